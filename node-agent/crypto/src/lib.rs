@@ -1,0 +1,128 @@
+//! Signature schemes under study, each behind [`Scheme`].
+//!
+//! The weak ones (RSA-512, MD5, 113-bit curves) are here because papers measured them. Nothing
+//! outside an experiment's own packets relies on them.
+
+mod ecdsa;
+mod ed25519;
+mod hash;
+mod rsa;
+
+pub use hash::Hash;
+
+/// Returns the scheme for a name such as `rsa-1024`, or `None` if the name is another family's.
+type Family = fn(name: &str, hash: Hash) -> Option<Result<Box<dyn Scheme>, Error>>;
+
+const FAMILIES: &[Family] = &[rsa::by_name, ecdsa::by_name, ed25519::by_name];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("unknown signature scheme {0:?}")]
+    UnknownScheme(String),
+    #[error("unknown hash {0:?}")]
+    UnknownHash(String),
+    #[error("the public key does not belong to this scheme")]
+    ForeignKey,
+    #[error("OpenSSL: {0}")]
+    OpenSsl(#[from] openssl::error::ErrorStack),
+    #[error("aws-lc refused the operation")]
+    AwsLc,
+}
+
+pub trait Scheme: Send + Sync {
+    /// Every signature has this length, so frames need no length field.
+    fn signature_len(&self) -> usize;
+    fn generate(&self) -> Result<Box<dyn Signer>, Error>;
+    fn verifier(&self, public_key: &[u8]) -> Result<Box<dyn Verifier>, Error>;
+}
+
+pub trait Signer: Send + Sync {
+    fn public_key(&self) -> Result<Vec<u8>, Error>;
+    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error>;
+}
+
+pub trait Verifier: Send + Sync {
+    fn verify(&self, message: &[u8], signature: &[u8]) -> bool;
+}
+
+pub fn scheme(signature: &str, hash: &str) -> Result<Box<dyn Scheme>, Error> {
+    let hash = Hash::by_name(hash)?;
+    FAMILIES
+        .iter()
+        .find_map(|family| family(signature, hash))
+        .unwrap_or_else(|| Err(Error::UnknownScheme(signature.to_owned())))
+}
+
+pub fn openssl_version() -> &'static str {
+    openssl::version::version()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LENGTHS: &[(&str, &str, usize)] = &[
+        ("rsa-512", "md5", 64),
+        ("rsa-704", "sha256", 88),
+        ("rsa-1024", "sha1", 128),
+        ("ecdsa-sect113r1", "sha1", 30),
+        ("ecdsa-sect163k1", "sha256", 42),
+        ("ecdsa-secp160r1", "md5", 42),
+        ("ecdsa-prime256v1", "sha256", 64),
+        ("ed25519", "sha256", 64),
+    ];
+
+    #[test]
+    fn signatures_verify_and_have_the_stated_length() {
+        for &(name, hash, length) in LENGTHS {
+            let scheme = scheme(name, hash).unwrap();
+            let signer = scheme.generate().unwrap();
+            let verifier = scheme.verifier(&signer.public_key().unwrap()).unwrap();
+            assert_eq!(scheme.signature_len(), length, "{name}");
+            // Enough rounds to meet integers with leading zero bytes.
+            for round in 0..300u32 {
+                let signature = signer.sign(&round.to_be_bytes()).unwrap();
+                assert_eq!(signature.len(), length, "{name}");
+                assert!(verifier.verify(&round.to_be_bytes(), &signature), "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn altered_messages_signatures_and_keys_are_refused() {
+        for &(name, hash, _) in LENGTHS {
+            let scheme = scheme(name, hash).unwrap();
+            let signer = scheme.generate().unwrap();
+            let verifier = scheme.verifier(&signer.public_key().unwrap()).unwrap();
+            let signature = signer.sign(b"packet").unwrap();
+            let mut flipped = signature.clone();
+            flipped[5] ^= 1;
+            let by_stranger = scheme.generate().unwrap().sign(b"packet").unwrap();
+
+            assert!(!verifier.verify(b"pocket", &signature), "{name}");
+            assert!(!verifier.verify(b"packet", &flipped), "{name}");
+            assert!(!verifier.verify(b"packet", &signature[1..]), "{name}");
+            assert!(!verifier.verify(b"packet", &[]), "{name}");
+            assert!(!verifier.verify(b"packet", &by_stranger), "{name}");
+            assert!(scheme.verifier(b"not a key").is_err(), "{name}");
+        }
+    }
+
+    #[test]
+    fn the_hash_is_part_of_the_scheme() {
+        for name in ["rsa-1024", "ecdsa-sect163k1"] {
+            let signer = scheme(name, "md5").unwrap().generate().unwrap();
+            let key = signer.public_key().unwrap();
+            let verifier = scheme(name, "sha1").unwrap().verifier(&key).unwrap();
+            assert!(!verifier.verify(b"packet", &signer.sign(b"packet").unwrap()), "{name}");
+        }
+    }
+
+    #[test]
+    fn unknown_names_are_errors() {
+        for name in ["rsa-", "rsa-100", "rsa-1025", "ecdsa-nope", "dsa", ""] {
+            assert!(matches!(scheme(name, "sha256"), Err(Error::UnknownScheme(_))), "{name}");
+        }
+        assert!(matches!(scheme("ed25519", "crc32"), Err(Error::UnknownHash(_))));
+    }
+}
