@@ -1,1 +1,66 @@
-fn main(){}
+//! hoplab-agent: runs the controller's plans on one node.
+
+mod config;
+mod credentials;
+mod durable;
+mod host;
+mod identity;
+mod link;
+mod live;
+mod path;
+mod signal;
+mod spool;
+mod supervisor;
+mod tasks;
+mod trial;
+mod wire;
+mod worker;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Connect to a controller and run its plans until stopped
+    Run(config::Config),
+    /// Read protocol documents, one a line, and write each back as this agent understands it
+    #[command(hide = true)]
+    Reencode,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(config) => run(config),
+        Command::Reencode => reencode(),
+    };
+    if let Err(error) = outcome {
+        eprintln!("hoplab-agent: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn run(config: config::Config) -> Result<()> {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(supervisor::serve(config))
+}
+
+fn reencode() -> Result<()> {
+    for line in std::io::stdin().lines() {
+        match serde_json::from_str::<wire::Document>(&line?) {
+            Ok(document) => println!("{}", serde_json::to_string(&document)?),
+            Err(error) => println!("{}", serde_json::json!({ "error": error.to_string() })),
+        }
+    }
+    Ok(())
+}

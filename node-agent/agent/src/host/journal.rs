@@ -1,0 +1,95 @@
+//! The undo journal. A change is written here before it is made, so that it can be undone at the
+//! end of a trial, when the lease lapses, or at the next start after a crash.
+
+use std::fs;
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{InterfaceName, filter, network};
+use crate::durable;
+
+/// Undoing is harmless if the change was never made, or was undone already.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "undo", rename_all = "snake_case")]
+pub enum Undo {
+    Sysctl { path: PathBuf, value: String },
+    Filter,
+    Addressing { interface: InterfaceName, address: Ipv4Addr },
+}
+
+impl Undo {
+    fn perform(&self) -> Result<()> {
+        match self {
+            Self::Sysctl { path, .. } if !path.exists() => Ok(()),
+            Self::Sysctl { path, value } => network::write_sysctl(path, value),
+            Self::Filter => filter::remove(),
+            Self::Addressing { interface, address } => network::remove(interface, *address),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Journal {
+    path: PathBuf,
+}
+
+impl Journal {
+    pub fn at(path: &Path) -> Self {
+        Self { path: path.to_owned() }
+    }
+
+    pub fn record(&self, more: impl IntoIterator<Item = Undo>) -> Result<()> {
+        let mut entries = self.entries()?;
+        entries.extend(more);
+        durable::write(&self.path, &serde_json::to_vec(&entries)?)
+    }
+
+    /// Undoes all it can, newest first. What fails stays in the journal for the next attempt.
+    pub fn restore(&self) -> Result<()> {
+        let mut entries = self.entries()?;
+        let mut outcome = Ok(());
+        for index in (0..entries.len()).rev() {
+            match entries[index].perform() {
+                Ok(()) => drop(entries.remove(index)),
+                Err(error) => outcome = Err(error.context("cannot restore this node")),
+            }
+        }
+        if !entries.is_empty() {
+            durable::write(&self.path, &serde_json::to_vec(&entries)?)?;
+        } else if self.path.exists() {
+            fs::remove_file(&self.path)?;
+        }
+        outcome
+    }
+
+    fn entries(&self) -> Result<Vec<Undo>> {
+        let Some(bytes) = durable::read_if_present(&self.path)? else { return Ok(Vec::new()) };
+        serde_json::from_slice(&bytes)
+            .with_context(|| format!("{} is damaged", self.path.display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_value_wins_and_a_failure_stays_for_later() {
+        let folder = tempfile::tempdir().unwrap();
+        let setting = folder.path().join("setting");
+        fs::write(&setting, "changed twice").unwrap();
+        let undo =
+            |path: &Path, value: &str| Undo::Sysctl { path: path.into(), value: value.into() };
+        let journal = Journal::at(&folder.path().join("journal.json"));
+        journal.record([undo(&setting, "original")]).unwrap();
+        // A folder cannot be written to.
+        journal.record([undo(folder.path(), "x"), undo(&setting, "changed once")]).unwrap();
+
+        assert!(journal.restore().is_err());
+        assert_eq!(fs::read_to_string(&setting).unwrap(), "original");
+        assert_eq!(journal.entries().unwrap().len(), 1);
+    }
+}

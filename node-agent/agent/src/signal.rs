@@ -1,0 +1,101 @@
+//! Waiting for sockets in a way that another thread can interrupt at once.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+
+/// A flag that is raised once and can be waited for beside file descriptors.
+#[derive(Clone)]
+pub struct Signal(Arc<EventFd>);
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Wake {
+    Raised,
+    Ready,
+    TimedOut,
+}
+
+pub fn readable(source: &impl AsFd) -> PollFd<'_> {
+    PollFd::new(source.as_fd(), PollFlags::POLLIN)
+}
+
+pub fn writable(sink: &impl AsFd) -> PollFd<'_> {
+    PollFd::new(sink.as_fd(), PollFlags::POLLOUT)
+}
+
+impl Signal {
+    pub fn new() -> Result<Self> {
+        Ok(Self(Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?)))
+    }
+
+    pub fn raise(&self) {
+        // Fails only if the counter would overflow, and then it is raised already.
+        let _ = self.0.write(1);
+    }
+
+    pub fn wait(&self, other: Option<PollFd>, until: Option<Instant>) -> Result<Wake> {
+        let mut watched = vec![readable(self)];
+        watched.extend(other);
+        Ok(match poll_until(&mut watched, until)? {
+            false => Wake::TimedOut,
+            true if watched[0].any() == Some(true) => Wake::Raised,
+            true => Wake::Ready,
+        })
+    }
+}
+
+impl AsFd for Signal {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// Says whether anything in `watched` became ready in time.
+pub fn poll_until(watched: &mut [PollFd], until: Option<Instant>) -> Result<bool> {
+    loop {
+        let left = until.map(|until| until.saturating_duration_since(Instant::now()).into());
+        match ppoll(watched, left, None) {
+            Err(Errno::EINTR) => {}
+            ready => return Ok(ready? > 0),
+        }
+    }
+}
+
+/// A thread that works until it is stopped or dropped.
+pub struct Service<T> {
+    stop: Signal,
+    thread: Option<JoinHandle<Result<T>>>,
+}
+
+impl<T: Send + 'static> Service<T> {
+    pub fn spawn(
+        name: &str,
+        work: impl FnOnce(&Signal) -> Result<T> + Send + 'static,
+    ) -> Result<Self> {
+        let stop = Signal::new()?;
+        let theirs = stop.clone();
+        let thread = std::thread::Builder::new().name(name.into()).spawn(move || work(&theirs))?;
+        Ok(Self { stop, thread: Some(thread) })
+    }
+
+    pub fn stop(mut self) -> Result<T> {
+        self.stop.raise();
+        let ended = self.thread.take().and_then(|thread| thread.join().ok());
+        ended.unwrap_or_else(|| Err(anyhow!("a thread of the agent panicked")))
+    }
+}
+
+impl<T> Drop for Service<T> {
+    fn drop(&mut self) {
+        self.stop.raise();
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! The agent's main loop: the lease, uploads and live samples.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use nix::fcntl::{Flock, FlockArg};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
+
+use crate::config::Config;
+use crate::durable;
+use crate::host::{Journal, Meter, inventory};
+use crate::identity::Identity;
+use crate::link::{Dialler, Event, Pin};
+use crate::spool::{Spool, Spooled};
+use crate::wire::{Bytes, FromAgent, FromController, Scheme};
+use crate::worker::{Node, Progress, Worker};
+
+pub async fn serve(config: Config) -> Result<()> {
+    durable::create_folder(&config.state_dir)?;
+    let _lock = lock(&config.state_dir)?;
+    let node = Arc::new(Node {
+        identity: Arc::new(Identity::open(&config.state_dir.join("node.key"))?),
+        interface: config.interface.clone(),
+        journal: Journal::at(&config.state_dir.join("journal.json")),
+        spool: Spool::open(&config.state_dir.join("spool"))?,
+        meter: Meter::new(config.interface.clone(), config.r#virtual),
+        gauges: Default::default(),
+    });
+    if let Err(error) = node.journal.restore() {
+        tracing::error!("{error:#}");
+    }
+
+    let dialler = dialler(&config, &node)?;
+    let (link_sender, mut link_events) = unbounded_channel();
+    let mut link = std::pin::pin!(dialler.keep_connected(link_sender));
+    let (progress, mut worker_events) = unbounded_channel();
+    let mut supervisor = Supervisor::new(node, progress);
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut second = interval(Duration::from_secs(1));
+    second.set_missed_tick_behavior(MissedTickBehavior::Delay);
+
+    let outcome = loop {
+        let expiry = supervisor.expiry();
+        tokio::select! {
+            refusal = &mut link => break Err(refusal),
+            _ = terminate.recv() => break Ok(()),
+            _ = interrupt.recv() => break Ok(()),
+            Some(event) = link_events.recv() => supervisor.on_link(event),
+            Some(event) = worker_events.recv() => supervisor.on_progress(event),
+            _ = second.tick() => supervisor.send_live(),
+            () = sleep_until(expiry.unwrap_or_else(Instant::now)), if expiry.is_some() => {
+                supervisor.end_lease("its lease lapsed");
+            }
+        }
+    };
+    supervisor.end_lease("its agent was stopped");
+    while supervisor.lease.is_some() {
+        supervisor.on_progress(worker_events.recv().await.context("the worker vanished")?);
+    }
+    outcome
+}
+
+fn lock(folder: &Path) -> Result<Flock<File>> {
+    let locked = Flock::lock(File::open(folder)?, FlockArg::LockExclusiveNonblock);
+    locked.ok().with_context(|| format!("another agent is using {}", folder.display()))
+}
+
+fn dialler(config: &Config, node: &Node) -> Result<Dialler> {
+    let token = config.token()?;
+    let pin = Pin::remembered(&config.state_dir.join("controller.pin"), token.as_ref())?;
+    ensure!(
+        pin.is_some() || !config.controller.uses_tls(),
+        "this node is not enrolled; give it the controller's enrolment token with --token-file"
+    );
+    let mut instance = [0; 8];
+    aws_lc_rs::rand::fill(&mut instance)?;
+    Ok(Dialler {
+        endpoint: config.controller.clone(),
+        pin,
+        token,
+        identity: node.identity.clone(),
+        name: config.name()?,
+        instance: hex::encode(instance),
+        labels: config.labels.iter().cloned().collect(),
+        r#virtual: config.r#virtual,
+        inventory: inventory::take(),
+    })
+}
+
+struct Lease {
+    run: String,
+    length: Duration,
+    expires: Instant,
+    /// `Err` holds the reason while the worker is restoring the node.
+    worker: Result<Worker, &'static str>,
+}
+
+struct Supervisor {
+    node: Arc<Node>,
+    progress: UnboundedSender<Progress>,
+    connection: Option<(UnboundedSender<FromAgent>, Bytes)>,
+    lease: Option<Lease>,
+    /// A lease that was offered while the one before was still being undone.
+    offer: Option<FromController>,
+    /// The last `Ready`, `Reached` or `Released`.
+    status: Option<FromAgent>,
+    /// Uploads wait while a trial runs, so that they take neither airtime nor CPU from it.
+    measuring: bool,
+    uploading: Option<Spooled>,
+}
+
+impl Supervisor {
+    fn new(node: Arc<Node>, progress: UnboundedSender<Progress>) -> Self {
+        let (connection, lease, offer, status, measuring, uploading) = Default::default();
+        Self { node, progress, connection, lease, offer, status, measuring, uploading }
+    }
+
+    fn expiry(&self) -> Option<Instant> {
+        self.lease.as_ref().filter(|lease| lease.worker.is_ok()).map(|lease| lease.expires)
+    }
+
+    fn lease_of(&mut self, run: &str) -> Option<&mut Lease> {
+        self.lease.as_mut().filter(|lease| lease.run == run)
+    }
+
+    fn on_link(&mut self, event: Event) {
+        match event {
+            Event::Connected { outbox, authority } => {
+                self.connection = Some((outbox, authority));
+                self.status.iter().for_each(|status| self.send(status.clone()));
+                self.uploading = None;
+                self.upload();
+            }
+            Event::Received(order) => self.obey(order),
+        }
+    }
+
+    fn obey(&mut self, order: FromController) {
+        match &order {
+            FromController::Lease { run, seconds, schemes } => match &self.lease {
+                None => self.take_lease(run, *seconds, schemes),
+                Some(lease) if lease.run == *run => {}
+                // The controller has given up the old run, or it would not offer another.
+                Some(_) => {
+                    self.end_lease("it was given to another run");
+                    self.offer = Some(order);
+                }
+            },
+            FromController::Renew { run } => {
+                if let Some(lease) = self.lease_of(run) {
+                    lease.expires = Instant::now() + lease.length;
+                }
+            }
+            FromController::Execute { plan } => self.pass_to_worker(&plan.run.clone(), order),
+            FromController::Proceed(barrier) => self.pass_to_worker(&barrier.run.clone(), order),
+            FromController::Release { run } if self.lease_of(run).is_some() => {
+                self.end_lease("it was released");
+            }
+            FromController::Release { run } => {
+                self.offer.take_if(|offer| matches!(offer, FromController::Lease { run: offered, .. } if offered == run));
+                self.send(FromAgent::Released {
+                    run: run.clone(),
+                    reason: "it was released".into(),
+                });
+            }
+            FromController::Stored { signature, refusal } => {
+                let stored = self.uploading.take_if(|sent| sent.batch.signature == *signature);
+                match stored.map(|stored| stored.settle(refusal.as_deref())) {
+                    Some(Err(error)) => tracing::error!("cannot update the spool: {error:#}"),
+                    _ => self.upload(),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn pass_to_worker(&mut self, run: &str, order: FromController) {
+        if let Some(Lease { worker: Ok(worker), .. }) = self.lease_of(run) {
+            worker.order(order);
+        }
+    }
+
+    fn take_lease(&mut self, run: &str, seconds: u32, schemes: &[Scheme]) {
+        // A lease that has lapsed stays lapsed, even if the order arrives again.
+        if matches!(&self.status, Some(FromAgent::Released { run: ended, .. }) if ended == run) {
+            return;
+        }
+        let Some((_, authority)) = self.connection.clone() else { return };
+        tracing::info!("leased to run {run}");
+        let (node, progress, run) = (self.node.clone(), self.progress.clone(), run.to_owned());
+        match Worker::start(node, run.clone(), authority, schemes.to_vec(), progress) {
+            Ok(worker) => {
+                let length = Duration::from_secs(seconds.into());
+                let expires = Instant::now() + length;
+                self.lease = Some(Lease { run, length, expires, worker: Ok(worker) });
+            }
+            Err(error) => {
+                self.set_status(FromAgent::Released { run, reason: format!("{error:#}") })
+            }
+        }
+    }
+
+    fn end_lease(&mut self, reason: &'static str) {
+        if let Some(lease) = self.lease.as_mut().filter(|lease| lease.worker.is_ok()) {
+            lease.worker = Err(reason);
+        }
+    }
+
+    fn on_progress(&mut self, progress: Progress) {
+        match progress {
+            Progress::Status(status) => self.set_status(status),
+            Progress::TrialStarted => self.measuring = true,
+            Progress::TrialEnded => self.measuring = false,
+            Progress::Ended { run, error } => {
+                let told = self.lease.take().and_then(|lease| lease.worker.err());
+                let reason = told.map(str::to_owned).or(error).unwrap_or_default();
+                tracing::info!("left run {run}: {reason}");
+                self.measuring = false;
+                self.node.gauges.clear();
+                self.set_status(FromAgent::Released { run, reason });
+                if let Some(offer) = self.offer.take() {
+                    self.obey(offer);
+                }
+            }
+        }
+        self.upload();
+    }
+
+    fn set_status(&mut self, status: FromAgent) {
+        self.send(status.clone());
+        self.status = Some(status);
+    }
+
+    fn upload(&mut self) {
+        if self.measuring || self.uploading.is_some() {
+            return;
+        }
+        match self.node.spool.oldest() {
+            Ok(Some(spooled)) => {
+                self.send(FromAgent::Upload { batch: spooled.batch.clone() });
+                self.uploading = Some(spooled);
+            }
+            Ok(None) => {}
+            Err(error) => tracing::error!("cannot read the spool: {error:#}"),
+        }
+    }
+
+    fn send_live(&self) {
+        // While the interface is missing there is nothing to tell.
+        if let Ok(totals) = self.node.meter.totals() {
+            self.send(FromAgent::Live { totals, gauges: self.node.gauges.read() });
+        }
+    }
+
+    /// Whatever matters is sent again on the next connection.
+    fn send(&self, message: FromAgent) {
+        if let Some((outbox, _)) = &self.connection {
+            let _ = outbox.send(message);
+        }
+    }
+}

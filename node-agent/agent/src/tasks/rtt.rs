@@ -1,0 +1,165 @@
+//! Round-trip times. Probes leave on a fixed schedule, whether or not earlier ones came back.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::echo::{self, EchoSocket, Received, Stamp};
+use super::{Activity, Findings, Scene, Side};
+use crate::signal::{Service, readable};
+use crate::wire::Sample;
+
+/// How far the real-time clock may stray from the monotonic one within a round trip.
+const CLOCK_SLACK: Duration = Duration::from_millis(5);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    side: Side,
+    server: Ipv4Addr,
+    port: u16,
+    size: u16,
+    count: u32,
+    interval_ns: u64,
+    /// How long to wait for replies after the last probe.
+    patience_ms: u32,
+}
+
+pub enum Rtt {
+    Reflector(Service<u64>),
+    Prober(Prober),
+}
+
+pub struct Prober {
+    task: Task,
+    socket: EchoSocket,
+    probes: Vec<Sent>,
+    replies: u32,
+    duplicates: u32,
+    last_rtt: Option<Duration>,
+    jitter_seconds: f64,
+}
+
+struct Sent {
+    stamp: Stamp,
+    moment: Instant,
+    sample: Sample,
+}
+
+impl Task {
+    pub fn prepare(&self, scene: &Scene) -> Result<Rtt> {
+        Ok(match self.side {
+            Side::Server => Rtt::Reflector(echo::reflector(self.server, self.port, scene.tag())?),
+            Side::Client => Rtt::Prober(Prober {
+                task: self.clone(),
+                socket: EchoSocket::prober(scene.address(), scene.tag())?,
+                probes: Vec::new(),
+                replies: 0,
+                duplicates: 0,
+                last_rtt: None,
+                jitter_seconds: 0.0,
+            }),
+        })
+    }
+}
+
+impl Activity for Rtt {
+    fn run(&mut self, scene: &Scene) -> Result<()> {
+        match self {
+            Self::Reflector(_) => Ok(()),
+            Self::Prober(prober) => prober.run(scene),
+        }
+    }
+
+    fn finish(self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
+        match *self {
+            Self::Reflector(service) => findings.note("reflected", service.stop()?),
+            Self::Prober(prober) => {
+                findings.samples = prober.probes.into_iter().map(|sent| sent.sample).collect();
+                findings.note("duplicates", prober.duplicates)
+            }
+        }
+    }
+}
+
+fn millis(duration: Duration) -> f64 {
+    duration.as_nanos() as f64 / 1e6
+}
+
+impl Prober {
+    fn run(&mut self, scene: &Scene) -> Result<()> {
+        let Task { server, port, size, count, interval_ns, patience_ms, .. } = self.task;
+        // Lets the nodes settle from the barrier, which would otherwise slow the first probe.
+        let start = Instant::now() + Duration::from_millis(5);
+        for sequence in 0..count {
+            let due = start + Duration::from_nanos(interval_ns) * sequence;
+            self.listen(scene, due)?;
+            let moment = Instant::now();
+            let stamp =
+                self.socket.probe(SocketAddrV4::new(server, port), sequence, size.into())?;
+            let sample = Sample {
+                step: scene.step,
+                metric: "rtt_ms".to_owned(),
+                sequence,
+                time_s: (moment - start).as_secs_f64(),
+                value: None,
+                detail: BTreeMap::from([("late_ms".to_owned(), millis(moment - due))]),
+            };
+            self.probes.push(Sent { stamp, moment, sample });
+        }
+        self.listen(scene, Instant::now() + Duration::from_millis(patience_ms.into()))?;
+        ensure!(self.replies > 0, "none of the {count} probes came back");
+        Ok(())
+    }
+
+    fn listen(&mut self, scene: &Scene, until: Instant) -> Result<()> {
+        while self.replies < self.task.count {
+            if scene.wait(Some(readable(&self.socket)), Some(until))? {
+                while let Some(received) = self.socket.receive()? {
+                    self.record(scene, &received);
+                }
+            }
+            if Instant::now() >= until {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, scene: &Scene, received: &Received) {
+        let Some(reflection) = received.probe.reflection else { return };
+        let Some(sent) = self.probes.get_mut(received.probe.sequence as usize) else { return };
+        if sent.sample.value.is_some() {
+            self.duplicates += 1;
+            return;
+        }
+        let elapsed = sent.moment.elapsed();
+        // If the real-time clock was set in between, only the monotonic clock can be believed.
+        let real_elapsed = Stamp::now().at.checked_sub(sent.stamp.at);
+        let steady = real_elapsed.is_some_and(|real| real.abs_diff(elapsed) < CLOCK_SLACK);
+        let stamped = received.stamp.at.checked_sub(sent.stamp.at).filter(|_| steady);
+        let by_kernel = stamped.is_some() && sent.stamp.by_kernel && received.stamp.by_kernel;
+        let gross = stamped.unwrap_or(elapsed);
+        let held = Some(reflection.held).filter(|&held| held <= gross).unwrap_or_default();
+        let rtt = gross - held;
+
+        sent.sample.value = Some(millis(rtt));
+        let detail = [
+            ("arrival", self.replies.into()),
+            ("held_ms", millis(held)),
+            ("hops_out", reflection.hops_out.into()),
+            ("hops_back", received.hops.into()),
+            ("kernel_stamps", u8::from(by_kernel).into()),
+        ];
+        sent.sample.detail.extend(detail.map(|(name, value)| (name.to_owned(), value)));
+        self.replies += 1;
+
+        scene.gauges.set("rtt_seconds", rtt.as_secs_f64());
+        if let Some(last) = self.last_rtt.replace(rtt) {
+            self.jitter_seconds += (rtt.abs_diff(last).as_secs_f64() - self.jitter_seconds) / 16.0;
+            scene.gauges.set("jitter_seconds", self.jitter_seconds);
+        }
+    }
+}

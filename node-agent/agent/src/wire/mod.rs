@@ -1,0 +1,131 @@
+//! The control protocol. The controller's `hoplab.wire` defines it, and a test holds this copy to
+//! that definition. Unknown fields are ignored, so that a newer controller may add some.
+
+mod plan;
+mod results;
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+
+pub use plan::*;
+pub use results::*;
+
+pub const PROTOCOL: u32 = 1;
+
+// Each signature covers one of these first, so that it cannot be reused for another purpose.
+pub const HELLO_CONTEXT: &[u8] = b"hoplab hello 1\n";
+pub const BATCH_CONTEXT: &[u8] = b"hoplab batch 1\n";
+pub const CERTIFICATE_CONTEXT: &[u8] = b"hoplab certificate 1\n";
+
+/// Bytes, written as base64.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Bytes(pub Vec<u8>);
+
+impl TryFrom<String> for Bytes {
+    type Error = base64::DecodeError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        BASE64_STANDARD.decode(text).map(Self)
+    }
+}
+
+impl From<Bytes> for String {
+    fn from(bytes: Bytes) -> Self {
+        BASE64_STANDARD.encode(bytes.0)
+    }
+}
+
+/// A JSON document as the exact text that was signed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Signed {
+    pub payload: String,
+    pub signature: Bytes,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Inventory {
+    pub hardware: BTreeMap<String, String>,
+    pub versions: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Link {
+    pub interface: String,
+    pub mac: Mac,
+    pub mtu: u16,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PacketKey {
+    pub scheme: Scheme,
+    pub public_key: Bytes,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum FromAgent {
+    Hello {
+        protocol: u32,
+        name: String,
+        public_key: Bytes,
+        signature: Bytes,
+        token: Option<String>,
+        instance: String,
+        labels: BTreeMap<String, String>,
+        r#virtual: bool,
+        inventory: Inventory,
+    },
+    Ready {
+        run: String,
+        link: Link,
+        keys: Vec<PacketKey>,
+    },
+    Reached(Barrier),
+    Upload {
+        batch: Signed,
+    },
+    Live {
+        totals: Usage,
+        gauges: BTreeMap<String, f64>,
+    },
+    Released {
+        run: String,
+        reason: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum FromController {
+    Challenge { protocols: Vec<u32>, nonce: Bytes },
+    Welcome { authority: Bytes },
+    Refused { reason: String },
+    Lease { run: String, seconds: u32, schemes: Vec<Scheme> },
+    Renew { run: String },
+    Execute { plan: Box<Plan> },
+    Proceed(Barrier),
+    Stored { signature: Bytes, refusal: Option<String> },
+    Release { run: String },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Barrier {
+    pub run: String,
+    pub trial: u32,
+    pub barrier: u32,
+    /// The first step that failed; -1 is the set-up before the steps.
+    pub failed_step: Option<i32>,
+}
+
+/// Any document of the protocol, for `hoplab-agent reencode`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Document {
+    FromAgent(FromAgent),
+    FromController(FromController),
+    Batch(Batch),
+    Certificate(Certificate),
+}

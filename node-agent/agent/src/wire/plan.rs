@@ -1,0 +1,117 @@
+//! All that one node must do for one trial.
+
+use std::fmt;
+use std::net::Ipv4Addr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Bytes, Signed};
+use crate::tasks::AnyTask;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub run: String,
+    pub trial: u32,
+    /// Marks this trial's probes and frames.
+    pub tag: u32,
+    pub role: String,
+    /// The controller's clock, in seconds since 1970. A node's own may be anywhere.
+    pub issued_at: u64,
+    pub network: Network,
+    pub path: Option<PacketPath>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Network {
+    pub address: Ipv4Addr,
+    pub mtu: u16,
+    pub neighbours: Vec<Neighbour>,
+    pub routes: Vec<Route>,
+    pub blocked: Vec<Mac>,
+    /// The filter counts what it drops on these UDP ports, by sender.
+    pub probe_ports: Vec<u16>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Neighbour {
+    pub address: Ipv4Addr,
+    pub mac: Mac,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Route {
+    pub to: Ipv4Addr,
+    pub via: Ipv4Addr,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PacketPath {
+    pub address: Ipv4Addr,
+    pub port: u16,
+    pub members: Vec<Member>,
+    pub protocol: hoplab_protocols::Settings,
+    pub scheme: Option<Scheme>,
+    pub certificates: Vec<Signed>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Member {
+    pub address: Ipv4Addr,
+    pub link_address: Ipv4Addr,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Scheme {
+    pub signature: String,
+    pub hash: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Certificate {
+    pub run: String,
+    pub role: String,
+    pub address: Ipv4Addr,
+    pub scheme: Scheme,
+    pub public_key: Bytes,
+    pub not_before: u64,
+    pub not_after: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    /// `None` at a node that only relays.
+    pub task: Option<AnyTask>,
+    /// The step is left out if one of the first `needs` steps failed on any node.
+    pub needs: u16,
+    pub timeout_ms: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Mac([u8; 6]);
+
+impl TryFrom<String> for Mac {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let mut bytes = [0; 6];
+        let grouped = text.split(':').all(|group| group.len() == 2);
+        match hex::decode_to_slice(text.replace(':', ""), &mut bytes) {
+            Ok(()) if grouped => Ok(Self(bytes)),
+            _ => Err(format!("{text:?} is not a MAC address")),
+        }
+    }
+}
+
+impl fmt::Display for Mac {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0.map(|byte| format!("{byte:02x}")).join(":"))
+    }
+}
+
+impl From<Mac> for String {
+    fn from(mac: Mac) -> Self {
+        mac.to_string()
+    }
+}

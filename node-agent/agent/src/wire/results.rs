@@ -1,0 +1,61 @@
+//! What a node reports.
+
+use std::collections::BTreeMap;
+
+use hoplab_protocols::Counters;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    pub protocol: u32,
+    pub run: String,
+    pub trial: u32,
+    pub role: String,
+    /// Counts from 0 within the trial.
+    pub number: u32,
+    pub samples: Vec<Sample>,
+    pub steps: Vec<StepReport>,
+    /// Set on the trial's last batch.
+    pub end: Option<TrialEnd>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    pub step: u16,
+    pub metric: String,
+    pub sequence: u32,
+    /// Since the step began.
+    pub time_s: f64,
+    /// `None` for a probe that was lost.
+    pub value: Option<f64>,
+    pub detail: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StepReport {
+    pub step: u16,
+    pub facts: Map<String, Value>,
+    pub error: Option<String>,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Usage {
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+    pub agent_cpu_seconds: f64,
+    pub tx_bytes: u64,
+    pub rx_bytes: u64,
+    /// IP packets that the kernel passed on for others.
+    pub kernel_forwarded: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrialEnd {
+    pub error: Option<String>,
+    /// One entry per step; empty when the agent was not on the packet path.
+    pub packets: Vec<Counters>,
+    /// The largest IP packet that applications could send unfragmented.
+    pub mtu: Option<u16>,
+}
