@@ -1,0 +1,3 @@
+"""An orchestrator for physical wireless testbeds."""
+
+__version__ = "0.1.0"

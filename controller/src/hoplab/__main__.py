@@ -1,0 +1,3 @@
+from hoplab.cli.app import main
+
+main()

@@ -1,0 +1,27 @@
+"""One node's batches for one trial, put back together."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from hoplab.measurements.base import Evidence
+from hoplab.wire.results import Batch, Sample, StepReport, TrialEnd
+
+
+class NodeReport:
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self.steps: dict[int, StepReport] = {}
+        self.end: TrialEnd | None = None
+        self._samples: dict[int, list[Sample]] = defaultdict(list)
+        for batch in sorted(batches, key=lambda batch: batch.number):
+            self.steps |= {report.step: report for report in batch.steps}
+            self.end = batch.end or self.end
+            for sample in batch.samples:
+                self._samples[sample.step].append(sample)
+
+    def evidence(self, step: int) -> Evidence:
+        report = self.steps.get(step)
+        return Evidence(report.facts if report else {}, self._samples[step])
+
+    def error(self, step: int) -> str | None:
+        report = self.steps.get(step)
+        return report.error if report else None

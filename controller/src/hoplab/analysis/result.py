@@ -1,0 +1,168 @@
+"""The result of a run, as the API and `--json` give it."""
+
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Status = Literal["queued", "running", "succeeded", "failed", "invalid", "cancelled"]
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(
+        use_attribute_docstrings=True, serialize_by_alias=True, validate_by_name=True
+    )
+
+
+class ProvenPath(Result):
+    source: str = Field(alias="from")
+    to: str
+    route: list[str]
+    """As planned."""
+    hops: int | None
+    """As measured. Null if no probe came back."""
+    hops_back: int | None
+
+
+class Proof(Result):
+    heard: dict[str, dict[str, int]]
+    """By listener, then by sender: probes that came through."""
+    dropped: dict[str, dict[str, int]]
+    """By listener, then by sender: probes that the filter dropped."""
+    paths: list[ProvenPath]
+
+
+class Fault(Result):
+    moment: str
+    kind: Literal["leak", "dead_link", "filter_changed", "broken_path", "wrong_path"]
+    roles: list[str]
+    message: str
+
+
+class TopologyResult(Result):
+    verified: bool = False
+    enforcement: str = "mac-filter"
+    """A logical topology: filtered frames still take airtime."""
+    links: list[tuple[str, str]] = []
+    before: Proof | None = None
+    after: Proof | None = None
+    faults: list[Fault] = []
+
+
+class Energy(Result):
+    joules: float | None
+    source: Literal["model"] = "model"
+    model: str
+    cpu_joules: float | None = None
+    radio_joules: float | None = None
+    exceeds_model_radio: bool = False
+    """The node moved more bits than the model's radio could have in that time."""
+
+
+class Packets(Result):
+    signed: int = 0
+    verified: int = 0
+    forwarded: int = 0
+    rejected: int = 0
+    acks_sent: int = 0
+    rejected_by_reason: dict[str, int] = {}
+    unsent: int = 0
+    """In order, but dropped because the radio's queue was full or there was no route."""
+
+
+class NodeResult(Result):
+    """Sums over the trial's measurements. Set-up and proofs are not counted."""
+
+    cpu_seconds: float | None
+    agent_cpu_seconds: float | None
+    cpu_scope: Literal["own_processes", "machine"]
+    tx_bytes: int | None
+    rx_bytes: int | None
+    energy: Energy
+    packets: Packets | None
+    reason: str | None = None
+    """Why figures are null."""
+
+
+class Cost(Result):
+    """Of one measurement, summed over all nodes."""
+
+    cpu_seconds: float
+    joules: float
+    energy_source: Literal["model"] = "model"
+
+
+class MeasurementResult(Result):
+    """Also holds the measurement's settings and the figures of its type."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    source: Literal["measured"] = "measured"
+    error: str | None
+    delivered_bytes: int
+    cost: Cost | None
+
+
+class Outcome(Result):
+    status: Status
+    error: str | None = None
+    warnings: list[str] = []
+    mtu: int | None = None
+    """What was left to applications."""
+    topology: TopologyResult = TopologyResult()
+    measurements: list[MeasurementResult] = []
+    """In the experiment's order, up to the first that failed."""
+    nodes: dict[str, NodeResult] = {}
+
+
+class TrialHead(Result):
+    index: int
+    position: int
+    """Its place in the shuffled order in which the trials ran."""
+    params: dict[str, Any]
+    repeat: int
+    protocol: dict[str, Any]
+    started_at: datetime
+    finished_at: datetime | None
+
+
+class TrialResult(Outcome, TrialHead):
+    pass
+
+
+class Player(Result):
+    """The node that played a role, as it was then."""
+
+    name: str
+    virtual: bool
+    public_key: str
+    labels: dict[str, str]
+    hardware: dict[str, str]
+    versions: dict[str, str]
+
+
+class RunSummary(Result):
+    id: UUID
+    name: str
+    status: Status
+    error: str | None
+    waiting_for: str | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    trials_planned: int
+    trials_finished: int
+
+
+class RunResult(RunSummary):
+    seed: int
+    controller_version: str
+    warnings: list[str]
+    nodes: dict[str, Player]
+    trials: list[TrialResult]
+    """Those that were started, in the order of the sweep."""
+    experiment: dict[str, Any]
+    """With the sweep written out and every default filled in."""

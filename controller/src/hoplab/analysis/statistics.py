@@ -1,0 +1,37 @@
+"""Summaries of samples."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+
+def distribution(values: Sequence[float]) -> dict[str, float | None]:
+    """`p99` is interpolated linearly, and `stdev` is that of a sample (n - 1)."""
+    # Imported here: checking an experiment file should not wait for NumPy.
+    import numpy as np
+
+    if not values:
+        return dict.fromkeys(("min", "median", "mean", "p99", "max", "stdev"))
+    return {
+        "min": min(values),
+        "median": float(np.median(values)),
+        "mean": float(np.mean(values)),
+        "p99": float(np.percentile(values, 99)),
+        "max": max(values),
+        "stdev": float(np.std(values, ddof=1)) if len(values) > 1 else None,
+    }
+
+
+def interarrival_jitter(transit_times: Sequence[float]) -> float | None:
+    """RFC 3550, section 6.4.1, over transit times in the order of arrival."""
+    if len(transit_times) < 2:
+        return None
+    jitter = 0.0
+    for earlier, later in pairwise(transit_times):
+        jitter += (abs(later - earlier) - jitter) / 16
+    return jitter
+
+
+def count_reordered(sequence_numbers: Sequence[int]) -> int:
+    """RFC 4737: packets that arrive after one with a higher number."""
+    highest = accumulate(sequence_numbers, max)
+    return sum(number < peak for number, peak in zip(sequence_numbers, highest, strict=True))

@@ -1,0 +1,83 @@
+"""A trial's outcome, from the batches that its nodes signed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from hoplab.analysis import nodes
+from hoplab.analysis.proof import describe_faults, judge_topology
+from hoplab.analysis.reports import NodeReport
+from hoplab.analysis.result import MeasurementResult, Outcome, Status
+from hoplab.measurements.base import Measurement
+from hoplab.plan.layout import Script
+from hoplab.spec.experiment import Point
+from hoplab.wire.results import Batch
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A node in a trial, and what it reported."""
+
+    mac: str
+    virtual: bool
+    batches: Sequence[Batch]
+
+
+def judge(point: Point, witnesses: Mapping[str, Witness]) -> Outcome:
+    """`witnesses` is by role, in the experiment's order."""
+    reports = {role: NodeReport(witness.batches) for role, witness in witnesses.items()}
+    script = Script(len(point.measure))
+    topology = judge_topology(point, {role: w.mac for role, w in witnesses.items()}, reports)
+
+    errors = [f"{role}: {r.end.error}" for role, r in reports.items() if r.end and r.end.error]
+    measurements, warnings = [], []
+    for index, step in enumerate(script.measurements):
+        if not any(step in report.steps for report in reports.values()):
+            break
+        measurement = point.measure[index]
+        label = f"measure[{index}] ({measurement.type})"
+        result, doubts = _measurement(measurement, step, reports)
+        measurements.append(result)
+        warnings += [f"{label}: {doubt}" for doubt in doubts]
+        errors += [f"{label}: {result.error}"] if result.error else []
+    if not topology.verified:
+        proof_steps = [step for steps in script.proofs.values() for step in steps]
+        causes = [error for step in proof_steps for error in _errors(reports, step)]
+        errors += [f"the proof is incomplete: {'; '.join(causes) or 'a node did not report'}"]
+
+    # A broken topology comes first: it is the likely cause of whatever else went wrong.
+    status: Status = "invalid" if topology.faults else "failed" if errors else "succeeded"
+    on_path = point.protocol.settings is not None
+    return Outcome(
+        status=status,
+        error=describe_faults(topology.faults) if topology.faults else next(iter(errors), None),
+        warnings=warnings,
+        mtu=min((r.end.mtu for r in reports.values() if r.end and r.end.mtu), default=None),
+        topology=topology,
+        measurements=measurements,
+        nodes={
+            role: nodes.node_result(
+                report, script.measurements, virtual=witnesses[role].virtual, on_path=on_path
+            )
+            for role, report in reports.items()
+        },
+    )
+
+
+def _errors(reports: Mapping[str, NodeReport], step: int) -> list[str]:
+    return [f"{role}: {error}" for role, report in reports.items() if (error := report.error(step))]
+
+
+def _measurement(
+    measurement: Measurement, step: int, reports: Mapping[str, NodeReport]
+) -> tuple[MeasurementResult, list[str]]:
+    summary = measurement.summarise({role: r.evidence(step) for role, r in reports.items()})
+    result = MeasurementResult.model_validate(
+        measurement.model_dump(mode="json")
+        | summary.figures
+        | {
+            "error": "; ".join(_errors(reports, step)) or summary.error,
+            "delivered_bytes": summary.delivered_bytes,
+            "cost": nodes.cost(list(reports.values()), step),
+        }
+    )
+    return result, summary.warnings

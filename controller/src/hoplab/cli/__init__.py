@@ -1,0 +1,1 @@
+"""The command line. It reaches runs and nodes through the API."""

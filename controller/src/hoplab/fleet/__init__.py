@@ -1,0 +1,1 @@
+"""Enrolment, agent connections and live metrics."""

@@ -1,0 +1,1 @@
+"""The one-machine lab: private PostgreSQL and Prometheus, and virtual nodes."""

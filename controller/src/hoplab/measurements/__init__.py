@@ -1,0 +1,13 @@
+"""The registry of measurements. No I/O.
+
+Each file holds one type whole: its keys, the agents' tasks, its figures and its table columns.
+"""
+
+from hoplab.measurements.base import Measurement
+from hoplab.measurements.http import Http
+from hoplab.measurements.rtt import Rtt
+from hoplab.measurements.tcp import Tcp
+from hoplab.measurements.udp import Udp
+from hoplab.registry import by_type
+
+MEASUREMENTS: dict[str, type[Measurement]] = by_type([Rtt, Tcp, Udp, Http])

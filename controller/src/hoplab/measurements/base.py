@@ -1,0 +1,108 @@
+"""What a measurement type must provide."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from ipaddress import IPv4Address
+from typing import Any, ClassVar
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from hoplab.spec.base import Role, Section
+from hoplab.wire.base import Side, Task
+from hoplab.wire.results import Sample
+
+TaskModel = type[Task]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a measurement takes place."""
+
+    addresses: Mapping[str, IPv4Address]
+    port: int
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one role reported about one step."""
+
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    samples: list[Sample] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Summary:
+    figures: dict[str, Any]
+    """A figure that could not be measured is None, and `error` or a warning says why."""
+    delivered_bytes: int = 0
+    """Payload that reached an application."""
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    unit: str
+    path: tuple[str, ...]
+    """Keys that lead to the figure in the measurement's result."""
+    scale: float = 1
+
+
+class Measurement(Section):
+    type: str
+
+    task: ClassVar[TaskModel]
+    columns: ClassVar[tuple[Column, ...]]
+
+    @property
+    @abstractmethod
+    def paths(self) -> list[tuple[str, str]]:
+        """The pairs of roles between which packets go. Each is proven end to end."""
+
+    @property
+    @abstractmethod
+    def expected_seconds(self) -> float: ...
+
+    @property
+    def timeout_seconds(self) -> float:
+        return self.expected_seconds + 20
+
+    @abstractmethod
+    def tasks(self, site: Site) -> dict[str, Task]:
+        """By role. Roles that only relay are left out."""
+
+    @abstractmethod
+    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
+        """`evidence` has every role, also after a failure."""
+
+
+class Flow(Measurement):
+    """A measurement between a client and a server."""
+
+    source: Role = Field(alias="from")
+    """The role that starts it."""
+    to: Role
+    """The role that answers."""
+
+    @field_validator("to")
+    @classmethod
+    def _two_roles(cls, to: str, info: ValidationInfo) -> str:
+        if to == info.data.get("source"):
+            raise ValueError("the same role as `from`, so nothing would cross a link.")
+        return to
+
+    @property
+    def paths(self) -> list[tuple[str, str]]:
+        return [(self.source, self.to)]
+
+    def tasks(self, site: Site) -> dict[str, Task]:
+        server = site.addresses[self.to]
+        return {
+            self.source: self.task_for("client", server, site.port),
+            self.to: self.task_for("server", server, site.port),
+        }
+
+    @abstractmethod
+    def task_for(self, side: Side, server: IPv4Address, port: int) -> Task: ...

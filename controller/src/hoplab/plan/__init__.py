@@ -1,0 +1,1 @@
+"""Turns a trial into one plan per node. No I/O."""

@@ -1,0 +1,16 @@
+from typing import Literal
+
+from hoplab.protocols.base import Protocol
+from hoplab.wire.base import PathSettings
+
+
+class PassSettings(PathSettings):
+    type: Literal["pass"] = "pass"
+
+
+class Pass(Protocol):
+    """The agent's packet path with no cryptography, to show what the path itself costs."""
+
+    type: Literal["pass"] = "pass"
+
+    settings = PassSettings

@@ -1,0 +1,1 @@
+"""Takes runs from the queue through their trials."""

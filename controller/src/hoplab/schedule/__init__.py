@@ -1,0 +1,106 @@
+"""Which run goes next, and on which nodes. No I/O."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from hoplab.spec.base import fold
+from hoplab.spec.experiment import NodeChoice
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A node that is online."""
+
+    id: UUID
+    name: str
+    labels: Mapping[str, str]
+    virtual: bool
+    leased: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    run: UUID
+    roles: Mapping[str, NodeChoice]
+    virtual: bool
+    """Virtual nodes stand in for all roles, whatever nodes the experiment asks for."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    start: dict[UUID, dict[str, Candidate]]
+    waiting: dict[UUID, str]
+    """What each of the other runs waits for."""
+
+
+def decide(queue: Sequence[Request], online: Sequence[Candidate]) -> Decision:
+    """First come, first served. A run gets all its nodes at once, or none.
+
+    Nodes that an earlier run is waiting for are held for it, so small runs cannot starve a large
+    one. A run that the online nodes could not serve even when idle holds nothing.
+    """
+    decision = Decision({}, {})
+    online = sorted(online, key=lambda node: _natural_order(node.name))
+    taken = {node.id for node in online if node.leased}
+    for request in queue:
+        # Virtual nodes share one machine's cores: two runs at once would measure each other.
+        machine_busy = any(node.virtual and node.id in taken for node in online)
+        free = [n for n in online if n.id not in taken and not (n.virtual and machine_busy)]
+        if len(cast := _match(request, free)) == len(request.roles):
+            decision.start[request.run] = cast
+        elif len(cast := _match(request, online)) == len(request.roles):
+            decision.waiting[request.run] = "its nodes to finish earlier runs"
+        else:
+            missing = [role for role in request.roles if role not in cast]
+            decision.waiting[request.run] = _describe_missing(request, missing)
+            continue
+        taken |= {node.id for node in cast.values()}
+    return decision
+
+
+def _natural_order(name: str) -> list[str | int]:
+    parts = re.split("([0-9]+)", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _fits(request: Request, role: str, node: Candidate) -> bool:
+    if request.virtual:
+        return node.virtual
+    choice = request.roles[role]
+    labels = {fold(key): fold(value) for key, value in node.labels.items()}
+    named = choice.name is None or fold(choice.name) == fold(node.name)
+    return named and all(labels.get(fold(k)) == fold(v) for k, v in choice.labels.items())
+
+
+def _match(request: Request, nodes: Sequence[Candidate]) -> dict[str, Candidate]:
+    """A largest assignment, so that an easy role never keeps the only node that a picky one fits."""
+    fitting = {r: [n for n in nodes if _fits(request, r, n)] for r in request.roles}
+    cast: dict[str, Candidate] = {}
+    holder: dict[UUID, str] = {}
+    for newcomer in request.roles:
+        # Searches breadth first for a free node, through roles that could move to another.
+        wanted_by: dict[UUID, str] = {}
+        roles, vacancy = [newcomer], None
+        for role in roles:
+            unseen = [node for node in fitting[role] if node.id not in wanted_by]
+            wanted_by |= {node.id: role for node in unseen}
+            if vacancy := next((node for node in unseen if node.id not in holder), None):
+                break
+            roles += [holder[node.id] for node in unseen]
+        while vacancy:
+            role = holder[vacancy.id] = wanted_by[vacancy.id]
+            cast[role], vacancy = vacancy, cast.get(role)
+    return {role: cast[role] for role in request.roles if role in cast}
+
+
+def _describe_missing(request: Request, roles: list[str]) -> str:
+    def describe(role: str) -> str:
+        choice = NodeChoice() if request.virtual else request.roles[role]
+        wants = [f"name {choice.name}"] if choice.name else []
+        wants += [f"{key}={value}" for key, value in choice.labels.items()]
+        return f"{role} ({', '.join(wants)})" if wants else role
+
+    more = f" and {len(roles) - 8} more" if len(roles) > 8 else ""
+    return f"a node to come online for role {', '.join(map(describe, roles[:8]))}{more}"

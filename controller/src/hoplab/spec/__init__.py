@@ -1,0 +1,1 @@
+"""Reads and checks an experiment, and expands its sweep. No I/O."""

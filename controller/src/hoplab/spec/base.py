@@ -1,0 +1,84 @@
+"""What the sections of an experiment file are made of."""
+
+import re
+import unicodedata
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    WithJsonSchema,
+)
+
+from hoplab.spec.problems import quoted, suggest
+
+_NAME = re.compile(r"\w[\w.-]{0,62}")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        validate_default=True,
+        str_strip_whitespace=True,
+    )
+
+    @classmethod
+    def keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+
+def fold(text: str) -> str:
+    """The form in which keys and names are compared."""
+    return unicodedata.normalize("NFC", text).strip().casefold()
+
+
+def one_of(*choices: str, what: str) -> BeforeValidator:
+    """Accepts the choices in any letter case, and suggests the closest to anything else."""
+
+    def choose(value: object) -> str:
+        for choice in choices:
+            if fold(str(value)) == fold(choice):
+                return choice
+        hint = suggest(str(value), choices, "Choices")
+        raise ValueError(f"unknown {what} {quoted(value)}. {hint}")
+
+    return BeforeValidator(choose)
+
+
+def check_name(text: str) -> str:
+    text = unicodedata.normalize("NFC", text)
+    if not _NAME.fullmatch(text):
+        raise ValueError(
+            f"{quoted(text)} cannot be a name. Use up to 63 letters, digits, dots and dashes."
+        )
+    return text
+
+
+def _printable(text: str) -> str:
+    if any(unicodedata.category(char) == "Cc" and char not in "\n\t" for char in text):
+        raise ValueError(f"{quoted(text)} holds a control character. Remove it.")
+    return unicodedata.normalize("NFC", text)
+
+
+def _declared(role: str, info: ValidationInfo) -> str:
+    roles: dict[str, str] | None = (info.context or {}).get("roles")
+    if roles is None:
+        return role
+    if fold(role) not in roles:
+        raise ValueError(f"no role {quoted(role)}. {suggest(role, roles.values(), 'Roles here')}")
+    return roles[fold(role)]
+
+
+# An editor's YAML parser sees `1` and `no` as a number and a boolean. They are text here.
+_ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+
+Text = Annotated[str, AfterValidator(_printable), _ANY_SCALAR]
+Name = Annotated[str, AfterValidator(check_name), _ANY_SCALAR]
+Role = Annotated[str, AfterValidator(_declared), _ANY_SCALAR]
+"""Spelled as in `nodes`, when the validation context holds `roles` by their folded names."""

@@ -1,0 +1,102 @@
+"""An experiment with its sweep written out and every default filled in."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from hoplab.measurements import MEASUREMENTS
+from hoplab.measurements.base import Measurement
+from hoplab.protocols import PROTOCOLS
+from hoplab.protocols.base import Protocol
+from hoplab.registry import tagged_union
+from hoplab.spec import limits
+from hoplab.spec.base import Name, Section, Text
+from hoplab.spec.topology import Topology
+
+if TYPE_CHECKING:
+    AnyMeasurement = Measurement
+    AnyProtocol = Protocol
+else:
+    AnyMeasurement = tagged_union(MEASUREMENTS.values())
+    AnyProtocol = tagged_union(PROTOCOLS.values())
+
+LARGEST_SEED = 2**53 - 1
+"""Exact in every JSON reader."""
+
+
+class NodeChoice(Section):
+    """Which node may play a role. Left empty: any free one."""
+
+    name: Name | None = None
+    """Only the node of this name."""
+    labels: dict[Name, Text] = Field(default_factory=dict)
+    """Only a node that has all of these labels."""
+
+
+class Header(Section):
+    """The keys of an experiment that a sweep cannot change."""
+
+    name: Annotated[Text, Field(min_length=1, max_length=100)]
+    """Shown in lists of runs."""
+    description: Annotated[Text, Field(max_length=4000)] = ""
+    """Kept with every run."""
+    repeat: Annotated[int, Field(ge=1, le=limits.TRIALS)] = 1
+    """How often each point of the sweep is run."""
+    seed: Annotated[int, Field(ge=0, le=LARGEST_SEED)] | None = None
+    """Decides the order of trials. Left out: one is drawn, and kept with the run."""
+
+
+class Point(BaseModel):
+    """One combination of the sweep's values."""
+
+    model_config = ConfigDict(frozen=True)
+
+    params: dict[str, Any]
+    topology: Topology
+    protocol: AnyProtocol
+    measure: list[AnyMeasurement]
+
+    @property
+    def paths(self) -> list[tuple[str, str]]:
+        return list(dict.fromkeys(path for step in self.measure for path in step.paths))
+
+    @property
+    def endpoints(self) -> list[str]:
+        return list(dict.fromkeys(role for path in self.paths for role in path))
+
+
+@dataclass(frozen=True)
+class Trial:
+    index: int
+    """Its place in the results: by point of the sweep, then by repetition."""
+    repeat: int
+    point: Point
+
+
+class Experiment(Header):
+    nodes: dict[str, NodeChoice]
+    points: list[Point]
+
+    @property
+    def trial_count(self) -> int:
+        return len(self.points) * self.repeat
+
+    def trials(self, seed: int) -> list[Trial]:
+        """In the order to run them: one shuffled block of all points per repetition.
+
+        Slow drift, such as a node warming up, then falls on all points alike. The order comes
+        from a hash and not from `random`, so a seed means the same in every Python version.
+        """
+        trials = [
+            Trial(number * self.repeat + repeat, repeat, point)
+            for number, point in enumerate(self.points)
+            for repeat in range(self.repeat)
+        ]
+
+        def draw(trial: Trial) -> tuple[int, bytes]:
+            ticket = f"{seed}:{trial.repeat}:{trial.index // self.repeat}"
+            return trial.repeat, hashlib.sha256(ticket.encode()).digest()
+
+        return sorted(trials, key=draw)

@@ -1,0 +1,57 @@
+"""The JSON Schema of an experiment file, for editors. `load` stays the authority."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from hoplab.protocols import PROTOCOLS
+from hoplab.spec import limits
+from hoplab.spec.base import Name
+from hoplab.spec.experiment import AnyMeasurement, AnyProtocol, Header, NodeChoice
+from hoplab.spec.topology import Topology
+
+_VARIABLE = {"$ref": "#/$defs/Variable"}
+
+
+class ExperimentFile(Header):
+    """A hoplab experiment."""
+
+    nodes: list[Name] | dict[str, NodeChoice | None]
+    """The roles: a list, or a mapping that says which node may play each."""
+    topology: Topology
+    """Which roles hear each other."""
+    protocol: AnyProtocol | None = None
+    """How packets are forwarded. Left out: plain."""
+    measure: Annotated[list[AnyMeasurement], Field(min_length=1, max_length=limits.MEASUREMENTS)]
+    """Taken in this order in every trial."""
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = None
+    """Lists of values. Every combination is run, and $name stands for the whole value."""
+
+
+def json_schema() -> dict[str, Any]:
+    schema = ExperimentFile.model_json_schema()
+    properties, definitions = schema["properties"], schema["$defs"]
+    for name, definition in definitions.items():
+        if name != NodeChoice.__name__:
+            fields = definition["properties"]
+            definition["properties"] = {key: _sweepable(value) for key, value in fields.items()}
+        if "type" in definition["properties"]:
+            definition["required"] = ["type", *definition.get("required", [])]
+    properties["protocol"]["anyOf"].append({"enum": list(PROTOCOLS)})
+    for key in ("topology", "protocol", "measure"):
+        properties[key] = _sweepable(properties[key])
+    definitions["Variable"] = {"type": "string", "pattern": r"^\$\w"}
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | schema | {"title": "hoplab experiment"}
+
+
+def _sweepable(schema: dict[str, Any]) -> dict[str, Any]:
+    """The schema, or a variable in its place or in that of any list item within it."""
+    notes = {key: schema[key] for key in ("description", "default") if key in schema}
+    rest = {k: v for k, v in schema.items() if k not in (*notes, "title", "discriminator")}
+    if "items" in rest:
+        rest["items"] = _sweepable(rest["items"])
+    if alternatives := rest.pop("anyOf", None) or rest.pop("oneOf", None):
+        options = [option for each in alternatives for option in _sweepable(each)["anyOf"][:-1]]
+        return notes | {"anyOf": [*options, _VARIABLE]}
+    return notes | {"anyOf": [rest, _VARIABLE]}

@@ -1,0 +1,72 @@
+"""What all documents of the protocol are made of."""
+
+import base64
+from typing import Annotated, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    WithJsonSchema,
+)
+
+PROTOCOL = 1
+
+# Each signature covers one of these first, so that it cannot be reused for another purpose.
+HELLO_CONTEXT = b"hoplab hello 1\n"
+BATCH_CONTEXT = b"hoplab batch 1\n"
+CERTIFICATE_CONTEXT = b"hoplab certificate 1\n"
+
+
+def _decode(value: object) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    if isinstance(value, str):
+        return base64.b64decode(value, validate=True)
+    raise ValueError("expected base64 text")
+
+
+Bytes = Annotated[
+    bytes,
+    PlainValidator(_decode),
+    PlainSerializer(lambda value: base64.b64encode(value).decode(), when_used="json"),
+    WithJsonSchema({"type": "string", "pattern": "^([A-Za-z0-9+/]{4})*$", "format": "base64"}),
+]
+U8 = Annotated[int, Field(ge=0, lt=2**8)]
+U16 = Annotated[int, Field(ge=0, lt=2**16)]
+U32 = Annotated[int, Field(ge=0, lt=2**32)]
+U64 = Annotated[int, Field(ge=0, lt=2**64)]
+Mac = Annotated[str, Field(pattern="^[0-9a-f]{2}(:[0-9a-f]{2}){5}$")]
+Side = Literal["client", "server"]
+
+
+class Wire(BaseModel):
+    """Unknown fields are ignored, so that either side may add some."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Task(Wire):
+    """What one node does in one step of a trial."""
+
+    type: str
+
+
+class PathSettings(Wire):
+    """The options of a protocol on the agent's packet path."""
+
+    type: str
+
+
+class Signed(Wire):
+    """A JSON document as the exact text that was signed."""
+
+    payload: str
+    signature: Bytes
+
+
+class Scheme(Wire):
+    signature: str
+    hash: str

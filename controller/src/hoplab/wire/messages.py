@@ -1,0 +1,138 @@
+"""The messages on an agent's WebSocket, one JSON document per text frame."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hoplab.wire.base import U16, U32, Bytes, Mac, Scheme, Signed, Wire
+from hoplab.wire.plan import Plan
+from hoplab.wire.results import Usage
+
+
+class Inventory(Wire):
+    hardware: dict[str, str]
+    versions: dict[str, str]
+
+
+class Link(Wire):
+    interface: str
+    mac: Mac
+    mtu: U16
+
+
+class PacketKey(Wire):
+    scheme: Scheme
+    public_key: Bytes
+
+
+class Barrier(Wire):
+    run: str
+    trial: U32
+    barrier: U32
+    failed_step: Annotated[int, Field(ge=-1, lt=2**16)] | None
+    """The first step that failed; -1 is the set-up before the steps."""
+
+
+class Challenge(Wire):
+    type: Literal["challenge"] = "challenge"
+    protocols: list[U32]
+    nonce: Bytes
+
+
+class Hello(Wire):
+    type: Literal["hello"] = "hello"
+    protocol: U32
+    name: str
+    public_key: Bytes
+    signature: Bytes
+    """Of the challenge's nonce."""
+    token: str | None
+    """Needed only while the key is unknown."""
+    instance: str
+    """Differs at each start of the agent."""
+    labels: dict[str, str]
+    virtual: bool
+    inventory: Inventory
+
+
+class Welcome(Wire):
+    type: Literal["welcome"] = "welcome"
+    authority: Bytes
+    """The Ed25519 key that signs certificates."""
+
+
+class Refused(Wire):
+    type: Literal["refused"] = "refused"
+    reason: str
+
+
+class Lease(Wire):
+    type: Literal["lease"] = "lease"
+    run: str
+    seconds: U32
+    schemes: list[Scheme]
+    """The node makes a key for each."""
+
+
+class Ready(Wire):
+    type: Literal["ready"] = "ready"
+    run: str
+    link: Link
+    keys: list[PacketKey]
+
+
+class Renew(Wire):
+    type: Literal["renew"] = "renew"
+    run: str
+
+
+class Execute(Wire):
+    type: Literal["execute"] = "execute"
+    plan: Plan
+
+
+class Reached(Barrier):
+    type: Literal["reached"] = "reached"
+
+
+class Proceed(Barrier):
+    type: Literal["proceed"] = "proceed"
+
+
+class Upload(Wire):
+    type: Literal["upload"] = "upload"
+    batch: Signed
+
+
+class Stored(Wire):
+    type: Literal["stored"] = "stored"
+    signature: Bytes
+    refusal: str | None
+
+
+class Live(Wire):
+    type: Literal["live"] = "live"
+    totals: Usage
+    gauges: dict[str, float]
+
+
+class Release(Wire):
+    type: Literal["release"] = "release"
+    run: str
+
+
+class Released(Wire):
+    """The node has restored itself, whether or not it was asked to."""
+
+    type: Literal["released"] = "released"
+    run: str
+    reason: str
+
+
+FromAgent = Annotated[
+    Hello | Ready | Reached | Upload | Live | Released, Field(discriminator="type")
+]
+FromController = Annotated[
+    Challenge | Welcome | Refused | Lease | Renew | Execute | Proceed | Stored | Release,
+    Field(discriminator="type"),
+]

@@ -1,0 +1,100 @@
+"""All that one node must do for one trial."""
+
+from ipaddress import IPv4Address
+from typing import TYPE_CHECKING, Literal
+
+from hoplab.measurements import MEASUREMENTS
+from hoplab.protocols import PROTOCOLS
+from hoplab.registry import tagged_union
+from hoplab.wire.base import U8, U16, U32, U64, Bytes, Mac, PathSettings, Scheme, Signed, Task, Wire
+
+
+class ProveLinks(Task):
+    type: Literal["prove_links"] = "prove_links"
+    port: U16
+    patience_ms: U32
+
+
+class Target(Wire):
+    address: IPv4Address
+    hops: U8
+
+
+class ProvePaths(Task):
+    type: Literal["prove_paths"] = "prove_paths"
+    port: U16
+    targets: list[Target]
+    patience_ms: U32
+
+
+if TYPE_CHECKING:
+    AnyTask = Task
+    AnyPathSettings = PathSettings
+else:
+    AnyTask = tagged_union([ProveLinks, ProvePaths, *(m.task for m in MEASUREMENTS.values())])
+    AnyPathSettings = tagged_union(p.settings for p in PROTOCOLS.values() if p.settings)
+
+
+class Step(Wire):
+    task: AnyTask | None
+    """None at a node that only relays."""
+    needs: U16
+    """The step is left out if one of the first `needs` steps failed on any node."""
+    timeout_ms: U32
+
+
+class Neighbour(Wire):
+    address: IPv4Address
+    mac: Mac
+
+
+class Route(Wire):
+    to: IPv4Address
+    via: IPv4Address
+
+
+class Network(Wire):
+    address: IPv4Address
+    mtu: U16
+    neighbours: list[Neighbour]
+    routes: list[Route]
+    blocked: list[Mac]
+    probe_ports: list[U16]
+    """The filter counts what it drops on these UDP ports, by sender."""
+
+
+class Member(Wire):
+    address: IPv4Address
+    link_address: IPv4Address
+
+
+class Certificate(Wire):
+    run: str
+    role: str
+    address: IPv4Address
+    scheme: Scheme
+    public_key: Bytes
+    not_before: U64
+    not_after: U64
+
+
+class PacketPath(Wire):
+    address: IPv4Address
+    port: U16
+    members: list[Member]
+    protocol: AnyPathSettings
+    scheme: Scheme | None
+    certificates: list[Signed]
+
+
+class Plan(Wire):
+    run: str
+    trial: U32
+    tag: U32
+    """Marks this trial's probes and frames."""
+    role: str
+    issued_at: U64
+    """The controller's clock, in seconds since 1970. A node's own may be anywhere."""
+    network: Network
+    path: PacketPath | None
+    steps: list[Step]

@@ -1,0 +1,63 @@
+"""What a node reports about a trial."""
+
+from typing import Any
+
+from hoplab.wire.base import U16, U32, U64, Wire
+
+
+class Sample(Wire):
+    step: U16
+    metric: str
+    sequence: U32
+    time_s: float
+    """Since the step began."""
+    value: float | None
+    """None for a probe that was lost."""
+    detail: dict[str, float]
+
+
+class Usage(Wire):
+    seconds: float
+    cpu_seconds: float
+    agent_cpu_seconds: float
+    tx_bytes: U64
+    rx_bytes: U64
+    kernel_forwarded: U64
+
+
+class StepReport(Wire):
+    step: U16
+    facts: dict[str, Any]
+    error: str | None
+    usage: Usage
+
+
+class Counters(Wire):
+    """What the packet path did with the packets of one step."""
+
+    originated: U64
+    signed: U64
+    verified: U64
+    forwarded: U64
+    delivered: U64
+    unsent: U64
+    rejected: dict[str, U64]
+
+
+class TrialEnd(Wire):
+    error: str | None
+    packets: list[Counters]
+    """One entry per step; empty when the agent was not on the packet path."""
+    mtu: U16 | None
+
+
+class Batch(Wire):
+    protocol: U32
+    run: str
+    trial: U32
+    role: str
+    number: U32
+    samples: list[Sample]
+    steps: list[StepReport]
+    end: TrialEnd | None
+    """Set on the trial's last batch."""
