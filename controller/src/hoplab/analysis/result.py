@@ -1,10 +1,13 @@
 """The result of a run, as the API and `--json` give it."""
 
+import zlib
 from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+from hoplab.wire.base import Bytes
 
 Status = Literal["queued", "running", "succeeded", "failed", "invalid", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
@@ -138,7 +141,7 @@ class Player(Result):
 
     name: str
     virtual: bool
-    public_key: str
+    public_key: Bytes
     labels: dict[str, str]
     hardware: dict[str, str]
     versions: dict[str, str]
@@ -157,6 +160,18 @@ class RunSummary(Result):
     trials_finished: int
 
 
+class RunProgress(RunSummary):
+    trial: TrialHead | None
+    """The one that is running."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def cursor(self) -> str:
+        """Changes whenever anything else here does."""
+        state = (self.status, self.waiting_for, self.trials_finished, self.trial is None)
+        return f"{zlib.crc32(repr(state).encode()):08x}"
+
+
 class RunResult(RunSummary):
     seed: int
     controller_version: str
@@ -166,3 +181,36 @@ class RunResult(RunSummary):
     """Those that were started, in the order of the sweep."""
     experiment: dict[str, Any]
     """With the sweep written out and every default filled in."""
+
+
+class NodeStatus(Player):
+    state: Literal["idle", "busy", "offline"]
+    run: UUID | None
+    seen_at: datetime
+
+
+class StoredSample(Result):
+    id: int
+    batch_id: int
+    """The signed batch that it came in."""
+    trial: int
+    role: str
+    measurement: int
+    """Its place in the experiment's `measure` list, from 0."""
+    metric: str
+    sequence: int
+    time_s: float
+    """Since the measurement began."""
+    value: float | None
+    """Null for a probe that was lost."""
+    detail: dict[str, float]
+
+
+class SignedBatch(Result):
+    id: int
+    trial: int
+    role: str
+    number: int
+    payload: str
+    """The node signed "hoplab batch 1", a line feed and this text, as UTF-8."""
+    signature: Bytes

@@ -81,3 +81,12 @@ def _measurement(
         }
     )
     return result, summary.warnings
+
+
+def verdict(trials: Mapping[int, tuple[Status, str | None]]) -> tuple[Status, str | None]:
+    """A run's status and error, from those of its trials by index."""
+    for status in ("invalid", "failed"):
+        if bad := sorted(index for index, trial in trials.items() if trial[0] == status):
+            share = f"{len(bad)} of {len(trials)} trials {status}"
+            return status, f"{share}. Trial {bad[0]}: {trials[bad[0]][1]}"
+    return "succeeded", None

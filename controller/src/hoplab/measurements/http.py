@@ -2,10 +2,8 @@ from collections.abc import Mapping
 from ipaddress import IPv4Address
 from typing import Annotated, Literal
 
-from pydantic import Field
-
 from hoplab.measurements.base import Column, Evidence, Flow, Summary
-from hoplab.spec.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds
+from hoplab.spec.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.wire.base import U16, U64, Side, Task
 
 
@@ -23,7 +21,7 @@ class Http(Flow):
     type: Literal["http"] = "http"
     size: Annotated[ByteCount, SIZE.within("1", "100GB")] = 1_000_000
     """Bytes of the file."""
-    timeout: Annotated[Nanoseconds, DURATION.within("1s", "12h")] = Field("2min")
+    timeout: Annotated[Nanoseconds, DURATION.within("1s", "12h")] = written("2min")
     """A download that takes longer fails the trial."""
 
     task = HttpTask

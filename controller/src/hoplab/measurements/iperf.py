@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
 from hoplab.measurements.base import Evidence, Flow
-from hoplab.spec.units import DURATION, SECOND, Nanoseconds
+from hoplab.spec.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.wire.base import U16, U32, U64, Side, Task, Wire
 
 
@@ -43,7 +43,7 @@ class Totals:
 
 
 class IperfFlow(Flow):
-    duration: Annotated[Nanoseconds, DURATION.within("1s", "12h")] = Field("5s")
+    duration: Annotated[Nanoseconds, DURATION.within("1s", "12h")] = written("5s")
     """How long to send, in whole seconds."""
 
     task = IperfTask

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from hoplab.analysis.statistics import count_reordered, distribution, interarrival_jitter
 from hoplab.measurements.base import Column, Evidence, Flow, Summary
-from hoplab.spec.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds
+from hoplab.spec.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.wire.base import U16, U32, U64, Side, Task
 from hoplab.wire.results import Sample
 
@@ -33,9 +33,9 @@ class Rtt(Flow):
     """Payload bytes, as in ping -s."""
     count: Annotated[int, Field(ge=1, le=100_000)] = 50
     """How many probes to send."""
-    interval: Annotated[Nanoseconds, DURATION.within("100us", "1h")] = Field("200ms")
+    interval: Annotated[Nanoseconds, DURATION.within("100us", "1h")] = written("200ms")
     """From one probe to the next."""
-    timeout: Annotated[Nanoseconds, DURATION.within("1ms", "1min")] = Field("2s")
+    timeout: Annotated[Nanoseconds, DURATION.within("1ms", "1min")] = written("2s")
     """How long to wait for replies after the last probe."""
 
     task = RttTask

@@ -1,18 +1,16 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import Field
-
 from hoplab.measurements.base import Column, Evidence, Summary
 from hoplab.measurements.iperf import IperfFlow, UdpOptions
-from hoplab.spec.units import RATE, SIZE, BitsPerSecond, ByteCount
+from hoplab.spec.units import RATE, SIZE, BitsPerSecond, ByteCount, written
 
 
 class Udp(IperfFlow):
     """UDP datagrams through iperf3, at a set rate."""
 
     type: Literal["udp"] = "udp"
-    rate: Annotated[BitsPerSecond, RATE.within("1kbit/s", "100Gbit/s")] = Field("1Mbit/s")
+    rate: Annotated[BitsPerSecond, RATE.within("1kbit/s", "100Gbit/s")] = written("1Mbit/s")
     """Payload bits per second to offer."""
     size: Annotated[ByteCount, SIZE.within("16", "65507")] = 64
     """Payload bytes of each datagram."""

@@ -8,6 +8,8 @@ from ipaddress import IPv4Address
 _LINK_NETWORK = IPv4Address("198.18.0.0")
 _PATH_NETWORK = IPv4Address("198.19.0.0")
 
+FIRST_MEASUREMENT_STEP = 2
+
 PATH_PORT = 19000
 PROBE_PORTS = {"before": 19001, "after": 19002}
 _STEP_PORTS = range(20000, 30000)
@@ -31,7 +33,7 @@ class Script:
 
     @property
     def measurements(self) -> range:
-        return range(2, 2 + self.measurement_count)
+        return range(FIRST_MEASUREMENT_STEP, FIRST_MEASUREMENT_STEP + self.measurement_count)
 
     @property
     def proofs(self) -> dict[str, tuple[int, int]]:

@@ -22,7 +22,7 @@ class Protocol(Section):
         return None
 
     def path_settings(self) -> PathSettings | None:
-        return self.settings and self.settings.model_validate(dict(self))
+        return self.settings.model_validate(dict(self)) if self.settings else None
 
 
 class SigningProtocol(Protocol):
@@ -34,7 +34,9 @@ class SigningProtocol(Protocol):
     @model_validator(mode="after")
     def _hash_has_an_effect(self) -> Self:
         if self.hash != "sha256" and not self.signature.startswith(("rsa-", "ecdsa-")):
-            raise ValueError(f"{self.signature} fixes its own hash. Remove hash, or use RSA or ECDSA.")
+            raise ValueError(
+                f"{self.signature} fixes its own hash. Remove hash, or use RSA or ECDSA."
+            )
         return self
 
     @property

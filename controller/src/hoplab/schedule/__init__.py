@@ -17,7 +17,6 @@ class Candidate:
     name: str
     labels: Mapping[str, str]
     virtual: bool
-    leased: bool
 
 
 @dataclass(frozen=True)
@@ -35,15 +34,15 @@ class Decision:
     """What each of the other runs waits for."""
 
 
-def decide(queue: Sequence[Request], online: Sequence[Candidate]) -> Decision:
+def decide(queue: Sequence[Request], online: Sequence[Candidate], leased: set[UUID]) -> Decision:
     """First come, first served. A run gets all its nodes at once, or none.
 
     Nodes that an earlier run is waiting for are held for it, so small runs cannot starve a large
     one. A run that the online nodes could not serve even when idle holds nothing.
     """
     decision = Decision({}, {})
-    online = sorted(online, key=lambda node: _natural_order(node.name))
-    taken = {node.id for node in online if node.leased}
+    online = sorted(online, key=lambda node: natural_order(node.name))
+    taken = set(leased)
     for request in queue:
         # Virtual nodes share one machine's cores: two runs at once would measure each other.
         machine_busy = any(node.virtual and node.id in taken for node in online)
@@ -60,7 +59,7 @@ def decide(queue: Sequence[Request], online: Sequence[Candidate]) -> Decision:
     return decision
 
 
-def _natural_order(name: str) -> list[str | int]:
+def natural_order(name: str) -> list[str | int]:
     parts = re.split("([0-9]+)", name)
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
@@ -75,7 +74,7 @@ def _fits(request: Request, role: str, node: Candidate) -> bool:
 
 
 def _match(request: Request, nodes: Sequence[Candidate]) -> dict[str, Candidate]:
-    """A largest assignment, so that an easy role never keeps the only node that a picky one fits."""
+    """A largest assignment: an easy role never keeps the only node that a picky one fits."""
     fitting = {r: [n for n in nodes if _fits(request, r, n)] for r in request.roles}
     cast: dict[str, Candidate] = {}
     holder: dict[UUID, str] = {}

@@ -29,7 +29,7 @@ class Section(BaseModel):
     )
 
     @classmethod
-    def keys(cls) -> list[str]:
+    def key_names(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
 
 

@@ -78,15 +78,17 @@ class Checker:
 
     def section(self, model: type[Model], node: Node, path: Path) -> Model | None:
         if not isinstance(node.value, dict):
-            self.expect(node, path, f"a mapping with the keys {', '.join(model.keys())}")
+            self.expect(node, path, f"a mapping with the keys {', '.join(model.key_names())}")
             return None
-        fields = zip(model.keys(), model.model_fields.values(), strict=True)
-        self.keys(node, path, model.keys(), [key for key, field in fields if field.is_required()])
+        fields = zip(model.key_names(), model.model_fields.values(), strict=True)
+        self.keys(
+            node, path, model.key_names(), [key for key, field in fields if field.is_required()]
+        )
         return self.values(model, node, path)
 
     def values(self, model: type[Model], node: Node, path: Path) -> Model | None:
         """Validates the model's own keys in a mapping, and ignores the others."""
-        given = {key: child for key in model.keys() if (child := node.child(key))}
+        given = {key: child for key in model.key_names() if (child := node.child(key))}
         try:
             data = {key: child.plain() for key, child in given.items()}
             if "type" in data:
@@ -118,7 +120,9 @@ class Checker:
 def _describe(value: Any) -> str:
     if value is None:
         return "an empty value"
-    return {list: "a list", dict: "a mapping"}.get(type(value)) or quoted(value)
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "a mapping"
+    return quoted(value)
 
 
 def _explain(error: ErrorDetails) -> str:

@@ -34,6 +34,10 @@ class NodeChoice(Section):
     labels: dict[Name, Text] = Field(default_factory=dict)
     """Only a node that has all of these labels."""
 
+    @property
+    def is_picky(self) -> bool:
+        return bool(self.name or self.labels)
+
 
 class Header(Section):
     """The keys of an experiment that a sweep cannot change."""

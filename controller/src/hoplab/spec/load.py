@@ -18,7 +18,17 @@ from hoplab.spec.sweep import Choice, Sweep
 from hoplab.spec.topology import Topology
 from hoplab.spec.tree import Node
 
-KEYS = ["name", "description", "nodes", "topology", "protocol", "measure", "sweep", "repeat", "seed"]
+KEYS = [
+    "name",
+    "description",
+    "nodes",
+    "topology",
+    "protocol",
+    "measure",
+    "sweep",
+    "repeat",
+    "seed",
+]
 REQUIRED = ["name", "nodes", "topology", "measure"]
 
 Value = TypeVar("Value")
@@ -88,8 +98,14 @@ def _nodes(node: Node | None, checker: Checker) -> dict[str, NodeChoice] | None:
             checker.report(name, path, f"role {quoted(role)} is listed twice. Keep one.")
         roles[fold(role)] = role
         details = node.value[name.value] if isinstance(node.value, dict) else None
-        chosen = checker.section(NodeChoice, details, path) if details and not details.is_null else None
-        if chosen and chosen.name and any(fold(n.name or "") == fold(chosen.name) for n in nodes.values()):
+        chosen = (
+            checker.section(NodeChoice, details, path) if details and not details.is_null else None
+        )
+        if (
+            chosen
+            and chosen.name
+            and any(fold(n.name or "") == fold(chosen.name) for n in nodes.values())
+        ):
             checker.report(name, path, f"node {quoted(chosen.name)} already plays another role.")
         nodes[role] = chosen or NodeChoice()
     checker.roles = roles or None
@@ -166,14 +182,18 @@ def _points(root: Node, sweep: Sweep, checker: Checker) -> list[Point] | None:
 
     def part(key: str, check: Callable[[Node, Path], Value | None]) -> _Part[Value] | None:
         node = root.child(key) or (Node("plain", 1, 1) if key == "protocol" else None)
-        return node and _Part(node, (key,), sweep, check)
+        return _Part(node, (key,), sweep, check) if node else None
 
     topologies = part("topology", check_topology)
     protocols = part("protocol", check_protocol)
     measures = part("measure", check_measure)
     sweep.report_unused(
-        {name for key, node in root.keys.items() if fold(key) != "sweep"
-         for name in sweep.reachable(root.nearest((key,)))}
+        {
+            name
+            for key, node in root.keys.items()
+            if fold(key) != "sweep"
+            for name in sweep.reachable(root.nearest((key,)))
+        }
     )
 
     points, size = [], 0
@@ -192,12 +212,19 @@ def _points(root: Node, sweep: Sweep, checker: Checker) -> list[Point] | None:
             used = topology.params | protocol.params | measure.params
             params = {name: used.get(name, choice[name].plain()) for name in choice}
             points.append(
-                Point(params=params, topology=topology.value, protocol=protocol.value, measure=measure.value)
+                Point(
+                    params=params,
+                    topology=topology.value,
+                    protocol=protocol.value,
+                    measure=measure.value,
+                )
             )
     return points if len(points) == sweep.size else None
 
 
-def _check_routes(topology: Topology, measure: _Checked[list[Measurement]], checker: Checker) -> None:
+def _check_routes(
+    topology: Topology, measure: _Checked[list[Measurement]], checker: Checker
+) -> None:
     for index, step in enumerate(measure.value):
         for source, destination in step.paths:
             route = topology.route(source, destination)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hoplab.errors import BadInput
+from hoplab.errors import BadInput, printable
 
 Path = tuple[str | int, ...]
 
@@ -23,6 +23,8 @@ class Problem:
 
 
 class InvalidExperiment(BadInput):
+    prefix = ""
+
     def __init__(self, problems: Iterable[Problem], filename: str = "experiment") -> None:
         self.problems = sorted(problems)
         super().__init__("\n".join(problem.describe(filename) for problem in self.problems))
@@ -37,7 +39,7 @@ def quoted(text: object) -> str:
     """The user's text for a message: short, and unable to steer a terminal."""
     text = str(text)
     short = json.dumps(text if len(text) <= 60 else text[:57] + "...", ensure_ascii=False)
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in short)
+    return printable(short)
 
 
 def closest(text: str, choices: Iterable[str]) -> str | None:

@@ -48,10 +48,10 @@ class Topology(Section):
 
     @model_validator(mode="after")
     def _one_shape(self) -> Self:
-        given = [shape for shape in self.keys() if getattr(self, shape) is not None]
+        given = [shape for shape in self.key_names() if getattr(self, shape) is not None]
         if len(given) != 1:
             found = f"found {' and '.join(given)}" if given else "found no shape"
-            raise ValueError(f"{found}. Give exactly one of: {', '.join(self.keys())}.")
+            raise ValueError(f"{found}. Give exactly one of: {', '.join(self.key_names())}.")
         return self
 
     @cached_property

@@ -126,7 +126,9 @@ class _Builder:
         if isinstance(event, events.ScalarEvent):
             node.value, node.quoted = event.value, event.style is not None
             if any(0xD800 <= ord(char) <= 0xDFFF for char in event.value):
-                node.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+                node.value = event.value.encode("utf-16", "surrogatepass").decode(
+                    "utf-16", "replace"
+                )
         elif isinstance(event, events.SequenceStartEvent):
             node.value = [self._node(item, (*path, i)) for i, item in enumerate(self._until_end())]
             self._measure(node, node.value)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
+from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
 from hoplab.spec.problems import quoted, suggest
 
@@ -101,3 +101,8 @@ def _schema(dimension: Dimension, *types: str) -> WithJsonSchema:
 Nanoseconds = Annotated[int, PlainSerializer(DURATION.format), _schema(DURATION, "string")]
 BitsPerSecond = Annotated[int, PlainSerializer(RATE.format), _schema(RATE, "string")]
 ByteCount = Annotated[int, _schema(SIZE, "integer", "string")]
+
+
+def written(default: str) -> Any:
+    """A field's default, as a user would write it."""
+    return Field(default)

@@ -8,6 +8,8 @@ from hoplab.wire.base import U16, U32, Bytes, Mac, Scheme, Signed, Wire
 from hoplab.wire.plan import Plan
 from hoplab.wire.results import Usage
 
+LEASE_SECONDS = 30
+
 
 class Inventory(Wire):
     hardware: dict[str, str]

@@ -1,0 +1,41 @@
+"""What routes depend on: the controller's parts, and the caller's token."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException
+from fastapi.requests import HTTPConnection
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from hoplab.fleet.keys import Keys
+from hoplab.runner.dispatcher import Dispatcher
+from hoplab.store import tokens
+from hoplab.store.database import Database
+
+
+@dataclass(frozen=True)
+class Controller:
+    database: Database
+    keys: Keys
+    dispatcher: Dispatcher
+
+
+async def _controller(connection: HTTPConnection) -> Controller:
+    controller: Controller = connection.app.state.controller
+    return controller
+
+
+Parts = Annotated[Controller, Depends(_controller)]
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def token_of_kind(*kinds: tokens.Kind) -> Any:
+    async def check(parts: Parts, bearer: _Bearer) -> None:
+        kind = await parts.database(tokens.kind_of, bearer.credentials) if bearer else None
+        if not kind:
+            challenge = {"WWW-Authenticate": "Bearer"}
+            raise HTTPException(401, "the token is missing or unknown", challenge)
+        if kind not in kinds:
+            raise HTTPException(403, f"this needs the {kinds[0]} token, not the {kind} token")
+
+    return Depends(check)

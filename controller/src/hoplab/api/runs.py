@@ -1,0 +1,116 @@
+"""Routes for runs and their data."""
+
+import asyncio
+import contextlib
+from typing import Annotated
+from uuid import UUID, uuid4
+
+from fastapi import APIRouter, Depends, Path, Query
+from fastapi.responses import PlainTextResponse
+
+from hoplab.analysis.result import (
+    UNFINISHED,
+    RunProgress,
+    RunResult,
+    RunSummary,
+    SignedBatch,
+    StoredSample,
+)
+from hoplab.api.context import Parts
+from hoplab.api.experiments import ExperimentText
+from hoplab.store import history, queue
+
+router = APIRouter(prefix="/runs", tags=["runs"])
+
+_LONGEST_WAIT_SECONDS = 10
+
+
+class Submission(ExperimentText):
+    id: UUID | None = None
+    """Choose one, and the request can safely be sent again."""
+    virtual: bool = False
+    """Run on virtual nodes, whatever nodes the experiment asks for."""
+
+
+async def _find(
+    parts: Parts, run: Annotated[str, Path(description='An id, the start of one, or "latest".')]
+) -> UUID:
+    return await parts.database(history.find, run)
+
+
+RunId = Annotated[UUID, Depends(_find)]
+After = Annotated[int, Query(ge=0, lt=2**63, description="The last id of the page before.")]
+
+
+@router.post("", status_code=201)
+async def submit(parts: Parts, submission: Submission) -> RunProgress:
+    """Queues an experiment."""
+    experiment, run = await submission.load(), submission.id or uuid4()
+    await parts.database(queue.submit, run, submission.source, experiment, submission.virtual)
+    parts.dispatcher.wake()
+    return await parts.database(history.progress, run)
+
+
+@router.get("")
+async def list_runs(
+    parts: Parts,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+) -> list[RunSummary]:
+    """Newest first."""
+    return await parts.database(history.summaries, limit, offset)
+
+
+@router.get("/{run}")
+async def result(parts: Parts, run_id: RunId) -> RunResult:
+    """The run with all that it has measured so far."""
+    return await parts.database(history.result, run_id)
+
+
+@router.get("/{run}/progress")
+async def progress(parts: Parts, run_id: RunId, cursor: str | None = None) -> RunProgress:
+    """Given the `cursor` of an earlier answer, waits up to ten seconds for something new."""
+    deadline = asyncio.get_running_loop().time() + _LONGEST_WAIT_SECONDS
+    while True:
+        change = parts.dispatcher.next_change
+        now = await parts.database(history.progress, run_id)
+        if now.cursor != cursor or now.status not in UNFINISHED:
+            return now
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                await change.wait()
+                continue
+        return now
+
+
+@router.post("/{run}/cancel")
+async def cancel(parts: Parts, run_id: RunId) -> RunProgress:
+    """Stops the run and frees its nodes. Finished trials are kept."""
+    await parts.database(queue.request_cancel, run_id)
+    await parts.dispatcher.interrupt(run_id, "cancelled", None)
+    return await parts.database(history.progress, run_id)
+
+
+@router.get("/{run}/source", response_class=PlainTextResponse)
+async def source(parts: Parts, run_id: RunId) -> str:
+    """The experiment file as it was submitted."""
+    return await parts.database(history.source, run_id)
+
+
+@router.get("/{run}/samples")
+async def samples(
+    parts: Parts,
+    run_id: RunId,
+    after: After = 0,
+    limit: Annotated[int, Query(ge=1, le=100_000)] = 10_000,
+) -> list[StoredSample]:
+    """Raw samples, a page at a time. An empty page is the end."""
+    return await parts.database(history.samples, run_id, after, limit)
+
+
+@router.get("/{run}/batches")
+async def batches(
+    parts: Parts, run_id: RunId, after: After = 0, limit: Annotated[int, Query(ge=1, le=100)] = 100
+) -> list[SignedBatch]:
+    """What the nodes signed, a page at a time. An empty page is the end."""
+    return await parts.database(history.batches, run_id, after, limit)

@@ -1,0 +1,67 @@
+"""The `hoplab` command. Each verb imports what it needs when it runs, to keep `--help` quick."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from hoplab import __version__
+from hoplab.cli import experiments, records, run, servers
+from hoplab.errors import HoplabError
+
+app = typer.Typer(
+    help="Runs multi-hop wireless experiments, and proves that the topology held.",
+    epilog="Exit status: 0 success; 1 the run failed or was invalid; 2 bad input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for verb in (
+    experiments.validate,
+    run.run,
+    records.runs,
+    records.show,
+    records.nodes,
+    records.cancel,
+    servers.lab,
+    servers.serve,
+    experiments.schema,
+):
+    app.command()(verb)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hoplab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # SIGINT too: a shell starts background commands with it ignored.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="hoplab")
+    except HoplabError as error:
+        print(error.for_terminal(), file=sys.stderr)
+        sys.exit(error.exit_status)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -1,0 +1,53 @@
+"""Verbs that need no server."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hoplab.errors import BadInput
+
+if TYPE_CHECKING:
+    from hoplab.spec.experiment import Experiment
+
+
+def read(file: Path) -> tuple[str, "Experiment"]:
+    """The file's text, and what it means."""
+    from hoplab.spec import limits
+    from hoplab.spec.decode import decode
+    from hoplab.spec.load import load
+
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {file}: {error.strerror}") from None
+    experiment = load(data, str(file))
+    return decode(data), experiment
+
+
+def validate(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", readable=False)],
+) -> None:
+    """Check experiment files, and list every mistake."""
+    all_valid = True
+    for file in files:
+        try:
+            _, experiment = read(file)
+        except BadInput as error:
+            print(error.for_terminal(), file=sys.stderr)
+            all_valid = False
+            continue
+        trials = f"{experiment.trial_count} trial{'s' if experiment.trial_count > 1 else ''}"
+        print(f"{file}: valid; {trials} on {len(experiment.nodes)} nodes")
+    if not all_valid:
+        raise typer.Exit(BadInput.exit_status)
+
+
+def schema() -> None:
+    """Print the JSON Schema of experiment files, for editors."""
+    from hoplab.spec.schema import json_schema
+
+    print(json.dumps(json_schema(), indent=2))

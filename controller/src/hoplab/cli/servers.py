@@ -1,0 +1,82 @@
+"""Verbs that keep servers up."""
+
+import contextlib
+import shlex
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hoplab.errors import BadInput, HoplabError
+from hoplab.spec import limits
+
+if TYPE_CHECKING:
+    from hoplab.fleet.keys import Keys
+
+
+def lab(
+    nodes: Annotated[
+        int, typer.Option(min=0, max=limits.ROLES, help="Virtual nodes; runs add what they lack.")
+    ] = 4,
+) -> None:
+    """Keep the one-machine lab up, and print its addresses."""
+    from hoplab.lab import programs
+    from hoplab.lab.lifeline import Needs, local_lab
+
+    needs = Needs(nodes=nodes, prometheus=True)
+    with local_lab(needs) as running, contextlib.suppress(KeyboardInterrupt):
+        addresses = running.addresses
+        print(
+            f"Controller  {addresses.controller}\n"
+            f"API docs    {addresses.controller}/docs\n"
+            f"Prometheus  {addresses.prometheus}\n"
+            f"Token file  {running.folder.path / 'user.token'}\n"
+            f"Logs        {running.folder.log('lab').parent}\n"
+            f"The lab is up with {nodes} virtual nodes. Use `hoplab run` in another terminal."
+            " Ctrl-C stops it.",
+            flush=True,
+        )
+        running.wait_for_end()
+        raise HoplabError(f"the lab stopped: {programs.last_words(running.folder.log('lab'))}")
+
+
+def serve(
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Anything but loopback gets TLS.")
+    ] = "0.0.0.0:8470",
+    database_url: Annotated[
+        str | None,
+        typer.Option(
+            envvar="HOPLAB_DATABASE_URL", metavar="URL", help="Left out: a private PostgreSQL."
+        ),
+    ] = None,
+    lease: Annotated[
+        str, typer.Option(metavar="TIME", help="A node restores itself after this much silence.")
+    ] = "30s",
+) -> None:
+    """Run the controller of a real lab."""
+    import asyncio
+
+    from hoplab.lab import standalone
+    from hoplab.spec.units import DURATION, SECOND
+
+    try:
+        lease_seconds = DURATION.parse(lease) // SECOND
+    except ValueError as error:
+        raise BadInput(f"--lease: {error}") from None
+    if not 3 <= lease_seconds <= 3600:
+        raise BadInput("--lease: use 3s to 1h.")
+    asyncio.run(standalone.serve(listen, database_url, lease_seconds, _announce))
+
+
+def _announce(url: str, keys: "Keys") -> None:
+    print(
+        f"Controller  {url}\n"
+        f"API docs    {url}/docs\n"
+        f"Metrics     {url}/metrics, with the token in {keys.token_file('metrics')}\n\n"
+        f"To enrol a node, copy {keys.token_file('enrol')} to it and run there, as root:\n"
+        f"  hoplab-agent run --controller {url} --token-file enrol.token --interface wlan0\n\n"
+        "To run experiments:\n"
+        f"  export HOPLAB_CONTROLLER={url}\n"
+        f"  export HOPLAB_TOKEN=$(cat {shlex.quote(str(keys.token_file('user')))})",
+        flush=True,
+    )

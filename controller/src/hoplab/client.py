@@ -1,0 +1,144 @@
+"""A controller's API, as the commands use it."""
+
+import contextlib
+import ipaddress
+import re
+import ssl
+import time
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote, urlsplit
+from uuid import UUID
+
+import httpx
+
+from hoplab.analysis.result import UNFINISHED, NodeStatus, RunProgress, RunResult, RunSummary
+from hoplab.errors import BadInput, HoplabError
+
+_TIMEOUT_SECONDS = 60
+_PAGE = 1000
+
+
+class Unreachable(HoplabError):
+    """The controller or its database is down, perhaps only for a moment."""
+
+
+def _is_loopback(host: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def _trust_only(host: str, port: int, pin: str) -> ssl.SSLContext:
+    """Accepts the server's certificate if its key is the one that the token names."""
+    from cryptography import x509
+
+    from hoplab.fleet.keys import pin_of
+
+    try:
+        certificate = ssl.get_server_certificate((host, port), timeout=10)
+    except OSError as error:
+        raise Unreachable(f"cannot reach the controller at {host}:{port}: {error}") from None
+    if pin_of(x509.load_pem_x509_certificate(certificate.encode()).public_key()) != pin:
+        raise HoplabError(f"{host}:{port} is not the controller that made this token")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.load_verify_locations(cadata=certificate)
+    return context
+
+
+class Client:
+    def __init__(self, url: str, token: str) -> None:
+        self._url, self._token = url.strip().rstrip("/"), token.strip("\ufeff \t\r\n")
+        if not re.fullmatch(r"hoplab\.\w+\.[0-9a-f]{64}", self._token, re.ASCII):
+            raise BadInput("set HOPLAB_TOKEN to the text of the controller's user.token")
+        try:
+            parts = urlsplit(self._url)
+            self._host, self._port = parts.hostname or "", parts.port or 443
+        except ValueError as error:
+            raise BadInput(f"the controller's address is not a URL: {error}") from None
+        self._tls = parts.scheme == "https"
+        if not self._host or not (
+            self._tls or (parts.scheme == "http" and _is_loopback(self._host))
+        ):
+            raise BadInput(
+                "write the controller as https://HOST:PORT; http:// is for loopback only"
+            )
+        self._http: httpx.Client | None = None
+
+    def close(self) -> None:
+        if self._http:
+            self._http.close()
+            self._http = None
+
+    def submit(self, run: UUID, source: str, filename: str, *, virtual: bool) -> RunProgress:
+        body = {"id": str(run), "source": source, "filename": filename, "virtual": virtual}
+        return RunProgress.model_validate(self._request("POST", "runs", json=body))
+
+    def follow(self, run: UUID, patience: float) -> Iterator[RunProgress]:
+        """Yields each change until the end. Rides out an outage of `patience` seconds."""
+        cursor, answered = "", time.monotonic()
+        while True:
+            try:
+                answer = self._request("GET", f"runs/{run}/progress", params={"cursor": cursor})
+            except Unreachable:
+                if time.monotonic() - answered >= patience:
+                    raise
+                time.sleep(1)
+                continue
+            cursor, answered = answer["cursor"], time.monotonic()
+            yield (progress := RunProgress.model_validate(answer))
+            if progress.status not in UNFINISHED:
+                return
+
+    def result(self, run: UUID | str) -> RunResult:
+        return RunResult.model_validate(self._request("GET", _run_path(run)))
+
+    def cancel(self, run: UUID | str) -> RunProgress:
+        return RunProgress.model_validate(self._request("POST", f"{_run_path(run)}/cancel"))
+
+    def runs(self, limit: int | None = None) -> list[RunSummary]:
+        runs: dict[UUID, RunSummary] = {}
+        for offset in range(0, limit or 2**31, _PAGE):
+            page = self._request("GET", "runs", params={"limit": _PAGE, "offset": offset})
+            runs |= {run.id: run for run in map(RunSummary.model_validate, page)}
+            if len(page) < _PAGE:
+                break
+        return list(runs.values())[:limit]
+
+    def nodes(self) -> list[NodeStatus]:
+        return [NodeStatus.model_validate(node) for node in self._request("GET", "nodes")]
+
+    def _connect(self) -> httpx.Client:
+        pin = self._token.rpartition(".")[2]
+        nobody = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        return httpx.Client(
+            base_url=f"{self._url}/api/v1/",
+            headers={"Authorization": f"Bearer {self._token}"},
+            verify=_trust_only(self._host, self._port, pin) if self._tls else nobody,
+            timeout=_TIMEOUT_SECONDS,
+            # A proxy from the environment would see the token on loopback, and not know the lab.
+            trust_env=False,
+        )
+
+    def _request(self, method: str, path: str, **options: Any) -> Any:
+        try:
+            self._http = self._http or self._connect()
+            response = self._http.request(method, path, **options)
+            body = response.json()
+        except httpx.TransportError as error:
+            # A restarted controller has a new certificate.
+            self.close()
+            raise Unreachable(f"cannot reach the controller at {self._url}: {error}") from None
+        except ValueError:
+            message = f"{self._url} answered {response.status_code}, and not in JSON. See its log."
+            raise HoplabError(message) from None
+        if response.is_success:
+            return body
+        kinds = {400: BadInput, 404: BadInput, 413: BadInput, 422: BadInput, 503: Unreachable}
+        raise kinds.get(response.status_code, HoplabError)(body.get("detail", response.text))
+
+
+def _run_path(run: UUID | str) -> str:
+    """Whatever the user typed stays one segment of the path."""
+    return "runs/" + quote(re.sub("[./]|^$", "_", str(run)), safe="", errors="replace")

@@ -1,0 +1,40 @@
+"""State on disk: where it lives, and writing it so that a crash leaves no half of it."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from hoplab.errors import HoplabError
+
+
+def home() -> Path:
+    if chosen := os.environ.get("HOPLAB_HOME"):
+        return Path(chosen).expanduser().absolute()
+    data = Path(os.environ.get("XDG_DATA_HOME", ""))
+    return (data if data.is_absolute() else Path.home() / ".local" / "share") / "hoplab"
+
+
+def private_folder(path: Path) -> Path:
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        hint = "Set HOPLAB_HOME to a folder that you can write to."
+        raise HoplabError(f"cannot make {path}: {error.strerror}. {hint}") from None
+    if path.stat().st_uid != os.geteuid():
+        raise HoplabError(f"{path} belongs to another user. Run as that user, or set HOPLAB_HOME.")
+    return path
+
+
+def write_private(path: Path, content: bytes) -> None:
+    draft = path.with_name(path.name + ".new")
+    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def read_or_create(path: Path, make: Callable[[], bytes]) -> bytes:
+    if not path.exists():
+        write_private(path, make())
+    return path.read_bytes()

@@ -1,0 +1,82 @@
+"""The agents that this controller has met, whether or not they are connected right now."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from hoplab.analysis.result import Player
+from hoplab.wire.base import Wire
+from hoplab.wire.messages import Hello, Live, Reached, Ready, Refused, Released
+from hoplab.wire.results import Batch
+
+Report = Ready | Reached | Released | Batch
+
+
+@dataclass
+class Engagement:
+    """A node's part in a run."""
+
+    run: str
+    run_name: str
+    role: str
+    report: Callable[[Report], None]
+    standing: list[Wire] = field(default_factory=list)
+    """Orders that still hold. They are sent again after a reconnection."""
+
+
+class Agent:
+    def __init__(self, node: UUID, hello: Hello) -> None:
+        self.node = node
+        self.hello = hello
+        self.outbox: asyncio.Queue[Wire] | None = None
+        self.engagement: Engagement | None = None
+        self.heard_at = time.monotonic()
+        self.live: list[Live] = []
+        """The last two live samples."""
+
+    @property
+    def online(self) -> bool:
+        return self.outbox is not None
+
+    @property
+    def player(self) -> Player:
+        return Player.model_validate(dict(self.hello) | dict(self.hello.inventory))
+
+    def send(self, message: Wire) -> None:
+        if self.outbox:
+            self.outbox.put_nowait(message)
+
+    def report(self, report: Report) -> None:
+        if self.engagement and self.engagement.run == report.run:
+            self.engagement.report(report)
+
+
+class Fleet:
+    def __init__(self, on_arrival: Callable[[], None]) -> None:
+        self.agents: dict[UUID, Agent] = {}
+        self._on_arrival = on_arrival
+
+    @property
+    def online(self) -> list[Agent]:
+        return [agent for agent in self.agents.values() if agent.online]
+
+    def connect(self, node: UUID, hello: Hello, outbox: asyncio.Queue[Wire]) -> Agent:
+        agent = self.agents.setdefault(node, Agent(node, hello))
+        if agent.hello.instance != hello.instance:
+            # Two devices with one key, as after copying an SD card, would otherwise take turns.
+            agent.send(Refused(reason="another agent has connected with the same key"))
+            if agent.engagement:
+                agent.engagement.standing.clear()
+                agent.report(Released(run=agent.engagement.run, reason="its agent restarted"))
+        agent.hello, agent.outbox, agent.live = hello, outbox, []
+        agent.heard_at = time.monotonic()
+        for order in agent.engagement.standing if agent.engagement else []:
+            agent.send(order)
+        self._on_arrival()
+        return agent
+
+    def disconnect(self, agent: Agent, outbox: asyncio.Queue[Wire]) -> None:
+        if agent.outbox is outbox:
+            agent.outbox, agent.live = None, []

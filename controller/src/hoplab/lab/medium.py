@@ -1,0 +1,103 @@
+"""The one broadcast medium of all virtual nodes: a bridge in a namespace with no way out.
+
+No namespace has a name or a mount. Each is held by a `cat` that reads a pipe from this process,
+so all of it vanishes when this process ends, however that happens.
+"""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import Self
+
+from hoplab.errors import HoplabError
+from hoplab.lab import programs
+
+INTERFACE = "radio0"
+
+_NO_NAMESPACES = (
+    "virtual nodes need network namespaces, and this user cannot make them ({}). Run as root, or "
+    "allow user namespaces: `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0` on "
+    "Ubuntu, `sudo sysctl kernel.unprivileged_userns_clone=1 user.max_user_namespaces=1000` on "
+    "Debian. A container needs the capabilities SYS_ADMIN and NET_ADMIN."
+)
+
+
+class Namespace:
+    def __init__(self, holder: programs.Process) -> None:
+        self._holder = holder
+        self.pid = holder.pid
+
+    @classmethod
+    async def create(cls, within: "Namespace | None" = None) -> Self:
+        own_user = ["--user", "--map-root-user"] if os.geteuid() and not within else []
+        command = [programs.find("unshare"), *own_user, "--net", "cat"]
+        pipe = asyncio.subprocess.PIPE
+        holder = await asyncio.create_subprocess_exec(
+            *(within.command(*command) if within else command), stdin=pipe, stdout=pipe, stderr=pipe
+        )
+        assert holder.stdin and holder.stdout and holder.stderr
+        # The echo shows that the namespace is there.
+        holder.stdin.write(b"\n")
+        if not await holder.stdout.readline():
+            complaint = (await holder.stderr.read()).decode(errors="replace").strip()
+            raise HoplabError(_NO_NAMESPACES.format(complaint))
+        return cls(holder)
+
+    def command(self, *command: str) -> list[str]:
+        own_user = ["--user", "--preserve-credentials"] if os.geteuid() else []
+        return [programs.find("nsenter"), f"--target={self.pid}", *own_user, "--net", *command]
+
+    async def ip(self, *commands: str) -> None:
+        await programs.run(self.command(programs.find("ip"), "-batch", "-"), "\n".join(commands))
+
+    async def close(self) -> None:
+        await programs.stop(self._holder)
+
+
+class Medium:
+    def __init__(self, hub: Namespace) -> None:
+        self._hub = hub
+
+    @classmethod
+    async def create(cls) -> Self:
+        hub = await Namespace.create()
+        try:
+            # A bridge that forgot a node would flood its frames, and charge all others for them.
+            await hub.ip(
+                "link add air type bridge ageing_time 100000000 mcast_snooping 0",
+                "link set air addrgenmode none",
+                "link set air up",
+            )
+        except HoplabError as error:
+            await hub.close()
+            raise HoplabError(_NO_NAMESPACES.format(error)) from None
+        return cls(hub)
+
+    async def join(self, number: int) -> Namespace:
+        """A new namespace, whose interface hears every other."""
+        node = await Namespace.create(within=self._hub)
+        # The port is named after the process: an earlier one of this node may not be gone yet.
+        port, mac = f"port{node.pid}", (b"\x02\x68\x6c" + number.to_bytes(3)).hex(":")
+        await self._hub.ip(
+            f"link add {port} type veth peer name {INTERFACE} address {mac} netns {node.pid}",
+            f"link set {port} addrgenmode none",
+            f"link set {port} master air up",
+        )
+        # Without segmentation offload, frames have the size that they would have on a radio.
+        await node.ip(
+            f"link set {INTERFACE} addrgenmode none gso_max_segs 1",
+            f"link set {INTERFACE} up",
+            "link set lo up",
+        )
+        return node
+
+    async def close(self) -> None:
+        await self._hub.close()
+
+
+def check_tun() -> None:
+    if not os.access(device := Path("/dev/net/tun"), os.R_OK | os.W_OK):
+        fix = f"sudo chmod 666 {device}" if device.exists() else "sudo modprobe tun"
+        raise HoplabError(
+            f"protocols other than plain need {device}, and this user cannot open it. Run `{fix}`."
+        )

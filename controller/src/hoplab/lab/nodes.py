@@ -1,0 +1,84 @@
+"""Virtual nodes v1 to vN: the real agent, each in a namespace on the shared medium."""
+
+import asyncio
+from dataclasses import dataclass
+
+from hoplab.errors import HoplabError
+from hoplab.fleet.agents import Fleet
+from hoplab.lab import programs
+from hoplab.lab.folder import Folder
+from hoplab.lab.medium import INTERFACE, Medium, Namespace
+
+AGENT_SOCKET = "agents.sock"
+_CONNECT_SECONDS = 60
+
+
+@dataclass
+class _Node:
+    name: str
+    namespace: Namespace
+    agent: programs.Process
+
+
+class VirtualNodes:
+    def __init__(self, folder: Folder, fleet: Fleet) -> None:
+        self._folder, self._fleet = folder, fleet
+        self._medium: Medium | None = None
+        self._nodes: list[_Node] = []
+
+    async def resize(self, count: int) -> None:
+        """Also starts agents again that have died. Nodes in a run are not removed."""
+        engaged = {agent.hello.name for agent in self._fleet.online if agent.engagement}
+        while len(self._nodes) > count and self._nodes[-1].name not in engaged:
+            await self._remove(self._nodes.pop())
+        for node in self._nodes:
+            if node.agent.returncode is not None:
+                node.agent = await self._start_agent(node.name, node.namespace)
+        while len(self._nodes) < count:
+            if not self._medium:
+                for program in ("nft", "iperf3"):
+                    programs.find(program)
+                programs.find_agent()
+                self._medium = await Medium.create()
+            number = len(self._nodes) + 1
+            name, namespace = f"v{number}", await self._medium.join(number)
+            self._nodes.append(_Node(name, namespace, await self._start_agent(name, namespace)))
+
+    async def wait_until_online(self) -> None:
+        deadline = asyncio.get_running_loop().time() + _CONNECT_SECONDS
+        for node in self._nodes:
+            while not any(agent.hello.name == node.name for agent in self._fleet.online):
+                if (
+                    node.agent.returncode is not None
+                    or asyncio.get_running_loop().time() > deadline
+                ):
+                    why = programs.last_words(self._folder.log(node.name))
+                    raise HoplabError(f"virtual node {node.name} did not come online: {why}")
+                await asyncio.sleep(0.01)
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self._remove, self._nodes))
+        if self._medium:
+            await self._medium.close()
+
+    async def _remove(self, node: _Node) -> None:
+        await programs.stop(node.agent)
+        await node.namespace.close()
+
+    async def _start_agent(self, name: str, namespace: Namespace) -> programs.Process:
+        agent = [
+            programs.find_agent(),
+            "run",
+            f"--controller=unix:{AGENT_SOCKET}",
+            "--token-file=enrol.token",
+            f"--interface={INTERFACE}",
+            f"--name={name}",
+            f"--state-dir=nodes/{name}",
+            "--virtual",
+        ]
+        return await programs.start(
+            namespace.command(*programs.tethered(agent)),
+            self._folder.log(name),
+            cwd=self._folder.path,
+            env={"PATH": programs.search_path()},
+        )

@@ -1,0 +1,119 @@
+"""A private PostgreSQL server, on loopback and behind a password."""
+
+import asyncio
+import contextlib
+import os
+import pwd
+import secrets
+import shutil
+import signal
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import psycopg
+
+from hoplab.errors import HoplabError
+from hoplab.files import read_or_create
+from hoplab.lab import programs
+from hoplab.lab.folder import Folder
+
+_START_SECONDS = 120
+
+
+def _binaries(data: Path) -> Path:
+    """The major version that wrote the data, or else the newest."""
+    by_version = {
+        int(path.parts[-3]): path.parent
+        for path in Path("/usr/lib/postgresql").glob("*/bin/initdb")
+        if path.parts[-3].isdigit()
+    }
+    on_path = [Path(path).resolve().parent] if (path := shutil.which("initdb")) else []
+    if (marker := data / "PG_VERSION").exists():
+        version = int(marker.read_text())
+        if version in by_version or on_path:
+            return by_version.get(version) or on_path[0]
+        raise programs.missing(
+            f"PostgreSQL {version}, which wrote {data},", f"postgresql-{version}"
+        )
+    if by_version or on_path:
+        return by_version[max(by_version)] if by_version else on_path[0]
+    raise programs.missing("PostgreSQL", "postgresql")
+
+
+def _owner(cluster: Path) -> tuple[int, int] | None:
+    """PostgreSQL refuses to run as root. None: it runs as this user."""
+    if os.geteuid():
+        return None
+    if (status := cluster.stat()).st_uid:
+        return status.st_uid, status.st_gid
+    try:
+        account = pwd.getpwnam("postgres")
+    except KeyError:
+        account = pwd.getpwnam("nobody")
+    # Also what is inside: a copy that root made of the folder belongs to root.
+    for path in (cluster, *cluster.rglob("*")):
+        os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
+    return account.pw_uid, account.pw_gid
+
+
+class _Cluster:
+    def __init__(self, folder: Folder) -> None:
+        self._folder, self._path = folder, folder.path / "postgres"
+        self._path.mkdir(mode=0o700, exist_ok=True)
+        make = secrets.token_hex(24).encode
+        self.password = read_or_create(self._path / "password", make).decode()
+        self._binaries, self._owner = _binaries(self._path / "data"), _owner(self._path)
+        self.log = folder.log("postgres")
+
+    async def create_if_missing(self) -> None:
+        if (self._path / "data").exists():
+            return
+        shutil.rmtree(self._path / "data.new", ignore_errors=True)
+        options = ["--username=hoplab", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
+        initdb = await self._start(
+            "initdb", "--pgdata={}/data.new", "--pwfile={}/password", *options
+        )
+        if await initdb.wait():
+            raise HoplabError(f"cannot create the database: {programs.last_words(self.log)}")
+        (self._path / "data.new").rename(self._path / "data")
+
+    async def start(self, port: int) -> programs.Process:
+        # The folder's lock shows that no server is running, whatever now has the old process id.
+        (self._path / "data" / "postmaster.pid").unlink(missing_ok=True)
+        return await self._start("postgres", "-D{}/data", "-h127.0.0.1", f"-p{port}", "-k", "")
+
+    async def _start(self, program: str, *arguments: str) -> programs.Process:
+        """`{}` stands for the cluster's folder, which its owner may not reach by its path."""
+        descriptor = os.open(self._path, os.O_RDONLY | os.O_DIRECTORY)
+        command = [a.format(f"/proc/self/fd/{descriptor}") for a in arguments]
+        ids = self._owner and (f"--reuid={self._owner[0]}", f"--regid={self._owner[1]}")
+        switch = (*ids, "--clear-groups") if ids else ()
+        try:
+            return await programs.start(
+                programs.tethered([str(self._binaries / program), *command], "INT", *switch),
+                self.log,
+                cwd="/",
+                env={"PATH": programs.search_path()},
+                pass_fds=(descriptor, self._folder.lock),
+            )
+        finally:
+            os.close(descriptor)
+
+
+@contextlib.asynccontextmanager
+async def private_postgres(folder: Folder) -> AsyncIterator[str]:
+    """Yields the database's URL. The caller holds the folder's lock."""
+    cluster = _Cluster(folder)
+    await cluster.create_if_missing()
+    port = folder.free_port("postgres")
+    url = f"postgresql://hoplab:{cluster.password}@127.0.0.1:{port}/postgres"
+    server = await cluster.start(port)
+    try:
+        deadline = asyncio.get_running_loop().time() + _START_SECONDS
+        while psycopg.pq.PGconn.ping(f"{url}?connect_timeout=2".encode()) != psycopg.pq.Ping.OK:
+            if server.returncode is not None or asyncio.get_running_loop().time() > deadline:
+                raise HoplabError(f"PostgreSQL did not start: {programs.last_words(cluster.log)}")
+            await asyncio.sleep(0.02)
+        yield url
+    finally:
+        await programs.stop(server, signal.SIGINT, seconds=20)

@@ -1,0 +1,100 @@
+"""Finding system programs, and running them so that they end with this process."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hoplab.errors import HoplabError
+
+_PACKAGES = {
+    "ip": "iproute2",
+    "iperf3": "iperf3",
+    "nft": "nftables",
+    "nsenter": "util-linux",
+    "prometheus": "prometheus",
+    "setpriv": "util-linux",
+    "unshare": "util-linux",
+}
+_LARGEST_LOG = 10_000_000
+
+Process = asyncio.subprocess.Process
+
+
+def search_path() -> str:
+    """An ordinary user's PATH lacks the sbin folders on Debian."""
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
+
+
+def missing(program: str, package: str) -> HoplabError:
+    hint = f"On Debian or Ubuntu: sudo apt-get install {package}"
+    return HoplabError(f"{program} is not installed. {hint}")
+
+
+def find(program: str) -> str:
+    if not (path := shutil.which(program, path=search_path())):
+        raise missing(program, _PACKAGES.get(program, program))
+    return path
+
+
+def find_agent() -> str:
+    if chosen := os.environ.get("HOPLAB_AGENT"):
+        if not (path := shutil.which(chosen)):
+            raise HoplabError(f"HOPLAB_AGENT is {chosen}, which is not a program")
+        return str(Path(path).absolute())
+    beside_python = os.pathsep.join([str(Path(sys.executable).parent), search_path()])
+    if not (path := shutil.which("hoplab-agent", path=beside_python)):
+        raise HoplabError("hoplab-agent is not built. Run `make setup` in hoplab's folder.")
+    return path
+
+
+def tethered(command: Sequence[str], death: str = "KILL", *options: str) -> list[str]:
+    """The kernel sends the signal `death` when the thread that started the command ends."""
+    return [find("setpriv"), *options, "--pdeathsig", death, "--", *command]
+
+
+def fresh_log(path: Path) -> Path:
+    if path.exists() and path.stat().st_size > _LARGEST_LOG:
+        path.replace(path.with_suffix(".old"))
+    return path
+
+
+def last_words(log: Path) -> str:
+    lines = log.read_text(errors="replace").strip().splitlines()
+    return " / ".join(lines[-3:]) + f" (from {log})"
+
+
+async def start(command: Sequence[str], log: Path, **options: Any) -> Process:
+    """In a session of its own: Ctrl-C must reach only hoplab, which stops things in order."""
+    with fresh_log(log).open("ab") as output:
+        return await asyncio.create_subprocess_exec(
+            *command,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            **options,
+        )
+
+
+async def run(command: Sequence[str], stdin: str = "") -> None:
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe)
+    _, complaints = await process.communicate(stdin.encode())
+    if process.returncode:
+        raise HoplabError(complaints.decode(errors="replace").strip())
+
+
+async def stop(process: Process, how: signal.Signals = signal.SIGTERM, seconds: float = 10) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        process.send_signal(how)
+        try:
+            await asyncio.wait_for(process.wait(), seconds)
+        except TimeoutError:
+            process.kill()
+    await process.wait()

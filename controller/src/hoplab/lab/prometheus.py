@@ -1,0 +1,68 @@
+"""A private Prometheus server that scrapes the controller once a second."""
+
+import asyncio
+import contextlib
+import json
+
+import httpx
+
+from hoplab.errors import HoplabError
+from hoplab.files import write_private
+from hoplab.lab import programs
+from hoplab.lab.folder import Folder
+
+_START_SECONDS = 120
+
+
+class Prometheus:
+    def __init__(self, folder: Folder, controller: str, token: str) -> None:
+        self._folder, self._controller, self._token = folder, controller, token
+        self._process: programs.Process | None = None
+        self.url: str | None = None
+
+    async def start(self) -> None:
+        """Returns once the controller has been scraped. Does nothing if it is running."""
+        if self._process and self._process.returncode is None:
+            return
+        job = {
+            "job_name": "hoplab",
+            "scrape_interval": "1s",
+            "authorization": {"credentials": self._token},
+            "static_configs": [{"targets": [self._controller], "labels": {"instance": "lab"}}],
+        }
+        config = json.dumps({"scrape_configs": [job]}, indent=2)
+        write_private(self._folder.path / "prometheus.yml", config.encode())
+        address = f"127.0.0.1:{self._folder.free_port('prometheus')}"
+        command = [
+            programs.find("prometheus"),
+            "--config.file=prometheus.yml",
+            "--storage.tsdb.path=prometheus",
+            f"--web.listen-address={address}",
+            "--scrape.discovery-reload-interval=100ms",
+        ]
+        log = self._folder.log("prometheus")
+        self._process = await programs.start(
+            programs.tethered(command, "TERM"),
+            log,
+            cwd=self._folder.path,
+            pass_fds=(self._folder.lock,),
+        )
+        self.url = f"http://{address}"
+        deadline = asyncio.get_running_loop().time() + _START_SECONDS
+        async with httpx.AsyncClient(base_url=self.url, trust_env=False) as client:
+            while not await _has_scraped(client):
+                ended = self._process.returncode is not None
+                if ended or asyncio.get_running_loop().time() > deadline:
+                    raise HoplabError(f"Prometheus did not start: {programs.last_words(log)}")
+                await asyncio.sleep(0.1)
+
+    async def stop(self) -> None:
+        if self._process:
+            await programs.stop(self._process)
+
+
+async def _has_scraped(client: httpx.AsyncClient) -> bool:
+    with contextlib.suppress(httpx.HTTPError):
+        answer = (await client.get("/api/v1/targets")).raise_for_status()
+        return any(target["health"] == "up" for target in answer.json()["data"]["activeTargets"])
+    return False

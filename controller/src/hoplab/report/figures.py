@@ -1,0 +1,99 @@
+"""A run's figures as tables: a row for each trial, and the columns that each measurement names."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.table import Table
+
+from hoplab.analysis.result import MeasurementResult, TrialResult
+from hoplab.measurements import MEASUREMENTS
+from hoplab.report.terminal import describe, number, status, table, text
+
+Row = dict[tuple[object, str, str], str]
+"""By column: what tells it from others of its title, the title, and the unit."""
+
+
+def settled_params(trials: Sequence[TrialResult]) -> dict[str, dict[str, Any]]:
+    """By sweep variable: the options that are the same for all values of a type that has them."""
+    return {name: _settled([trial.params[name] for trial in trials]) for name in trials[0].params}
+
+
+def _settled(values: Sequence[Any]) -> dict[str, Any]:
+    typed = [value for value in values if isinstance(value, Mapping) and "type" in value]
+    settled = {}
+    for key, option in {k: v for value in typed for k, v in value.items() if k != "type"}.items():
+        types = {value["type"] for value in typed if key in value}
+        sharing = [value for value in typed if value["type"] in types]
+        if all(value.get(key) == option for value in sharing):
+            settled[key] = option
+    return settled
+
+
+def labelled(trials: Sequence[TrialResult], rows: Sequence[Row]) -> Table:
+    """The rows, led by what sets each trial apart."""
+    settled = settled_params(trials)
+    repeats = any(trial.repeat for trial in trials)
+    troubled = any(trial.status != "succeeded" or trial.warnings for trial in trials)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    grid = table(*["trial"] * troubled, *settled, *["repeat"] * repeats)
+    for _, title, unit in columns:
+        grid.add_column(f"{title}\n{unit}", justify="right")
+    if troubled:
+        grid.add_column("status")
+
+    def param(name: str, value: Any) -> str:
+        if isinstance(value, Mapping):
+            value = {key: item for key, item in value.items() if key not in settled[name]}
+        return describe(value)
+
+    for trial, row in zip(trials, rows, strict=True):
+        grid.add_row(
+            *[str(trial.index)] * troubled,
+            *(text(param(name, value)) for name, value in trial.params.items()),
+            *[str(trial.repeat)] * repeats,
+            *(text(row.get(column, "-")) for column in columns),
+            *[status(trial.status)] * troubled,
+        )
+    return grid
+
+
+def figure_tables(trials: Sequence[TrialResult]) -> Iterator[Table]:
+    """Trials whose topology did not hold show no figures: they measured some other network."""
+    believed = [t.measurements if t.topology.verified else [] for t in trials]
+    if any(believed):
+        yield labelled(trials, [_figures(measurements) for measurements in believed])
+        yield labelled(
+            trials, [_cost(trial) if trial.topology.verified else {} for trial in trials]
+        )
+
+
+def _figures(measurements: Sequence[MeasurementResult]) -> Row:
+    row: Row = {}
+    for index, measurement in enumerate(measurements):
+        repeated = sum(other.type == measurement.type for other in measurements) > 1
+        # A newer controller may have types that this command does not know.
+        for column in getattr(MEASUREMENTS.get(measurement.type), "columns", ()):
+            value: Any = measurement.model_extra
+            for key in column.path:
+                value = value and value.get(key)
+            title = f"{column.title} [{index}]" if repeated else column.title
+            figure = None if value is None or measurement.error else value * column.scale
+            row[index, title, column.unit] = number(figure)
+    return row
+
+
+def _cost(trial: TrialResult) -> Row:
+    costs = [m.cost for m in trial.measurements if m.cost]
+    packets = [node.packets for node in trial.nodes.values() if node.packets]
+    if trial.status != "succeeded":
+        return {}
+    joules = sum(cost.joules for cost in costs)
+    megabytes = sum(measurement.delivered_bytes for measurement in trial.measurements) / 1e6
+    return {
+        (0, "Signed", "packets"): f"{sum(counts.signed for counts in packets):,}",
+        (0, "Verified", "packets"): f"{sum(counts.verified for counts in packets):,}",
+        (0, "Rejected", "packets"): f"{sum(counts.rejected for counts in packets):,}",
+        (0, "CPU", "s"): number(sum(cost.cpu_seconds for cost in costs)),
+        (0, "Energy", "J"): number(joules),
+        (0, "Energy", "J/MB"): number(joules / megabytes if megabytes else None),
+    }

@@ -1,0 +1,43 @@
+"""Lists of runs and of nodes."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from hoplab.analysis.result import NodeStatus, RunSummary
+from hoplab.report.terminal import console, print_whole, status, table, text
+
+
+def local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def print_runs(runs: Sequence[RunSummary]) -> None:
+    if not runs:
+        print("No runs yet. Start one with `hoplab run FILE`.")
+        return
+    grid = table("Run", "Submitted", "Status", "Trials", "Name")
+    for run in runs:
+        trials = f"{run.trials_finished}/{run.trials_planned}"
+        name = f"{run.name} (waits for {run.waiting_for})" if run.waiting_for else run.name
+        grid.add_row(
+            str(run.id)[:8], local_time(run.created_at), status(run.status), trials, text(name)
+        )
+    print_whole(console(), grid)
+
+
+def print_nodes(nodes: Sequence[NodeStatus]) -> None:
+    if not nodes:
+        print("No node has enrolled yet. `hoplab lab` starts virtual ones.")
+        return
+    grid = table("Node", "State", "Run", "Kind", "Hardware", "Agent", "Labels")
+    for node in nodes:
+        grid.add_row(
+            text(node.name),
+            status(node.state),
+            str(node.run or "")[:8],
+            "virtual" if node.virtual else "real",
+            text(node.hardware.get("model") or node.hardware.get("architecture", "")),
+            text(node.versions.get("agent", "")),
+            text(" ".join(f"{key}={value}" for key, value in node.labels.items())),
+        )
+    print_whole(console(), grid)

@@ -1,0 +1,68 @@
+"""What all output for a terminal shares. Users' text is never read as markup or escape codes."""
+
+import math
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from hoplab.errors import printable
+
+_STYLES = {"succeeded": "green", "idle": "green", "failed": "red", "invalid": "red"}
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(file=sys.stderr if stderr else None, markup=False, highlight=False, emoji=False)
+
+
+def text(value: object, style: str = "") -> Text:
+    return Text(printable(str(value)), style=style)
+
+
+def status(word: str) -> Text:
+    return Text(word, style=_STYLES.get(word, "yellow"))
+
+
+def table(*titles: str) -> Table:
+    return Table(
+        *(Column(text(t)) for t in titles),
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        padding=(0, 1, 0, 0),
+    )
+
+
+def print_whole(output: Console, grid: Table) -> None:
+    """At its own width, even if that is too wide: a figure cut short reads as another figure."""
+    usual = output.width
+    output.width = output.measure(grid, options=output.options.update(width=10_000)).maximum
+    output.print(grid)
+    output.width = usual
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, and no exponent."""
+    if value is None:
+        return "-"
+    if value == 0:
+        return "0"
+    decimals = max(0, 2 - math.floor(math.log10(abs(float(f"{value:.3g}")))))
+    return f"{value:,.{decimals}f}"
+
+
+def describe(value: Any) -> str:
+    """A sweep's value, as in `scp signature=rsa-1024`."""
+    if isinstance(value, Mapping):
+        rest = [f"{key}={describe(item)}" for key, item in value.items() if key != "type"]
+        return " ".join([str(value["type"]), *rest] if "type" in value else rest)
+    if isinstance(value, list):
+        return f"[{', '.join(map(describe, value))}]"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def describe_params(params: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}: {describe(value)}" for name, value in params.items())

@@ -1,0 +1,148 @@
+"""The nodes of one run: giving them orders, and waiting for their reports."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from hoplab.analysis.result import Status
+from hoplab.fleet.agents import Agent, Engagement, Report
+from hoplab.wire import messages
+from hoplab.wire.base import Scheme, Wire
+from hoplab.wire.plan import Plan
+from hoplab.wire.results import Batch
+
+# Making an RSA-4096 key takes a Raspberry Pi tens of seconds.
+_SECONDS_PER_KEY = 120
+_RESTORE_SECONDS = 5
+
+
+class Interrupted(Exception):
+    """The run cannot go on."""
+
+    def __init__(self, status: Status, error: str | None) -> None:
+        self.status, self.error = status, error
+
+
+class Crew:
+    def __init__(self, run: str, cast: Mapping[str, Agent], lease_seconds: int) -> None:
+        self.run, self.cast, self.lease_seconds = run, cast, lease_seconds
+        self._engagements: dict[str, Engagement] = {}
+        self._ready: dict[str, messages.Ready] = {}
+        self._reached: dict[str, messages.Reached] = {}
+        self._ended: dict[str, int] = {}
+        self._released: set[str] = set()
+        self._trial: int | None = None
+        self._interruption: Interrupted | None = None
+        self._changed = asyncio.Event()
+
+    def interrupt(self, status: Status, error: str | None) -> None:
+        """The first cause stands."""
+        self._interruption = self._interruption or Interrupted(status, error)
+        self._changed.set()
+
+    def check(self) -> None:
+        if self._interruption:
+            raise self._interruption
+
+    async def lease(
+        self, run_name: str, schemes: Mapping[str, list[Scheme]]
+    ) -> dict[str, messages.Ready]:
+        for role, agent in self.cast.items():
+            engagement = Engagement(self.run, run_name, role, partial(self._on_report, role))
+            agent.engagement = self._engagements[role] = engagement
+            order = messages.Lease(run=self.run, seconds=self.lease_seconds, schemes=schemes[role])
+            self._order(role, order, keep=0)
+        patience = self.lease_seconds + _SECONDS_PER_KEY * max(map(len, schemes.values()))
+        await self._until(self._ready.__contains__, time.monotonic() + patience, "get ready")
+        return {role: self._ready[role] for role in self.cast}
+
+    def renew(self) -> None:
+        """Also gives up on a node whose lease must have lapsed."""
+        for role, agent in self.cast.items():
+            agent.send(messages.Renew(run=self.run))
+            if time.monotonic() - agent.heard_at > self.lease_seconds:
+                self.interrupt(
+                    "failed", f"{self._name(role)} was silent for {self.lease_seconds} s"
+                )
+
+    async def perform(self, trial: int, plans: Mapping[str, Plan], seconds: float) -> None:
+        """Keeps the nodes in step until each one's last batch is stored."""
+        self._trial, passed = trial, -1
+        for role, plan in plans.items():
+            self._order(role, messages.Execute(plan=plan), keep=1)
+        deadline = time.monotonic() + seconds + self.lease_seconds
+
+        def waits(role: str) -> bool:
+            reached = self._reached.get(role)
+            return bool(reached and reached.trial == trial and reached.barrier > passed)
+
+        while True:
+            await self._until(lambda r: waits(r) or self._has_ended(r), deadline, "finish a step")
+            if not (waiting := [self._reached[role] for role in self.cast if waits(role)]):
+                return
+            if len(waiting) < len(self.cast) or len({r.barrier for r in waiting}) > 1:
+                # A node that ends early says why right after its last batch.
+                await self._until(lambda _: False, time.monotonic() + 1, "keep step")
+            passed = waiting[0].barrier
+            failed = min(
+                (r.failed_step for r in waiting if r.failed_step is not None), default=None
+            )
+            order = messages.Proceed(run=self.run, trial=trial, barrier=passed, failed_step=failed)
+            for role in self.cast:
+                self._order(role, order, keep=2)
+
+    async def release(self) -> None:
+        """Waits briefly for the nodes to restore themselves and hand in what they have."""
+        for role in self._engagements:
+            self._order(role, messages.Release(run=self.run), keep=0)
+
+        def done(role: str) -> bool:
+            began = role in self._reached and self._reached[role].trial == self._trial
+            handed_in = role in self._released and (self._has_ended(role) or not began)
+            return handed_in or not self.cast[role].online
+
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_RESTORE_SECONDS):
+                while not all(map(done, self._engagements)):
+                    self._changed.clear()
+                    await self._changed.wait()
+        for role, engagement in self._engagements.items():
+            if self.cast[role].engagement is engagement:
+                self.cast[role].engagement = None
+
+    def _has_ended(self, role: str) -> bool:
+        return self._ended.get(role) == self._trial
+
+    def _name(self, role: str) -> str:
+        return f"node {self.cast[role].hello.name} (role {role})"
+
+    def _order(self, role: str, order: Wire, keep: int) -> None:
+        """The order replaces all standing ones but the first `keep`."""
+        self._engagements[role].standing[keep:] = [order]
+        self.cast[role].send(order)
+
+    def _on_report(self, role: str, report: Report) -> None:
+        match report:
+            case messages.Ready():
+                self._ready[role] = report
+            case messages.Reached():
+                self._reached[role] = report
+            case messages.Released():
+                self._released.add(role)
+                self.interrupt("failed", f"{self._name(role)} left the run: {report.reason}")
+            case Batch() if report.end and report.trial == self._trial:
+                self._ended[role] = report.trial
+        self._changed.set()
+
+    async def _until(self, done: Callable[[str], bool], deadline: float, what: str) -> None:
+        while True:
+            self.check()
+            if (late := next((role for role in self.cast if not done(role)), None)) is None:
+                return
+            self._changed.clear()
+            try:
+                await asyncio.wait_for(self._changed.wait(), deadline - time.monotonic())
+            except TimeoutError:
+                self.interrupt("failed", f"{self._name(late)} did not {what} in time")

@@ -1,0 +1,176 @@
+"""The tables. A change here needs a migration; a test compares the two."""
+
+from datetime import datetime
+from typing import Any, ClassVar
+from uuid import UUID
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    MetaData,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+    func,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+Document = dict[str, Any]
+
+
+class AnyText(TypeDecorator[str]):
+    """PostgreSQL's text cannot hold NUL, which a node's error message might."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\ufffd")
+
+
+class Table(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "%(table_name)s_pkey",
+            "fk": "%(table_name)s_%(column_0_N_name)s_fkey",
+            "uq": "%(table_name)s_%(column_0_N_name)s_key",
+            "ix": "%(table_name)s_%(column_0_N_name)s_idx",
+        }
+    )
+    # JSON and not JSONB: the order of roles and of sweep variables carries meaning.
+    type_annotation_map: ClassVar = {
+        str: AnyText,
+        float: Double,
+        datetime: DateTime(timezone=True),
+        Document: JSON(none_as_null=True),
+        list[str]: JSON,
+    }
+
+
+class Token(Table):
+    __tablename__ = "tokens"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    digest: Mapped[bytes] = mapped_column(unique=True)
+    created_at: Mapped[datetime] = mapped_column(server_default=func.now())
+
+
+class Node(Table):
+    __tablename__ = "nodes"
+
+    id: Mapped[UUID] = mapped_column(primary_key=True)
+    public_key: Mapped[bytes] = mapped_column(unique=True)
+    name: Mapped[str]
+    folded_name: Mapped[str] = mapped_column(unique=True)
+    virtual: Mapped[bool]
+    labels: Mapped[Document]
+    inventory: Mapped[Document]
+    enrolled_at: Mapped[datetime] = mapped_column(server_default=func.now())
+    seen_at: Mapped[datetime] = mapped_column(server_default=func.now())
+
+
+class Run(Table):
+    __tablename__ = "runs"
+
+    id: Mapped[UUID] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    status: Mapped[str] = mapped_column(index=True)
+    error: Mapped[str | None]
+    waiting_for: Mapped[str | None]
+    source: Mapped[str] = mapped_column(deferred=True)
+    experiment: Mapped[Document] = mapped_column(deferred=True)
+    roles: Mapped[Document] = mapped_column(deferred=True)
+    seed: Mapped[int] = mapped_column(BigInteger)
+    virtual: Mapped[bool]
+    trials_planned: Mapped[int]
+    trials_finished: Mapped[int] = mapped_column(default=0)
+    warnings: Mapped[list[str]] = mapped_column(default=list)
+    controller_version: Mapped[str]
+    authority_key: Mapped[bytes | None]
+    cancel_requested: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(server_default=func.now(), index=True)
+    started_at: Mapped[datetime | None]
+    heartbeat_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+
+class RunNode(Table):
+    """Who played a role, with a copy of what the node was at the time."""
+
+    __tablename__ = "run_nodes"
+    __table_args__ = (UniqueConstraint("run_id", "node_id"),)
+
+    run_id: Mapped[UUID] = mapped_column(
+        ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True
+    )
+    role: Mapped[str] = mapped_column(primary_key=True)
+    node_id: Mapped[UUID] = mapped_column(ForeignKey("nodes.id"))
+    player: Mapped[Document]
+
+
+class Lease(Table):
+    """The primary key is what keeps two runs off one node."""
+
+    __tablename__ = "leases"
+
+    node_id: Mapped[UUID] = mapped_column(ForeignKey("nodes.id"), primary_key=True)
+    run_id: Mapped[UUID] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))
+
+
+class Trial(Table):
+    __tablename__ = "trials"
+
+    run_id: Mapped[UUID] = mapped_column(
+        ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True
+    )
+    index: Mapped[int] = mapped_column(primary_key=True)
+    position: Mapped[int]
+    repeat: Mapped[int]
+    params: Mapped[Document]
+    protocol: Mapped[Document]
+    plans: Mapped[Document] = mapped_column(deferred=True)
+    outcome: Mapped[Document | None]
+    started_at: Mapped[datetime] = mapped_column(server_default=func.now())
+    finished_at: Mapped[datetime | None]
+
+
+class Batch(Table):
+    """The exact bytes that a node signed."""
+
+    __tablename__ = "batches"
+    __table_args__ = (
+        UniqueConstraint("run_id", "trial", "role", "number"),
+        ForeignKeyConstraint(
+            ["run_id", "trial"], ["trials.run_id", "trials.index"], ondelete="CASCADE"
+        ),
+    )
+
+    id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    run_id: Mapped[UUID]
+    trial: Mapped[int]
+    role: Mapped[str]
+    number: Mapped[int]
+    payload: Mapped[bytes]
+    signature: Mapped[bytes]
+    received_at: Mapped[datetime] = mapped_column(server_default=func.now())
+
+
+class Sample(Table):
+    __tablename__ = "samples"
+    __table_args__ = (Index(None, "batch_id"),)
+
+    id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    batch_id: Mapped[int] = mapped_column(BigInteger, ForeignKey("batches.id", ondelete="CASCADE"))
+    measurement: Mapped[int]
+    metric: Mapped[str]
+    sequence: Mapped[int] = mapped_column(BigInteger)
+    time_s: Mapped[float]
+    value: Mapped[float | None]
+    detail: Mapped[Document]
