@@ -253,8 +253,8 @@ impl Supervisor {
 
     fn send_live(&self) {
         // While the interface is missing there is nothing to tell.
-        if let Ok(totals) = self.node.meter.totals() {
-            self.send(FromAgent::Live { totals, gauges: self.node.gauges.read() });
+        if let Ok(reading) = self.node.meter.read() {
+            self.send(FromAgent::Live { totals: reading.totals, gauges: self.node.gauges.read() });
         }
     }
 

@@ -106,7 +106,7 @@ impl<'a, R: Rendezvous> Trial<'a, R> {
         let mut error = None;
         let prepared = step.task.as_ref().filter(|_| !self.skips(step)).map(|t| t.prepare(&scene));
         let mut activity = prepared.and_then(|outcome| self.attempt(index, &mut error, outcome));
-        let usage_before = self.node.meter.totals()?;
+        let usage_before = self.node.meter.read()?;
         self.meet(2 * u32::from(index))?;
         if self.skips(step) {
             return Ok(());
@@ -117,7 +117,7 @@ impl<'a, R: Rendezvous> Trial<'a, R> {
             self.attempt(index, &mut error, activity.run(&scene));
         }
         let met = self.meet(2 * u32::from(index) + 1);
-        let usage = self.node.meter.since(usage_before)?;
+        let usage = self.node.meter.since(&usage_before, stage.path.is_none())?;
         scene.deadline = deadline();
         // Also when the lease has ended: what was measured until then is kept.
         let mut findings = Findings::default();

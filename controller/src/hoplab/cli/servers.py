@@ -22,7 +22,7 @@ def lab(
     from hoplab.lab import programs
     from hoplab.lab.lifeline import Needs, local_lab
 
-    needs = Needs(nodes=nodes, prometheus=True)
+    needs = Needs(nodes=nodes, prometheus=True, scraping=True)
     with local_lab(needs) as running, contextlib.suppress(KeyboardInterrupt):
         addresses = running.addresses
         print(

@@ -80,6 +80,8 @@ class Lab:
     ) -> None:
         try:
             await self._provide()
+            if self._users[writer].scraping:
+                await self._prometheus.wait_for_first_scrape()
             token = self._controller.keys.token("user")
             answer = asdict(Addresses(f"http://{self._address}", token, self._prometheus.url))
         except HoplabError as error:

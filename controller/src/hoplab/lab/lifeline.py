@@ -26,6 +26,8 @@ _ATTEMPTS = 10
 class Needs:
     nodes: int = 0
     prometheus: bool = False
+    scraping: bool = False
+    """Waits for Prometheus' first scrape, which takes five seconds."""
     run: str | None = None
     """This run is failed if the command goes away before it has ended."""
 

@@ -83,9 +83,8 @@ class Medium:
             f"link set {port} addrgenmode none",
             f"link set {port} master air up",
         )
-        # Without segmentation offload, frames have the size that they would have on a radio.
         await node.ip(
-            f"link set {INTERFACE} addrgenmode none gso_max_segs 1",
+            f"link set {INTERFACE} addrgenmode none",
             f"link set {INTERFACE} up",
             "link set lo up",
         )

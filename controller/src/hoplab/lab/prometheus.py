@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import json
+from collections.abc import Callable
+from typing import Any
 
 import httpx
 
@@ -21,7 +23,7 @@ class Prometheus:
         self.url: str | None = None
 
     async def start(self) -> None:
-        """Returns once the controller has been scraped. Does nothing if it is running."""
+        """Returns once it answers queries. Does nothing if it is running."""
         if self._process and self._process.returncode is None:
             return
         job = {
@@ -40,29 +42,32 @@ class Prometheus:
             f"--web.listen-address={address}",
             "--scrape.discovery-reload-interval=100ms",
         ]
-        log = self._folder.log("prometheus")
         self._process = await programs.start(
             programs.tethered(command, "TERM"),
-            log,
+            self._folder.log("prometheus"),
             cwd=self._folder.path,
             pass_fds=(self._folder.lock,),
         )
         self.url = f"http://{address}"
+        await self._wait_for(lambda targets: True)
+
+    async def wait_for_first_scrape(self) -> None:
+        """Prometheus looks for its targets only five seconds after it has started."""
+        await self._wait_for(lambda targets: any(target["health"] == "up" for target in targets))
+
+    async def _wait_for(self, ready: Callable[[list[dict[str, Any]]], bool]) -> None:
+        assert self._process and self.url
         deadline = asyncio.get_running_loop().time() + _START_SECONDS
         async with httpx.AsyncClient(base_url=self.url, trust_env=False) as client:
-            while not await _has_scraped(client):
-                ended = self._process.returncode is not None
-                if ended or asyncio.get_running_loop().time() > deadline:
-                    raise HoplabError(f"Prometheus did not start: {programs.last_words(log)}")
-                await asyncio.sleep(0.1)
+            while self._process.returncode is None and asyncio.get_running_loop().time() < deadline:
+                with contextlib.suppress(httpx.HTTPError):
+                    answer = (await client.get("/api/v1/targets")).raise_for_status()
+                    if ready(answer.json()["data"]["activeTargets"]):
+                        return
+                await asyncio.sleep(0.05)
+        why = programs.last_words(self._folder.log("prometheus"))
+        raise HoplabError(f"Prometheus did not start: {why}")
 
     async def stop(self) -> None:
         if self._process:
             await programs.stop(self._process)
-
-
-async def _has_scraped(client: httpx.AsyncClient) -> bool:
-    with contextlib.suppress(httpx.HTTPError):
-        answer = (await client.get("/api/v1/targets")).raise_for_status()
-        return any(target["health"] == "up" for target in answer.json()["data"]["activeTargets"])
-    return False

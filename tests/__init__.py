@@ -1,0 +1,1 @@
+"""Whole-system tests: the real commands, PostgreSQL, Prometheus, nftables, iperf3 and agent."""

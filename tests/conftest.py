@@ -1,0 +1,29 @@
+import contextlib
+
+import pytest
+
+from tests.harness import Hoplab, Lab
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """The command, with an empty home and no lab running."""
+    with contextlib.closing(Hoplab(tmp_path)) as command:
+        yield command
+
+
+@pytest.fixture(scope="session")
+def _shared(tmp_path_factory):
+    with contextlib.closing(Hoplab(tmp_path_factory.mktemp("shared"))) as command:
+        yield command, Lab(command)
+
+
+@pytest.fixture(scope="session")
+def hoplab(_shared):
+    """The command, beside a lab that stays up."""
+    return _shared[0]
+
+
+@pytest.fixture(scope="session")
+def lab(_shared):
+    return _shared[1]
