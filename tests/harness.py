@@ -90,7 +90,7 @@ class Hoplab:
         return json.loads(self.finish(process, status).stdout)
 
     def lab_process(self):
-        arguments = ["hoplab.lab.daemon", str(self.home / "lab")]
+        arguments = ["hoplab.lab", str(self.home / "lab")]
         everyone = psutil.process_iter(["cmdline"])
         return next((p for p in everyone if (p.info["cmdline"] or [])[-2:] == arguments), None)
 
@@ -122,8 +122,8 @@ class Hoplab:
 
 def wait_for_measurement(pid):
     def listening():
-        tables = [Path(f"/proc/{pid}/net/{kind}").read_text() for kind in ("udp", "tcp")]
-        return f":{20002:04X} " in "".join(tables)
+        tables = "".join(Path(f"/proc/{pid}/net/{kind}").read_text() for kind in ("udp", "tcp"))
+        return f":{20002:04X} 00000000:0000 " in tables
 
     eventually(listening)
 

@@ -151,8 +151,8 @@ def test_a_killed_agent_restores_its_node_at_its_next_start(room):
 
 def test_a_run_outlasts_a_broken_control_connection(room):
     process = room.start_measuring(rtt(30, "100ms"))
-    reset = "table ip cut { chain c { type filter hook output priority 0; tcp dport 8470 reject with tcp reset; }; }"
-    inside(room.nodes["pi"], "nft", reset)
+    rule = "type filter hook output priority 0; tcp dport 8470 reject with tcp reset;"
+    inside(room.nodes["pi"], "nft", f"table ip cut {{ chain c {{ {rule} }}; }}")
     while "no link to" not in room.agents["pi"].stderr.readline():
         pass
     inside(room.nodes["pi"], "nft", "delete", "table", "ip", "cut")

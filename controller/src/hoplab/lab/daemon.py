@@ -147,7 +147,3 @@ def main() -> None:
     except HoplabError as error:
         log.error("%s", error)
         first_user.sendall(json.dumps({"error": str(error)}).encode() + b"\n")
-
-
-if __name__ == "__main__":
-    main()

@@ -86,7 +86,7 @@ def _reach(folder: Folder) -> tuple[socket.socket, subprocess.Popen[bytes] | Non
     ours, theirs = socket.socketpair()
     with theirs, programs.fresh_log(folder.log("lab")).open("ab") as log:
         # -P keeps modules in the current folder from standing in for ours.
-        command = [sys.executable, "-P", "-m", "hoplab.lab.daemon", str(folder.path)]
+        command = [sys.executable, "-P", "-m", "hoplab.lab", str(folder.path)]
         return ours, subprocess.Popen(
             command, stdin=theirs.fileno(), stdout=log, stderr=log, start_new_session=True
         )

@@ -60,4 +60,4 @@ class ProgressDisplay:
         elif run.trial:
             which = f"trial {run.trial.position + 1} of {run.trials_planned}"
             params = describe_params(run.trial.params)
-            self.say(params if self._console.is_interactive else f"{which}  {params}".strip())
+            self.say((self._console.is_interactive and params) or f"{which}  {params}".strip())

@@ -5,10 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import create_engine, func, make_url, select
+from sqlalchemy import Connection, create_engine, func, make_url, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
@@ -17,7 +14,31 @@ from hoplab.errors import BadInput, HoplabError
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
+REVISION = "1"
+"""The last one in migrations/versions."""
 _MIGRATION_LOCK = int.from_bytes(b"hoplab")
+
+
+def _revision(connection: Connection) -> str | None:
+    if connection.scalar(select(func.to_regclass("alembic_version"))) is None:
+        return None
+    return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
+
+
+def _upgrade(connection: Connection) -> None:
+    # Imported here: Alembic is slow to load, and nearly every start finds nothing to do.
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": connection})
+    folder = Path(__file__).with_name("migrations")
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    try:
+        command.upgrade(config, REVISION)
+    except CommandError as error:
+        message = f"the database was written by a newer hoplab; upgrade this one ({error})"
+        raise HoplabError(message) from None
 
 
 class Database:
@@ -35,19 +56,13 @@ class Database:
         )
 
     def migrate(self) -> None:
-        config = Config()
-        folder = Path(__file__).with_name("migrations")
-        config.set_main_option("script_location", str(folder).replace("%", "%%"))
         try:
             with self.engine.begin() as connection:
                 connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-                config.attributes["connection"] = connection
-                command.upgrade(config, "head")
+                if _revision(connection) != REVISION:
+                    _upgrade(connection)
         except DBAPIError as error:
             raise HoplabError(f"cannot open the database: {error.orig}") from None
-        except CommandError as error:
-            message = f"the database was written by a newer hoplab; upgrade this one ({error})"
-            raise HoplabError(message) from None
 
     def transact(
         self,
