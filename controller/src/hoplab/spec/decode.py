@@ -27,6 +27,8 @@ def decode(data: bytes) -> str:
         line = data[: error.start].decode(encoding).count("\n") + 1
         message = "this is not readable text. Save the file as UTF-8."
         raise InvalidExperiment([Problem(line, 1, "", message)]) from None
+    # Text copied from a web page has no-break spaces, which YAML does not take for spaces.
+    text = text.replace("\xa0", " ")
     # Ctrl-Z is how DOS tools end a file.
     return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
