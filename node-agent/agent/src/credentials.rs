@@ -1,14 +1,17 @@
 //! Packet keys: this node's own, and those that the controller certified for others.
 
 use std::collections::HashMap;
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
 use hoplab_crypto::Signer;
-use hoplab_protocols::{Certified, Credentials};
+use hoplab_protocols::{Authority, Certified, Credentials};
 
-use crate::wire::{Bytes, CERTIFICATE_CONTEXT, Certificate, PacketKey, PacketPath, Scheme, Signed};
+use crate::wire::{Bytes, CERTIFICATE_CONTEXT, Certificate, PacketKey, PacketPath, Scheme};
+
+const AUTHORITY_SIGNATURE_LEN: usize = 64;
 
 /// Lives as long as one lease; its private keys are never written down.
 pub struct Keyring {
@@ -38,27 +41,48 @@ impl Keyring {
 
     pub fn credentials(&self, path: &PacketPath) -> Result<Credentials> {
         let Some(name) = &path.scheme else { return Ok(Credentials::default()) };
-        let scheme = hoplab_crypto::scheme(&name.signature, &name.hash)?;
-        let mut certified = HashMap::new();
-        for signed in &path.certificates {
-            let certificate = self.open(signed)?;
-            ensure!(certificate.scheme == *name, "a certificate is for another scheme");
-            let verifier = scheme.verifier(&certificate.public_key.0)?;
-            let valid = certificate.not_before..certificate.not_after;
-            certified.insert(certificate.address, Certified { verifier, valid });
-        }
-        let signer = self.signers.get(name).cloned();
-        Ok(Credentials { signature_len: Some(scheme.signature_len()), signer, certified })
+        let controller = self.controller(name, path.members.iter().map(|m| m.address).collect())?;
+        let certificates = path.certificates.iter();
+        Ok(Credentials {
+            signature_len: controller.scheme.signature_len(),
+            signer: self.signers.get(name).cloned(),
+            authority: Some(Arc::new(controller)),
+            certificates: certificates
+                .map(|signed| [&signed.signature.0, signed.payload.as_bytes()].concat())
+                .collect(),
+            secret: path.secret.0.clone(),
+        })
     }
 
-    fn open(&self, signed: &Signed) -> Result<Certificate> {
-        let message = [CERTIFICATE_CONTEXT, signed.payload.as_bytes()].concat();
-        UnparsedPublicKey::new(&ED25519, &self.authority.0)
-            .verify(&message, &signed.signature.0)
-            .context("a certificate was not signed by the controller")?;
-        let certificate: Certificate = serde_json::from_str(&signed.payload)?;
-        ensure!(certificate.run == self.run, "a certificate belongs to another run");
-        Ok(certificate)
+    fn controller(&self, name: &Scheme, members: Vec<Ipv4Addr>) -> Result<Controller> {
+        let scheme = hoplab_crypto::scheme(&name.signature, &name.hash)?;
+        let (run, key) = (self.run.clone(), self.authority.clone());
+        Ok(Controller { run, key, name: name.clone(), scheme, members })
+    }
+}
+
+/// Between nodes, a certificate is the controller's signature and then the text that it signed.
+struct Controller {
+    run: String,
+    key: Bytes,
+    name: Scheme,
+    scheme: Box<dyn hoplab_crypto::Scheme>,
+    members: Vec<Ipv4Addr>,
+}
+
+impl Authority for Controller {
+    fn open(&self, certificate: &[u8]) -> Option<Certified> {
+        let (signature, payload) = certificate.split_at_checked(AUTHORITY_SIGNATURE_LEN)?;
+        let message = [CERTIFICATE_CONTEXT, payload].concat();
+        UnparsedPublicKey::new(&ED25519, &self.key.0).verify(&message, signature).ok()?;
+        let certificate = serde_json::from_slice::<Certificate>(payload).ok();
+        let certificate = certificate.filter(|c| c.run == self.run && c.scheme == self.name)?;
+        let member = self.members.iter().position(|&address| address == certificate.address)?;
+        Some(Certified {
+            member: member.try_into().ok()?,
+            verifier: self.scheme.verifier(&certificate.public_key.0).ok()?.into(),
+            valid: certificate.not_before..certificate.not_after,
+        })
     }
 }
 
@@ -68,23 +92,28 @@ mod tests {
     use crate::identity::Identity;
 
     #[test]
-    fn only_the_controllers_certificates_for_this_run_are_accepted() {
+    fn only_the_controllers_certificates_for_this_run_and_scheme_are_accepted() {
         let folder = tempfile::tempdir().unwrap();
         let controller = Identity::open(&folder.path().join("controller")).unwrap();
         let stranger = Identity::open(&folder.path().join("stranger")).unwrap();
+        let scheme = Scheme { signature: "ed25519".into(), hash: "sha256".into() };
         let keyring = Keyring::generate("run-1", controller.public_key(), &[]).unwrap();
-        let issue = |issuer: &Identity, run: &str| {
+        let authority = keyring.controller(&scheme, vec![[198, 19, 0, 1].into()]).unwrap();
+        let accepts = |issuer: &Identity, run: &str, address: &str, signature: &str| {
             let payload = serde_json::json!({
-                "run": run, "role": "a", "address": "198.19.0.1", "public_key": "",
-                "scheme": {"signature": "ed25519", "hash": "sha256"},
+                "run": run, "role": "a", "address": address, "public_key": stranger.public_key(),
+                "scheme": {"signature": signature, "hash": "sha256"},
                 "not_before": 0, "not_after": 1,
             })
             .to_string();
-            Signed { signature: issuer.sign(CERTIFICATE_CONTEXT, payload.as_bytes()), payload }
+            let signature = issuer.sign(CERTIFICATE_CONTEXT, payload.as_bytes());
+            authority.open(&[&signature.0, payload.as_bytes()].concat()).is_some()
         };
 
-        assert!(keyring.open(&issue(&controller, "run-1")).is_ok());
-        assert!(keyring.open(&issue(&controller, "run-2")).is_err());
-        assert!(keyring.open(&issue(&stranger, "run-1")).is_err());
+        assert!(accepts(&controller, "run-1", "198.19.0.1", "ed25519"));
+        assert!(!accepts(&stranger, "run-1", "198.19.0.1", "ed25519"));
+        assert!(!accepts(&controller, "run-2", "198.19.0.1", "ed25519"));
+        assert!(!accepts(&controller, "run-1", "198.19.0.2", "ed25519"));
+        assert!(!accepts(&controller, "run-1", "198.19.0.1", "rsa-512"));
     }
 }

@@ -8,6 +8,7 @@ mod identity;
 mod link;
 mod live;
 mod path;
+mod schemes;
 mod signal;
 mod spool;
 mod supervisor;
@@ -35,12 +36,16 @@ enum Command {
     /// Read protocol documents, one a line, and write each back as this agent understands it
     #[command(hide = true)]
     Reencode,
+    /// Sign and verify what comes on stdin, one JSON document a line, or time both
+    #[command(hide = true)]
+    Scheme(schemes::Options),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(config) => run(config),
         Command::Reencode => reencode(),
+        Command::Scheme(options) => schemes::run(&options),
     };
     if let Err(error) = outcome {
         eprintln!("hoplab-agent: {error:#}");

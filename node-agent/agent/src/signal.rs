@@ -1,7 +1,7 @@
 //! Waiting for sockets in a way that another thread can interrupt at once.
 
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
@@ -64,6 +64,44 @@ pub fn poll_until(watched: &mut [PollFd], until: Option<Instant>) -> Result<bool
             Err(Errno::EINTR) => {}
             ready => return Ok(ready? > 0),
         }
+    }
+}
+
+/// A channel whose receiving end can be waited for beside file descriptors.
+pub fn mailbox<T>() -> Result<(Mailbox<T>, Inbox<T>)> {
+    let bell = Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?);
+    let (sender, receiver) = mpsc::channel();
+    Ok((Mailbox(sender, bell.clone()), Inbox(receiver, bell)))
+}
+
+pub struct Mailbox<T>(mpsc::Sender<T>, Arc<EventFd>);
+pub struct Inbox<T>(mpsc::Receiver<T>, Arc<EventFd>);
+
+impl<T> Clone for Mailbox<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), self.1.clone())
+    }
+}
+
+impl<T> Mailbox<T> {
+    /// Drops the letter if the inbox is gone.
+    pub fn send(&self, letter: T) {
+        if self.0.send(letter).is_ok() {
+            let _ = self.1.write(1);
+        }
+    }
+}
+
+impl<T> Inbox<T> {
+    pub fn take(&self) -> Vec<T> {
+        let _ = self.1.read();
+        self.0.try_iter().collect()
+    }
+}
+
+impl<T> AsFd for Inbox<T> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.1.as_fd()
     }
 }
 

@@ -16,6 +16,7 @@ use crate::durable;
 use crate::host::{Journal, Meter, inventory};
 use crate::identity::Identity;
 use crate::link::{Dialler, Event, Pin};
+use crate::path::Station;
 use crate::spool::{Spool, Spooled};
 use crate::wire::{Bytes, FromAgent, FromController, Scheme};
 use crate::worker::{Node, Progress, Worker};
@@ -23,6 +24,7 @@ use crate::worker::{Node, Progress, Worker};
 pub async fn serve(config: Config) -> Result<()> {
     durable::create_folder(&config.state_dir)?;
     let _lock = lock(&config.state_dir)?;
+    let (to_station, mut visits) = unbounded_channel();
     let node = Arc::new(Node {
         identity: Arc::new(Identity::open(&config.state_dir.join("node.key"))?),
         interface: config.interface.clone(),
@@ -30,6 +32,7 @@ pub async fn serve(config: Config) -> Result<()> {
         spool: Spool::open(&config.state_dir.join("spool"))?,
         meter: Meter::new(config.interface.clone(), config.r#virtual),
         gauges: Default::default(),
+        station: Station::new(to_station),
     });
     if let Err(error) = node.journal.restore() {
         tracing::error!("{error:#}");
@@ -53,6 +56,7 @@ pub async fn serve(config: Config) -> Result<()> {
             _ = interrupt.recv() => break Ok(()),
             Some(event) = link_events.recv() => supervisor.on_link(event),
             Some(event) = worker_events.recv() => supervisor.on_progress(event),
+            Some(visit) = visits.recv() => supervisor.send(visit),
             _ = second.tick() => supervisor.send_live(),
             () = sleep_until(expiry.unwrap_or_else(Instant::now)), if expiry.is_some() => {
                 supervisor.end_lease("its lease lapsed");
@@ -168,6 +172,9 @@ impl Supervisor {
                     run: run.clone(),
                     reason: "it was released".into(),
                 });
+            }
+            FromController::Served { run, trial, served } => {
+                self.node.station.answer(run, *trial, served);
             }
             FromController::Stored { signature, refusal } => {
                 let stored = self.uploading.take_if(|sent| sent.batch.signature == *signature);

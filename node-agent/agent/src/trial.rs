@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use hoplab_protocols::Claim;
 
 use crate::credentials::Keyring;
 use crate::host::{self, Filter};
@@ -15,6 +16,7 @@ use crate::wire::{
 use crate::worker::Node;
 
 const SAMPLES_PER_BATCH: usize = 5_000;
+const CLAIMS_PER_BATCH: usize = 1_000;
 const SET_UP: i32 = -1;
 
 /// How nodes keep step.
@@ -59,30 +61,43 @@ impl<'a, R: Rendezvous> Trial<'a, R> {
         if let Some(error) = outcome.as_ref().err().or(restored.as_ref().err()) {
             end.error.get_or_insert_with(|| format!("{error:#}"));
         }
-        self.spool(Vec::new(), Some(end))?;
+        self.spool(&[], &[], Some(end))?;
         outcome.and(restored)
     }
 
     fn set_up(&self, keyring: &Keyring) -> Result<Stage> {
+        let received = Instant::now();
         let Plan { network, path, .. } = self.plan;
         let Node { journal, interface, .. } = self.node;
         let filter = host::configure(journal, interface, network, path.is_none())?;
-        let start = |path| RunningPath::start(self.plan, path, keyring.credentials(path)?);
+        let start = |path| {
+            RunningPath::start(self.node, self.plan, path, &keyring.credentials(path)?, received)
+        };
         let path = path.as_ref().map(start).transpose()?;
         Ok(Stage { filter, mtu: path.as_ref().map_or(network.mtu, |path| path.mtu), path })
     }
 
-    fn perform(&mut self, stage: Stage, end: &mut TrialEnd) -> Result<()> {
+    fn perform(&mut self, mut stage: Stage, end: &mut TrialEnd) -> Result<()> {
         end.mtu = Some(stage.mtu);
         for (index, step) in (0..).zip(&self.plan.steps) {
             if self.failed_step == Some(SET_UP) {
                 break;
             }
+            if let Some(path) = &mut stage.path {
+                path.enter(index);
+            }
             self.take_step(&stage, index, step)?;
         }
-        match stage.path.map(RunningPath::stop).transpose() {
-            Ok(packets) => end.packets = packets.unwrap_or_default(),
-            Err(error) => end.error = Some(format!("{error:#}")),
+        match stage.path.map(|path| path.stop(self.plan.tag)) {
+            None => {}
+            Some(Err(error)) => end.error = Some(format!("{error:#}")),
+            Some(Ok((report, passages))) => {
+                end.packets = report.counters;
+                self.spool_samples(&passages)?;
+                for claims in report.claims.chunks(CLAIMS_PER_BATCH) {
+                    self.spool(&[], claims, None)?;
+                }
+            }
         }
         Ok(())
     }
@@ -100,9 +115,6 @@ impl<'a, R: Rendezvous> Trial<'a, R> {
             halt: self.halt,
             deadline: deadline(),
         };
-        if let Some(path) = &stage.path {
-            path.enter(index);
-        }
         let mut error = None;
         let prepared = step.task.as_ref().filter(|_| !self.skips(step)).map(|t| t.prepare(&scene));
         let mut activity = prepared.and_then(|outcome| self.attempt(index, &mut error, outcome));
@@ -125,9 +137,7 @@ impl<'a, R: Rendezvous> Trial<'a, R> {
             self.attempt(index, &mut error, activity.finish(&scene, &mut findings));
         }
         self.unspooled.push(StepReport { step: index, facts: findings.facts, error, usage });
-        for samples in findings.samples.chunks(SAMPLES_PER_BATCH) {
-            self.spool(samples.to_vec(), None)?;
-        }
+        self.spool_samples(&findings.samples)?;
         met
     }
 
@@ -155,14 +165,19 @@ impl<'a, R: Rendezvous> Trial<'a, R> {
         Ok(())
     }
 
-    fn spool(&mut self, samples: Vec<Sample>, end: Option<TrialEnd>) -> Result<()> {
+    fn spool_samples(&mut self, samples: &[Sample]) -> Result<()> {
+        samples.chunks(SAMPLES_PER_BATCH).try_for_each(|some| self.spool(some, &[], None))
+    }
+
+    fn spool(&mut self, samples: &[Sample], claims: &[Claim], end: Option<TrialEnd>) -> Result<()> {
         let payload = serde_json::to_string(&Batch {
             protocol: PROTOCOL,
             run: self.plan.run.clone(),
             trial: self.plan.trial,
             role: self.plan.role.clone(),
             number: self.batches,
-            samples,
+            samples: samples.to_vec(),
+            claims: claims.to_vec(),
             steps: std::mem::take(&mut self.unspooled),
             end,
         })?;

@@ -11,6 +11,7 @@ use crate::credentials::Keyring;
 use crate::host::{InterfaceName, Journal, Meter};
 use crate::identity::Identity;
 use crate::live::Gauges;
+use crate::path::Station;
 use crate::signal::Signal;
 use crate::spool::Spool;
 use crate::trial::{Rendezvous, Trial};
@@ -24,6 +25,7 @@ pub struct Node {
     pub spool: Spool,
     pub meter: Meter,
     pub gauges: Gauges,
+    pub station: Station,
 }
 
 pub enum Progress {

@@ -53,11 +53,13 @@ impl Signer for Key<Private> {
         Ok(self.key.public_key().to_bytes(self.key.group(), form, &mut *BigNumContext::new()?)?)
     }
 
-    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> {
-        let signature = EcdsaSig::sign(&self.hash.digest(message)?, &self.key)?;
-        let mut bytes = signature.r().to_vec_padded(self.width as i32)?;
-        bytes.extend(signature.s().to_vec_padded(self.width as i32)?);
-        Ok(bytes)
+    fn sign(&self, message: &[u8], signature: &mut [u8]) -> Result<(), Error> {
+        let made =
+            self.hash.with_digest(message, |digest| Ok(EcdsaSig::sign(digest, &self.key)?))?;
+        for (half, number) in signature.chunks_mut(self.width).zip([made.r(), made.s()]) {
+            half.copy_from_slice(&number.to_vec_padded(self.width as i32)?);
+        }
+        Ok(())
     }
 }
 
@@ -67,7 +69,7 @@ impl Verifier for Key<Public> {
             let (r, s) = signature.split_at(self.width);
             let signature =
                 EcdsaSig::from_private_components(BigNum::from_slice(r)?, BigNum::from_slice(s)?)?;
-            Ok(signature.verify(&self.hash.digest(message)?, &self.key)?)
+            self.hash.with_digest(message, |digest| Ok(signature.verify(digest, &self.key)?))
         };
         signature.len() == 2 * self.width && check().unwrap_or(false)
     }

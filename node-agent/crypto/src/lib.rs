@@ -3,9 +3,12 @@
 //! The weak ones (RSA-512, MD5, 113-bit curves) are here because papers measured them. Nothing
 //! outside an experiment's own packets relies on them.
 
+mod aws_lc;
 mod ecdsa;
 mod ed25519;
 mod hash;
+mod ml_dsa;
+mod p256;
 mod rsa;
 
 pub use hash::Hash;
@@ -13,7 +16,8 @@ pub use hash::Hash;
 /// Returns the scheme for a name such as `rsa-1024`, or `None` if the name is another family's.
 type Family = fn(name: &str, hash: Hash) -> Option<Result<Box<dyn Scheme>, Error>>;
 
-const FAMILIES: &[Family] = &[rsa::by_name, ecdsa::by_name, ed25519::by_name];
+const FAMILIES: &[Family] =
+    &[rsa::by_name, p256::by_name, ecdsa::by_name, ed25519::by_name, ml_dsa::by_name];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -26,7 +30,7 @@ pub enum Error {
     #[error("OpenSSL: {0}")]
     OpenSsl(#[from] openssl::error::ErrorStack),
     #[error("aws-lc refused the operation")]
-    AwsLc,
+    AwsLc(#[from] aws_lc_rs::error::Unspecified),
 }
 
 pub trait Scheme: Send + Sync {
@@ -38,7 +42,8 @@ pub trait Scheme: Send + Sync {
 
 pub trait Signer: Send + Sync {
     fn public_key(&self) -> Result<Vec<u8>, Error>;
-    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error>;
+    /// `signature` must have the scheme's length.
+    fn sign(&self, message: &[u8], signature: &mut [u8]) -> Result<(), Error>;
 }
 
 pub trait Verifier: Send + Sync {
@@ -70,7 +75,15 @@ mod tests {
         ("ecdsa-secp160r1", "md5", 42),
         ("ecdsa-prime256v1", "sha256", 64),
         ("ed25519", "sha256", 64),
+        ("ml-dsa-44", "sha256", 2420),
+        ("ml-dsa-65", "sha256", 3309),
     ];
+
+    fn sign(scheme: &dyn Scheme, signer: &dyn Signer, message: &[u8]) -> Vec<u8> {
+        let mut signature = vec![0; scheme.signature_len()];
+        signer.sign(message, &mut signature).unwrap();
+        signature
+    }
 
     #[test]
     fn signatures_verify_and_have_the_stated_length() {
@@ -81,8 +94,7 @@ mod tests {
             assert_eq!(scheme.signature_len(), length, "{name}");
             // Enough rounds to meet integers with leading zero bytes.
             for round in 0..300u32 {
-                let signature = signer.sign(&round.to_be_bytes()).unwrap();
-                assert_eq!(signature.len(), length, "{name}");
+                let signature = sign(&*scheme, &*signer, &round.to_be_bytes());
                 assert!(verifier.verify(&round.to_be_bytes(), &signature), "{name}");
             }
         }
@@ -94,16 +106,17 @@ mod tests {
             let scheme = scheme(name, hash).unwrap();
             let signer = scheme.generate().unwrap();
             let verifier = scheme.verifier(&signer.public_key().unwrap()).unwrap();
-            let signature = signer.sign(b"packet").unwrap();
+            let signature = sign(&*scheme, &*signer, b"packet");
             let mut flipped = signature.clone();
             flipped[5] ^= 1;
-            let by_stranger = scheme.generate().unwrap().sign(b"packet").unwrap();
+            let by_stranger = sign(&*scheme, &*scheme.generate().unwrap(), b"packet");
 
             assert!(!verifier.verify(b"pocket", &signature), "{name}");
             assert!(!verifier.verify(b"packet", &flipped), "{name}");
             assert!(!verifier.verify(b"packet", &signature[1..]), "{name}");
             assert!(!verifier.verify(b"packet", &[]), "{name}");
             assert!(!verifier.verify(b"packet", &by_stranger), "{name}");
+            assert!(verifier.verify(b"packet", &signature), "{name}");
             assert!(scheme.verifier(b"not a key").is_err(), "{name}");
         }
     }
@@ -111,10 +124,11 @@ mod tests {
     #[test]
     fn the_hash_is_part_of_the_scheme() {
         for name in ["rsa-1024", "ecdsa-sect163k1"] {
-            let signer = scheme(name, "md5").unwrap().generate().unwrap();
+            let md5 = scheme(name, "md5").unwrap();
+            let signer = md5.generate().unwrap();
             let key = signer.public_key().unwrap();
             let verifier = scheme(name, "sha1").unwrap().verifier(&key).unwrap();
-            assert!(!verifier.verify(b"packet", &signer.sign(b"packet").unwrap()), "{name}");
+            assert!(!verifier.verify(b"packet", &sign(&*md5, &*signer, b"packet")), "{name}");
         }
     }
 

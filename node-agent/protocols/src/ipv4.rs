@@ -1,46 +1,112 @@
-//! The few fields of an IPv4 header that forwarding needs.
+//! The few fields of IPv4, TCP and UDP that forwarding needs.
 
 use std::net::Ipv4Addr;
 
-const MIN_HEADER_LEN: usize = 20;
+pub const TCP: u8 = 6;
+pub const UDP: u8 = 17;
 const TTL: usize = 8;
 const CHECKSUM: usize = 10;
 
-#[derive(Debug)]
-pub struct Header {
-    pub source: Ipv4Addr,
-    pub destination: Ipv4Addr,
-    pub ttl: u8,
-    pub packet_len: usize,
+/// A whole packet.
+pub struct Packet<'a> {
+    pub bytes: &'a [u8],
+    header_len: usize,
 }
 
-impl Header {
-    /// Reads the header of the whole packet with which `bytes` starts.
-    pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let fixed: &[u8; MIN_HEADER_LEN] = bytes.first_chunk()?;
-        let packet_len = usize::from(u16::from_be_bytes([fixed[2], fixed[3]]));
-        let address =
-            |at: usize| Ipv4Addr::new(fixed[at], fixed[at + 1], fixed[at + 2], fixed[at + 3]);
-        let whole = (MIN_HEADER_LEN..=bytes.len()).contains(&packet_len);
-        (fixed[0] >> 4 == 4 && whole).then(|| Self {
-            source: address(12),
-            destination: address(16),
-            ttl: fixed[TTL],
-            packet_len,
-        })
+fn word(bytes: &[u8], at: usize) -> u16 {
+    u16::from_be_bytes([bytes[at], bytes[at + 1]])
+}
+
+fn ones_complement_sum(words: &[u16]) -> u16 {
+    let sum: u32 = words.iter().copied().map(u32::from).sum();
+    let folded = (sum & 0xffff) + (sum >> 16);
+    ((folded & 0xffff) + (folded >> 16)) as u16
+}
+
+impl<'a> Packet<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let fixed = bytes.first_chunk::<20>()?;
+        let header_len = usize::from(fixed[0] & 0xf) * 4;
+        let whole = usize::from(word(fixed, 2)) == bytes.len();
+        (fixed[0] >> 4 == 4 && whole && (20..=bytes.len()).contains(&header_len))
+            .then_some(Self { bytes, header_len })
+    }
+
+    pub fn source(&self) -> Ipv4Addr {
+        self.address(12)
+    }
+
+    pub fn destination(&self) -> Ipv4Addr {
+        self.address(16)
+    }
+
+    fn address(&self, at: usize) -> Ipv4Addr {
+        Ipv4Addr::from(u32::from(word(self.bytes, at)) << 16 | u32::from(word(self.bytes, at + 2)))
+    }
+
+    pub fn ttl(&self) -> u8 {
+        self.bytes[TTL]
+    }
+
+    pub fn protocol(&self) -> u8 {
+        self.bytes[9]
+    }
+
+    pub fn id(&self) -> u16 {
+        word(self.bytes, 4)
+    }
+
+    pub fn is_first_fragment(&self) -> bool {
+        word(self.bytes, 6) & 0x1fff == 0
+    }
+
+    pub fn is_last_fragment(&self) -> bool {
+        word(self.bytes, 6) & 0x2000 == 0
+    }
+
+    /// The TCP or UDP header, if this packet has one.
+    fn transport(&self) -> Option<&'a [u8]> {
+        let rest = &self.bytes[self.header_len..];
+        match self.protocol() {
+            _ if !self.is_first_fragment() => None,
+            TCP => rest.get(..usize::from(rest.get(12)? >> 4).max(5) * 4),
+            UDP => rest.get(..8),
+            _ => None,
+        }
+    }
+
+    /// Source and destination.
+    pub fn ports(&self) -> Option<[u16; 2]> {
+        self.transport().map(|header| [word(header, 0), word(header, 2)])
+    }
+
+    pub fn payload(&self) -> &'a [u8] {
+        &self.bytes[self.header_len + self.transport().map_or(0, <[u8]>::len)..]
+    }
+
+    /// A segment with no payload that neither opens nor closes a connection.
+    pub fn is_bare_tcp_ack(&self) -> bool {
+        let flags = self.transport().filter(|_| self.protocol() == TCP).map(|header| header[13]);
+        self.is_last_fragment()
+            && self.payload().is_empty()
+            && flags.is_some_and(|flags| flags & 0x17 == 0x10)
     }
 }
 
 /// Lowers the TTL as `relays` routers would have. The checksum is updated as in RFC 1624, not
 /// computed anew, so that a damaged header stays invalid.
 pub fn age(packet: &mut [u8], relays: u8) {
-    let word = |packet: &[u8], at: usize| u16::from_be_bytes([packet[at], packet[at + 1]]);
     let before = word(packet, TTL);
     packet[TTL] = packet[TTL].saturating_sub(relays);
-    let mut sum =
-        u32::from(!word(packet, CHECKSUM)) + u32::from(!before) + u32::from(word(packet, TTL));
-    while sum > 0xffff {
-        sum = (sum & 0xffff) + (sum >> 16);
+    let sum = ones_complement_sum(&[!word(packet, CHECKSUM), !before, word(packet, TTL)]);
+    packet[CHECKSUM..CHECKSUM + 2].copy_from_slice(&(!sum).to_be_bytes());
+}
+
+/// Changes the last two whole words in a way that no TCP or UDP checksum shows.
+pub fn alter_unnoticed(packet: &mut [u8]) {
+    let end = packet.len() & !1;
+    for (at, change) in [(end - 4, 1), (end - 2, !1)] {
+        let altered = ones_complement_sum(&[word(packet, at), change]);
+        packet[at..at + 2].copy_from_slice(&altered.to_be_bytes());
     }
-    packet[CHECKSUM..CHECKSUM + 2].copy_from_slice(&(!(sum as u16)).to_be_bytes());
 }

@@ -1,26 +1,43 @@
 //! Forwarding protocols as state machines without I/O.
 //!
-//! The caller hands a [`Forwarder`] packets, frames and the time, and gets its output through an
-//! [`Outlet`]. A protocol decides only what wraps a packet and whether a frame may go on.
+//! The caller hands a [`Forwarder`] packets and datagrams, lends it a clock and cores, and gets its
+//! output through an [`Outlet`]. A protocol decides what wraps a packet and whether a frame may go
+//! on. It only asks for signatures to be made and checked, so that the forwarder can time them and
+//! spread them over cores.
 
-mod counters;
+mod bytes;
+mod cashnet;
+mod cheat;
+mod context;
 mod credentials;
 mod forwarder;
+pub mod fragments;
 mod frame;
 mod ipv4;
+mod parcel;
 mod pass;
+mod record;
 mod replay;
 mod scp;
-#[cfg(test)]
-mod tests;
-
-use std::net::Ipv4Addr;
+mod signing;
+mod sprite;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 use serde::{Deserialize, Serialize};
 
-pub use counters::{Counters, Reject};
-pub use credentials::{Certified, Credentials};
-pub use forwarder::{Forwarder, Outlet};
+pub use bytes::Bytes;
+pub use cheat::Misbehaviour;
+pub use context::{Flow, Served, Setup, Visit};
+pub use credentials::{Authority, Certified, Credentials};
+pub use forwarder::{Forwarder, Machine, Outlet, Report};
+pub use frame::Member;
+pub use parcel::Parcel;
+pub use record::{Counters, Passage};
+
+use context::Context;
+use frame::Kind;
+use record::Reject;
 
 macro_rules! registry {
     ($($name:literal => $variant:ident($settings:ty),)*) => {
@@ -32,9 +49,9 @@ macro_rules! registry {
         }
 
         impl Settings {
-            pub fn build(&self, credentials: Credentials) -> Result<Box<dyn Protocol>, SetupError> {
+            fn build(&self, credentials: &Credentials) -> Result<Box<dyn Protocol>, SetupError> {
                 match self {
-                    $(Self::$variant(settings) => settings.build(credentials),)*
+                    $(Self::$variant(settings) => Ok(Box::new(settings.build(credentials)?)),)*
                 }
             }
         }
@@ -44,56 +61,84 @@ macro_rules! registry {
 registry! {
     "pass" => Pass(pass::Settings),
     "scp" => Scp(scp::Settings),
+    "sprite" => Sprite(sprite::Settings),
+    "cashnet" => Cashnet(cashnet::Settings),
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
-    #[error("the protocol signs packets, but the plan names no signature scheme")]
-    NoScheme,
-    #[error("sign_every must be at least 1")]
-    NeverSigns,
+    #[error("the plan is incomplete: {0}")]
+    Plan(&'static str),
+    #[error("a certificate is not the controller's, or is for another run or scheme")]
+    Certificate,
+    #[error("an MTU of {0} is too small for the packet path")]
+    Mtu(u16),
 }
 
-/// One direction of traffic during one step of a trial.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Session {
-    pub step: u16,
-    pub source: Ipv4Addr,
-    pub destination: Ipv4Addr,
+/// Something that a node hands in to the provider at the end of a trial.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Claim {
+    Confirmation(scp::Confirmation),
+    Receipt(sprite::Receipt),
+    Wallet(cashnet::Wallet),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    Relay,
-    Destination,
+/// Why a parcel does not go on now.
+enum Halt {
+    Reject(Reject),
+    /// It is tried again when the protocol wakes it, and rejected if that takes too long.
+    Wait(Reject),
 }
 
-/// A received frame, cut into its parts.
-pub struct Arrival<'a> {
-    pub session: Session,
-    pub place: Place,
-    /// Seconds since 1970 on the controller's clock.
-    pub now: u64,
-    /// Everything that stays the same from hop to hop, up to the end of the packet.
-    pub covered: &'a [u8],
-    /// What the source's protocol appended to `covered`.
-    pub trailer: &'a [u8],
-    /// The packet's number in its session, from 0.
-    pub sequence: u64,
+impl From<Reject> for Halt {
+    fn from(reason: Reject) -> Self {
+        Self::Reject(reason)
+    }
 }
 
-pub trait Protocol: Send {
-    /// The longest trailer, for which the path's MTU makes room.
-    fn trailer_len(&self) -> usize;
+trait Protocol: Send {
+    /// The most that follows the packet in a frame that has passed `relays` relays.
+    fn trailer_len(&self, relays: u8) -> usize;
 
-    /// Returns the trailer for a packet that starts at this node.
-    fn seal(
-        &mut self,
-        sequence: u64,
-        covered: &[u8],
-        counters: &mut Counters,
-    ) -> Result<Vec<u8>, Reject>;
+    /// Adds the trailer to a packet that starts at this node.
+    fn seal(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt>;
 
-    /// Decides whether a frame may be forwarded or delivered.
-    fn admit(&mut self, arrival: &Arrival, counters: &mut Counters) -> Result<(), Reject>;
+    /// Looks at a frame from a neighbour, and names the signatures to check.
+    fn screen(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt>;
+
+    /// Once they are checked, decides whether the frame goes on. Only this may trust the frame.
+    fn admit(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt>;
+
+    /// Each kind is numbered by itself.
+    fn kind_of(&self, _packet: &ipv4::Packet) -> Kind {
+        Kind::Data
+    }
+
+    /// After how many packets the pattern of signed and unsigned ones repeats.
+    fn period(&self) -> u64 {
+        1
+    }
+
+    /// A packet of another node has left for `next_hop`, with its signatures in place.
+    fn forwarded(&mut self, _parcel: &Parcel, _next_hop: Member, _context: &Context) {}
+
+    /// A new step has begun.
+    fn enter(&mut self, _context: &mut Context) {}
+
+    /// Does what is due, and returns when to be called again.
+    fn tick(&mut self, _context: &mut Context) -> Option<u64> {
+        None
+    }
+
+    fn served(&mut self, _answer: &Served, _context: &mut Context) {}
+
+    /// False while an answer is awaited that the accounts depend on.
+    fn settled(&self, _context: &Context) -> bool {
+        true
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        Vec::new()
+    }
 }

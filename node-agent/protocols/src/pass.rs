@@ -2,29 +2,37 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arrival, Counters, Credentials, Protocol, Reject, SetupError};
+use crate::context::Context;
+use crate::frame::Kind;
+use crate::record::Reject;
+use crate::{Credentials, Halt, Parcel, Protocol, SetupError};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {}
 
 impl Settings {
-    pub(crate) fn build(&self, _: Credentials) -> Result<Box<dyn Protocol>, SetupError> {
-        Ok(Box::new(Pass))
+    pub(crate) fn build(&self, _: &Credentials) -> Result<Pass, SetupError> {
+        Ok(Pass)
     }
 }
 
-struct Pass;
+pub(crate) struct Pass;
 
 impl Protocol for Pass {
-    fn trailer_len(&self) -> usize {
+    fn trailer_len(&self, _: u8) -> usize {
         0
     }
 
-    fn seal(&mut self, _: u64, _: &[u8], _: &mut Counters) -> Result<Vec<u8>, Reject> {
-        Ok(Vec::new())
+    fn seal(&mut self, _: &mut Parcel, _: &mut Context) -> Result<(), Halt> {
+        Ok(())
     }
 
-    fn admit(&mut self, arrival: &Arrival, _: &mut Counters) -> Result<(), Reject> {
-        if arrival.trailer.is_empty() { Ok(()) } else { Err(Reject::Malformed) }
+    fn screen(&mut self, parcel: &mut Parcel, _: &mut Context) -> Result<(), Halt> {
+        let bare = parcel.header.kind == Kind::Data && parcel.trailer().is_empty();
+        if bare { Ok(()) } else { Err(Reject::Malformed.into()) }
+    }
+
+    fn admit(&mut self, _: &mut Parcel, _: &mut Context) -> Result<(), Halt> {
+        Ok(())
     }
 }

@@ -1,110 +1,269 @@
-//! The Secure Charging Protocol of Westhoff, Lamparter, Paar and Weimerskirch, "On Digital
-//! Signatures in Ad Hoc Networks": the source signs every l-th packet and each hop verifies.
+//! The Secure Charging Protocol, as Westhoff, Lamparter, Paar and Weimerskirch describe it in "On
+//! Digital Signatures in Ad Hoc Networks".
+//!
+//! ```text
+//! trailer:   signature, on every l-th packet | chain 16 | each relay so far u16
+//! statement: identity of one packet 13 | its chain 16 | packets u64 | bytes u64 | relays | tag 16
+//! ```
+//!
+//! The source starts the chain from the packet's identity, and each relay hashes it again under the
+//! secret that it shares with the provider. The destination confirms, for each route, how much
+//! came, with one packet's chain as the proof of that route. It signs the statement for the last
+//! relay, which hands it in, and tags it with its own secret for the provider.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
+use aws_lc_rs::hmac;
 use serde::{Deserialize, Serialize};
 
-use crate::replay::Seen;
-use crate::{Arrival, Counters, Credentials, Place, Protocol, Reject, Session, SetupError};
+use crate::context::{Context, SECOND};
+use crate::frame::{FIXED, IDENTITY_LEN, Kind, Member, Session};
+use crate::ipv4::Packet;
+use crate::parcel::Place;
+use crate::record::Reject;
+use crate::signing::{self, SourceSigning};
+use crate::{Bytes, Claim, Credentials, Halt, Parcel, Protocol, SetupError};
+
+const LINK_LEN: usize = 16;
+const SAMPLE_LEN: usize = IDENTITY_LEN + LINK_LEN;
+const ROUTE_AT: usize = SAMPLE_LEN + 16;
+/// Of one session. Only a node that makes routes up comes near it.
+const MOST_ROUTES: usize = 256;
+const RETRY_NS: u64 = SECOND / 4;
+
+type Link = [u8; LINK_LEN];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
-    /// The paper's l.
-    pub sign_every: u32,
-    /// The paper's s: how many packets beyond l may go unsigned, to allow for loss.
-    pub tolerance: u32,
-    pub verify_at: VerifyAt,
+    #[serde(flatten)]
+    signing: signing::Settings,
+    /// 0: only when a measurement has ended.
+    confirm_every: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum VerifyAt {
-    All,
-    Relays,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Confirmation {
+    pub statement: Bytes,
 }
 
 impl Settings {
-    pub(crate) fn build(&self, credentials: Credentials) -> Result<Box<dyn Protocol>, SetupError> {
-        if self.sign_every == 0 {
-            return Err(SetupError::NeverSigns);
+    pub(crate) fn build(&self, credentials: &Credentials) -> Result<Scp, SetupError> {
+        Ok(Scp {
+            signing: SourceSigning::new(&self.signing, credentials)?,
+            confirm_every: self.confirm_every.into(),
+            secret: hmac::Key::new(hmac::HMAC_SHA256, &credentials.secret),
+            received: BTreeMap::new(),
+            held: BTreeMap::new(),
+            retry_at: 0,
+        })
+    }
+}
+
+pub(crate) struct Scp {
+    signing: SourceSigning,
+    confirm_every: u64,
+    secret: hmac::Key,
+    /// At a destination.
+    received: BTreeMap<Session, Vec<Bundle>>,
+    /// At a last relay: the latest statement by sender, session and route, and its packets.
+    held: BTreeMap<(Member, Vec<u8>), (u64, Vec<u8>)>,
+    retry_at: u64,
+}
+
+/// What came over one route.
+struct Bundle {
+    route: Vec<u8>,
+    packets: u64,
+    bytes: u64,
+    sample: [u8; SAMPLE_LEN],
+    sample_is_signed: bool,
+    /// The last relay has a statement of this many packets.
+    confirmed: u64,
+}
+
+fn link(secret: &hmac::Key, message: &[u8]) -> Link {
+    let mut link = [0; LINK_LEN];
+    link.copy_from_slice(&hmac::sign(secret, message).as_ref()[..LINK_LEN]);
+    link
+}
+
+fn tail_len(relays: u8) -> usize {
+    LINK_LEN + 2 * usize::from(relays)
+}
+
+/// A statement's packet count and route.
+fn read(statement: &[u8]) -> Option<(u64, &[u8])> {
+    let route = statement.get(ROUTE_AT..statement.len().checked_sub(LINK_LEN)?)?;
+    Some((u64::from_be_bytes(*statement[SAMPLE_LEN..].first_chunk()?), route))
+}
+
+impl Bundle {
+    fn last_relay(&self) -> Option<Member> {
+        self.route.last_chunk().copied().map(Member::from_be_bytes)
+    }
+
+    fn is_owed(&self) -> bool {
+        self.confirmed < self.packets && !self.route.is_empty()
+    }
+
+    fn statement(&self, secret: &hmac::Key) -> Vec<u8> {
+        let counts = [self.packets.to_be_bytes(), self.bytes.to_be_bytes()];
+        let mut statement = [&self.sample, counts.as_flattened(), &self.route].concat();
+        statement.extend(link(secret, &statement));
+        statement
+    }
+
+    fn confirm(&self, step: u16, secret: &hmac::Key, signature_len: usize, context: &mut Context) {
+        if let Some(relay) = self.last_relay() {
+            let message = context.emit(Kind::Confirmation, step, relay, &self.statement(secret));
+            message.append_signature(FIXED, signature_len, &[]);
         }
-        let signature_len = credentials.signature_len.ok_or(SetupError::NoScheme)?;
-        let settings = self.clone();
-        Ok(Box::new(Scp { settings, credentials, signature_len, sessions: HashMap::new() }))
-    }
-
-    fn signs(&self, sequence: u64) -> bool {
-        sequence % u64::from(self.sign_every) == 0
     }
 }
 
-struct Scp {
-    settings: Settings,
-    credentials: Credentials,
-    signature_len: usize,
-    sessions: HashMap<Session, SessionState>,
-}
+impl Scp {
+    fn note(&mut self, parcel: &Parcel, context: &mut Context) -> Result<(), Reject> {
+        let header = &parcel.header;
+        let tail = &parcel.bytes[parcel.bytes.len() - tail_len(header.relays)..];
+        let (chain, route) = tail.split_at(LINK_LEN);
+        let bundles = self.received.entry(header.session).or_default();
+        let index = bundles.iter().position(|b| b.route == route).unwrap_or(bundles.len());
+        if index == MOST_ROUTES {
+            return Err(Reject::Malformed);
+        } else if index == bundles.len() {
+            let (packets, bytes, confirmed, sample_is_signed) = Default::default();
+            let (route, sample) = (route.to_vec(), [0; SAMPLE_LEN]);
+            bundles.push(Bundle { route, packets, bytes, sample, sample_is_signed, confirmed });
+        }
+        let bundle = &mut bundles[index];
+        bundle.packets += 1;
+        bundle.bytes += u64::from(header.length);
+        // An unsigned packet may be forged, and its chain would void all the others.
+        let signed = self.signing.signs(header);
+        if signed || !bundle.sample_is_signed {
+            bundle.sample[..IDENTITY_LEN].copy_from_slice(&header.identity());
+            bundle.sample[IDENTITY_LEN..].copy_from_slice(chain);
+            bundle.sample_is_signed = signed;
+        }
+        if bundle.packets.checked_rem(self.confirm_every) == Some(0) {
+            bundle.confirm(header.session.step, &self.secret, self.signing.signature_len, context);
+        }
+        Ok(())
+    }
 
-#[derive(Default)]
-struct SessionState {
-    unsigned_in_a_row: u64,
-    // Kept apart, so that nobody can make a node forget a signed packet with an unsigned one.
-    signed: Seen,
-    unsigned: Seen,
+    fn hold(&mut self, parcel: &Parcel, context: &mut Context) -> Result<(), Reject> {
+        let (statement, Session { step, source, .. }) = (parcel.body(), parcel.header.session);
+        let (packets, route) = read(statement).ok_or(Reject::Malformed)?;
+        let session_and_route = [&statement[1..7], route].concat();
+        let held = self.held.entry((source, session_and_route)).or_default();
+        if packets > held.0 {
+            *held = (packets, statement.to_vec());
+        }
+        context.emit(Kind::Confirmed, step, source, statement);
+        Ok(())
+    }
+
+    fn take_answer(&mut self, statement: &[u8]) -> Result<(), Reject> {
+        let (packets, route) = read(statement).ok_or(Reject::Malformed)?;
+        let (tagged, tag) = statement.split_at(statement.len() - LINK_LEN);
+        if link(&self.secret, tagged) != tag {
+            return Err(Reject::Malformed);
+        }
+        let bundles = self.received.values_mut().flatten();
+        for bundle in bundles.filter(|b| b.route == route && b.sample[1..7] == statement[1..7]) {
+            bundle.confirmed = bundle.confirmed.max(packets);
+        }
+        Ok(())
+    }
+
+    /// What is unconfirmed of the last two steps. Older ones are given up, so that they do not
+    /// hold up every later step.
+    fn owed(&self, current: u16) -> impl Iterator<Item = (u16, &Bundle)> {
+        let ended = current.saturating_sub(2)..current;
+        let sessions = self.received.iter().filter(move |(s, _)| ended.contains(&s.step));
+        sessions
+            .flat_map(|(session, bundles)| bundles.iter().map(|bundle| (session.step, bundle)))
+            .filter(|(_, bundle)| bundle.is_owed())
+    }
 }
 
 impl Protocol for Scp {
-    fn trailer_len(&self) -> usize {
-        self.signature_len
+    fn trailer_len(&self, relays: u8) -> usize {
+        self.signing.signature_len + tail_len(relays)
     }
 
-    fn seal(
-        &mut self,
-        sequence: u64,
-        covered: &[u8],
-        counters: &mut Counters,
-    ) -> Result<Vec<u8>, Reject> {
-        if !self.settings.signs(sequence) {
-            return Ok(Vec::new());
-        }
-        let signature = self.credentials.sign(covered)?;
-        counters.signed += 1;
-        Ok(signature)
+    fn kind_of(&self, packet: &Packet) -> Kind {
+        self.signing.kind_of(packet)
     }
 
-    fn admit(&mut self, arrival: &Arrival, counters: &mut Counters) -> Result<(), Reject> {
-        if arrival.place == Place::Destination && self.settings.verify_at == VerifyAt::Relays {
-            return Ok(());
-        }
-        let signed = self.settings.signs(arrival.sequence);
-        match (signed, arrival.trailer.len()) {
-            (true, 0) => return Err(Reject::MissingSignature),
-            (true, length) if length == self.signature_len => {}
-            (false, 0) => {}
-            _ => return Err(Reject::Malformed),
-        }
-        let verifier = self.credentials.verifier(arrival.session.source, arrival.now)?;
-        let state = self.sessions.entry(arrival.session).or_default();
-        let seen = if signed { &mut state.signed } else { &mut state.unsigned };
-        if !seen.is_fresh(arrival.sequence) {
-            return Err(Reject::Replayed);
-        }
+    fn period(&self) -> u64 {
+        self.signing.period()
+    }
 
-        if signed {
-            if !verifier.verify(arrival.covered, arrival.trailer) {
-                return Err(Reject::BadSignature);
-            }
-            counters.verified += 1;
-            state.unsigned_in_a_row = 0;
-        } else {
-            let allowed = u64::from(self.settings.sign_every) + u64::from(self.settings.tolerance);
-            if state.unsigned_in_a_row >= allowed {
-                return Err(Reject::TooManyUnsigned);
-            }
-            state.unsigned_in_a_row += 1;
-        }
-        seen.mark(arrival.sequence);
+    fn seal(&mut self, parcel: &mut Parcel, _: &mut Context) -> Result<(), Halt> {
+        self.signing.seal(parcel, &link(&self.secret, &parcel.header.identity()));
         Ok(())
+    }
+
+    fn screen(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
+        let (header, signature_len) = (parcel.header, self.signing.signature_len);
+        match (header.kind, parcel.place, parcel.trailer().len()) {
+            (Kind::Confirmation, Place::Destination, length) if length == signature_len => {
+                let sender = header.session.source;
+                let verifier = self.signing.directory.verifier(sender, context.seconds())?;
+                parcel.has_source_signature(length);
+                parcel.check_source(verifier.clone(), length);
+                Ok(())
+            }
+            (Kind::Confirmed, Place::Destination, 0) => Ok(()),
+            _ => Ok(self.signing.screen(parcel, tail_len(header.relays), context)?),
+        }
+    }
+
+    fn admit(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
+        match (parcel.header.kind, parcel.fault) {
+            (Kind::Confirmation, Some(fault)) => return Err(fault.into()),
+            (Kind::Confirmation, None) => return Ok(self.hold(parcel, context)?),
+            (Kind::Confirmed, _) => return Ok(self.take_answer(parcel.body())?),
+            _ => self.signing.admit(parcel)?,
+        }
+        if parcel.place == Place::Relay {
+            let at = parcel.bytes.len() - tail_len(parcel.header.relays);
+            let chain = &mut parcel.bytes[at..][..LINK_LEN];
+            chain.copy_from_slice(&link(&self.secret, chain));
+            parcel.bytes.extend(context.setup.me.to_be_bytes());
+        } else if context.is_measured(parcel.header.session.step) {
+            self.note(parcel, context)?;
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, _: &mut Context) {
+        self.retry_at = 0;
+    }
+
+    fn tick(&mut self, context: &mut Context) -> Option<u64> {
+        self.owed(context.step).next()?;
+        if context.now >= self.retry_at {
+            self.retry_at = context.now + RETRY_NS;
+            for (step, bundle) in self.owed(context.step) {
+                bundle.confirm(step, &self.secret, self.signing.signature_len, context);
+            }
+        }
+        Some(self.retry_at)
+    }
+
+    fn settled(&self, context: &Context) -> bool {
+        self.owed(context.step).next().is_none()
+    }
+
+    fn claims(&self) -> Vec<Claim> {
+        // Between neighbours there is no relay to hand the statement in.
+        let direct = self.received.values().flatten().filter(|bundle| bundle.route.is_empty());
+        let own = direct.map(|bundle| bundle.statement(&self.secret));
+        let statements = self.held.values().map(|(_, statement)| statement.clone()).chain(own);
+        statements
+            .map(|bytes| Claim::Confirmation(Confirmation { statement: Bytes(bytes) }))
+            .collect()
     }
 }

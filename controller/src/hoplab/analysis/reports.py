@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from hoplab.measurements.base import Evidence
+from hoplab.wire.counters import Claim, Counters
 from hoplab.wire.results import Batch, Sample, StepReport, TrialEnd
 
 
@@ -11,9 +12,11 @@ class NodeReport:
     def __init__(self, batches: Iterable[Batch]) -> None:
         self.steps: dict[int, StepReport] = {}
         self.end: TrialEnd | None = None
+        self.claims: list[Claim] = []
         self._samples: dict[int, list[Sample]] = defaultdict(list)
         for batch in sorted(batches, key=lambda batch: batch.number):
             self.steps |= {report.step: report for report in batch.steps}
+            self.claims += batch.claims
             self.end = batch.end or self.end
             for sample in batch.samples:
                 self._samples[sample.step].append(sample)
@@ -21,6 +24,10 @@ class NodeReport:
     def evidence(self, step: int) -> Evidence:
         report = self.steps.get(step)
         return Evidence(report.facts if report else {}, self._samples[step])
+
+    def counters(self, steps: range) -> dict[int, Counters]:
+        counted = enumerate(self.end.packets if self.end else [])
+        return {step: counters for step, counters in counted if step in steps}
 
     def error(self, step: int) -> str | None:
         report = self.steps.get(step)

@@ -5,18 +5,13 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+from pydantic import ConfigDict, Field, computed_field
 
+from hoplab.analysis.accounts import Breakdown, CheatResult, Ledger, PacketTiming, Result
 from hoplab.wire.base import Bytes
 
 Status = Literal["queued", "running", "succeeded", "failed", "invalid", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
-
-
-class Result(BaseModel):
-    model_config = ConfigDict(
-        use_attribute_docstrings=True, serialize_by_alias=True, validate_by_name=True
-    )
 
 
 class ProvenPath(Result):
@@ -71,8 +66,14 @@ class Packets(Result):
     rejected: int = 0
     acks_sent: int = 0
     rejected_by_reason: dict[str, int] = {}
-    unsent: int = 0
-    """In order, but dropped because the radio's queue was full or there was no route."""
+    rejected_messages: dict[str, int] = {}
+    """By reason: the protocol's own, such as ACKs."""
+    dropped: int = 0
+    """Lost in this node through no fault of their own, as under overload."""
+    dropped_by_reason: dict[str, int] = {}
+    signatures_made: int = 0
+    """This and the next count every operation, also for the protocol's own messages."""
+    signatures_checked: int = 0
 
 
 class NodeResult(Result):
@@ -85,6 +86,8 @@ class NodeResult(Result):
     rx_bytes: int | None
     energy: Energy
     packets: Packets | None
+    timing: dict[str, PacketTiming] = {}
+    """By type of packet. Empty if the kernel forwards."""
     reason: str | None = None
     """Why figures are null."""
 
@@ -107,6 +110,8 @@ class MeasurementResult(Result):
     error: str | None
     delivered_bytes: int
     cost: Cost | None
+    breakdown: Breakdown | None = None
+    """Of an RTT over the agents' packet path."""
 
 
 class Outcome(Result):
@@ -119,6 +124,9 @@ class Outcome(Result):
     measurements: list[MeasurementResult] = []
     """In the experiment's order, up to the first that failed."""
     nodes: dict[str, NodeResult] = {}
+    ledger: Ledger | None = None
+    """Null if the protocol keeps no accounts."""
+    cheats: list[CheatResult] = []
 
 
 class TrialHead(Result):

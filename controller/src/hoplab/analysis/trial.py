@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hoplab.analysis import nodes
+from hoplab.analysis.cheats import cheat_results
 from hoplab.analysis.proof import describe_faults, judge_topology
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.result import MeasurementResult, Outcome, Status
+from hoplab.analysis.timing import breakdown
+from hoplab.ledger.books import Books
 from hoplab.measurements.base import Measurement
 from hoplab.plan.layout import Script
 from hoplab.spec.experiment import Point
@@ -20,6 +23,8 @@ class Witness:
     mac: str
     virtual: bool
     batches: Sequence[Batch]
+    secret: bytes = b""
+    """The one that it shared with the provider."""
 
 
 def judge(point: Point, witnesses: Mapping[str, Witness]) -> Outcome:
@@ -35,7 +40,7 @@ def judge(point: Point, witnesses: Mapping[str, Witness]) -> Outcome:
             break
         measurement = point.measure[index]
         label = f"measure[{index}] ({measurement.type})"
-        result, doubts = _measurement(measurement, step, reports)
+        result, doubts = _measurement(point, measurement, step, reports)
         measurements.append(result)
         warnings += [f"{label}: {doubt}" for doubt in doubts]
         errors += [f"{label}: {result.error}"] if result.error else []
@@ -43,6 +48,16 @@ def judge(point: Point, witnesses: Mapping[str, Witness]) -> Outcome:
         proof_steps = [step for steps in script.proofs.values() for step in steps]
         causes = [error for step in proof_steps for error in _errors(reports, step)]
         errors += [f"the proof is incomplete: {'; '.join(causes) or 'a node did not report'}"]
+
+    counters = {role: report.counters(script.measurements) for role, report in reports.items()}
+    ledger = None
+    if measurements and all(counters.values()):
+        secrets = {role: witness.secret for role, witness in witnesses.items()}
+        claims = {role: report.claims for role, report in reports.items()}
+        ledger = point.protocol.settle(Books(secrets, claims, counters))
+    if ledger:
+        warnings += [f"the ledger does not balance: {why}" for why in ledger.mismatches]
+        warnings += ledger.refused_claims
 
     # A broken topology comes first: it is the likely cause of whatever else went wrong.
     status: Status = "invalid" if topology.faults else "failed" if errors else "succeeded"
@@ -56,10 +71,15 @@ def judge(point: Point, witnesses: Mapping[str, Witness]) -> Outcome:
         measurements=measurements,
         nodes={
             role: nodes.node_result(
-                report, script.measurements, virtual=witnesses[role].virtual, on_path=on_path
+                report,
+                script.measurements,
+                virtual=witnesses[role].virtual,
+                member=member if on_path else None,
             )
-            for role, report in reports.items()
+            for member, (role, report) in enumerate(reports.items())
         },
+        ledger=ledger,
+        cheats=cheat_results(point.misbehave, counters) if all(counters.values()) else [],
     )
 
 
@@ -68,9 +88,14 @@ def _errors(reports: Mapping[str, NodeReport], step: int) -> list[str]:
 
 
 def _measurement(
-    measurement: Measurement, step: int, reports: Mapping[str, NodeReport]
+    point: Point, measurement: Measurement, step: int, reports: Mapping[str, NodeReport]
 ) -> tuple[MeasurementResult, list[str]]:
-    summary = measurement.summarise({role: r.evidence(step) for role, r in reports.items()})
+    evidence = {role: report.evidence(step) for role, report in reports.items()}
+    summary, parts = measurement.summarise(evidence), None
+    if measurement.traced:
+        [path] = measurement.paths
+        out, back = (point.topology.route(*way) or [] for way in (path, path[::-1]))
+        parts = breakdown(out, back, evidence)
     result = MeasurementResult.model_validate(
         measurement.model_dump(mode="json")
         | summary.figures
@@ -78,6 +103,7 @@ def _measurement(
             "error": "; ".join(_errors(reports, step)) or summary.error,
             "delivered_bytes": summary.delivered_bytes,
             "cost": nodes.cost(list(reports.values()), step),
+            "breakdown": parts,
         }
     )
     return result, summary.warnings

@@ -25,6 +25,9 @@ def runs(
 
 def show(
     run: Run = "latest",
+    trial: Annotated[
+        int | None, typer.Option(metavar="N", help="Show this trial in detail.")
+    ] = None,
     as_json: AsJson = False,
     local: Local = False,
     controller: ControllerUrl = None,
@@ -34,7 +37,10 @@ def show(
 
     with connect(controller, local) as client:
         result = client.result(run)
-    (print_json if as_json else print_run)(result)
+    if as_json:
+        print_json(result)
+    else:
+        print_run(result, trial)
 
 
 def nodes(as_json: AsJson = False, local: Local = False, controller: ControllerUrl = None) -> None:

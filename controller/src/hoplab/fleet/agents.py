@@ -8,10 +8,10 @@ from uuid import UUID
 
 from hoplab.analysis.result import Player
 from hoplab.wire.base import Wire
-from hoplab.wire.messages import Hello, Live, Reached, Ready, Refused, Released
+from hoplab.wire.messages import Hello, Live, Reached, Ready, Refused, Released, Visit
 from hoplab.wire.results import Batch
 
-Report = Ready | Reached | Released | Batch
+Report = Ready | Reached | Released | Visit | Batch
 
 
 @dataclass

@@ -114,7 +114,7 @@ class Connection:
                 agent.live = [*agent.live[-1:], message]
             case messages.Upload():
                 await self._store(agent, message.batch)
-            case messages.Ready() | messages.Reached() | messages.Released():
+            case messages.Ready() | messages.Reached() | messages.Released() | messages.Visit():
                 agent.report(message)
 
     async def _store(self, agent: Agent, signed: Signed) -> None:

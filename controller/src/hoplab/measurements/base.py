@@ -1,5 +1,6 @@
 """What a measurement type must provide."""
 
+import socket
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,10 +10,13 @@ from typing import Any, ClassVar
 from pydantic import Field, ValidationInfo, field_validator
 
 from hoplab.spec.base import Role, Section
-from hoplab.wire.base import Side, Task
+from hoplab.wire.base import Side, Task, Traffic
 from hoplab.wire.results import Sample
 
 TaskModel = type[Task]
+# Less than a full segment, and more than iperf3's and HTTP's own messages.
+_LEAST_TCP_PAYLOAD = 512
+_LEAST_UDP_PAYLOAD = 16
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,9 @@ class Evidence:
 
     facts: Mapping[str, Any] = field(default_factory=dict)
     samples: list[Sample] = field(default_factory=list)
+
+    def of(self, metric: str) -> list[Sample]:
+        return [sample for sample in self.samples if sample.metric == metric]
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,26 @@ class Measurement(Section):
 
     task: ClassVar[TaskModel]
     columns: ClassVar[tuple[Column, ...]]
+    traced: ClassVar[bool] = False
+    """Its packets are probes, whose way through each node is timed."""
+
+    @property
+    def datagram_size(self) -> int | None:
+        """None if it uses TCP."""
+        return None
+
+    @property
+    def least_packet(self) -> int:
+        return self.datagram_size or _LEAST_TCP_PAYLOAD
+
+    def traffic(self, port: int) -> Traffic:
+        udp = self.datagram_size is not None
+        return Traffic(
+            protocol=socket.IPPROTO_UDP if udp else socket.IPPROTO_TCP,
+            port=port,
+            least_payload=_LEAST_UDP_PAYLOAD if udp else _LEAST_TCP_PAYLOAD,
+            traced=self.traced,
+        )
 
     @property
     @abstractmethod

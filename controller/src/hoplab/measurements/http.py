@@ -46,5 +46,7 @@ class Http(Flow):
             "throughput_bps": download.value,
             "duration_ms": download.detail["seconds"] * 1000,
             "first_byte_ms": download.detail["first_byte_ms"],
+            "corrupted_bytes": (corrupted := int(download.detail["corrupted_bytes"])),
         }
-        return Summary(figures, int(download.detail["bytes"]))
+        warnings = [f"{corrupted:,} bytes of the download were altered"] if corrupted else []
+        return Summary(figures, int(download.detail["bytes"]), warnings)

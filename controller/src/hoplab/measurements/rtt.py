@@ -39,6 +39,7 @@ class Rtt(Flow):
     """How long to wait for replies after the last probe."""
 
     task = RttTask
+    traced = True
     columns = (
         Column("RTT", "median ms", ("rtt_ms", "median")),
         Column("RTT", "p99 ms", ("rtt_ms", "p99")),
@@ -51,6 +52,10 @@ class Rtt(Flow):
         if self.expected_seconds > _LONGEST_SECONDS:
             raise ValueError("count times interval is over 12 hours. Lower one, and use repeat.")
         return self
+
+    @property
+    def datagram_size(self) -> int:
+        return self.size
 
     @property
     def expected_seconds(self) -> float:
@@ -72,7 +77,7 @@ class Rtt(Flow):
         )
 
     def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        probes = evidence[self.source].samples
+        probes = evidence[self.source].of("rtt_ms")
         replies = [probe for probe in probes if probe.value is not None]
         replies.sort(key=lambda reply: reply.detail["arrival"])
         times = [reply.value for reply in replies if reply.value is not None]
@@ -83,6 +88,7 @@ class Rtt(Flow):
             "loss": (len(probes) - len(replies)) / len(probes) if probes else None,
             "reordered": count_reordered([reply.sequence for reply in replies]),
             "duplicates": evidence[self.source].facts.get("duplicates"),
+            "corrupted": sum(bool(reply.detail["corrupted"]) for reply in replies),
             "hops": hops.most_common(1)[0][0] if hops else None,
             "jitter_ms": interarrival_jitter(times),
             "rtt_ms": distribution(times),
@@ -97,6 +103,8 @@ class Rtt(Flow):
             doubts.append(f"{late} probes left over an interval late; the node was busy")
         if by_agent := sum(not reply.detail["kernel_stamps"] for reply in replies):
             doubts.append(f"{by_agent} probes lack kernel timestamps and were timed by the agent")
+        if corrupted := sum(bool(reply.detail["corrupted"]) for reply in replies):
+            doubts.append(f"{corrupted} probes came back altered")
         if len(replies) == 1:
             doubts.append("one reply gives no jitter or standard deviation")
         return doubts

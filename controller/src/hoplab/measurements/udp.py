@@ -22,6 +22,10 @@ class Udp(IperfFlow):
     )
 
     @property
+    def datagram_size(self) -> int:
+        return self.size
+
+    @property
     def udp_options(self) -> UdpOptions:
         return UdpOptions(rate_bps=self.rate, size=self.size)
 
@@ -44,6 +48,8 @@ class Udp(IperfFlow):
         warnings = []
         if abs(offered - self.rate) > 0.1 * self.rate:
             warnings.append(f"iperf3 offered {offered:,.0f} bit/s, not {RATE.format(self.rate)}")
+        if received > sent:
+            warnings.append("more datagrams came than were sent, so duplicates hide any loss")
         if received == 1:
             warnings.append("one datagram gives no jitter")
         return Summary(figures, totals.received_bytes, warnings)

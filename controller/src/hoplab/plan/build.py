@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Address
@@ -9,13 +10,15 @@ from ipaddress import IPv4Address
 from hoplab.errors import HoplabError
 from hoplab.measurements.base import Site
 from hoplab.plan import layout
+from hoplab.protocols.base import PathProtocol, SigningProtocol
 from hoplab.spec.experiment import Experiment, Point, Trial
 from hoplab.spec.topology import Topology
-from hoplab.wire.base import Scheme, Signed, Task
+from hoplab.wire.base import Scheme, Signed, Task, Traffic
 from hoplab.wire.messages import Ready
 from hoplab.wire.plan import (
     Certificate,
     Member,
+    Misbehaviour,
     Neighbour,
     Network,
     PacketPath,
@@ -30,6 +33,8 @@ from hoplab.wire.plan import (
 PROOF_PATIENCE_MS = 2_000
 _PROOF_TIMEOUT_MS = 20_000
 _CERTIFICATE_MARGIN_SECONDS = 300
+# A node's reckoning of the controller's time lags by however long its plan was under way.
+_BACKDATING_SECONDS = 60
 _LONGEST_CERTIFICATE_SECONDS = 24 * 3600
 
 
@@ -38,6 +43,7 @@ class Setting:
     """What a run's trials have in common."""
 
     run: str
+    seed: int
     nodes: Mapping[str, Ready]
     """By role, in the experiment's order."""
     certify: Callable[[Certificate], Signed]
@@ -48,7 +54,7 @@ def schemes_for(experiment: Experiment) -> dict[str, list[Scheme]]:
     needed: dict[str, dict[Scheme, None]] = {role: {} for role in experiment.nodes}
     for point in experiment.points:
         if scheme := point.protocol.scheme:
-            for role in point.endpoints:
+            for role in experiment.nodes if point.protocol.relays_sign else point.endpoints:
                 needed[role][scheme] = None
     return {role: list(schemes) for role, schemes in needed.items()}
 
@@ -66,9 +72,9 @@ def traffic_addresses(point: Point, roles: list[str]) -> dict[str, IPv4Address]:
 def build_plans(setting: Setting, trial: Trial, now: int) -> dict[str, Plan]:
     roles = list(setting.nodes)
     networks = _networks(setting, trial.point.topology)
-    paths = _packet_paths(setting, trial.point, now)
+    paths = _packet_paths(setting, trial, now)
     steps = _steps(trial, roles)
-    tag = int.from_bytes(hashlib.sha256(f"{setting.run}:{trial.index}".encode()).digest()[:4])
+    tag = _draw(f"{setting.run}:{trial.index}", 4)
     return {
         role: Plan(
             run=setting.run,
@@ -113,40 +119,62 @@ def _networks(setting: Setting, topology: Topology) -> dict[str, Network]:
     return {role: network(role) for role in addresses}
 
 
-def _packet_paths(setting: Setting, point: Point, now: int) -> dict[str, PacketPath]:
-    if not (protocol := point.protocol.path_settings()):
+def issue_certificate(setting: Setting, point: Point, role: str, now: int) -> Signed:
+    key = next(key for key in setting.nodes[role].keys if key.scheme == point.protocol.scheme)
+    whole_trial = math.ceil(longest_seconds(point)) + _CERTIFICATE_MARGIN_SECONDS
+    lifetime = point.protocol.certificate_seconds or whole_trial
+    certificate = Certificate(
+        run=setting.run,
+        role=role,
+        address=layout.path_addresses(setting.nodes)[role],
+        scheme=key.scheme,
+        public_key=key.public_key,
+        not_before=now - _BACKDATING_SECONDS,
+        not_after=now + min(lifetime, _LONGEST_CERTIFICATE_SECONDS - _BACKDATING_SECONDS),
+    )
+    return setting.certify(certificate)
+
+
+def _packet_paths(setting: Setting, trial: Trial, now: int) -> dict[str, PacketPath]:
+    point, protocol = trial.point, trial.point.protocol
+    settings = protocol.path_settings(list(setting.nodes))
+    if not settings or not isinstance(protocol, PathProtocol):
         return {}
     addresses, on_link = layout.path_addresses(setting.nodes), layout.link_addresses(setting.nodes)
     members = [Member(address=addresses[role], link_address=on_link[role]) for role in addresses]
-    scheme = point.protocol.scheme
-    lifetime = math.ceil(longest_seconds(point)) + _CERTIFICATE_MARGIN_SECONDS
-    certificates = [
-        setting.certify(
-            Certificate(
-                run=setting.run,
-                role=role,
-                address=addresses[role],
-                scheme=key.scheme,
-                public_key=key.public_key,
-                not_before=now,
-                not_after=now + min(lifetime, _LONGEST_CERTIFICATE_SECONDS),
-            )
-        )
-        for role in point.endpoints
-        for key in setting.nodes[role].keys
-        if key.scheme == scheme
-    ]
+    signers = addresses if protocol.relays_sign else point.endpoints if protocol.scheme else []
+    issued = {role: issue_certificate(setting, point, role, now) for role in signers}
+    longest = max(len(point.topology.route(*path) or []) for path in point.paths)
+
+    def misbehaviour(role: str) -> Misbehaviour | None:
+        if role not in point.misbehave:
+            return None
+        seed = _draw(f"{setting.seed}:{trial.index}:{role}", 8)
+        return Misbehaviour(**dict(point.misbehave[role]), seed=seed)
+
     return {
         role: PacketPath(
             address=address,
             port=layout.PATH_PORT,
             members=members,
-            protocol=protocol,
-            scheme=scheme,
-            certificates=certificates,
+            protocol=settings,
+            scheme=protocol.scheme,
+            certificates=[issued[role]] if protocol.relays_sign else list(issued.values()),
+            secret=secrets.token_bytes(32),
+            relays=longest - 2,
+            queue=protocol.queue,
+            cores=protocol.cores if isinstance(protocol, SigningProtocol) else 1,
+            first_flow_port=layout.STEP_PORTS[0],
+            last_flow_port=layout.STEP_PORTS[-1],
+            misbehaviour=misbehaviour(role),
         )
         for role, address in addresses.items()
     }
+
+
+def _draw(ticket: str, size: int) -> int:
+    """A number of `size` bytes that follows from the ticket alone."""
+    return int.from_bytes(hashlib.sha256(ticket.encode()).digest()[:size])
 
 
 def _steps(trial: Trial, roles: list[str]) -> dict[str, list[Step]]:
@@ -155,9 +183,13 @@ def _steps(trial: Trial, roles: list[str]) -> dict[str, list[Step]]:
     addresses = traffic_addresses(point, roles)
     steps: dict[str, list[Step]] = {role: [] for role in roles}
 
-    def add(tasks: Mapping[str, Task], needs: int, timeout_ms: int) -> None:
+    def add(
+        tasks: Mapping[str, Task], needs: int, timeout_ms: int, flow: Traffic | None = None
+    ) -> None:
         for role in roles:
-            steps[role].append(Step(task=tasks.get(role), needs=needs, timeout_ms=timeout_ms))
+            steps[role].append(
+                Step(task=tasks.get(role), needs=needs, timeout_ms=timeout_ms, flow=flow)
+            )
 
     def targets(role: str) -> list[Target]:
         routes = [point.topology.route(*path) for path in point.paths if path[0] == role]
@@ -179,6 +211,7 @@ def _steps(trial: Trial, roles: list[str]) -> dict[str, list[Step]]:
     prove("before")
     for step, measurement in zip(script.measurements, point.measure, strict=True):
         site = Site(addresses, script.port(trial.index, step))
-        add(measurement.tasks(site), step, math.ceil(measurement.timeout_seconds * 1000))
+        timeout_ms = math.ceil(measurement.timeout_seconds * 1000)
+        add(measurement.tasks(site), step, timeout_ms, measurement.traffic(site.port))
     prove("after")
     return steps

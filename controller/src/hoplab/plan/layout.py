@@ -12,7 +12,7 @@ FIRST_MEASUREMENT_STEP = 2
 
 PATH_PORT = 19000
 PROBE_PORTS = {"before": 19001, "after": 19002}
-_STEP_PORTS = range(20000, 30000)
+STEP_PORTS = range(20000, 30000)
 
 
 def link_addresses(roles: Iterable[str]) -> dict[str, IPv4Address]:
@@ -44,4 +44,4 @@ class Script:
     def port(self, trial: int, step: int) -> int:
         """A fresh one for each step, so that nothing of an earlier flow can answer."""
         steps = self.measurement_count + 4
-        return _STEP_PORTS[(trial * steps + step) % len(_STEP_PORTS)]
+        return STEP_PORTS[(trial * steps + step) % len(STEP_PORTS)]

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from hoplab.protocols.base import Protocol
+from hoplab.protocols.base import PathProtocol
 from hoplab.wire.base import PathSettings
 
 
@@ -8,7 +8,7 @@ class PassSettings(PathSettings):
     type: Literal["pass"] = "pass"
 
 
-class Pass(Protocol):
+class Pass(PathProtocol):
     """The agent's packet path with no cryptography, to show what the path itself costs."""
 
     type: Literal["pass"] = "pass"

@@ -32,6 +32,8 @@ SIGNATURES = (
     *(f"rsa-{bits}" for bits in RSA_BITS),
     *(f"ecdsa-{curve}" for curve in CURVES),
     "ed25519",
+    "ml-dsa-44",
+    "ml-dsa-65",
 )
 _SAME_CURVE = {
     "ecdsa-p-256": "ecdsa-prime256v1",
@@ -50,7 +52,8 @@ def _known(text: str) -> str:
     if name.startswith("ecdsa"):
         hint += f"Curves: {', '.join(CURVES)}."
     else:
-        hint += "Use rsa-BITS (512 to 4096, in steps of 64), ecdsa-CURVE or ed25519."
+        hint += "Use rsa-BITS (512 to 4096, in steps of 64), ecdsa-CURVE, ed25519,"
+        hint += " ml-dsa-44 or ml-dsa-65."
     raise ValueError(f"unknown signature {quoted(text)}. {hint}")
 
 

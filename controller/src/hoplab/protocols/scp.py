@@ -2,29 +2,28 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.protocols.base import SigningProtocol
-from hoplab.spec.base import one_of
-from hoplab.wire.base import U32, PathSettings
+from hoplab.analysis.accounts import Ledger
+from hoplab.ledger import scp
+from hoplab.ledger.books import Books
+from hoplab.protocols.base import Credits, SourceSigning, SourceSigningSettings
+from hoplab.wire.base import U32
 
-VerifyAt = Literal["all", "relays"]
 
-
-class ScpSettings(PathSettings):
+class ScpSettings(SourceSigningSettings):
     type: Literal["scp"] = "scp"
-    sign_every: U32
-    tolerance: U32
-    verify_at: VerifyAt
+    confirm_every: U32
 
 
-class Scp(SigningProtocol):
+class Scp(SourceSigning):
     """The Secure Charging Protocol: the source signs every l-th packet, and each hop verifies."""
 
     type: Literal["scp"] = "scp"
-    sign_every: Annotated[int, Field(ge=1, le=1_000_000)] = 1
-    """l: the source signs packets 0, l, 2l and so on."""
-    tolerance: Annotated[int, Field(ge=0, le=1_000_000)] = 8
-    """s: after l + s unsigned packets in a row, a node drops them until a signed one comes."""
-    verify_at: Annotated[VerifyAt, one_of("all", "relays", what="place")] = "all"
-    """With `relays`, the destination accepts packets unchecked."""
+    confirm_every: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+    """The destination confirms after this many packets. 0: only when a measurement has ended."""
+    price: Credits = 1
+    """Credits that each end pays for a confirmed packet."""
 
     settings = ScpSettings
+
+    def settle(self, books: Books) -> Ledger:
+        return scp.settle(books, self.price, self.reward)

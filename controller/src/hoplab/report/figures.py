@@ -29,15 +29,16 @@ def _settled(values: Sequence[Any]) -> dict[str, Any]:
     return settled
 
 
-def labelled(trials: Sequence[TrialResult], rows: Sequence[Row]) -> Table:
-    """The rows, led by what sets each trial apart."""
+def labelled(trials: Sequence[TrialResult], rows: Sequence[Row | None]) -> Table:
+    """The rows, led by what sets each trial apart. None leaves a trial out."""
     settled = settled_params(trials)
     repeats = any(trial.repeat for trial in trials)
     troubled = any(trial.status != "succeeded" or trial.warnings for trial in trials)
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    grid = table(*["trial"] * troubled, *settled, *["repeat"] * repeats)
+    numbered = len(trials) > 1 or troubled
+    columns = list(dict.fromkeys(column for row in rows for column in row or {}))
+    grid = table(*["trial"] * numbered, *settled, *["repeat"] * repeats)
     for _, title, unit in columns:
-        grid.add_column(f"{title}\n{unit}", justify="right")
+        grid.add_column(text(title) + "\n" + unit if unit else text(title), justify="right")
     if troubled:
         grid.add_column("status")
 
@@ -47,8 +48,10 @@ def labelled(trials: Sequence[TrialResult], rows: Sequence[Row]) -> Table:
         return describe(value)
 
     for trial, row in zip(trials, rows, strict=True):
+        if row is None:
+            continue
         grid.add_row(
-            *[str(trial.index)] * troubled,
+            *[str(trial.index)] * numbered,
             *(text(param(name, value)) for name, value in trial.params.items()),
             *[str(trial.repeat)] * repeats,
             *(text(row.get(column, "-")) for column in columns),
@@ -93,6 +96,7 @@ def _cost(trial: TrialResult) -> Row:
         (0, "Signed", "packets"): f"{sum(counts.signed for counts in packets):,}",
         (0, "Verified", "packets"): f"{sum(counts.verified for counts in packets):,}",
         (0, "Rejected", "packets"): f"{sum(counts.rejected for counts in packets):,}",
+        (0, "Dropped", "packets"): f"{sum(counts.dropped for counts in packets):,}",
         (0, "CPU", "s"): number(sum(cost.cpu_seconds for cost in costs)),
         (0, "Energy", "J"): number(joules),
         (0, "Energy", "J/MB"): number(joules / megabytes if megabytes else None),

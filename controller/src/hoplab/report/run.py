@@ -7,15 +7,25 @@ from rich.table import Table
 from rich.text import Text
 
 from hoplab.analysis.result import RunResult
+from hoplab.errors import NotFound
 from hoplab.report.figures import figure_tables, settled_params
 from hoplab.report.lists import local_time
+from hoplab.report.path import path_tables
 from hoplab.report.proof import render_proofs
 from hoplab.report.terminal import console, describe, print_whole, status, text
+from hoplab.report.trial import trial_tables
 
 _MOST_NOTES = 20
 
 
-def print_run(run: RunResult) -> None:
+def print_run(run: RunResult, detailed: int | None = None) -> None:
+    """With `detailed`, only the trial of that index."""
+    if detailed is not None:
+        if not (chosen := [trial for trial in run.trials if trial.index == detailed]):
+            raise NotFound(
+                f"trial {detailed} has not run. They count from 0 to {run.trials_planned - 1}."
+            )
+        run = run.model_copy(update={"trials": chosen})
     output = console()
     for part in _render(run):
         if isinstance(part, Table):
@@ -32,6 +42,12 @@ def _render(run: RunResult) -> Iterator[RenderableType]:
     for grid in tables:
         yield grid
         yield ""
+    if len(run.trials) > 1:
+        yield from (overview := list(path_tables(run.trials)))
+        if overview:
+            yield text(f"One trial in detail: hoplab show {str(run.id)[:8]} --trial N", "dim")
+    elif tables:
+        yield from trial_tables(run.trials[0])
     if tables:
         yield from (text(note, "dim") for note in _sources(run))
     notes = [text(f"Warning: {warning}", "yellow") for warning in run.warnings]

@@ -23,6 +23,10 @@ def text(value: object, style: str = "") -> Text:
     return Text(printable(str(value)), style=style)
 
 
+def heading(title: str) -> Text:
+    return text(title, "bold")
+
+
 def status(word: str) -> Text:
     return Text(word, style=_STYLES.get(word, "yellow"))
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from hoplab.analysis.result import Status
 from hoplab.fleet.agents import Agent, Engagement, Report
+from hoplab.runner.station import Station
 from hoplab.wire import messages
 from hoplab.wire.base import Scheme, Wire
 from hoplab.wire.plan import Plan
@@ -34,6 +35,7 @@ class Crew:
         self._ended: dict[str, int] = {}
         self._released: set[str] = set()
         self._trial: int | None = None
+        self._station: Station | None = None
         self._interruption: Interrupted | None = None
         self._changed = asyncio.Event()
 
@@ -67,9 +69,11 @@ class Crew:
                     "failed", f"{self._name(role)} was silent for {self.lease_seconds} s"
                 )
 
-    async def perform(self, trial: int, plans: Mapping[str, Plan], seconds: float) -> None:
+    async def perform(
+        self, trial: int, plans: Mapping[str, Plan], seconds: float, station: Station
+    ) -> None:
         """Keeps the nodes in step until each one's last batch is stored."""
-        self._trial, passed = trial, -1
+        self._trial, self._station, passed = trial, station, -1
         for role, plan in plans.items():
             self._order(role, messages.Execute(plan=plan), keep=1)
         deadline = time.monotonic() + seconds + self.lease_seconds
@@ -132,6 +136,8 @@ class Crew:
             case messages.Released():
                 self._released.add(role)
                 self.interrupt("failed", f"{self._name(role)} left the run: {report.reason}")
+            case messages.Visit() if self._station and report.trial == self._trial:
+                self.cast[role].send(self._station.serve(role, report))
             case Batch() if report.end and report.trial == self._trial:
                 self._ended[role] = report.trial
         self._changed.set()

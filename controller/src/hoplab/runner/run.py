@@ -14,6 +14,7 @@ from hoplab.errors import HoplabError
 from hoplab.fleet.keys import Keys
 from hoplab.plan.build import Setting, build_plans, longest_seconds, schemes_for
 from hoplab.runner.crew import Crew, Interrupted
+from hoplab.runner.station import Station
 from hoplab.spec.experiment import Trial
 from hoplab.store import queue, trials
 from hoplab.store.database import Database
@@ -54,7 +55,7 @@ class Runner:
         experiment = await self._database(queue.begin, self._run, self._keys.authority_key)
         assert experiment.seed is not None
         nodes = await self._crew.lease(experiment.name, schemes_for(experiment))
-        setting = Setting(self._crew.run, nodes, self._keys.certify)
+        setting = Setting(self._crew.run, experiment.seed, nodes, self._keys.certify)
         outcomes: dict[int, tuple[Status, str | None]] = {}
         for position, trial in enumerate(experiment.trials(experiment.seed)):
             self._crew.check()
@@ -66,12 +67,15 @@ class Runner:
         plans = await asyncio.to_thread(build_plans, setting, trial, int(time.time()))
         await self._database(trials.start, self._run, trial, position, plans)
         self._changed()
-        await self._crew.perform(trial.index, plans, longest_seconds(trial.point))
+        station = Station(setting, trial)
+        await self._crew.perform(trial.index, plans, longest_seconds(trial.point), station)
 
         # Judged from what is stored, so that the result never rests on anything that is not.
         batches = await self._database(trials.batches_by_role, self._run, trial.index)
         witnesses = {
-            role: Witness(setting.nodes[role].link.mac, agent.hello.virtual, batches[role])
+            role: Witness(
+                setting.nodes[role].link.mac, agent.hello.virtual, batches[role], plans[role].secret
+            )
             for role, agent in self._crew.cast.items()
         }
         outcome = await asyncio.to_thread(judge, trial.point, witnesses)

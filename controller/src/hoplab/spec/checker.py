@@ -17,7 +17,6 @@ Model = TypeVar("Model", bound=Section)
 _NOT_AVAILABLE = {
     "medium": "this version has no emulated media. Remove it to run as fast as the machine.",
     "emulate": "this version has no device profiles. Remove it to run at the node's own speed.",
-    "misbehave": "this version has no cheating relays. Remove it.",
 }
 _EXPECTED = {
     "int_parsing": "a whole number",
@@ -101,6 +100,21 @@ class Checker:
                 if error["type"] != "missing" and not misspelt:
                     self.report(node.nearest(where), (*path, *where), _explain(error))
             return None
+
+    def by_role(self, model: type[Model], node: Node, path: Path) -> dict[str, Model] | None:
+        """Validates a mapping from roles to sections."""
+        if not isinstance(node.value, dict):
+            self.expect(node, path, f"a mapping, as in {{b: {{{model.key_names()[0]}: ...}}}}")
+            return None
+        sections = {}
+        for name, child in node.value.items():
+            section = self.section(model, child, (*path, name))
+            if self.roles and fold(name) not in self.roles:
+                hint = suggest(name, self.roles.values(), "Roles here")
+                self.report(node.keys[name], path, f"no role {quoted(name)}. {hint}")
+            elif section and self.roles:
+                sections[self.roles[fold(name)]] = section
+        return sections if len(sections) == len(node.value) else None
 
     def typed(self, registry: Mapping[str, type[Model]], node: Node, path: Path) -> Model | None:
         """Validates a mapping against the model that its `type` names."""

@@ -13,6 +13,7 @@ from hoplab.protocols.base import Protocol
 from hoplab.registry import tagged_union
 from hoplab.spec import limits
 from hoplab.spec.base import Name, Section, Text
+from hoplab.spec.misbehave import Cheats
 from hoplab.spec.topology import Topology
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ class Point(BaseModel):
     topology: Topology
     protocol: AnyProtocol
     measure: list[AnyMeasurement]
+    misbehave: dict[str, Cheats] = {}
 
     @property
     def paths(self) -> list[tuple[str, str]]:

@@ -1,21 +1,15 @@
 """From the bytes of a file to an experiment, or to a list of all its mistakes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from dataclasses import replace
 
-from hoplab.measurements import MEASUREMENTS
-from hoplab.measurements.base import Measurement
-from hoplab.protocols import PROTOCOLS
-from hoplab.protocols.base import Protocol
 from hoplab.spec import limits, tree
-from hoplab.spec.base import Section, check_name, fold
+from hoplab.spec.base import check_name, fold
 from hoplab.spec.checker import Checker
 from hoplab.spec.decode import decode
 from hoplab.spec.experiment import Experiment, Header, NodeChoice, Point
+from hoplab.spec.points import expand
 from hoplab.spec.problems import InvalidExperiment, Path, quoted
-from hoplab.spec.sweep import Choice, Sweep
-from hoplab.spec.topology import Topology
+from hoplab.spec.sweep import Sweep
 from hoplab.spec.tree import Node
 
 KEYS = [
@@ -25,13 +19,12 @@ KEYS = [
     "topology",
     "protocol",
     "measure",
+    "misbehave",
     "sweep",
     "repeat",
     "seed",
 ]
 REQUIRED = ["name", "nodes", "topology", "measure"]
-
-Value = TypeVar("Value")
 
 
 def load(source: bytes | str, filename: str = "experiment") -> Experiment:
@@ -64,7 +57,7 @@ def _experiment(root: Node, checker: Checker) -> Experiment | None:
         message = f"{count} trials; the limit is {limits.TRIALS:,}. Split the experiment."
         checker.report(root.key(key) or root, (key,), message)
         return None
-    points = _points(root, sweep, checker)
+    points = expand(root, sweep, checker)
     if not header or not nodes or not points:
         return None
     _check_all_roles_linked(root, points, checker)
@@ -110,129 +103,6 @@ def _nodes(node: Node | None, checker: Checker) -> dict[str, NodeChoice] | None:
         nodes[role] = chosen or NodeChoice()
     checker.roles = roles or None
     return nodes
-
-
-@dataclass
-class _Checked(Generic[Value]):
-    node: Node
-    value: Value
-    params: dict[str, Any]
-    size: int
-
-
-class _Part(Generic[Value]):
-    """Topology, protocol or measure: validated once for each way the sweep can fill it."""
-
-    def __init__(
-        self, node: Node, path: Path, sweep: Sweep, check: Callable[[Node, Path], Value | None]
-    ) -> None:
-        self._node, self._path, self._sweep, self._check = node, path, sweep, check
-        self.variables = sweep.reachable(node)
-        self._known: dict[tuple[Node, ...], _Checked[Value] | None] = {}
-
-    def at(self, choice: Choice) -> _Checked[Value] | None:
-        key = tuple(choice[name] for name in self.variables)
-        if key not in self._known:
-            self._known[key] = self._validate(choice)
-        return self._known[key]
-
-    def _validate(self, choice: Choice) -> _Checked[Value] | None:
-        filled = self._sweep.fill(self._node, self._path, choice)
-        if not filled.node or (value := self._check(filled.node, self._path)) is None:
-            return None
-        # Read back from the model, so that `1 kB` and `1000` give the same parameter.
-        written = _as_written(value) if filled.uses else None
-        params = {name: _follow(written, where) for name, where in filled.uses.items()}
-        return _Checked(filled.node, value, params, filled.size)
-
-
-def _as_written(value: object) -> Any:
-    if isinstance(value, list):
-        return [_as_written(item) for item in value]
-    return value.model_dump(mode="json", exclude_unset=True) if isinstance(value, Section) else None
-
-
-def _follow(data: Any, path: Path) -> Any:
-    for part in path:
-        if isinstance(data, dict):
-            data = {fold(key): value for key, value in data.items()}.get(str(part))
-        else:
-            data = data[part] if isinstance(data, list) and isinstance(part, int) else None
-    return data
-
-
-def _points(root: Node, sweep: Sweep, checker: Checker) -> list[Point] | None:
-    def check_topology(node: Node, path: Path) -> Topology | None:
-        return checker.section(Topology, node, path)
-
-    def check_protocol(node: Node, path: Path) -> Protocol | None:
-        if isinstance(node.value, str):
-            node = replace(node, value={"type": node}, keys={"type": replace(node, value="type")})
-        return checker.typed(PROTOCOLS, node, path)
-
-    def check_measure(node: Node, path: Path) -> list[Measurement] | None:
-        if not isinstance(node.value, list):
-            checker.expect(node, path, "a list, as in [{type: rtt, from: a, to: b}]")
-            return None
-        if not 1 <= len(node.value) <= limits.MEASUREMENTS:
-            checker.report(node, path, f"give 1 to {limits.MEASUREMENTS} measurements.")
-            return None
-        steps = [checker.typed(MEASUREMENTS, n, (*path, i)) for i, n in enumerate(node.value)]
-        return [step for step in steps if step] if all(steps) else None
-
-    def part(key: str, check: Callable[[Node, Path], Value | None]) -> _Part[Value] | None:
-        node = root.child(key) or (Node("plain", 1, 1) if key == "protocol" else None)
-        return _Part(node, (key,), sweep, check) if node else None
-
-    topologies = part("topology", check_topology)
-    protocols = part("protocol", check_protocol)
-    measures = part("measure", check_measure)
-    sweep.report_unused(
-        {
-            name
-            for key, node in root.keys.items()
-            if fold(key) != "sweep"
-            for name in sweep.reachable(root.nearest((key,)))
-        }
-    )
-
-    points, size = [], 0
-    for choice in sweep.choices():
-        topology = topologies.at(choice) if topologies else None
-        protocol = protocols.at(choice) if protocols else None
-        measure = measures.at(choice) if measures else None
-        size += sum(checked.size for checked in (topology, protocol, measure) if checked)
-        if size > limits.EXPANDED_VALUES:
-            message = f"expands to more than the limit of {limits.EXPANDED_VALUES:,} values."
-            checker.report(root.key("sweep") or root, ("sweep",), message)
-            return None
-        if topology and measure:
-            _check_routes(topology.value, measure, checker)
-        if topology and protocol and measure:
-            used = topology.params | protocol.params | measure.params
-            params = {name: used.get(name, choice[name].plain()) for name in choice}
-            points.append(
-                Point(
-                    params=params,
-                    topology=topology.value,
-                    protocol=protocol.value,
-                    measure=measure.value,
-                )
-            )
-    return points if len(points) == sweep.size else None
-
-
-def _check_routes(
-    topology: Topology, measure: _Checked[list[Measurement]], checker: Checker
-) -> None:
-    for index, step in enumerate(measure.value):
-        for source, destination in step.paths:
-            route = topology.route(source, destination)
-            if route and len(route) - 1 <= limits.HOPS:
-                continue
-            what = f"more than {limits.HOPS} hops" if route else "no route"
-            message = f"the topology has {what} from {source} to {destination}. Add a link."
-            checker.report(measure.node.nearest((index,)), ("measure", index), message)
 
 
 def _check_all_roles_linked(root: Node, points: list[Point], checker: Checker) -> None:

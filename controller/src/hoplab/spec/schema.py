@@ -8,6 +8,7 @@ from hoplab.protocols import PROTOCOLS
 from hoplab.spec import limits
 from hoplab.spec.base import Name
 from hoplab.spec.experiment import AnyMeasurement, AnyProtocol, Header, NodeChoice
+from hoplab.spec.misbehave import Cheats
 from hoplab.spec.topology import Topology
 
 _VARIABLE = {"$ref": "#/$defs/Variable"}
@@ -24,6 +25,8 @@ class ExperimentFile(Header):
     """How packets are forwarded. Left out: plain."""
     measure: Annotated[list[AnyMeasurement], Field(min_length=1, max_length=limits.MEASUREMENTS)]
     """Taken in this order in every trial."""
+    misbehave: dict[str, Cheats] | None = None
+    """By role: relays that cheat."""
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = None
     """Lists of values. Every combination is run, and $name stands for the whole value."""
 
@@ -38,7 +41,7 @@ def json_schema() -> dict[str, Any]:
         if "type" in definition["properties"]:
             definition["required"] = ["type", *definition.get("required", [])]
     properties["protocol"]["anyOf"].append({"enum": list(PROTOCOLS)})
-    for key in ("topology", "protocol", "measure"):
+    for key in ("topology", "protocol", "measure", "misbehave"):
         properties[key] = _sweepable(properties[key])
     definitions["Variable"] = {"type": "string", "pattern": r"^\$\w"}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
@@ -51,6 +54,8 @@ def _sweepable(schema: dict[str, Any]) -> dict[str, Any]:
     rest = {k: v for k, v in schema.items() if k not in (*notes, "title", "discriminator")}
     if "items" in rest:
         rest["items"] = _sweepable(rest["items"])
+    if isinstance(rest.get("additionalProperties"), dict):
+        rest["additionalProperties"] = _sweepable(rest["additionalProperties"])
     if alternatives := rest.pop("anyOf", None) or rest.pop("oneOf", None):
         options = [option for each in alternatives for option in _sweepable(each)["anyOf"][:-1]]
         return notes | {"anyOf": [*options, _VARIABLE]}

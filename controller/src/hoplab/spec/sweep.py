@@ -94,7 +94,7 @@ class Sweep:
         for name in self.values:
             if self._node and name not in used:
                 message = f"never used, so every value would give the same trial. Write ${name}"
-                message += " in topology, protocol or measure, or remove it."
+                message += " where its values belong, or remove it."
                 self._checker.report(self._node.keys[name], ("sweep", name), message)
 
     def fill(self, node: Node, path: Path, choice: Choice) -> Filled:

@@ -1,4 +1,4 @@
-"""Durations, rates and sizes. Each is held as a whole number of its smallest unit."""
+"""Durations, rates and sizes, each held as a whole number of its smallest unit; and shares."""
 
 import re
 import unicodedata
@@ -101,6 +101,24 @@ def _schema(dimension: Dimension, *types: str) -> WithJsonSchema:
 Nanoseconds = Annotated[int, PlainSerializer(DURATION.format), _schema(DURATION, "string")]
 BitsPerSecond = Annotated[int, PlainSerializer(RATE.format), _schema(RATE, "string")]
 ByteCount = Annotated[int, _schema(SIZE, "integer", "string")]
+
+
+def _share(value: object) -> float:
+    text = unicodedata.normalize("NFKC", str(value)).strip()
+    if not (
+        match := re.fullmatch(rf"({_NUMBER}|[0-9]\.[0-9]{{1,24}}(?:e-[0-9]{{1,2}})?)\s*(%?)", text)
+    ):
+        raise ValueError(f"expected a share such as 0.2 or 20%, not {quoted(value)}.")
+    if (share := Fraction(match[1].replace("_", "")) / (100 if match[2] else 1)) > 1:
+        raise ValueError(f"{quoted(value)} is more than all. Use 0 to 1, or a percentage with %.")
+    return float(share)
+
+
+Share = Annotated[
+    float,
+    BeforeValidator(_share),
+    WithJsonSchema({"type": ["number", "string"], "minimum": 0, "maximum": 1, "pattern": "%$"}),
+]
 
 
 def written(default: str) -> Any:

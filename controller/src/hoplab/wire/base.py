@@ -54,6 +54,18 @@ class Task(Wire):
     type: str
 
 
+class Traffic(Wire):
+    """How the packet path knows a measurement's packets."""
+
+    protocol: U8
+    """As in the IP header."""
+    port: U16
+    least_payload: U16
+    """Packets with less only set the flow up or acknowledge it, and cheats leave them alone."""
+    traced: bool
+    """Nodes keep the times of single packets."""
+
+
 class PathSettings(Wire):
     """The options of a protocol on the agent's packet path."""
 

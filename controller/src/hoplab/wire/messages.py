@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.wire.base import U16, U32, Bytes, Mac, Scheme, Signed, Wire
+from hoplab.wire.base import U16, U32, U64, Bytes, Mac, Scheme, Signed, Wire
 from hoplab.wire.plan import Plan
 from hoplab.wire.results import Usage
 
@@ -101,6 +101,29 @@ class Proceed(Barrier):
     type: Literal["proceed"] = "proceed"
 
 
+class Visit(Wire):
+    """A request to the service station. It is repeated, with its number, until it is served."""
+
+    type: Literal["visit"] = "visit"
+    run: str
+    trial: U32
+    number: U32
+    exchange: U64
+    buy: U64
+    renew: bool
+
+
+class Served(Wire):
+    type: Literal["served"] = "served"
+    run: str
+    trial: U32
+    number: U32
+    exchanged: U64
+    bought: U64
+    certificate: Bytes | None
+    """The controller's signature, and then the text that it signed."""
+
+
 class Upload(Wire):
     type: Literal["upload"] = "upload"
     batch: Signed
@@ -132,9 +155,9 @@ class Released(Wire):
 
 
 FromAgent = Annotated[
-    Hello | Ready | Reached | Upload | Live | Released, Field(discriminator="type")
+    Hello | Ready | Reached | Visit | Upload | Live | Released, Field(discriminator="type")
 ]
 FromController = Annotated[
-    Challenge | Welcome | Refused | Lease | Renew | Execute | Proceed | Stored | Release,
+    Challenge | Welcome | Refused | Lease | Renew | Execute | Proceed | Served | Stored | Release,
     Field(discriminator="type"),
 ]

@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING, Literal
 from hoplab.measurements import MEASUREMENTS
 from hoplab.protocols import PROTOCOLS
 from hoplab.registry import tagged_union
-from hoplab.wire.base import U8, U16, U32, U64, Bytes, Mac, PathSettings, Scheme, Signed, Task, Wire
+from hoplab.wire.base import (
+    U8,
+    U16,
+    U32,
+    U64,
+    Bytes,
+    Mac,
+    PathSettings,
+    Scheme,
+    Signed,
+    Task,
+    Traffic,
+    Wire,
+)
 
 
 class ProveLinks(Task):
@@ -41,6 +54,8 @@ class Step(Wire):
     needs: U16
     """The step is left out if one of the first `needs` steps failed on any node."""
     timeout_ms: U32
+    flow: Traffic | None
+    """None for a proof, whose packets are free and are left alone by cheats."""
 
 
 class Neighbour(Wire):
@@ -78,6 +93,15 @@ class Certificate(Wire):
     not_after: U64
 
 
+class Misbehaviour(Wire):
+    tamper: float
+    drop: float
+    replay: float
+    forge: float
+    strip: float
+    seed: U64
+
+
 class PacketPath(Wire):
     address: IPv4Address
     port: U16
@@ -85,6 +109,15 @@ class PacketPath(Wire):
     protocol: AnyPathSettings
     scheme: Scheme | None
     certificates: list[Signed]
+    secret: Bytes
+    """Known only to this node and the provider, and only for this trial."""
+    relays: U8
+    """On the longest route, for which the MTU makes room."""
+    queue: U32
+    cores: U16 | None
+    first_flow_port: U16
+    last_flow_port: U16
+    misbehaviour: Misbehaviour | None
 
 
 class Plan(Wire):
@@ -98,3 +131,7 @@ class Plan(Wire):
     network: Network
     path: PacketPath | None
     steps: list[Step]
+
+    @property
+    def secret(self) -> bytes:
+        return self.path.secret if self.path else b""

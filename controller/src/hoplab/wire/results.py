@@ -3,6 +3,7 @@
 from typing import Any
 
 from hoplab.wire.base import U16, U32, U64, Wire
+from hoplab.wire.counters import Claim, Counters
 
 
 class Sample(Wire):
@@ -32,18 +33,6 @@ class StepReport(Wire):
     usage: Usage
 
 
-class Counters(Wire):
-    """What the packet path did with the packets of one step."""
-
-    originated: U64
-    signed: U64
-    verified: U64
-    forwarded: U64
-    delivered: U64
-    unsent: U64
-    rejected: dict[str, U64]
-
-
 class TrialEnd(Wire):
     error: str | None
     packets: list[Counters]
@@ -59,5 +48,6 @@ class Batch(Wire):
     number: U32
     samples: list[Sample]
     steps: list[StepReport]
+    claims: list[Claim]
     end: TrialEnd | None
     """Set on the trial's last batch."""

@@ -12,4 +12,4 @@ pub use filter::Filter;
 pub use interface::InterfaceName;
 pub use journal::Journal;
 pub use network::configure;
-pub use usage::Meter;
+pub use usage::{Datagrams, Meter, traffic_of};

@@ -1,6 +1,8 @@
 //! CPU time and radio bytes, as totals that only grow.
 
 use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -12,6 +14,23 @@ use crate::wire::Usage;
 
 /// Ethernet, IPv4, and TCP with timestamps.
 const TCP_FRAME_HEADERS: u64 = 14 + 20 + 32;
+const UDP_FRAME_HEADERS: u64 = 14 + 20 + 8;
+
+/// Those of the packet path, each counted by itself.
+#[derive(Default)]
+pub struct Datagrams {
+    pub sent: AtomicU64,
+    pub received: AtomicU64,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Traffic {
+    rx_bytes: u64,
+    rx_frames: u64,
+    tx_bytes: u64,
+    tx_frames: u64,
+    pub tx_dropped: u64,
+}
 
 #[derive(Clone)]
 pub struct Meter {
@@ -19,21 +38,28 @@ pub struct Meter {
     /// A virtual node's CPU time is that of its own processes, not the machine's.
     is_virtual: bool,
     started: Instant,
+    datagrams: Arc<Datagrams>,
 }
 
-/// The totals at one moment, and what it takes to undo the kernel's merging of TCP segments.
+/// The totals at one moment, and what it takes to undo the kernel's merging of packets.
 pub struct Reading {
     pub totals: Usage,
     /// Segments that arrived as part of an earlier one.
     merged_in: u64,
     /// TCP segments and UDP datagrams that this node's sockets sent, each counted by itself.
     originated: u64,
-    tx_frames: u64,
+    traffic: Traffic,
+    datagrams_sent: u64,
+    datagrams_received: u64,
 }
 
 impl Meter {
     pub fn new(interface: InterfaceName, is_virtual: bool) -> Self {
-        Self { interface, is_virtual, started: Instant::now() }
+        Self { interface, is_virtual, started: Instant::now(), datagrams: Arc::default() }
+    }
+
+    pub fn datagrams(&self) -> Arc<Datagrams> {
+        self.datagrams.clone()
     }
 
     pub fn read(&self) -> Result<Reading> {
@@ -45,9 +71,7 @@ impl Meter {
             let ticks = busy_ticks(&fs::read_to_string("/proc/stat")?);
             ticks.context("cannot read /proc/stat")? as f64 / per_second as f64
         };
-        let devices = fs::read_to_string("/proc/self/net/dev")?;
-        let (rx_bytes, tx_bytes, tx_frames) = traffic_of(&devices, self.interface.as_str())
-            .with_context(|| format!("there is no interface {}", self.interface))?;
+        let traffic = traffic_of(self.interface.as_str())?;
         let tables = fs::read_to_string("/proc/self/net/snmp")?
             + &fs::read_to_string("/proc/self/net/netstat")?;
         let sum = |group, names: &[&str]| {
@@ -61,13 +85,15 @@ impl Meter {
                 seconds: self.started.elapsed().as_secs_f64(),
                 cpu_seconds,
                 agent_cpu_seconds: agent.as_secs_f64(),
-                tx_bytes,
-                rx_bytes,
+                tx_bytes: traffic.tx_bytes,
+                rx_bytes: traffic.rx_bytes,
                 kernel_forwarded: sum("Ip:", &["ForwDatagrams"])?,
             },
             merged_in: segments_in.saturating_sub(sum("Ip:", &["InReceives"])?),
             originated: sum("Tcp:", &["OutSegs", "RetransSegs"])? + sum("Udp:", &["OutDatagrams"])?,
-            tx_frames,
+            traffic,
+            datagrams_sent: self.datagrams.sent.load(Relaxed),
+            datagrams_received: self.datagrams.received.load(Relaxed),
         })
     }
 
@@ -83,18 +109,21 @@ impl Meter {
             rx_bytes: now.rx_bytes.checked_sub(then.rx_bytes).with_context(reset)?,
             kernel_forwarded: now.kernel_forwarded.saturating_sub(then.kernel_forwarded),
         };
-        let merged_in = end.merged_in.saturating_sub(start.merged_in);
+        let growth = |count: fn(&Reading) -> u64| count(&end).saturating_sub(count(start));
+        let (merged_in, tx_frames) = (growth(|r| r.merged_in), growth(|r| r.traffic.tx_frames));
         if usage.kernel_forwarded > 0 {
             usage.kernel_forwarded += merged_in;
         }
         // A radio counts whole frames. A veth counts one header for a merged packet.
         if self.is_virtual && kernel_forwards {
-            let segments_out =
-                end.originated.saturating_sub(start.originated) + usage.kernel_forwarded;
-            let merged_out =
-                segments_out.saturating_sub(end.tx_frames.saturating_sub(start.tx_frames));
+            let segments_out = growth(|r| r.originated) + usage.kernel_forwarded;
             usage.rx_bytes += merged_in * TCP_FRAME_HEADERS;
-            usage.tx_bytes += merged_out * TCP_FRAME_HEADERS;
+            usage.tx_bytes += segments_out.saturating_sub(tx_frames) * TCP_FRAME_HEADERS;
+        } else if self.is_virtual {
+            let (sent, received) = (growth(|r| r.datagrams_sent), growth(|r| r.datagrams_received));
+            let merged_in = received.saturating_sub(growth(|r| r.traffic.rx_frames));
+            usage.rx_bytes += merged_in * UDP_FRAME_HEADERS;
+            usage.tx_bytes += sent.saturating_sub(tx_frames) * UDP_FRAME_HEADERS;
         }
         Ok(usage)
     }
@@ -110,11 +139,17 @@ fn busy_ticks(stat: &str) -> Option<u64> {
     Some(user + nice + system + irq + softirq)
 }
 
-/// Bytes received, bytes sent and frames sent.
-fn traffic_of(devices: &str, interface: &str) -> Option<(u64, u64, u64)> {
+pub fn traffic_of(interface: &str) -> Result<Traffic> {
+    traffic_in(&fs::read_to_string("/proc/self/net/dev")?, interface)
+        .with_context(|| format!("there is no interface {interface}"))
+}
+
+fn traffic_in(devices: &str, interface: &str) -> Option<Traffic> {
     let mut rows = devices.lines().filter_map(|line| line.split_once(':'));
     let counters = numbers(rows.find(|(name, _)| name.trim() == interface)?.1)?;
-    Some((*counters.first()?, *counters.get(8)?, *counters.get(9)?))
+    let &[rx_bytes, rx_frames, _, _, _, _, _, _, tx_bytes, tx_frames, _, tx_dropped] =
+        counters.first_chunk()?;
+    Some(Traffic { rx_bytes, rx_frames, tx_bytes, tx_frames, tx_dropped })
 }
 
 /// A group is a line of names, then a line of values.
@@ -135,9 +170,11 @@ mod tests {
 
     #[test]
     fn bytes_come_from_the_named_interface_only() {
-        let devices = "Inter-| Receive\n face |bytes\n wlan01: 1 0 0 0 0 0 0 0 2 0\n\
-                       wlan0:30 3 0 0 0 0 0 0 40 4\n";
-        assert_eq!(traffic_of(devices, "wlan0"), Some((30, 40, 4)));
-        assert_eq!(traffic_of(devices, "wlan"), None);
+        let devices = "Inter-| Receive\n face |bytes\n wlan01: 1 0 0 0 0 0 0 0 2 0 0 0\n\
+                       wlan0:30 3 0 0 0 0 0 0 40 4 0 5\n";
+        let wlan0 =
+            Traffic { rx_bytes: 30, rx_frames: 3, tx_bytes: 40, tx_frames: 4, tx_dropped: 5 };
+        assert_eq!(traffic_in(devices, "wlan0"), Some(wlan0));
+        assert_eq!(traffic_in(devices, "wlan"), None);
     }
 }

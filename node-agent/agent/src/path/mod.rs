@@ -1,31 +1,40 @@
 //! The packet path: applications' packets enter through a TUN device and cross each hop as one UDP
 //! datagram, under the trial's protocol.
 
+mod cores;
+mod pump;
+mod radio;
 mod routes;
+mod station;
 mod tun;
 
-use std::collections::HashMap;
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, UdpSocket};
+use std::net::Ipv4Addr;
 use std::os::fd::AsFd;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::mpsc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use hoplab_protocols::{Counters, Credentials, Forwarder, Outlet};
+use hoplab_protocols::{Credentials, Forwarder, Passage, Report, Setup};
 
-use crate::signal::{Service, Signal, poll_until, readable};
-use crate::wire::{PacketPath, Plan};
+use crate::signal::{Mailbox, Service, mailbox};
+use crate::wire::{PacketPath, Plan, Sample};
+use crate::worker::Node;
+use cores::Cores;
+use pump::{Command, Ends, Pump};
+pub use station::Station;
 
 pub const IP_AND_UDP_HEADERS: u16 = 28;
-/// The least that IPv4 hosts must be able to take.
-const SMALLEST_MTU: u16 = 576;
+/// Jumbo frames. Beyond that, a frame with its signatures could outgrow its length fields.
+const LARGEST_MTU: u16 = 9000;
 
 /// Where this node's own packets come from and go to. Reading never blocks.
 trait PacketPort: AsFd + Send + 'static {
-    fn read(&self, packet: &mut [u8]) -> io::Result<usize>;
-    fn write(&self, packet: &[u8]) -> io::Result<usize>;
+    /// Hands over the packets of one read, and returns how many: 0 if nothing waits.
+    fn read(&mut self, take: impl FnMut(&[u8])) -> io::Result<usize>;
+    fn write(&mut self, packets: &mut dyn Iterator<Item = &[u8]>) -> io::Result<()>;
+    /// Packets that were lost before they could be read, since the port was opened.
+    fn lost(&self) -> Result<u64>;
 }
 
 /// Which neighbour leads to a node. The descriptor turns readable when the answer may change.
@@ -36,114 +45,90 @@ trait NextHops: AsFd + Send + 'static {
 
 pub struct RunningPath {
     pub mtu: u16,
-    step: Arc<AtomicU16>,
-    pump: Service<Vec<Counters>>,
+    commands: Mailbox<Command>,
+    pump: Service<Report>,
+    clock_zero: Instant,
+    /// When each step began, on the forwarder's clock.
+    entered: Vec<u64>,
 }
 
 impl RunningPath {
-    pub fn start(plan: &Plan, path: &PacketPath, credentials: Credentials) -> Result<Self> {
-        let link_addresses: HashMap<_, _> =
-            path.members.iter().map(|member| (member.address, member.link_address)).collect();
-        let members = link_addresses.keys().copied().collect();
-        let protocol = path.protocol.build(credentials)?;
-        let forwarder = Forwarder::new(path.address, members, plan.tag, plan.steps.len(), protocol);
-        let overhead = IP_AND_UDP_HEADERS + u16::try_from(forwarder.overhead())?;
-        let mtu = plan.network.mtu.checked_sub(overhead).filter(|&mtu| mtu >= SMALLEST_MTU);
-        let mtu = mtu.with_context(|| {
-            format!("an MTU of {} has no room for {overhead} more bytes", plan.network.mtu)
-        })?;
-
-        let radio = UdpSocket::bind((plan.network.address, path.port))
-            .with_context(|| format!("cannot open UDP port {}", path.port))?;
-        radio.set_nonblocking(true)?;
-        let ends = Ends {
-            applications: tun::Tun::open(path.address, mtu)?,
-            next_hops: routes::KernelRoutes::watch()?,
-            radio,
-            port: path.port,
-            link_addresses,
+    /// `received` is when the plan came, which ties this node's clock to the controller's.
+    pub fn start(
+        node: &Node,
+        plan: &Plan,
+        path: &PacketPath,
+        credentials: &Credentials,
+        received: Instant,
+    ) -> Result<Self> {
+        let addresses: Vec<_> = path.members.iter().map(|member| member.address).collect();
+        let me = addresses.iter().position(|&address| address == path.address);
+        let setup = Setup {
+            me: me.context("this node is not among the path's members")?.try_into()?,
+            addresses,
+            trial: plan.tag,
+            epoch: plan.issued_at,
+            room: plan.network.mtu.min(LARGEST_MTU).saturating_sub(IP_AND_UDP_HEADERS),
+            relays: path.relays,
+            queue: path.queue.try_into()?,
+            flows: plan.steps.iter().map(|step| step.flow.clone()).collect(),
+            flow_ports: path.first_flow_port..path.last_flow_port.saturating_add(1),
+            misbehaviour: path.misbehaviour.clone(),
         };
-        let step = Arc::new(AtomicU16::new(0));
-        let clock = Clock { issued_at: plan.issued_at, received: Instant::now() };
-        let current = step.clone();
-        let pump =
-            Service::spawn("path", move |stop| pump(forwarder, ends, &current, clock, stop))?;
-        Ok(Self { mtu, step, pump })
+        let forwarder = Forwarder::new(setup, &path.protocol, credentials)?;
+        let mtu = forwarder.mtu();
+        let (commands, inbox) = mailbox()?;
+        let ends = Ends::new(
+            tun::Tun::open(path.address, mtu)?,
+            routes::KernelRoutes::watch()?,
+            radio::Radio::open(plan.network.address, path.port, node.meter.datagrams())?,
+            path.members.iter().map(|member| member.link_address).collect(),
+            node.station.open(plan, commands.clone()),
+        );
+        let cores = Cores::new(received, if path.scheme.is_some() { path.cores } else { Some(1) })?;
+        let pump = Pump::new(forwarder, ends, cores, inbox);
+        let pump = Service::spawn("path", move |stop| pump.run(stop))?;
+        Ok(Self { mtu, commands, pump, clock_zero: received, entered: Vec::new() })
     }
 
-    /// Packets that start from now on belong to `step`.
-    pub fn enter(&self, step: u16) {
-        self.step.store(step, Ordering::SeqCst);
+    /// Packets that start from now on belong to `step`. Returns once the accounts of the step
+    /// before are settled, or have been given up.
+    pub fn enter(&mut self, step: u16) {
+        let (settled, wait) = mpsc::channel();
+        self.commands.send(Command::Enter(step, settled));
+        // Ends when the pump drops its half. If the pump has failed, `stop` says why.
+        let _ = wait.recv();
+        self.entered.push(self.clock_zero.elapsed().as_nanos() as u64);
     }
 
-    pub fn stop(self) -> Result<Vec<Counters>> {
-        self.pump.stop().context("the packet path failed")
-    }
-}
-
-/// The controller's time, carried on by this node's monotonic clock.
-struct Clock {
-    issued_at: u64,
-    received: Instant,
-}
-
-struct Ends<P, N> {
-    applications: P,
-    next_hops: N,
-    radio: UdpSocket,
-    port: u16,
-    link_addresses: HashMap<Ipv4Addr, Ipv4Addr>,
-}
-
-impl<P: PacketPort, N: NextHops> Outlet for Ends<P, N> {
-    fn send_toward(&mut self, destination: Ipv4Addr, frame: &[u8]) -> bool {
-        let link_address = self.link_addresses.get(&destination);
-        let next_hop = link_address.and_then(|&address| self.next_hops.toward(address));
-        next_hop.is_some_and(|next_hop| self.radio.send_to(frame, (next_hop, self.port)).is_ok())
-    }
-
-    fn deliver(&mut self, packet: &[u8]) -> bool {
-        self.applications.write(packet).is_ok()
+    /// Also gives the probes' passages as samples. `tag` is the plan's.
+    pub fn stop(self, tag: u32) -> Result<(Report, Vec<Sample>)> {
+        let report = self.pump.stop().context("the packet path failed")?;
+        let samples = report.passages.iter().filter_map(|passage| {
+            sample_of(passage, tag, *self.entered.get(usize::from(passage.step))?)
+        });
+        let samples = samples.collect();
+        Ok((report, samples))
     }
 }
 
-fn pump(
-    mut forwarder: Forwarder,
-    mut ends: Ends<impl PacketPort, impl NextHops>,
-    step: &AtomicU16,
-    clock: Clock,
-    stop: &Signal,
-) -> Result<Vec<Counters>> {
-    let mut buffer = vec![0; usize::from(u16::MAX)];
-    loop {
-        let mut watched = [
-            readable(stop),
-            readable(&ends.next_hops),
-            readable(&ends.radio),
-            readable(&ends.applications),
-        ];
-        poll_until(&mut watched, None)?;
-        let [stopped, rerouted, incoming, outgoing] = watched.map(|fd| fd.any() == Some(true));
-        if stopped {
-            return Ok(forwarder.counters().to_vec());
-        }
-        if rerouted {
-            ends.next_hops.refresh()?;
-        }
-        // One packet each way per turn, so that a flood in one direction cannot starve the other.
-        let step = step.load(Ordering::SeqCst);
-        if incoming {
-            if let Some(length) = unless_empty(ends.radio.recv(&mut buffer))? {
-                let now = clock.issued_at + clock.received.elapsed().as_secs();
-                forwarder.receive(step, now, &mut buffer[..length], &mut ends);
-            }
-        }
-        if outgoing {
-            if let Some(length) = unless_empty(ends.applications.read(&mut buffer))? {
-                forwarder.originate(step, &buffer[..length], &mut ends);
-            }
-        }
-    }
+/// `None` for a straggler from another step.
+fn sample_of(passage: &Passage, tag: u32, began: u64) -> Option<Sample> {
+    let label = u64::from_be_bytes(passage.label);
+    let millis = |nanoseconds: u64| nanoseconds as f64 / 1e6;
+    let detail = [
+        ("is_reply", u8::from(passage.is_reply).into()),
+        ("verifying_ms", millis(passage.verifying)),
+        ("signing_ms", millis(passage.signing)),
+    ];
+    ((label >> 32) as u32 == tag.wrapping_add(passage.step.into())).then(|| Sample {
+        step: passage.step,
+        metric: "residence_ms".to_owned(),
+        sequence: label as u32,
+        time_s: (passage.arrived as f64 - began as f64) / 1e9,
+        value: Some(millis(passage.left.saturating_sub(passage.arrived))),
+        detail: detail.map(|(name, value)| (name.to_owned(), value)).into(),
+    })
 }
 
 /// Turns "nothing to read now" into `None`.

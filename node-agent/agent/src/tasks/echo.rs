@@ -69,6 +69,8 @@ pub struct Received {
     pub from: SocketAddrV4,
     pub length: usize,
     pub hops: u8,
+    /// Its padding is no longer all zeros.
+    pub corrupted: bool,
     pub stamp: Stamp,
 }
 
@@ -155,7 +157,8 @@ impl EchoSocket {
             let hops = (START_TTL - ttl.context("the kernel gave no TTL")?).saturating_add(1);
             match Probe::decode(&self.buffer[..length]) {
                 Some(probe) if probe.tag == self.tag => {
-                    return Ok(Some(Received { probe, from, length, hops, stamp }));
+                    let corrupted = self.buffer[PROBE_LEN..length].iter().any(|&byte| byte != 0);
+                    return Ok(Some(Received { probe, from, length, hops, corrupted, stamp }));
                 }
                 _ => {}
             }

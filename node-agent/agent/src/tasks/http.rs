@@ -68,12 +68,12 @@ impl Task {
         let early = read_head(&mut read, |bytes| {
             httparse::Response::new(&mut [httparse::EMPTY_HEADER; 16]).parse(bytes)
         })?;
-        body.check(0, &early)?;
+        let mut corrupted = body.differences(0, &early);
         let (mut received, mut buffer) = (early.len() as u64, vec![0; CHUNK]);
         while received < self.size {
             let progress = || format!("the download stopped at {received} of {} bytes", self.size);
             let length = read(&mut buffer).with_context(progress)?;
-            body.check(received, &buffer[..length])?;
+            corrupted += body.differences(received, &buffer[..length]);
             received += length as u64;
         }
 
@@ -82,6 +82,7 @@ impl Task {
         scene.gauges.set("goodput_bits_per_second", goodput);
         let detail = [
             ("bytes", received as f64),
+            ("corrupted_bytes", corrupted as f64),
             ("seconds", seconds),
             ("first_byte_ms", first_byte.context("no reply")?.as_secs_f64() * 1e3),
         ];
@@ -124,12 +125,12 @@ impl Body {
         &self.0[(offset % PERIOD as u64) as usize..][..CHUNK]
     }
 
-    fn check(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        ensure!(
-            self.chunk_at(offset).starts_with(bytes),
-            "the download is corrupt after byte {offset}"
-        );
-        Ok(())
+    fn differences(&self, offset: u64, bytes: &[u8]) -> usize {
+        let expected = self.chunk_at(offset);
+        if expected.starts_with(bytes) {
+            return 0;
+        }
+        expected.iter().zip(bytes).filter(|(expected, found)| expected != found).count()
     }
 }
 

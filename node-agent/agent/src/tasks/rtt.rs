@@ -148,6 +148,7 @@ impl Prober {
         sent.sample.value = Some(millis(rtt));
         let detail = [
             ("arrival", self.replies.into()),
+            ("corrupted", u8::from(received.corrupted).into()),
             ("held_ms", millis(held)),
             ("hops_out", reflection.hops_out.into()),
             ("hops_back", received.hops.into()),

@@ -6,7 +6,8 @@ mod results;
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+pub use hoplab_protocols::Bytes;
+use hoplab_protocols::{Served, Visit};
 use serde::{Deserialize, Serialize};
 
 pub use plan::*;
@@ -18,25 +19,6 @@ pub const PROTOCOL: u32 = 1;
 pub const HELLO_CONTEXT: &[u8] = b"hoplab hello 1\n";
 pub const BATCH_CONTEXT: &[u8] = b"hoplab batch 1\n";
 pub const CERTIFICATE_CONTEXT: &[u8] = b"hoplab certificate 1\n";
-
-/// Bytes, written as base64.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Bytes(pub Vec<u8>);
-
-impl TryFrom<String> for Bytes {
-    type Error = base64::DecodeError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        BASE64_STANDARD.decode(text).map(Self)
-    }
-}
-
-impl From<Bytes> for String {
-    fn from(bytes: Bytes) -> Self {
-        BASE64_STANDARD.encode(bytes.0)
-    }
-}
 
 /// A JSON document as the exact text that was signed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,6 +66,12 @@ pub enum FromAgent {
         keys: Vec<PacketKey>,
     },
     Reached(Barrier),
+    Visit {
+        run: String,
+        trial: u32,
+        #[serde(flatten)]
+        visit: Visit,
+    },
     Upload {
         batch: Signed,
     },
@@ -100,15 +88,41 @@ pub enum FromAgent {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum FromController {
-    Challenge { protocols: Vec<u32>, nonce: Bytes },
-    Welcome { authority: Bytes },
-    Refused { reason: String },
-    Lease { run: String, seconds: u32, schemes: Vec<Scheme> },
-    Renew { run: String },
-    Execute { plan: Box<Plan> },
+    Challenge {
+        protocols: Vec<u32>,
+        nonce: Bytes,
+    },
+    Welcome {
+        authority: Bytes,
+    },
+    Refused {
+        reason: String,
+    },
+    Lease {
+        run: String,
+        seconds: u32,
+        schemes: Vec<Scheme>,
+    },
+    Renew {
+        run: String,
+    },
+    Execute {
+        plan: Box<Plan>,
+    },
     Proceed(Barrier),
-    Stored { signature: Bytes, refusal: Option<String> },
-    Release { run: String },
+    Served {
+        run: String,
+        trial: u32,
+        #[serde(flatten)]
+        served: Served,
+    },
+    Stored {
+        signature: Bytes,
+        refusal: Option<String>,
+    },
+    Release {
+        run: String,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

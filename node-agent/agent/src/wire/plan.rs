@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::Ipv4Addr;
 
+use hoplab_protocols::{Flow, Misbehaviour};
 use serde::{Deserialize, Serialize};
 
 use super::{Bytes, Signed};
@@ -53,6 +54,15 @@ pub struct PacketPath {
     pub protocol: hoplab_protocols::Settings,
     pub scheme: Option<Scheme>,
     pub certificates: Vec<Signed>,
+    /// Known only to this node and the provider.
+    pub secret: Bytes,
+    pub relays: u8,
+    pub queue: u32,
+    /// `None`: all.
+    pub cores: Option<u16>,
+    pub first_flow_port: u16,
+    pub last_flow_port: u16,
+    pub misbehaviour: Option<Misbehaviour>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,6 +95,8 @@ pub struct Step {
     /// The step is left out if one of the first `needs` steps failed on any node.
     pub needs: u16,
     pub timeout_ms: u32,
+    /// `None` for a proof.
+    pub flow: Option<Flow>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

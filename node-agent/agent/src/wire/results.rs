@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hoplab_protocols::Counters;
+use hoplab_protocols::{Claim, Counters};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -16,6 +16,7 @@ pub struct Batch {
     pub number: u32,
     pub samples: Vec<Sample>,
     pub steps: Vec<StepReport>,
+    pub claims: Vec<Claim>,
     /// Set on the trial's last batch.
     pub end: Option<TrialEnd>,
 }

@@ -1,0 +1,107 @@
+"""The parts of a result that come from the packet path: ledger, cheats and times."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(
+        use_attribute_docstrings=True, serialize_by_alias=True, validate_by_name=True
+    )
+
+
+class WalletResult(Result):
+    """A CASHnet node's accounts at the end."""
+
+    traffic_credits: int
+    helper_credits: int
+    bought: int
+    exchanged: int
+    visits: int
+    """To the service station, for credit or a new certificate."""
+
+
+class Account(Result):
+    sent: int = 0
+    """This and the next two are packets as the node counted them."""
+    forwarded: int = 0
+    delivered: int = 0
+    packets_paid: int = 0
+    packets_rewarded: int = 0
+    paid: int = 0
+    """Credits, as is the next."""
+    earned: int = 0
+    wallet: WalletResult | None = None
+
+
+class Ledger(Result):
+    balanced: bool
+    """What was paid and earned agrees with the packets that the nodes counted."""
+    accounts: dict[str, Account]
+    provider: int
+    """All that was paid, less all that was earned."""
+    mismatches: list[str]
+    refused_claims: dict[str, int]
+
+
+class CheatResult(Result):
+    """What became of the packets of one way of cheating."""
+
+    cheat: str
+    injected: dict[str, int]
+    """By cheating role."""
+    rejected: dict[str, dict[str, int]]
+    """By role, then by reason."""
+    delivered: dict[str, int]
+    """By role: what got through to an application."""
+
+
+class Times(Result):
+    count: int
+    mean_ms: float
+    median_ms: float
+    """This and the next are the middle of a bucket, so within about 6%."""
+    p99_ms: float
+    max_ms: float
+    buckets: list[tuple[float, float, int]]
+    """From ms, up to ms, count. Empty ones are left out."""
+
+
+class PacketTiming(Result):
+    """One type of packet at one node. A time is null if no packet had that step."""
+
+    packets: int
+    bytes: int
+    """Of whole frames, without the hop's IP and UDP headers."""
+    signature_bytes: int
+    queueing: Times | None
+    verifying: Times | None
+    signing: Times | None
+    sending: Times | None
+
+
+class Stay(Result):
+    role: str
+    direction: Literal["out", "back"]
+    total_ms: float
+    queueing_ms: float
+    verifying_ms: float
+    signing_ms: float
+
+
+class Crossing(Result):
+    between: list[str]
+    """Two roles; or all, if the reply took another way."""
+    round_trip_ms: float
+
+
+class Breakdown(Result):
+    """Means over the probes that every node traced. The parts add up to `rtt_ms`."""
+
+    probes: int
+    rtt_ms: float
+    nodes: list[Stay]
+    links: list[Crossing]
+    ends_ms: float
+    """Between the applications and the agents, at both ends."""

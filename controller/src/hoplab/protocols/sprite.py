@@ -1,0 +1,23 @@
+from typing import Literal
+
+from hoplab.analysis.accounts import Ledger
+from hoplab.ledger.books import Books
+from hoplab.protocols.base import SourceSigning, SourceSigningSettings
+
+
+class SpriteSettings(SourceSigningSettings):
+    type: Literal["sprite"] = "sprite"
+
+
+class Sprite(SourceSigning):
+    """SCP's signing and verifying. Nodes hand in receipts, and only the sender pays."""
+
+    type: Literal["sprite"] = "sprite"
+
+    settings = SpriteSettings
+
+    def settle(self, books: Books) -> Ledger:
+        # Imported here: checking an experiment file should not wait for NumPy.
+        from hoplab.ledger import sprite
+
+        return sprite.settle(books, self.reward)

@@ -1,0 +1,32 @@
+"""The provider's service station: it exchanges and sells credit, and renews certificates."""
+
+import time
+
+from hoplab.plan.build import Setting, issue_certificate
+from hoplab.spec.experiment import Trial
+from hoplab.wire.messages import Served, Visit
+
+
+class Station:
+    """For one trial."""
+
+    def __init__(self, setting: Setting, trial: Trial) -> None:
+        self._setting, self._trial = setting, trial
+        self._last: dict[str, Served] = {}
+
+    def serve(self, role: str, visit: Visit) -> Served:
+        """A visit that is repeated gets the same answer."""
+        if role not in self._last or self._last[role].number != visit.number:
+            certificate = None
+            if visit.renew:
+                signed = issue_certificate(self._setting, self._trial.point, role, int(time.time()))
+                certificate = signed.signature + signed.payload.encode()
+            self._last[role] = Served(
+                run=visit.run,
+                trial=visit.trial,
+                number=visit.number,
+                exchanged=visit.exchange,
+                bought=visit.buy,
+                certificate=certificate,
+            )
+        return self._last[role]

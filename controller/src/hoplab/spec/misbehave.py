@@ -1,0 +1,62 @@
+"""Relays that cheat."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Self
+
+from pydantic import model_validator
+
+from hoplab.measurements.base import Measurement
+from hoplab.protocols.base import Protocol
+from hoplab.spec.base import Section
+from hoplab.spec.topology import Topology
+from hoplab.spec.units import Share
+
+_LEAST_TO_ALTER = 20
+
+
+class Cheats(Section):
+    """Shares of the measurements' packets that a relay forwards, in both directions."""
+
+    tamper: Share = 0
+    """Alters the payload, in a way that no TCP or UDP checksum shows."""
+    drop: Share = 0
+    """Does not forward."""
+    replay: Share = 0
+    """Forwards twice."""
+    forge: Share = 0
+    """Adds a packet of its own making in the source's name."""
+    strip: Share = 0
+    """Removes the source's signature."""
+
+    @property
+    def total(self) -> float:
+        return sum(dict(self).values())
+
+    @model_validator(mode="after")
+    def _one_each(self) -> Self:
+        if self.total > 1 + 1e-9:
+            raise ValueError(f"the shares add up to {self.total:g}. A packet gets one at most.")
+        return self
+
+
+def idle_cheats(
+    misbehave: Mapping[str, Cheats],
+    topology: Topology,
+    protocol: Protocol,
+    measure: Sequence[Measurement],
+) -> Iterator[tuple[str, str]]:
+    """Roles that could not do as told, and why. The run would look as if they had been caught."""
+    ways = [way for step in measure for path in step.paths for way in (path, path[::-1])]
+    relays = {role for way in ways for role in (topology.route(*way) or [])[1:-1]}
+    least = min(step.least_packet for step in measure)
+    for role, cheats in misbehave.items():
+        if not cheats.total:
+            continue
+        if not protocol.settings:
+            yield role, "with plain, the kernel forwards and cannot cheat. Use protocol pass."
+        elif role not in relays:
+            yield role, "it relays no measurement, so it has nothing to cheat with."
+        elif cheats.strip and not protocol.scheme:
+            yield role, f"{protocol.type} has no signature to strip."
+        elif (cheats.tamper or cheats.forge) and least < _LEAST_TO_ALTER:
+            yield role, f"to be altered, packets need a size of {_LEAST_TO_ALTER} or more."

@@ -1,0 +1,49 @@
+//! The clock and the cores that a forwarder works with.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use hoplab_protocols::{Machine, Parcel};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+pub struct Cores {
+    zero: Instant,
+    /// All but the calling thread. `None` if that is the only one.
+    helpers: Option<ThreadPool>,
+}
+
+impl Cores {
+    /// Uses `most` cores, or all that there are.
+    pub fn new(zero: Instant, most: Option<u16>) -> Result<Self> {
+        let present = std::thread::available_parallelism()?.get();
+        let helpers = most.map_or(present, usize::from).clamp(1, present) - 1;
+        let pool = ThreadPoolBuilder::new().num_threads(helpers).thread_name(|_| "crypto".into());
+        Ok(Self { zero, helpers: (helpers > 0).then(|| pool.build()).transpose()? })
+    }
+
+    pub fn instant(&self, nanoseconds: u64) -> Option<Instant> {
+        self.zero.checked_add(Duration::from_nanos(nanoseconds))
+    }
+}
+
+impl Machine for Cores {
+    fn now(&self) -> u64 {
+        self.zero.elapsed().as_nanos() as u64
+    }
+
+    fn cores(&self) -> usize {
+        1 + self.helpers.as_ref().map_or(0, ThreadPool::current_num_threads)
+    }
+
+    fn share(&self, parcels: &mut [Parcel], work: &(dyn Fn(&mut Parcel) + Sync)) {
+        let Some(helpers) = &self.helpers else { return parcels.iter_mut().for_each(work) };
+        let threads = self.cores().min(parcels.len());
+        let left = Mutex::new(parcels.iter_mut());
+        let take_turns = || std::iter::from_fn(|| left.lock().ok()?.next()).for_each(work);
+        helpers.in_place_scope(|scope| {
+            (1..threads).for_each(|_| scope.spawn(|_| take_turns()));
+            take_turns();
+        });
+    }
+}

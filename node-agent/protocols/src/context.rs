@@ -1,0 +1,130 @@
+//! What a forwarder is told about its trial, and what it lends to its protocol.
+
+use std::net::Ipv4Addr;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::frame::{Header, Kind, Member, Session};
+use crate::ipv4::Packet;
+use crate::{Bytes, Misbehaviour, Parcel};
+
+pub const SECOND: u64 = 1_000_000_000;
+
+pub struct Setup {
+    pub me: Member,
+    pub addresses: Vec<Ipv4Addr>,
+    /// Tells this trial's frames from those of others.
+    pub trial: u32,
+    /// The controller's clock, in seconds since 1970, when the machine's clock read zero.
+    pub epoch: u64,
+    /// The most bytes in one datagram to a neighbour.
+    pub room: u16,
+    /// On the longest route, for which the MTU makes room.
+    pub relays: u8,
+    /// How many packets may wait, of this node's own and of others' each.
+    pub queue: usize,
+    /// By step. `None` for a proof, whose packets are free and are left alone by cheats.
+    pub flows: Vec<Option<Flow>>,
+    /// The ports that measurements use, in this trial and in others.
+    pub flow_ports: Range<u16>,
+    pub misbehaviour: Option<Misbehaviour>,
+}
+
+/// How to know a measurement's packets.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Flow {
+    /// As in the IP header.
+    pub protocol: u8,
+    /// The server's.
+    pub port: u16,
+    /// Packets with less only set the flow up or acknowledge it.
+    pub least_payload: u16,
+    /// The times of single packets are kept.
+    pub traced: bool,
+}
+
+impl Flow {
+    pub(crate) fn includes(&self, packet: &Packet) -> bool {
+        let on_port = packet.ports().is_none_or(|ports| ports.contains(&self.port));
+        packet.protocol() == self.protocol && on_port
+    }
+}
+
+/// A request to the provider's service station. It is repeated, with its number, until served.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Visit {
+    pub number: u32,
+    /// Helper credits to turn into traffic credits.
+    pub exchange: u64,
+    /// Traffic credits to buy.
+    pub buy: u64,
+    pub renew: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Served {
+    pub number: u32,
+    pub exchanged: u64,
+    pub bought: u64,
+    pub certificate: Option<Bytes>,
+}
+
+pub(crate) struct Context {
+    pub setup: Setup,
+    /// Nanoseconds on the machine's clock.
+    pub now: u64,
+    pub step: u16,
+    /// Set by the protocol when parcels that wait may be able to go on.
+    pub wake: bool,
+    pub visit: Option<Visit>,
+    /// What leaves next, in order.
+    pub out: Vec<Parcel>,
+    spare: Vec<Vec<u8>>,
+}
+
+impl Context {
+    pub fn new(setup: Setup) -> Self {
+        Self {
+            setup,
+            now: 0,
+            step: 0,
+            wake: false,
+            visit: None,
+            out: Vec::new(),
+            spare: Vec::new(),
+        }
+    }
+
+    /// The controller's clock.
+    pub fn seconds(&self) -> u64 {
+        self.setup.epoch + self.now / SECOND
+    }
+
+    pub fn flow(&self, step: u16) -> Option<&Flow> {
+        self.setup.flows.get(usize::from(step))?.as_ref()
+    }
+
+    pub fn is_measured(&self, step: u16) -> bool {
+        self.flow(step).is_some()
+    }
+
+    /// Sends a message of the protocol's own, ahead of the parcel that is being handled.
+    pub fn emit(&mut self, kind: Kind, step: u16, destination: Member, body: &[u8]) -> &mut Parcel {
+        let session = Session { step, source: self.setup.me, destination };
+        let header = Header { trial: self.setup.trial, kind, session, ..Header::default() };
+        let (parcel, index) = (Parcel::wrap(self.buffer(), header, body, self.now), self.out.len());
+        self.out.push(parcel);
+        &mut self.out[index]
+    }
+
+    pub fn buffer(&mut self) -> Vec<u8> {
+        self.spare.pop().unwrap_or_default()
+    }
+
+    pub fn recycle(&mut self, parcel: Parcel) {
+        let mut bytes = parcel.bytes;
+        bytes.clear();
+        self.spare.push(bytes);
+    }
+}

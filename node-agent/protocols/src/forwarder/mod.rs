@@ -1,0 +1,290 @@
+//! What all protocols share. Frames wait in bounded queues, and pass in batches: screen, check,
+//! admit, sign, send. Only checking and signing use several cores, so order is kept.
+
+mod dispatch;
+mod intake;
+mod queues;
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use hoplab_crypto::Signer;
+
+use crate::cheat::Cheater;
+use crate::context::{Context, SECOND};
+use crate::fragments::Joiner;
+use crate::frame::{HEADER_LEN, Member};
+use crate::parcel::Place;
+use crate::record::{Counters, Dropped, Passage, Reject, Tracer};
+use crate::{
+    Claim, Credentials, Halt, Parcel, Protocol, Served, Settings, Setup, SetupError, Visit,
+};
+use dispatch::Burst;
+use queues::Queues;
+
+/// The least that IPv4 hosts must be able to take.
+const SMALLEST_MTU: usize = 576;
+const LARGEST_BATCH: u64 = 256;
+/// A batch leaves as a whole, so its first packet waits about this long at most for its last.
+const BATCH_NS: u64 = 2_000_000;
+/// Less work than this is done before another core would have woken.
+const WORTH_SHARING_NS: u64 = 200_000;
+const LONGEST_WAIT_NS: u64 = 5 * SECOND;
+const RETRY_WAITING_NS: u64 = SECOND / 4;
+
+/// A clock and cores.
+pub trait Machine: Sync {
+    /// Nanoseconds since [`Setup::epoch`].
+    fn now(&self) -> u64;
+    fn cores(&self) -> usize;
+    /// Does `work` for each parcel, on several cores.
+    fn share(&self, parcels: &mut [Parcel], work: &(dyn Fn(&mut Parcel) + Sync));
+}
+
+/// Where a [`Forwarder`]'s output goes. A `bool` says whether the bytes were taken.
+pub trait Outlet {
+    fn next_hop(&self, destination: Member) -> Option<Member>;
+    /// `datagrams` holds several back to back, each of `length` bytes; the last may be shorter.
+    fn transmit(&mut self, neighbour: Member, datagrams: &[u8], length: usize) -> bool;
+    fn deliver(&mut self, packets: &mut dyn Iterator<Item = &[u8]>) -> bool;
+    fn visit(&mut self, visit: Visit);
+}
+
+pub struct Report {
+    /// By the step in which a packet started, so a late one is not charged to the next step.
+    pub counters: Vec<Counters>,
+    pub passages: Vec<Passage>,
+    pub claims: Vec<Claim>,
+}
+
+pub struct Forwarder {
+    protocol: Box<dyn Protocol>,
+    signer: Option<Arc<dyn Signer>>,
+    cheater: Option<Cheater>,
+    context: Context,
+    members: BTreeMap<Ipv4Addr, Member>,
+    mtu: usize,
+    joiner: Joiner,
+    queues: Queues,
+    batch: Vec<Parcel>,
+    burst: Burst,
+    counters: Vec<Counters>,
+    tracer: Tracer,
+    /// Recent cryptography per packet.
+    cost_ns: u64,
+    tick_at: Option<u64>,
+    retry_at: u64,
+}
+
+impl Forwarder {
+    pub fn new(
+        setup: Setup,
+        settings: &Settings,
+        credentials: &Credentials,
+    ) -> Result<Self, SetupError> {
+        if usize::from(setup.me) >= setup.addresses.len() || setup.flows.is_empty() {
+            return Err(SetupError::Plan("it lacks this node or any step"));
+        }
+        let protocol = settings.build(credentials)?;
+        // If the trailer would leave packets too little, they keep their size and frames are split.
+        let bare = usize::from(setup.room).saturating_sub(HEADER_LEN);
+        let sizes = [bare.saturating_sub(protocol.trailer_len(setup.relays)), bare];
+        let mtu = sizes.into_iter().find(|&mtu| mtu >= SMALLEST_MTU);
+        Ok(Self {
+            mtu: mtu.ok_or(SetupError::Mtu(setup.room))?,
+            signer: credentials.signer.clone(),
+            cheater: setup.misbehaviour.as_ref().map(|ways| Cheater::new(ways, protocol.period())),
+            members: setup.addresses.iter().copied().zip(0..).collect(),
+            joiner: Joiner::default(),
+            queues: Queues::new(setup.queue),
+            batch: Vec::new(),
+            burst: Burst::default(),
+            counters: vec![Counters::default(); setup.flows.len()],
+            tracer: Tracer::default(),
+            cost_ns: BATCH_NS,
+            tick_at: Some(0),
+            retry_at: 0,
+            context: Context::new(setup),
+            protocol,
+        })
+    }
+
+    /// The largest packet that applications may send.
+    pub fn mtu(&self) -> u16 {
+        self.mtu as u16
+    }
+
+    /// When [`Self::work`] must be called, if no input comes before.
+    pub fn due(&self) -> Option<u64> {
+        if self.queues.has_work() || !self.context.out.is_empty() {
+            return Some(0);
+        }
+        let retry_at = self.queues.has_waiting().then_some(self.retry_at);
+        self.tick_at.into_iter().chain(retry_at).min()
+    }
+
+    pub fn settled(&self) -> bool {
+        self.protocol.settled(&self.context)
+    }
+
+    /// Packets that start from now on belong to `step`. A backlog would spoil it, and is dropped.
+    /// `lost_in_kernel` is what the operating system's queues dropped during the step before.
+    pub fn enter(&mut self, step: u16, lost_in_kernel: u64, now: u64) {
+        let ended = &mut self.counters[usize::from(self.context.step)];
+        ended.drop(Dropped::KernelQueueFull, lost_in_kernel);
+        ended.drop(Dropped::Incomplete, self.joiner.give_up());
+        self.context.step = step.min(self.counters.len() as u16 - 1);
+        for parcel in self.queues.take_packets_before(step) {
+            self.discard(parcel, Dropped::Late);
+        }
+        self.context.now = now;
+        self.protocol.enter(&mut self.context);
+        self.tick_at = Some(0);
+    }
+
+    pub fn served(&mut self, answer: &Served) {
+        self.protocol.served(answer, &mut self.context);
+        self.tick_at = Some(0);
+    }
+
+    /// Takes one batch through.
+    pub fn work(&mut self, machine: &impl Machine, outlet: &mut impl Outlet) {
+        self.context.now = machine.now();
+        if self.context.now >= self.retry_at {
+            self.retry_at = self.context.now + RETRY_WAITING_NS;
+            self.queues.wake();
+        }
+        let cores = machine.cores() as u64;
+        for _ in 0..(cores * BATCH_NS / self.cost_ns.max(1)).clamp(cores, LARGEST_BATCH.max(cores))
+        {
+            let Some(parcel) = self.queues.next() else { break };
+            self.screen(parcel);
+        }
+
+        let mut batch = std::mem::take(&mut self.batch);
+        let (size, cost) = (batch.len() as u64, self.cost_ns);
+        let mut spent = compute(machine, &mut batch, cost, Parcel::wants_checking, |parcel| {
+            let started = machine.now();
+            parcel.run_checks();
+            parcel.verifying_ns += machine.now() - started;
+        });
+        batch.drain(..).for_each(|parcel| self.admit(parcel));
+        self.batch = batch;
+        self.tick_at = self.protocol.tick(&mut self.context);
+        if std::mem::take(&mut self.context.wake) {
+            self.queues.wake();
+        }
+
+        let (out, signer) = (&mut self.context.out, self.signer.as_deref());
+        out.iter_mut().for_each(|parcel| parcel.header.write(&mut parcel.bytes));
+        spent += compute(machine, out, cost, Parcel::wants_signing, |parcel| {
+            let started = machine.now();
+            parcel.sign(signer);
+            parcel.signing_ns = machine.now() - started;
+        });
+        if let Some(each) = spent.checked_div(size) {
+            self.cost_ns = (self.cost_ns * 3 + each) / 4;
+        }
+        self.dispatch(machine, outlet);
+        if let Some(visit) = self.context.visit.take() {
+            outlet.visit(visit);
+        }
+    }
+
+    pub fn report(&mut self) -> Report {
+        Report {
+            counters: self.counters.clone(),
+            passages: std::mem::take(&mut self.tracer.passages),
+            claims: self.protocol.claims(),
+        }
+    }
+
+    fn screen(&mut self, mut parcel: Parcel) {
+        if parcel.place != Place::Source {
+            if let Err(halt) = self.protocol.screen(&mut parcel, &mut self.context) {
+                return self.halt(parcel, halt);
+            }
+        }
+        self.batch.push(parcel);
+    }
+
+    fn admit(&mut self, mut parcel: Parcel) {
+        let counters = &mut self.counters[usize::from(parcel.header.session.step)];
+        counters.signatures_checked += u64::from(parcel.signatures_checked);
+        let outcome = if parcel.place == Place::Source {
+            if !std::mem::replace(&mut parcel.numbered, true) {
+                let numbers = &mut counters.session(parcel.header.session).next_sequence;
+                let next = &mut numbers[parcel.header.kind as usize];
+                parcel.header.sequence = std::mem::replace(next, *next + 1);
+            }
+            self.protocol.seal(&mut parcel, &mut self.context)
+        } else {
+            self.protocol.admit(&mut parcel, &mut self.context)
+        };
+        if let Err(halt) = outcome {
+            return self.halt(parcel, halt);
+        }
+        let is_packet = parcel.header.kind.carries_packet();
+        counters.verified += u64::from(is_packet && parcel.signatures_checked > 0);
+        if parcel.place == Place::Relay {
+            parcel.header.relays += 1;
+            if let Some(cheater) = &mut self.cheater {
+                if let Some(cheat) = cheater.choose(&parcel, &self.context) {
+                    counters.cheat(cheat).injected += 1;
+                    return cheater.commit(cheat, parcel, &mut self.context);
+                }
+            }
+        }
+        self.context.out.push(parcel);
+    }
+
+    fn halt(&mut self, mut parcel: Parcel, halt: Halt) {
+        match halt {
+            Halt::Wait(_) if self.context.now < parcel.arrived + LONGEST_WAIT_NS => {
+                (parcel.checks, parcel.signatures_checked) = Default::default();
+                if let Some(parcel) = self.queues.hold(parcel) {
+                    self.discard(parcel, Dropped::QueueFull);
+                }
+            }
+            Halt::Wait(reason) | Halt::Reject(reason) => self.reject(parcel, reason),
+        }
+    }
+
+    fn reject(&mut self, parcel: Parcel, reason: Reject) {
+        self.counters[usize::from(parcel.header.session.step)].reject(&parcel, reason);
+        self.context.recycle(parcel);
+    }
+
+    fn discard(&mut self, parcel: Parcel, reason: Dropped) {
+        self.counters[usize::from(parcel.header.session.step)].drop(reason, 1);
+        self.context.recycle(parcel);
+    }
+}
+
+/// Does `work` for the parcels that want it, and returns the time that it took in all.
+fn compute(
+    machine: &impl Machine,
+    parcels: &mut [Parcel],
+    cost_ns: u64,
+    wants: fn(&Parcel) -> bool,
+    work: impl Fn(&mut Parcel) + Sync,
+) -> u64 {
+    let jobs = parcels.iter().filter(|parcel| wants(parcel)).count() as u64;
+    if jobs == 0 {
+        return 0;
+    }
+    let spent = |all: &[Parcel]| all.iter().map(|p| p.verifying_ns + p.signing_ns).sum::<u64>();
+    let before = spent(parcels);
+    let work = |parcel: &mut Parcel| {
+        if wants(parcel) {
+            work(parcel);
+        }
+    };
+    if machine.cores() > 1 && (jobs - 1) * cost_ns > WORTH_SHARING_NS {
+        machine.share(parcels, &work);
+    } else {
+        parcels.iter_mut().for_each(work);
+    }
+    spent(parcels) - before
+}
