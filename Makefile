@@ -1,7 +1,8 @@
 BIN := .venv/bin
 CARGO := scripts/cargo
+FUZZ := --manifest-path fuzz/Cargo.toml
 
-.PHONY: demo setup test test-slow lint format schema
+.PHONY: demo setup test test-slow lint format schema bench fuzz
 .NOTPARALLEL:
 
 demo:
@@ -17,6 +18,7 @@ test: setup
 
 test-slow: setup
 	$(BIN)/pytest -m slow
+	scripts/fuzz 30
 
 lint: setup
 	$(BIN)/ruff check
@@ -24,10 +26,20 @@ lint: setup
 	$(BIN)/mypy
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- --deny warnings
+	$(CARGO) fmt --check $(FUZZ)
+	$(CARGO) clippy --locked $(FUZZ) -- --deny warnings
 
 format: setup
 	$(BIN)/ruff format
 	$(CARGO) fmt
+	$(CARGO) fmt $(FUZZ)
 
 schema: setup
 	$(BIN)/hoplab schema > docs/experiment.schema.json
+
+bench:
+	@scripts/setup --bench
+	$(BIN)/python -m bench.packet_path
+
+fuzz: setup
+	scripts/fuzz

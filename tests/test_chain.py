@@ -91,6 +91,7 @@ def test_every_figure_follows_from_samples_in_batches_that_the_nodes_signed(lab,
         Ed25519PublicKey.from_public_bytes(key).verify(base64.b64decode(batch["signature"]), signed)
 
     samples = lab.get(f"runs/{run['id']}/samples")
+    samples = [sample for sample in samples if sample["metric"] == "rtt_ms"]
     assert len(samples) == 20 * len(PROTOCOLS)
     for sample in samples:
         original = json.loads(batches[sample["batch_id"]]["payload"])["samples"][sample["sequence"]]

@@ -191,3 +191,20 @@ def test_a_damaged_file_loads_or_gets_located_errors(edits):
 @given(st.binary(max_size=200))
 def test_any_bytes_get_a_printable_error(data):
     assert all(line.isprintable() for line in problems(data))
+
+
+@pytest.mark.parametrize(
+    ("misbehave", "complaint"),
+    [
+        ("{b: {tamper: 0.2}}", "with plain, the kernel forwards"),
+        ("{a: {drop: 0.2}}", "relays no measurement"),
+        ("{x: {drop: 0.2}}", 'no role "x"'),
+        ("{b: {drop: 20}}", "more than all"),
+        ("{b: {drop: 60 %, forge: 0.6}}", "add up to 1.2"),
+        ("{b: {tampr: 0.2}}", 'Did you mean "tamper"'),
+    ],
+)
+def test_a_cheat_that_could_not_act_is_refused(misbehave, complaint):
+    text = GOOD if "plain" in complaint else GOOD.replace("type: plain", "type: pass")
+    [problem] = problems(f"{text}misbehave: {misbehave}\n")
+    assert problem.startswith("x.yaml:14:") and complaint in problem

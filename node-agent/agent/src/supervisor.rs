@@ -13,7 +13,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use crate::config::Config;
 use crate::durable;
-use crate::host::{Journal, Meter, inventory};
+use crate::host::{Journal, Meter, inventory, memory};
 use crate::identity::Identity;
 use crate::link::{Dialler, Event, Pin};
 use crate::path::Station;
@@ -22,6 +22,7 @@ use crate::wire::{Bytes, FromAgent, FromController, Scheme};
 use crate::worker::{Node, Progress, Worker};
 
 pub async fn serve(config: Config) -> Result<()> {
+    memory::keep_little();
     durable::create_folder(&config.state_dir)?;
     let _lock = lock(&config.state_dir)?;
     let (to_station, mut visits) = unbounded_channel();
@@ -230,6 +231,7 @@ impl Supervisor {
                 tracing::info!("left run {run}: {reason}");
                 self.measuring = false;
                 self.node.gauges.clear();
+                memory::give_back();
                 self.set_status(FromAgent::Released { run, reason });
                 if let Some(offer) = self.offer.take() {
                     self.obey(offer);

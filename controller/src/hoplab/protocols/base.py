@@ -60,7 +60,7 @@ class SigningProtocol(PathProtocol):
     on_bad_signature: Annotated[OnBadSignature, one_of("drop", "stop", what="reaction")] = "drop"
     """Drop the packet, or stop the flow for the rest of the measurement."""
     cores: Annotated[int, Field(ge=1, le=1024)] | None = None
-    """How many a node may sign and verify on. Left out: all that it has."""
+    """How many a node may sign and verify on. Left out: all, or a virtual node's share."""
     reward: Credits = 1
     """Credits that a relay earns for a packet."""
 

@@ -4,6 +4,7 @@ mod filter;
 mod interface;
 pub mod inventory;
 mod journal;
+pub mod memory;
 mod network;
 pub mod process;
 mod usage;

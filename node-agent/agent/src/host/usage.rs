@@ -36,7 +36,7 @@ pub struct Traffic {
 pub struct Meter {
     interface: InterfaceName,
     /// A virtual node's CPU time is that of its own processes, not the machine's.
-    is_virtual: bool,
+    pub is_virtual: bool,
     started: Instant,
     datagrams: Arc<Datagrams>,
 }

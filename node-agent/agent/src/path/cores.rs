@@ -14,10 +14,8 @@ pub struct Cores {
 }
 
 impl Cores {
-    /// Uses `most` cores, or all that there are.
-    pub fn new(zero: Instant, most: Option<u16>) -> Result<Self> {
-        let present = std::thread::available_parallelism()?.get();
-        let helpers = most.map_or(present, usize::from).clamp(1, present) - 1;
+    pub fn new(zero: Instant, cores: usize) -> Result<Self> {
+        let helpers = cores.saturating_sub(1);
         let pool = ThreadPoolBuilder::new().num_threads(helpers).thread_name(|_| "crypto".into());
         Ok(Self { zero, helpers: (helpers > 0).then(|| pool.build()).transpose()? })
     }

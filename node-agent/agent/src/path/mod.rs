@@ -85,7 +85,11 @@ impl RunningPath {
             path.members.iter().map(|member| member.link_address).collect(),
             node.station.open(plan, commands.clone()),
         );
-        let cores = Cores::new(received, if path.scheme.is_some() { path.cores } else { Some(1) })?;
+        // More threads than a virtual node's share of the machine would only take turns.
+        let sharers = if node.meter.is_virtual { path.members.len() } else { 1 };
+        let present = std::thread::available_parallelism()?.get();
+        let cores = path.cores.map_or(present.div_ceil(sharers), usize::from).min(present);
+        let cores = Cores::new(received, cores)?;
         let pump = Pump::new(forwarder, ends, cores, inbox);
         let pump = Service::spawn("path", move |stop| pump.run(stop))?;
         Ok(Self { mtu, commands, pump, clock_zero: received, entered: Vec::new() })

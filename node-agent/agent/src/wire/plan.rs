@@ -58,7 +58,7 @@ pub struct PacketPath {
     pub secret: Bytes,
     pub relays: u8,
     pub queue: u32,
-    /// `None`: all.
+    /// `None`: all, or a virtual node's share of them.
     pub cores: Option<u16>,
     pub first_flow_port: u16,
     pub last_flow_port: u16,
