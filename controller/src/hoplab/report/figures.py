@@ -33,7 +33,7 @@ def labelled(trials: Sequence[TrialResult], rows: Sequence[Row | None]) -> Table
     """The rows, led by what sets each trial apart. None leaves a trial out."""
     settled = settled_params(trials)
     repeats = any(trial.repeat for trial in trials)
-    troubled = any(trial.status != "succeeded" or trial.warnings for trial in trials)
+    troubled = any(trial.status != "succeeded" for trial in trials)
     numbered = len(trials) > 1 or troubled
     columns = list(dict.fromkeys(column for row in rows for column in row or {}))
     grid = table(*["trial"] * numbered, *settled, *["repeat"] * repeats)
