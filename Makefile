@@ -7,7 +7,7 @@ FUZZ := --manifest-path fuzz/Cargo.toml
 
 demo:
 	@scripts/setup
-	@$(BIN)/hoplab run --local experiments/scp-chain.yaml
+	@$(BIN)/hoplab replay --local --short scp-four-pda
 
 setup:
 	@scripts/setup --dev

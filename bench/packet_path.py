@@ -161,19 +161,18 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS)
     options = parser.parse_args()
     parts = [PARTS[options.only]] if options.only else list(PARTS.values())
-    with tempfile.TemporaryDirectory() as folder:
-        with contextlib.closing(Hoplab(Path(folder))) as hoplab:
-            Lab(hoplab)
-            rounds = [
-                {name: value for part in parts for name, value in part(hoplab).items()}
-                for _ in range(options.rounds)
-            ]
-            print(f"{f'Medians of {len(rounds)} rounds':42} {'hoplab':>8} {'peer':>8}  ratio")
-            for target in TARGETS:
-                if target.ours in rounds[0]:
-                    print(compare(target, rounds))
-            if not options.only:
-                print(*idle_agent(hoplab), sep="\n")
+    with tempfile.TemporaryDirectory() as home, contextlib.closing(Hoplab(Path(home))) as hoplab:
+        Lab(hoplab)
+        rounds = [
+            {name: value for part in parts for name, value in part(hoplab).items()}
+            for _ in range(options.rounds)
+        ]
+        print(f"{f'Medians of {len(rounds)} rounds':42} {'hoplab':>8} {'peer':>8}  ratio")
+        for target in TARGETS:
+            if target.ours in rounds[0]:
+                print(compare(target, rounds))
+        if not options.only:
+            print(*idle_agent(hoplab), sep="\n")
 
 
 if __name__ == "__main__":

@@ -118,7 +118,7 @@ def test_all_mistakes_are_reported_at_once_each_at_its_place():
         ("64kbit/s", "64 MBps", "unknown unit"),
         ("to: d, rate", "to: a, rate", "same role"),
         ("sign_every: 2", "sign_every: 0", "too small"),
-        ("repeat: 3", "repeat: 3\nmedium: {type: 802.11b}", "no emulated media"),
+        ("repeat: 3", "repeat: 3\nmedium: {type: 802.11a}", "unknown medium"),
         ("repeat: 3", "repeat: !!python/name:os.system 3", "remove the tag"),
         ("repeat: 3", "repeat: 3\n---\nname: b", "second document"),
         ("  size:", "\tsize:", "not tabs"),

@@ -5,7 +5,7 @@ import ipaddress
 import re
 import ssl
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, urlsplit
 from uuid import UUID
@@ -13,9 +13,10 @@ from uuid import UUID
 import httpx
 
 from hoplab.analysis.result import UNFINISHED, NodeStatus, RunProgress, RunResult, RunSummary
-from hoplab.errors import BadInput, HoplabError
+from hoplab.errors import BadInput, HoplabError, NotFound
 
 _TIMEOUT_SECONDS = 60
+_BUNDLE_SECONDS = 900
 _PAGE = 1000
 
 
@@ -71,9 +72,32 @@ class Client:
             self._http.close()
             self._http = None
 
-    def submit(self, run: UUID, source: str, filename: str, *, virtual: bool) -> RunProgress:
+    def submit(
+        self,
+        run: UUID,
+        source: str,
+        filename: str,
+        *,
+        virtual: bool,
+        files: Mapping[str, str] | None = None,
+        study: str | None = None,
+    ) -> RunProgress:
         body = {"id": str(run), "source": source, "filename": filename, "virtual": virtual}
-        return RunProgress.model_validate(self._request("POST", "runs", json=body))
+        more = {"files": files or {}, "study": study}
+        return RunProgress.model_validate(self._request("POST", "runs", json=body | more))
+
+    def replay(self, original: UUID, run: UUID, *, virtual: bool) -> RunProgress:
+        body = {"id": str(run), "virtual": virtual}
+        return RunProgress.model_validate(
+            self._request("POST", f"runs/{original}/replay", json=body)
+        )
+
+    def bundle(self, run: UUID | str) -> bytes:
+        return bytes(self._request("GET", f"{_run_path(run)}/bundle", timeout=_BUNDLE_SECONDS))
+
+    def take_in(self, bundle: bytes) -> RunProgress:
+        answer = self._request("POST", "bundles", content=bundle, timeout=_BUNDLE_SECONDS)
+        return RunProgress.model_validate(answer)
 
     def follow(self, run: UUID, patience: float) -> Iterator[RunProgress]:
         """Yields each change until the end. Rides out an outage of `patience` seconds."""
@@ -125,6 +149,8 @@ class Client:
         try:
             self._http = self._http or self._connect()
             response = self._http.request(method, path, **options)
+            if response.headers.get("content-type") == "application/zip":
+                return response.content
             body = response.json()
         except httpx.TransportError as error:
             # A restarted controller has a new certificate.
@@ -135,7 +161,7 @@ class Client:
             raise HoplabError(message) from None
         if response.is_success:
             return body
-        kinds = {400: BadInput, 404: BadInput, 413: BadInput, 422: BadInput, 503: Unreachable}
+        kinds = {400: BadInput, 404: NotFound, 413: BadInput, 422: BadInput, 503: Unreachable}
         raise kinds.get(response.status_code, HoplabError)(body.get("detail", response.text))
 
 

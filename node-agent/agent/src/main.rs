@@ -1,5 +1,6 @@
 //! hoplab-agent: runs the controller's plans on one node.
 
+mod air;
 mod config;
 mod credentials;
 mod durable;
@@ -33,6 +34,9 @@ struct Cli {
 enum Command {
     /// Connect to a controller and run its plans until stopped
     Run(config::Config),
+    /// Emulate a radio channel between virtual nodes; the one-machine lab starts this
+    #[command(hide = true)]
+    Air,
     /// Read protocol documents, one a line, and write each back as this agent understands it
     #[command(hide = true)]
     Reencode,
@@ -44,6 +48,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(config) => run(config),
+        Command::Air => air::run(),
         Command::Reencode => reencode(),
         Command::Scheme(options) => schemes::run(&options),
     };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::frame::{Header, Kind, Member, Session};
 use crate::ipv4::Packet;
-use crate::{Bytes, Misbehaviour, Parcel};
+use crate::{Bytes, Device, Misbehaviour, Parcel};
 
 pub const SECOND: u64 = 1_000_000_000;
 
@@ -29,6 +29,8 @@ pub struct Setup {
     /// The ports that measurements use, in this trial and in others.
     pub flow_ports: Range<u16>,
     pub misbehaviour: Option<Misbehaviour>,
+    /// During measurements, the node takes as long as this would.
+    pub device: Option<Device>,
 }
 
 /// How to know a measurement's packets.
@@ -107,6 +109,11 @@ impl Context {
 
     pub fn is_measured(&self, step: u16) -> bool {
         self.flow(step).is_some()
+    }
+
+    /// Says whether `step` is a measurement, and has not ended.
+    pub fn is_measuring(&self, step: u16) -> bool {
+        step >= self.step && self.is_measured(step)
     }
 
     /// Sends a message of the protocol's own, ahead of the parcel that is being handled.

@@ -41,6 +41,7 @@ pub struct Parcel {
     /// The neighbour that sent it; this node itself at the source.
     pub(crate) from: Member,
     pub(crate) numbered: bool,
+    pub(crate) paced: bool,
     /// Made up by this node's cheat, so not counted as forwarded.
     pub(crate) made_up: bool,
     /// Empty if there is none.

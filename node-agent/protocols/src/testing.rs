@@ -60,6 +60,8 @@ impl Machine for Clock {
         self.0
     }
 
+    fn wait_until(&self, _: u64) {}
+
     fn cores(&self) -> usize {
         2
     }
@@ -153,6 +155,7 @@ impl<'a> Chain<'a> {
                 flows: (0..STEPS).map(|step| matches!(step, 1 | 2).then(|| flow.clone())).collect(),
                 flow_ports: 20_000..30_000,
                 misbehaviour: None,
+                device: None,
             };
             adjust(&mut setup);
             let credentials = Credentials {
@@ -216,7 +219,7 @@ impl<'a> Chain<'a> {
                 let Visit { number, exchange: exchanged, buy: bought, renew } = visit;
                 let certificate = renew.then(|| Bytes(self.keys.certificate(member, self.clock.0)));
                 let answer = Served { number, exchanged, bought, certificate };
-                self.nodes[usize::from(member)].served(&answer);
+                self.nodes[usize::from(member)].served(&answer, self.clock.0);
             }
         }
         panic!("the nodes never fall quiet");

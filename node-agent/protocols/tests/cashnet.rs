@@ -1,6 +1,7 @@
 mod common;
 
 use common::*;
+use hoplab_protocols::Device;
 use hoplab_protocols::testing::{Chain, Keys, SECOND, udp};
 use proptest::prelude::*;
 use serde_json::json;
@@ -112,4 +113,13 @@ fn a_relay_that_drops_or_tampers_earns_nothing() {
         assert_eq!(wallets(&mut chain, "earned"), [0; 4]);
         assert_eq!(wallets(&mut chain, "paid"), [5, 0, 0, 0]);
     }
+}
+
+#[test]
+fn an_emulated_device_is_charged_for_each_operation_once() {
+    let device = Device { per_frame: 0, per_byte: 0, per_packet: 0, sign: 1000, verify: 1 };
+    let settings = settings("cashnet", json!({}));
+    let mut chain = Chain::new(&KEYS, &settings, |setup| setup.device = Some(device));
+    send(&mut chain, 0, 3, 1);
+    assert_eq!(chain.each(|counters| counters.device_busy), [1000, 1002, 2003, 1002]);
 }

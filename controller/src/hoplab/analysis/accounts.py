@@ -1,6 +1,6 @@
-"""The parts of a result that come from the packet path: ledger, cheats and times."""
+"""The parts of a result that come from the packet path: ledger, cheats, times, emulation."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -103,5 +103,37 @@ class Breakdown(Result):
     rtt_ms: float
     nodes: list[Stay]
     links: list[Crossing]
+    to_radio_ms: float
+    """Until the reply reached the source's radio: `rtt_ms` less its stay in the source."""
     ends_ms: float
     """Between the applications and the agents, at both ends."""
+
+
+class AirTally(Result):
+    """The emulated air during one measurement. Counts are frames, and times nanoseconds."""
+
+    delivered: int
+    retries: int
+    lost: int
+    queue_full: int
+    airtime: int
+    busy: list[int]
+    """By role: what an emulated device spent on frames, if the kernel forwards."""
+    modelled: int
+    """From sending to delivery, as the model has it, summed over frames."""
+    lateness: int
+    """How much later than that the host delivered, likewise."""
+    late_frames: int
+    overflowed: int
+
+
+class Emulation(Result):
+    medium: dict[str, Any] | None
+    devices: dict[str, str]
+    """By role."""
+    air: list[AirTally] | None
+    """One for each measurement."""
+    kept_up: bool
+    """If false, the figures show the host's limits, and the trial is invalid."""
+    host_added: float
+    """The host's lateness, as a share of the emulated time, in the worst measurement."""

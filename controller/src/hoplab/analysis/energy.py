@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hoplab.spec.device import Device
 from hoplab.wire.results import Usage
 
 
@@ -36,3 +37,13 @@ WINS = EnergyModel(
     receiving_watts=0.7516,
     bits_per_second=100_000,
 )
+
+
+def model_of(device: Device | None) -> EnergyModel:
+    """The device's own power, if its profile has any."""
+    if not device or not (power := device.power):
+        return WINS
+    sending = next(iter(power.sending.values()))
+    return EnergyModel(
+        device.name, power.cpu / 1e6, sending / 1e6, power.receiving / 1e6, power.rate
+    )

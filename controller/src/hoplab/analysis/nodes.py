@@ -1,11 +1,12 @@
 """What each node spent on a trial's measurements."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-from hoplab.analysis.energy import WINS
+from hoplab.analysis.energy import EnergyModel
 from hoplab.analysis.reports import NodeReport
-from hoplab.analysis.result import Cost, Energy, NodeResult, Packets
+from hoplab.analysis.result import Cost, CpuScope, Energy, NodeResult, Packets
 from hoplab.analysis.timing import by_packet_type
 from hoplab.wire.counters import Counters
 from hoplab.wire.results import Usage
@@ -16,44 +17,65 @@ def total(usages: Sequence[Usage]) -> Usage:
     return Usage.model_validate(sums)
 
 
-def cost(reports: Sequence[NodeReport], step: int) -> Cost | None:
-    if not all(step in report.steps for report in reports):
+@dataclass(frozen=True)
+class Spender:
+    report: NodeReport
+    virtual: bool
+    model: EnergyModel
+    device_seconds: Mapping[int, float] | None
+    """By step: an emulated device's CPU time, which stands in for the node's."""
+
+    @property
+    def cpu_scope(self) -> CpuScope:
+        if self.device_seconds is not None:
+            return "device_profile"
+        return "own_processes" if self.virtual else "machine"
+
+    def usage(self, step: int) -> Usage:
+        usage = self.report.steps[step].usage
+        if self.device_seconds is None:
+            return usage
+        return usage.model_copy(update={"cpu_seconds": self.device_seconds[step]})
+
+
+def cost(nodes: Collection[Spender], step: int) -> Cost | None:
+    if not all(step in node.report.steps for node in nodes):
         return None
-    usage = total([report.steps[step].usage for report in reports])
-    return Cost(cpu_seconds=usage.cpu_seconds, joules=WINS.joules(usage))
+    return Cost(
+        cpu_seconds=sum(node.usage(step).cpu_seconds for node in nodes),
+        joules=sum(node.model.joules(node.usage(step)) for node in nodes),
+    )
 
 
-def node_result(
-    report: NodeReport, steps: range, *, virtual: bool, member: int | None
-) -> NodeResult:
+def node_result(node: Spender, steps: range, member: int | None) -> NodeResult:
     """`member` is the node's place on the packet path, or None if the kernel forwards."""
-    usages = [report.steps[step].usage for step in steps if step in report.steps]
+    usages, model = [node.usage(step) for step in steps if step in node.report.steps], node.model
     if not usages:
         return NodeResult(
             cpu_seconds=None,
             agent_cpu_seconds=None,
-            cpu_scope="own_processes" if virtual else "machine",
+            cpu_scope=node.cpu_scope,
             tx_bytes=None,
             rx_bytes=None,
-            energy=Energy(joules=None, model=WINS.name),
+            energy=Energy(joules=None, model=model.name),
             packets=None,
             reason="no measurement was taken",
         )
     usage = total(usages)
-    counters, by_kernel = list(report.counters(steps).values()), usage.kernel_forwarded
+    counters, by_kernel = list(node.report.counters(steps).values()), usage.kernel_forwarded
     packets = Packets(forwarded=by_kernel) if member is None else _packets(counters, member)
     return NodeResult(
         cpu_seconds=usage.cpu_seconds,
         agent_cpu_seconds=usage.agent_cpu_seconds,
-        cpu_scope="own_processes" if virtual else "machine",
+        cpu_scope=node.cpu_scope,
         tx_bytes=usage.tx_bytes,
         rx_bytes=usage.rx_bytes,
         energy=Energy(
-            joules=WINS.joules(usage),
-            model=WINS.name,
-            cpu_joules=WINS.cpu_joules(usage),
-            radio_joules=WINS.radio_joules(usage),
-            exceeds_model_radio=WINS.airtime_seconds(usage) > usage.seconds,
+            joules=model.joules(usage),
+            model=model.name,
+            cpu_joules=model.cpu_joules(usage),
+            radio_joules=model.radio_joules(usage),
+            exceeds_model_radio=model.airtime_seconds(usage) > usage.seconds,
         ),
         packets=packets,
         timing=by_packet_type(counters),

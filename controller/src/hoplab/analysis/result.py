@@ -7,10 +7,12 @@ from uuid import UUID
 
 from pydantic import ConfigDict, Field, computed_field
 
-from hoplab.analysis.accounts import Breakdown, CheatResult, Ledger, PacketTiming, Result
+from hoplab.analysis.accounts import Breakdown, CheatResult, Emulation, Ledger, PacketTiming, Result
+from hoplab.analysis.conclusions import Comparison, Difference, ExpectationResult, FigureSummary
 from hoplab.wire.base import Bytes
 
 Status = Literal["queued", "running", "succeeded", "failed", "invalid", "cancelled"]
+CpuScope = Literal["own_processes", "machine", "device_profile"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 
 
@@ -81,7 +83,7 @@ class NodeResult(Result):
 
     cpu_seconds: float | None
     agent_cpu_seconds: float | None
-    cpu_scope: Literal["own_processes", "machine"]
+    cpu_scope: CpuScope
     tx_bytes: int | None
     rx_bytes: int | None
     energy: Energy
@@ -106,7 +108,7 @@ class MeasurementResult(Result):
     model_config = ConfigDict(extra="allow")
 
     type: str
-    source: Literal["measured"] = "measured"
+    source: Literal["measured", "emulated"] = "measured"
     error: str | None
     delivered_bytes: int
     cost: Cost | None
@@ -127,6 +129,12 @@ class Outcome(Result):
     ledger: Ledger | None = None
     """Null if the protocol keeps no accounts."""
     cheats: list[CheatResult] = []
+    emulation: Emulation | None = None
+
+    @property
+    def is_believable(self) -> bool:
+        """If not, its figures are of some other network."""
+        return self.topology.verified and self.status != "invalid"
 
 
 class TrialHead(Result):
@@ -189,6 +197,15 @@ class RunResult(RunSummary):
     """Those that were started, in the order of the sweep."""
     experiment: dict[str, Any]
     """With the sweep written out and every default filled in."""
+    summary: list[FigureSummary] = []
+    """Across the repetitions that succeeded."""
+    expectations: list[ExpectationResult] = []
+    imported: bool = False
+    replay_of: str | None = None
+    """A study's name, or a run's id."""
+    comparison: list[Comparison] = []
+    differences: list[Difference] = []
+    """From the original run: nodes, hardware and versions."""
 
 
 class NodeStatus(Player):

@@ -107,5 +107,10 @@ def breakdown(
     parts = sum(s.total_ms for s in stays.values()) + sum(link.round_trip_ms for link in links)
     rtt = mean(replies)
     return Breakdown(
-        probes=len(probes), rtt_ms=rtt, nodes=list(stays.values()), links=links, ends_ms=rtt - parts
+        probes=len(probes),
+        rtt_ms=rtt,
+        nodes=list(stays.values()),
+        links=links,
+        to_radio_ms=rtt - stays[out[0], True].total_ms,
+        ends_ms=rtt - parts,
     )

@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hoplab.analysis import nodes
+from hoplab.analysis.accounts import AirTally
 from hoplab.analysis.cheats import cheat_results
+from hoplab.analysis.emulation import assess
+from hoplab.analysis.energy import model_of
 from hoplab.analysis.proof import describe_faults, judge_topology
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.result import MeasurementResult, Outcome, Status
@@ -12,7 +15,9 @@ from hoplab.analysis.timing import breakdown
 from hoplab.ledger.books import Books
 from hoplab.measurements.base import Measurement
 from hoplab.plan.layout import Script
-from hoplab.spec.experiment import Point
+from hoplab.spec.device import Device
+from hoplab.spec.experiment import Experiment, Point
+from hoplab.wire.plan import Plan
 from hoplab.wire.results import Batch
 
 
@@ -25,22 +30,51 @@ class Witness:
     batches: Sequence[Batch]
     secret: bytes = b""
     """The one that it shared with the provider."""
+    device: Device | None = None
 
 
-def judge(point: Point, witnesses: Mapping[str, Witness]) -> Outcome:
+def witnesses_of(
+    experiment: Experiment,
+    plans: Mapping[str, Plan],
+    virtual: Mapping[str, bool],
+    batches: Mapping[str, Sequence[Batch]],
+) -> dict[str, Witness]:
+    return {
+        role: Witness(
+            plans[role].network.mac,
+            virtual[role],
+            batches[role],
+            plans[role].secret,
+            experiment.devices.get(role),
+        )
+        for role in experiment.nodes
+    }
+
+
+def judge(
+    point: Point, witnesses: Mapping[str, Witness], air: Sequence[AirTally] | None = None
+) -> Outcome:
     """`witnesses` is by role, in the experiment's order."""
     reports = {role: NodeReport(witness.batches) for role, witness in witnesses.items()}
     script = Script(len(point.measure))
     topology = judge_topology(point, {role: w.mac for role, w in witnesses.items()}, reports)
+    devices = {role: witness.device for role, witness in witnesses.items() if witness.device}
+    emulated = assess(point, devices, air, reports)
+    spenders = {}
+    for role, witness in witnesses.items():
+        busy = emulated.busy_seconds.get(role)
+        model = model_of(witness.device if busy else None)
+        spenders[role] = nodes.Spender(reports[role], witness.virtual, model, busy)
 
     errors = [f"{role}: {r.end.error}" for role, r in reports.items() if r.end and r.end.error]
-    measurements, warnings = [], []
+    measurements, warnings = [], emulated.warnings
     for index, step in enumerate(script.measurements):
         if not any(step in report.steps for report in reports.values()):
             break
-        measurement = point.measure[index]
-        label = f"measure[{index}] ({measurement.type})"
-        result, doubts = _measurement(point, measurement, step, reports)
+        label = f"measure[{index}] ({point.measure[index].type})"
+        result, doubts = _measurement(point, point.measure[index], step, reports)
+        result.cost = nodes.cost(spenders.values(), step)
+        result.source = "emulated" if emulated.emulation else "measured"
         measurements.append(result)
         warnings += [f"{label}: {doubt}" for doubt in doubts]
         errors += [f"{label}: {result.error}"] if result.error else []
@@ -50,36 +84,31 @@ def judge(point: Point, witnesses: Mapping[str, Witness]) -> Outcome:
         errors += [f"the proof is incomplete: {'; '.join(causes) or 'a node did not report'}"]
 
     counters = {role: report.counters(script.measurements) for role, report in reports.items()}
-    ledger = None
-    if measurements and all(counters.values()):
-        secrets = {role: witness.secret for role, witness in witnesses.items()}
-        claims = {role: report.claims for role, report in reports.items()}
-        ledger = point.protocol.settle(Books(secrets, claims, counters))
-    if ledger:
+    counted = bool(measurements) and all(counters.values())
+    secrets = {role: witness.secret for role, witness in witnesses.items()}
+    claims = {role: report.claims for role, report in reports.items()}
+    if ledger := point.protocol.settle(Books(secrets, claims, counters)) if counted else None:
         warnings += [f"the ledger does not balance: {why}" for why in ledger.mismatches]
         warnings += ledger.refused_claims
 
-    # A broken topology comes first: it is the likely cause of whatever else went wrong.
-    status: Status = "invalid" if topology.faults else "failed" if errors else "succeeded"
-    on_path = point.protocol.settings is not None
+    # What makes a trial invalid comes first: it is the likely cause of whatever else went wrong.
+    flaws = [describe_faults(topology.faults)] if topology.faults else emulated.failures
     return Outcome(
-        status=status,
-        error=describe_faults(topology.faults) if topology.faults else next(iter(errors), None),
+        status="invalid" if flaws else "failed" if errors else "succeeded",
+        error=next(iter(flaws + errors), None),
         warnings=warnings,
         mtu=min((r.end.mtu for r in reports.values() if r.end and r.end.mtu), default=None),
         topology=topology,
         measurements=measurements,
         nodes={
             role: nodes.node_result(
-                report,
-                script.measurements,
-                virtual=witnesses[role].virtual,
-                member=member if on_path else None,
+                spender, script.measurements, member if point.protocol.settings else None
             )
-            for member, (role, report) in enumerate(reports.items())
+            for member, (role, spender) in enumerate(spenders.items())
         },
         ledger=ledger,
-        cheats=cheat_results(point.misbehave, counters) if all(counters.values()) else [],
+        cheats=cheat_results(point.misbehave, counters) if counted else [],
+        emulation=emulated.emulation,
     )
 
 
@@ -102,7 +131,7 @@ def _measurement(
         | {
             "error": "; ".join(_errors(reports, step)) or summary.error,
             "delivered_bytes": summary.delivered_bytes,
-            "cost": nodes.cost(list(reports.values()), step),
+            "cost": None,
             "breakdown": parts,
         }
     )

@@ -13,8 +13,9 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hoplab import __version__
-from hoplab.api import experiments, fleet, runs
+from hoplab.api import bundles, experiments, fleet, runs
 from hoplab.api.context import Controller, Parts, token_of_kind
+from hoplab.bundle.archive import LARGEST_FILE
 from hoplab.errors import BadInput, Conflict, NotFound
 from hoplab.spec import limits
 from hoplab.spec.problems import InvalidExperiment, quoted
@@ -31,7 +32,7 @@ def create_app(controller: Controller) -> FastAPI:
         description="Send the user token as `Authorization: Bearer TOKEN`.",
     )
     app.state.controller = controller
-    for router in (runs.router, experiments.router):
+    for router in (runs.router, bundles.router, experiments.router):
         app.include_router(router, prefix="/api/v1", dependencies=[token_of_kind("user")])
     app.include_router(fleet.router)
     app.get("/healthz", tags=["controller"])(health)
@@ -77,9 +78,10 @@ class _LimitRequests:
         answer = self._app
         if scope["type"] == "http":
             headers = Headers(scope=scope)
+            limit = LARGEST_FILE if scope["path"] == "/api/v1/bundles" else _LARGEST_REQUEST
             if "transfer-encoding" in headers:
                 answer = JSONResponse({"detail": "give a Content-Length"}, 411)
-            elif int(headers.get("content-length", 0)) > _LARGEST_REQUEST:
-                detail = f"the request is larger than the limit of {_LARGEST_REQUEST} bytes"
+            elif int(headers.get("content-length", 0)) > limit:
+                detail = f"the request is larger than the limit of {limit} bytes"
                 answer = JSONResponse({"detail": detail}, 413)
         await answer(scope, receive, send)

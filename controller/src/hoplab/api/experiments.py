@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
 from hoplab.spec.experiment import Experiment
-from hoplab.spec.load import load
+from hoplab.spec.load import load, no_files
 from hoplab.spec.problems import InvalidExperiment, Problem
 from hoplab.spec.schema import json_schema
 
@@ -21,9 +21,16 @@ class ExperimentText(BaseModel):
     """The YAML file's text."""
     filename: Annotated[str, Field(max_length=4096)] = "experiment"
     """For error messages."""
+    files: dict[str, str] = {}
+    """The text of each device profile, by the path that the experiment gives."""
 
     async def load(self) -> Experiment:
-        return await asyncio.to_thread(load, self.source, self.filename)
+        return await asyncio.to_thread(load, self.source, self.filename, self._read)
+
+    def _read(self, path: str) -> bytes:
+        if path not in self.files:
+            return no_files(path)
+        return self.files[path].encode(errors="replace")
 
 
 class Validation(BaseModel):

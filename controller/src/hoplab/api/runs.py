@@ -18,7 +18,9 @@ from hoplab.analysis.result import (
 )
 from hoplab.api.context import Parts
 from hoplab.api.experiments import ExperimentText
+from hoplab.spec.base import one_of
 from hoplab.store import history, queue
+from hoplab.study import names as study_names
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -30,6 +32,8 @@ class Submission(ExperimentText):
     """Choose one, and the request can safely be sent again."""
     virtual: bool = False
     """Run on virtual nodes, whatever nodes the experiment asks for."""
+    study: Annotated[str, one_of(*study_names(), what="study")] | None = None
+    """Compare the result with this study's paper."""
 
 
 async def _find(
@@ -46,7 +50,14 @@ After = Annotated[int, Query(ge=0, lt=2**63, description="The last id of the pag
 async def submit(parts: Parts, submission: Submission) -> RunProgress:
     """Queues an experiment."""
     experiment, run = await submission.load(), submission.id or uuid4()
-    await parts.database(queue.submit, run, submission.source, experiment, submission.virtual)
+    await parts.database(
+        queue.submit,
+        run,
+        submission.source,
+        experiment,
+        submission.virtual,
+        replay_of=submission.study,
+    )
     parts.dispatcher.wake()
     return await parts.database(history.progress, run)
 

@@ -8,12 +8,13 @@ from typing import Annotated
 import typer
 
 from hoplab import __version__
-from hoplab.cli import experiments, records, run, servers
+from hoplab.cli import bundles, experiments, records, replay, run, servers
 from hoplab.errors import HoplabError
 
 app = typer.Typer(
     help="Runs multi-hop wireless experiments, and proves that the topology held.",
-    epilog="Exit status: 0 success; 1 the run failed or was invalid; 2 bad input.",
+    epilog="Exit status: 0 success; 1 the run failed, was invalid or missed an expectation, "
+    "or a bundle does not verify; 2 bad input.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -23,8 +24,12 @@ app = typer.Typer(
 for verb in (
     experiments.validate,
     run.run,
+    replay.replay,
     records.runs,
     records.show,
+    replay.compare,
+    bundles.export,
+    bundles.verify,
     records.nodes,
     records.cancel,
     servers.lab,
@@ -32,6 +37,7 @@ for verb in (
     experiments.schema,
 ):
     app.command()(verb)
+app.command("import")(bundles.take_in)
 
 
 def _print_version(asked: bool) -> None:

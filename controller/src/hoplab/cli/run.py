@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from uuid import UUID, uuid4
@@ -14,6 +15,7 @@ from hoplab.errors import HoplabError
 
 if TYPE_CHECKING:
     from hoplab.client import Client
+    from hoplab.spec.experiment import Experiment
 
 _OUTAGE_SECONDS = 120
 
@@ -28,12 +30,29 @@ def run(
 
     Unless a controller is set, it runs on virtual nodes on this machine.
     """
+    source, files, experiment = read(file)
+    local = local or not controller
+    conduct(
+        experiment,
+        lambda client, run: client.submit(run, source, file.name, virtual=local, files=files),
+        None if local else controller,
+        as_json=as_json,
+    )
+
+
+def conduct(
+    experiment: "Experiment",
+    submit: Callable[["Client", UUID], object],
+    controller: str | None,
+    *,
+    as_json: bool,
+) -> None:
+    """Starts a run, follows it and shows its result. Without a controller, on this machine."""
     from hoplab.lab.lifeline import Needs
     from hoplab.report.progress import ProgressDisplay
     from hoplab.report.run import print_run
 
-    source, experiment = read(file)
-    local, run_id = local or not controller, uuid4()
+    local, run_id = not controller, uuid4()
     if local and any(point.protocol.settings for point in experiment.points):
         from hoplab.lab.medium import check_tun
 
@@ -45,7 +64,7 @@ def run(
                 display.say(f"starting PostgreSQL, Prometheus and {needs.nodes} virtual nodes")
             with connect(controller, local, needs) as client:
                 try:
-                    client.submit(run_id, source, file.name, virtual=local)
+                    submit(client, run_id)
                     for progress in client.follow(run_id, 0 if local else _OUTAGE_SECONDS):
                         display.show(progress)
                 except KeyboardInterrupt:
@@ -56,9 +75,13 @@ def run(
         print("hoplab: interrupted", file=sys.stderr)
         raise typer.Exit(1) from None
     (print_json if as_json else print_run)(result)
-    if result.status != "succeeded":
+    missed = sum(not expectation.met for expectation in result.expectations)
+    if result.status != "succeeded" or missed:
+        why = result.error or result.status
+        if result.status == "succeeded":
+            why = f"{missed} of {len(result.expectations)} expectations were missed"
         if as_json:
-            print(HoplabError(result.error or result.status).for_terminal(), file=sys.stderr)
+            print(HoplabError(why).for_terminal(), file=sys.stderr)
         raise typer.Exit(1)
 
 

@@ -7,12 +7,11 @@ import time
 from typing import Protocol
 from uuid import UUID
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import TypeAdapter, ValidationError
 
 from hoplab.errors import Refusal
 from hoplab.fleet.agents import Agent, Fleet
+from hoplab.fleet.keys import is_signed
 from hoplab.spec.base import check_name
 from hoplab.store import nodes, trials
 from hoplab.store.database import Database
@@ -37,10 +36,8 @@ class _Versioned(Wire):
 
 
 def _verify(public_key: bytes, signature: bytes, message: bytes) -> None:
-    try:
-        Ed25519PublicKey.from_public_bytes(public_key).verify(signature, message)
-    except (InvalidSignature, ValueError):
-        raise Refusal("its signature does not match the node's key") from None
+    if not is_signed(public_key, signature, message):
+        raise Refusal("its signature does not match the node's key")
 
 
 def _first_mistake(error: ValidationError) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
@@ -24,6 +25,14 @@ def pin_of(key: PublicKeyTypes) -> str:
     """What a token says about the controller's TLS key."""
     form = serialization.PublicFormat.SubjectPublicKeyInfo
     return hashlib.sha256(key.public_bytes(serialization.Encoding.DER, form)).hexdigest()
+
+
+def is_signed(public_key: bytes, signature: bytes, message: bytes) -> bool:
+    try:
+        ed25519.Ed25519PublicKey.from_public_bytes(public_key).verify(signature, message)
+    except (InvalidSignature, ValueError):
+        return False
+    return True
 
 
 def _open_key(path: Path, kind: type, generate: Callable[[], Key]) -> Key:
@@ -54,9 +63,12 @@ class Keys:
         )
         self.authority_key = self._authority.public_key().public_bytes_raw()
 
+    def sign(self, message: bytes) -> bytes:
+        return self._authority.sign(message)
+
     def certify(self, certificate: Certificate) -> Signed:
         payload = certificate.model_dump_json()
-        signature = self._authority.sign(CERTIFICATE_CONTEXT + payload.encode())
+        signature = self.sign(CERTIFICATE_CONTEXT + payload.encode())
         return Signed(payload=payload, signature=signature)
 
     def token_file(self, kind: str) -> Path:

@@ -33,6 +33,7 @@ class Lab:
     def __init__(self, folder: Folder, controller: Controller, port: int) -> None:
         self._controller, self._address = controller, f"127.0.0.1:{port}"
         self._nodes = VirtualNodes(folder, controller.dispatcher.fleet)
+        controller.dispatcher.open_air = self._nodes.open_air
         self._prometheus = Prometheus(folder, self._address, controller.keys.token("metrics"))
         self._users: dict[asyncio.StreamWriter, Needs] = {}
         self._changing = asyncio.Lock()

@@ -5,7 +5,10 @@ so all of it vanishes when this process ends, however that happens.
 """
 
 import asyncio
+import contextlib
 import os
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -54,9 +57,17 @@ class Namespace:
         await programs.stop(self._holder)
 
 
+@dataclass(frozen=True)
+class Station:
+    namespace: Namespace
+    mac: str
+    port: str
+    """Its interface's other end, in the hub."""
+
+
 class Medium:
     def __init__(self, hub: Namespace) -> None:
-        self._hub = hub
+        self.hub = hub
 
     @classmethod
     async def create(cls) -> Self:
@@ -73,12 +84,12 @@ class Medium:
             raise HoplabError(_NO_NAMESPACES.format(error)) from None
         return cls(hub)
 
-    async def join(self, number: int) -> Namespace:
+    async def join(self, number: int) -> Station:
         """A new namespace, whose interface hears every other."""
-        node = await Namespace.create(within=self._hub)
+        node = await Namespace.create(within=self.hub)
         # The port is named after the process: an earlier one of this node may not be gone yet.
         port, mac = f"port{node.pid}", (b"\x02\x68\x6c" + number.to_bytes(3)).hex(":")
-        await self._hub.ip(
+        await self.hub.ip(
             f"link add {port} type veth peer name {INTERFACE} address {mac} netns {node.pid}",
             f"link set {port} addrgenmode none",
             f"link set {port} master air up",
@@ -88,10 +99,25 @@ class Medium:
             f"link set {INTERFACE} up",
             "link set lo up",
         )
-        return node
+        return Station(node, mac, port)
+
+    @contextlib.asynccontextmanager
+    async def unbridged(self, stations: list[Station]) -> AsyncIterator[None]:
+        """Takes stations off the bridge, and makes their kernels send frames one by one."""
+
+        async def set_up(master: str, segments: int) -> None:
+            await self.hub.ip(*(f"link set {station.port} {master}" for station in stations))
+            for station in stations:
+                await station.namespace.ip(f"link set {INTERFACE} gso_max_segs {segments}")
+
+        try:
+            await set_up("nomaster", 1)
+            yield
+        finally:
+            await set_up("master air", 65535)
 
     async def close(self) -> None:
-        await self._hub.close()
+        await self.hub.close()
 
 
 def check_tun() -> None:

@@ -1,13 +1,18 @@
 """Virtual nodes v1 to vN: the real agent, each in a namespace on the shared medium."""
 
 import asyncio
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from typing import Any
 
 from hoplab.errors import HoplabError
 from hoplab.fleet.agents import Fleet
 from hoplab.lab import programs
+from hoplab.lab.air import emulated_air
 from hoplab.lab.folder import Folder
-from hoplab.lab.medium import INTERFACE, Medium, Namespace
+from hoplab.lab.medium import INTERFACE, Medium, Namespace, Station
+from hoplab.runner.air import Switch
 
 AGENT_SOCKET = "agents.sock"
 _CONNECT_SECONDS = 60
@@ -16,7 +21,7 @@ _CONNECT_SECONDS = 60
 @dataclass
 class _Node:
     name: str
-    namespace: Namespace
+    station: Station
     agent: programs.Process
 
 
@@ -33,7 +38,7 @@ class VirtualNodes:
             await self._remove(self._nodes.pop())
         for node in self._nodes:
             if node.agent.returncode is not None:
-                node.agent = await self._start_agent(node.name, node.namespace)
+                node.agent = await self._start_agent(node.name, node.station.namespace)
         while len(self._nodes) < count:
             if not self._medium:
                 for program in ("nft", "iperf3"):
@@ -41,8 +46,10 @@ class VirtualNodes:
                 programs.find_agent()
                 self._medium = await Medium.create()
             number = len(self._nodes) + 1
-            name, namespace = f"v{number}", await self._medium.join(number)
-            self._nodes.append(_Node(name, namespace, await self._start_agent(name, namespace)))
+            name, station = f"v{number}", await self._medium.join(number)
+            self._nodes.append(
+                _Node(name, station, await self._start_agent(name, station.namespace))
+            )
 
     async def wait_until_online(self) -> None:
         deadline = asyncio.get_running_loop().time() + _CONNECT_SECONDS
@@ -56,6 +63,14 @@ class VirtualNodes:
                     raise HoplabError(f"virtual node {node.name} did not come online: {why}")
                 await asyncio.sleep(0.01)
 
+    def open_air(
+        self, names: list[str], settings: Mapping[str, Any]
+    ) -> AbstractAsyncContextManager[Switch]:
+        stations = {node.name: node.station for node in self._nodes}
+        if not self._medium or not stations.keys() >= set(names):
+            raise HoplabError("a medium can only be emulated between this lab's own nodes")
+        return emulated_air(self._medium, [stations[name] for name in names], settings)
+
     async def close(self) -> None:
         await asyncio.gather(*map(self._remove, self._nodes))
         if self._medium:
@@ -63,7 +78,7 @@ class VirtualNodes:
 
     async def _remove(self, node: _Node) -> None:
         await programs.stop(node.agent)
-        await node.namespace.close()
+        await node.station.namespace.close()
 
     async def _start_agent(self, name: str, namespace: Namespace) -> programs.Process:
         agent = [

@@ -15,6 +15,7 @@ from hoplab.errors import HoplabError
 _PACKAGES = {
     "ip": "iproute2",
     "iperf3": "iperf3",
+    "nice": "coreutils",
     "nft": "nftables",
     "nsenter": "util-linux",
     "prometheus": "prometheus",

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from hoplab.spec.base import Role, Section
+from hoplab.spec.base import Role, Section, fold
 from hoplab.wire.base import Side, Task, Traffic
 from hoplab.wire.results import Sample
 
@@ -17,6 +17,7 @@ TaskModel = type[Task]
 # Less than a full segment, and more than iperf3's and HTTP's own messages.
 _LEAST_TCP_PAYLOAD = 512
 _LEAST_UDP_PAYLOAD = 16
+_COMMON_FIGURES = ("delivered_bytes", "cost.cpu_seconds", "cost.joules")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,12 @@ class Column:
     path: tuple[str, ...]
     """Keys that lead to the figure in the measurement's result."""
     scale: float = 1
+    headline: bool = False
+    """Its interval is printed."""
+
+    @property
+    def figure(self) -> str:
+        return ".".join(self.path)
 
 
 class Measurement(Section):
@@ -62,6 +69,9 @@ class Measurement(Section):
 
     task: ClassVar[TaskModel]
     columns: ClassVar[tuple[Column, ...]]
+    """Those that get intervals. The first decides when `until` stops."""
+    figures: ClassVar[tuple[str, ...]]
+    """All the numbers in its result."""
     traced: ClassVar[bool] = False
     """Its packets are probes, whose way through each node is timed."""
 
@@ -73,6 +83,10 @@ class Measurement(Section):
     @property
     def least_packet(self) -> int:
         return self.datagram_size or _LEAST_TCP_PAYLOAD
+
+    def gives(self, figure: str) -> bool:
+        traced = self.traced and fold(figure).startswith("breakdown.")
+        return traced or fold(figure) in (*self.figures, *_COMMON_FIGURES)
 
     def traffic(self, port: int) -> Traffic:
         udp = self.datagram_size is not None

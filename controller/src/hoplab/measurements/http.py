@@ -25,7 +25,8 @@ class Http(Flow):
     """A download that takes longer fails the trial."""
 
     task = HttpTask
-    columns = (Column("HTTP", "Mbit/s", ("throughput_bps",), 1e-6),)
+    figures = ("throughput_bps", "duration_ms", "first_byte_ms", "corrupted_bytes")
+    columns = (Column("HTTP", "Mbit/s", ("throughput_bps",), 1e-6, headline=True),)
 
     @property
     def expected_seconds(self) -> float:

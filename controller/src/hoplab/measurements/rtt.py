@@ -40,8 +40,13 @@ class Rtt(Flow):
 
     task = RttTask
     traced = True
+    figures = (
+        *(f"rtt_ms.{name}" for name in ("min", "median", "mean", "p99", "max", "stdev")),
+        *("jitter_ms", "loss", "sent", "received", "reordered", "duplicates", "corrupted", "hops"),
+    )
     columns = (
-        Column("RTT", "median ms", ("rtt_ms", "median")),
+        Column("RTT", "median ms", ("rtt_ms", "median"), headline=True),
+        Column("RTT", "mean ms", ("rtt_ms", "mean"), headline=True),
         Column("RTT", "p99 ms", ("rtt_ms", "p99")),
         Column("Jitter", "ms", ("jitter_ms",)),
         Column("Lost", "%", ("loss",), 100),

@@ -10,7 +10,8 @@ class Tcp(IperfFlow):
 
     type: Literal["tcp"] = "tcp"
 
-    columns = (Column("TCP", "Mbit/s", ("throughput_bps",), 1e-6),)
+    figures = ("throughput_bps", "seconds", "retransmits")
+    columns = (Column("TCP", "Mbit/s", ("throughput_bps",), 1e-6, headline=True),)
 
     def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
         totals = self.totals(evidence)

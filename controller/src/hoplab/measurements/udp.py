@@ -15,8 +15,9 @@ class Udp(IperfFlow):
     size: Annotated[ByteCount, SIZE.within("16", "65507")] = 64
     """Payload bytes of each datagram."""
 
+    figures = ("throughput_bps", "offered_bps", "jitter_ms", "loss", "sent", "received", "seconds")
     columns = (
-        Column("UDP", "Mbit/s", ("throughput_bps",), 1e-6),
+        Column("UDP", "Mbit/s", ("throughput_bps",), 1e-6, headline=True),
         Column("UDP jitter", "ms", ("jitter_ms",)),
         Column("UDP lost", "%", ("loss",), 100),
     )

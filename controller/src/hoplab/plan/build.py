@@ -11,12 +11,14 @@ from hoplab.errors import HoplabError
 from hoplab.measurements.base import Site
 from hoplab.plan import layout
 from hoplab.protocols.base import PathProtocol, SigningProtocol
+from hoplab.spec.device import Device
 from hoplab.spec.experiment import Experiment, Point, Trial
 from hoplab.spec.topology import Topology
 from hoplab.wire.base import Scheme, Signed, Task, Traffic
 from hoplab.wire.messages import Ready
 from hoplab.wire.plan import (
     Certificate,
+    DeviceCosts,
     Member,
     Misbehaviour,
     Neighbour,
@@ -47,6 +49,7 @@ class Setting:
     nodes: Mapping[str, Ready]
     """By role, in the experiment's order."""
     certify: Callable[[Certificate], Signed]
+    devices: Mapping[str, Device]
 
 
 def schemes_for(experiment: Experiment) -> dict[str, list[Scheme]]:
@@ -74,7 +77,7 @@ def build_plans(setting: Setting, trial: Trial, now: int) -> dict[str, Plan]:
     networks = _networks(setting, trial.point.topology)
     paths = _packet_paths(setting, trial, now)
     steps = _steps(trial, roles)
-    tag = _draw(f"{setting.run}:{trial.index}", 4)
+    tag = draw(f"{setting.run}:{trial.index}", 4)
     return {
         role: Plan(
             run=setting.run,
@@ -105,6 +108,7 @@ def _networks(setting: Setting, topology: Topology) -> dict[str, Network]:
         audible = {role, *neighbours}
         return Network(
             address=addresses[role],
+            mac=macs[role],
             mtu=mtu,
             neighbours=[Neighbour(address=addresses[n], mac=macs[n]) for n in neighbours],
             routes=[
@@ -149,7 +153,7 @@ def _packet_paths(setting: Setting, trial: Trial, now: int) -> dict[str, PacketP
     def misbehaviour(role: str) -> Misbehaviour | None:
         if role not in point.misbehave:
             return None
-        seed = _draw(f"{setting.seed}:{trial.index}:{role}", 8)
+        seed = draw(f"{setting.seed}:{trial.index}:{role}", 8)
         return Misbehaviour(**dict(point.misbehave[role]), seed=seed)
 
     return {
@@ -167,12 +171,20 @@ def _packet_paths(setting: Setting, trial: Trial, now: int) -> dict[str, PacketP
             first_flow_port=layout.STEP_PORTS[0],
             last_flow_port=layout.STEP_PORTS[-1],
             misbehaviour=misbehaviour(role),
+            device=_costs(setting.devices.get(role), protocol.scheme),
         )
         for role, address in addresses.items()
     }
 
 
-def _draw(ticket: str, size: int) -> int:
+def _costs(device: Device | None, scheme: Scheme | None) -> DeviceCosts | None:
+    if not device:
+        return None
+    operations = dict(device.signatures[scheme.signature]) if scheme else {"sign": 0, "verify": 0}
+    return DeviceCosts.model_validate(dict(device) | operations)
+
+
+def draw(ticket: str, size: int) -> int:
     """A number of `size` bytes that follows from the ticket alone."""
     return int.from_bytes(hashlib.sha256(ticket.encode()).digest()[:size])
 

@@ -7,7 +7,8 @@ from rich.table import Table
 
 from hoplab.analysis.result import MeasurementResult, TrialResult
 from hoplab.measurements import MEASUREMENTS
-from hoplab.report.terminal import describe, number, status, table, text
+from hoplab.report.terminal import number, status, table, text
+from hoplab.spec.problems import describe
 
 Row = dict[tuple[object, str, str], str]
 """By column: what tells it from others of its title, the title, and the unit."""
@@ -61,13 +62,11 @@ def labelled(trials: Sequence[TrialResult], rows: Sequence[Row | None]) -> Table
 
 
 def figure_tables(trials: Sequence[TrialResult]) -> Iterator[Table]:
-    """Trials whose topology did not hold show no figures: they measured some other network."""
-    believed = [t.measurements if t.topology.verified else [] for t in trials]
+    """Invalid trials show no figures."""
+    believed = [t.measurements if t.is_believable else [] for t in trials]
     if any(believed):
         yield labelled(trials, [_figures(measurements) for measurements in believed])
-        yield labelled(
-            trials, [_cost(trial) if trial.topology.verified else {} for trial in trials]
-        )
+        yield labelled(trials, [_cost(trial) if trial.is_believable else {} for trial in trials])
 
 
 def _figures(measurements: Sequence[MeasurementResult]) -> Row:

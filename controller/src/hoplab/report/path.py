@@ -24,7 +24,7 @@ def path_tables(trials: Sequence[TrialResult]) -> Iterator[RenderableType]:
         "Ledger: credits earned less credits paid": [_balances(trial.ledger) for trial in trials],
     }
     for title, rows in sections.items():
-        kept = [i for i, row in enumerate(rows) if row and trials[i].topology.verified]
+        kept = [i for i, row in enumerate(rows) if row and trials[i].is_believable]
         if kept:
             yield heading(title)
             yield labelled(trials, [row if i in kept else None for i, row in enumerate(rows)])

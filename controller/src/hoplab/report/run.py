@@ -1,19 +1,27 @@
 """A run, as `hoplab run` and `hoplab show` print it."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from rich.console import RenderableType
-from rich.table import Table
 from rich.text import Text
 
+from hoplab import study
 from hoplab.analysis.result import RunResult
 from hoplab.errors import NotFound
+from hoplab.report.conclusions import (
+    comparison_table,
+    expectation_lines,
+    interval_table,
+    paper_table,
+)
 from hoplab.report.figures import figure_tables, settled_params
 from hoplab.report.lists import local_time
 from hoplab.report.path import path_tables
 from hoplab.report.proof import render_proofs
-from hoplab.report.terminal import console, describe, print_whole, status, text
+from hoplab.report.terminal import heading, print_parts, status, text
 from hoplab.report.trial import trial_tables
+from hoplab.spec.problems import describe
 
 _MOST_NOTES = 20
 
@@ -26,35 +34,49 @@ def print_run(run: RunResult, detailed: int | None = None) -> None:
                 f"trial {detailed} has not run. They count from 0 to {run.trials_planned - 1}."
             )
         run = run.model_copy(update={"trials": chosen})
-    output = console()
-    for part in _render(run):
-        if isinstance(part, Table):
-            print_whole(output, part)
-        else:
-            output.print(part, soft_wrap=not output.is_terminal)
+    print_parts(_render(run, whole=detailed is None))
 
 
-def _render(run: RunResult) -> Iterator[RenderableType]:
+def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
     yield from _heading(run)
     yield ""
     yield from render_proofs(run.trials)
-    tables = list(figure_tables(run.trials))
-    for grid in tables:
-        yield grid
-        yield ""
-    if len(run.trials) > 1:
-        yield from (overview := list(path_tables(run.trials)))
-        if overview:
-            yield text(f"One trial in detail: hoplab show {str(run.id)[:8]} --trial N", "dim")
-    elif tables:
-        yield from trial_tables(run.trials[0])
-    if tables:
+    has_figures = any(trial.is_believable and trial.measurements for trial in run.trials)
+    if whole and run.replay_of in study.names():
+        yield from paper_table(run.replay_of, run.comparison)
+        yield _hint(run)
+    elif has_figures:
+        for grid in figure_tables(run.trials):
+            yield from (grid, "")
+        if len(run.trials) == 1:
+            yield from trial_tables(run.trials[0])
+        else:
+            yield from path_tables(run.trials)
+            yield from interval_table(run)
+            yield _hint(run)
         yield from (text(note, "dim") for note in _sources(run))
+    if whole and run.replay_of and run.replay_of not in study.names():
+        yield from ("", heading(f"Beside the original, run {run.replay_of[:8]}"))
+        yield from comparison_table(run.comparison, run.differences, ("original", "replay"))
+    yield from _notes(run)
+    yield from expectation_lines(run)
+
+
+def _hint(run: RunResult) -> Text:
+    return text(f"One trial in detail: hoplab show {str(run.id)[:8]} --trial N", "dim")
+
+
+def _notes(run: RunResult) -> Iterator[RenderableType]:
     notes = [text(f"Warning: {warning}", "yellow") for warning in run.warnings]
+    warned: dict[str, list[str]] = {}
     for trial in run.trials:
         if trial.error and trial.error != run.error:
             notes.append(text(f"Trial {trial.index} {trial.status}: {trial.error}", "red"))
-        notes += [text(f"Trial {trial.index}: {warning}", "yellow") for warning in trial.warnings]
+        for warning in trial.warnings:
+            warned.setdefault(warning, []).append(str(trial.index))
+    for warning, trials in warned.items():
+        which = f"Trial {', '.join(trials)}" if len(trials) < 5 else f"{len(trials)} trials"
+        notes.append(text(f"{which}: {warning}", "yellow"))
     yield from notes[:_MOST_NOTES]
     if len(notes) > _MOST_NOTES:
         yield f"{len(notes) - _MOST_NOTES} more errors and warnings are in --json."
@@ -72,6 +94,17 @@ def _heading(run: RunResult) -> Iterator[Text]:
     yield line
     yield text(f"Run {run.id}, {local_time(run.created_at)}")
     yield text(", ".join(facts))
+    for emulation in islice((trial.emulation for trial in run.trials if trial.emulation), 1):
+        media = {
+            t.emulation.medium["type"] for t in run.trials if t.emulation and t.emulation.medium
+        }
+        emulated = [
+            *(f"{medium} air" for medium in sorted(media)),
+            *dict.fromkeys(emulation.devices.values()),
+        ]
+        yield text(f"Emulated: {', '.join(emulated)}")
+    if run.imported:
+        yield text("Imported from a bundle")
     if run.waiting_for:
         yield text(f"It waits for {run.waiting_for}.", "yellow")
     if run.error:
@@ -82,9 +115,14 @@ def _sources(run: RunResult) -> Iterator[str]:
     for name, options in settled_params(run.trials).items():
         if options:
             yield f"Wherever it applies, {name} has {describe(options)}."
-    if any(node.virtual for node in run.nodes.values()):
-        yield "Virtual nodes: the figures are this machine's, not a radio's."
+    nodes = [node for trial in run.trials for node in trial.nodes.values()]
+    on_air = all(trial.emulation and trial.emulation.medium for trial in run.trials)
+    if any(node.virtual for node in run.nodes.values()) and not on_air:
+        yield "Virtual nodes without a medium: the figures are this machine's, not a radio's."
     yield "Packets, CPU and energy are sums over all nodes and measurements."
-    yield "Energy is a model: CPU time and bits at the power of a WINS sensor node."
-    if any(n.energy.exceeds_model_radio for trial in run.trials for n in trial.nodes.values()):
-        yield "Its 100 kbit/s radio could not carry this traffic; compare J/MB, not J."
+    if any(node.cpu_scope == "device_profile" for node in nodes):
+        yield "An emulated device's CPU time follows from its profile, and is not measured."
+    models = ", ".join(sorted({node.energy.model for node in nodes}))
+    yield f"Energy is a model: CPU time and bits at the power of the profile {models}."
+    if any(node.energy.exceeds_model_radio for node in nodes):
+        yield "Its radio could not carry this traffic; compare J/MB, not J."

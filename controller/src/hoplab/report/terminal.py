@@ -2,11 +2,10 @@
 
 import math
 import sys
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -48,6 +47,15 @@ def print_whole(output: Console, grid: Table) -> None:
     output.width = usual
 
 
+def print_parts(parts: Iterable[RenderableType]) -> None:
+    output = console()
+    for part in parts:
+        if isinstance(part, Table):
+            print_whole(output, part)
+        else:
+            output.print(part, soft_wrap=not output.is_terminal)
+
+
 def number(value: float | None) -> str:
     """Three significant digits, and no exponent."""
     if value is None:
@@ -56,17 +64,3 @@ def number(value: float | None) -> str:
         return "0"
     decimals = max(0, 2 - math.floor(math.log10(abs(float(f"{value:.3g}")))))
     return f"{value:,.{decimals}f}"
-
-
-def describe(value: Any) -> str:
-    """A sweep's value, as in `scp signature=rsa-1024`."""
-    if isinstance(value, Mapping):
-        rest = [f"{key}={describe(item)}" for key, item in value.items() if key != "type"]
-        return " ".join([str(value["type"]), *rest] if "type" in value else rest)
-    if isinstance(value, list):
-        return f"[{', '.join(map(describe, value))}]"
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def describe_params(params: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}: {describe(value)}" for name, value in params.items())

@@ -8,6 +8,7 @@ from functools import partial
 
 from hoplab.analysis.result import Status
 from hoplab.fleet.agents import Agent, Engagement, Report
+from hoplab.runner.air import TrialAir
 from hoplab.runner.station import Station
 from hoplab.wire import messages
 from hoplab.wire.base import Scheme, Wire
@@ -70,7 +71,12 @@ class Crew:
                 )
 
     async def perform(
-        self, trial: int, plans: Mapping[str, Plan], seconds: float, station: Station
+        self,
+        trial: int,
+        plans: Mapping[str, Plan],
+        seconds: float,
+        station: Station,
+        air: TrialAir | None,
     ) -> None:
         """Keeps the nodes in step until each one's last batch is stored."""
         self._trial, self._station, passed = trial, station, -1
@@ -93,6 +99,9 @@ class Crew:
             failed = min(
                 (r.failed_step for r in waiting if r.failed_step is not None), default=None
             )
+            step, is_its_end = divmod(passed, 2)
+            if air and not is_its_end:
+                await air.begin(step)
             order = messages.Proceed(run=self.run, trial=trial, barrier=passed, failed_step=failed)
             for role in self.cast:
                 self._order(role, order, keep=2)

@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from hoplab.analysis.result import Status
 from hoplab.fleet.agents import Fleet
 from hoplab.fleet.keys import Keys
+from hoplab.runner.air import OpenAir
 from hoplab.runner.crew import Crew
 from hoplab.runner.run import Runner
 from hoplab.schedule import Candidate
@@ -30,6 +31,8 @@ class Dispatcher:
         self._closing = False
         self._running: dict[UUID, tuple[Crew, asyncio.Task[None]]] = {}
         self.fleet = Fleet(on_arrival=self.wake)
+        self.open_air: OpenAir | None = None
+        """Only the one-machine lab has an emulated air."""
         self.next_change = asyncio.Event()
         """Set once, and then replaced, when the progress of some run may have changed."""
 
@@ -78,7 +81,7 @@ class Dispatcher:
 
     async def _conduct(self, run: UUID, crew: Crew) -> None:
         try:
-            await Runner(crew, self._database, self._keys, self._announce).run()
+            await Runner(crew, self._database, self._keys, self._announce, self.open_air).run()
         except DBAPIError as error:
             log.error("cannot store the end of run %s: %s", run, error.orig)
         finally:

@@ -1,21 +1,26 @@
 """Takes one run through its trials."""
 
 import asyncio
+import contextlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from uuid import UUID
 
 from sqlalchemy.exc import DBAPIError
 
 from hoplab.analysis.result import Outcome, Status
-from hoplab.analysis.trial import Witness, judge, verdict
+from hoplab.analysis.summary import Figures
+from hoplab.analysis.trial import judge, verdict, witnesses_of
 from hoplab.errors import HoplabError
 from hoplab.fleet.keys import Keys
+from hoplab.plan.air import air_settings, needs_air
 from hoplab.plan.build import Setting, build_plans, longest_seconds, schemes_for
+from hoplab.plan.layout import Script
+from hoplab.runner.air import OpenAir, TrialAir
 from hoplab.runner.crew import Crew, Interrupted
 from hoplab.runner.station import Station
-from hoplab.spec.experiment import Trial
+from hoplab.spec.experiment import Experiment, Trial
 from hoplab.store import queue, trials
 from hoplab.store.database import Database
 
@@ -23,8 +28,15 @@ log = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, crew: Crew, database: Database, keys: Keys, changed: Callable[[], None]):
-        self._run = UUID(crew.run)
+    def __init__(
+        self,
+        crew: Crew,
+        database: Database,
+        keys: Keys,
+        changed: Callable[[], None],
+        open_air: OpenAir | None,
+    ):
+        self._run, self._open_air = UUID(crew.run), open_air
         self._crew, self._database, self._keys, self._changed = crew, database, keys, changed
 
     async def run(self) -> None:
@@ -55,32 +67,58 @@ class Runner:
         experiment = await self._database(queue.begin, self._run, self._keys.authority_key)
         assert experiment.seed is not None
         nodes = await self._crew.lease(experiment.name, schemes_for(experiment))
-        setting = Setting(self._crew.run, experiment.seed, nodes, self._keys.certify)
+        seed, devices = experiment.seed, experiment.devices
+        setting = Setting(self._crew.run, seed, nodes, self._keys.certify, devices)
         outcomes: dict[int, tuple[Status, str | None]] = {}
-        for position, trial in enumerate(experiment.trials(experiment.seed)):
+        figures = Figures(experiment, {})
+        for position, trial in enumerate(experiment.trials(seed)):
+            blocks, within_block = divmod(position, len(experiment.points))
+            if not within_block and await asyncio.to_thread(figures.suffice_after, blocks):
+                await self._database(queue.stop_early, self._run)
+                break
             self._crew.check()
-            outcome = await self._trial(setting, trial, position)
+            outcome = await self._trial(experiment, setting, trial, position)
             outcomes[trial.index] = outcome.status, outcome.error
+            if experiment.until:
+                figures.add(trial.index, outcome)
+        if (until := experiment.until) and not await asyncio.to_thread(figures.are_narrow):
+            wide = f"after {until.at_most} repetitions, not every interval is within"
+            await self._database(queue.warn, self._run, f"{wide} {until.within * 100:g}%")
         return verdict(outcomes)
 
-    async def _trial(self, setting: Setting, trial: Trial, position: int) -> Outcome:
+    async def _trial(
+        self, experiment: Experiment, setting: Setting, trial: Trial, position: int
+    ) -> Outcome:
         plans = await asyncio.to_thread(build_plans, setting, trial, int(time.time()))
         await self._database(trials.start, self._run, trial, position, plans)
         self._changed()
-        station = Station(setting, trial)
-        await self._crew.perform(trial.index, plans, longest_seconds(trial.point), station)
+        virtual = {role: agent.hello.virtual for role, agent in self._crew.cast.items()}
+        station, seconds = Station(setting, trial), longest_seconds(trial.point)
+        async with self._air(setting, trial, all(virtual.values())) as air:
+            await self._crew.perform(trial.index, plans, seconds, station, air)
 
         # Judged from what is stored, so that the result never rests on anything that is not.
         batches = await self._database(trials.batches_by_role, self._run, trial.index)
-        witnesses = {
-            role: Witness(
-                setting.nodes[role].link.mac, agent.hello.virtual, batches[role], plans[role].secret
-            )
-            for role, agent in self._crew.cast.items()
-        }
-        outcome = await asyncio.to_thread(judge, trial.point, witnesses)
+        witnesses = witnesses_of(experiment, plans, virtual, batches)
+        outcome = await asyncio.to_thread(
+            judge, trial.point, witnesses, air.tallies if air else None
+        )
         await self._database(trials.finish, self._run, trial.index, outcome)
         return outcome
+
+    @contextlib.asynccontextmanager
+    async def _air(
+        self, setting: Setting, trial: Trial, all_virtual: bool
+    ) -> AsyncIterator[TrialAir | None]:
+        if not (self._open_air and all_virtual and needs_air(trial.point, setting.devices)):
+            yield None
+            return
+        names = [self._crew.cast[role].hello.name for role in setting.nodes]
+        settings = air_settings(trial.point, list(setting.nodes), setting.devices)
+        async with self._open_air(names, settings) as switch:
+            yield TrialAir(
+                switch, Script(len(trial.point.measure)), f"{setting.seed}:{trial.index}"
+            )
 
     async def _keep_alive(self) -> None:
         while True:

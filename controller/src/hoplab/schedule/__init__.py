@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
+from hoplab.analysis.result import Player
 from hoplab.spec.base import fold
 from hoplab.spec.experiment import NodeChoice
 
@@ -59,6 +60,28 @@ def decide(queue: Sequence[Request], online: Sequence[Candidate], leased: set[UU
     return decision
 
 
+def recast(
+    asked: Mapping[str, NodeChoice], played: Mapping[str, Player], online: Sequence[Player]
+) -> dict[str, NodeChoice]:
+    """For a replay: each role's own node if it is online, else one like it, else any."""
+    names = {node.public_key: node.name for node in online}
+    kept = {role: names[p.public_key] for role, p in played.items() if p.public_key in names}
+    others = [node for node in online if node.name not in kept.values()]
+
+    def choice(role: str) -> NodeChoice:
+        if role in kept:
+            return NodeChoice(name=kept[role])
+        labels = asked[role].labels
+        return NodeChoice(labels=labels if any(_has(n.labels, labels) for n in others) else {})
+
+    return {role: choice(role) for role in asked}
+
+
+def _has(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
+    folded = {fold(key): fold(value) for key, value in labels.items()}
+    return all(folded.get(fold(key)) == fold(value) for key, value in wanted.items())
+
+
 def natural_order(name: str) -> list[str | int]:
     parts = re.split("([0-9]+)", name)
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
@@ -68,9 +91,8 @@ def _fits(request: Request, role: str, node: Candidate) -> bool:
     if request.virtual:
         return node.virtual
     choice = request.roles[role]
-    labels = {fold(key): fold(value) for key, value in node.labels.items()}
     named = choice.name is None or fold(choice.name) == fold(node.name)
-    return named and all(labels.get(fold(k)) == fold(v) for k, v in choice.labels.items())
+    return named and _has(node.labels, choice.labels)
 
 
 def _match(request: Request, nodes: Sequence[Candidate]) -> dict[str, Candidate]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     ValidationInfo,
     WithJsonSchema,
+    model_validator,
 )
 
 from hoplab.spec.problems import quoted, suggest
@@ -27,6 +28,17 @@ class Section(BaseModel):
         validate_default=True,
         str_strip_whitespace=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        known = cls.key_names()
+        for key in data:
+            if fold(key) not in known:
+                raise ValueError(f"unknown key {quoted(key)}. {suggest(key, known, 'Keys here')}")
+        return {fold(key): value for key, value in data.items()}
 
     @classmethod
     def key_names(cls) -> list[str]:

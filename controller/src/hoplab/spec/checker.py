@@ -13,11 +13,6 @@ from hoplab.spec.tree import Node
 
 Model = TypeVar("Model", bound=Section)
 
-# These belong to the file format. Ignoring one would give numbers for another experiment.
-_NOT_AVAILABLE = {
-    "medium": "this version has no emulated media. Remove it to run as fast as the machine.",
-    "emulate": "this version has no device profiles. Remove it to run at the node's own speed.",
-}
 _EXPECTED = {
     "int_parsing": "a whole number",
     "int_parsing_size": "a smaller number",
@@ -34,6 +29,7 @@ _EXPECTED = {
 }
 _BOUNDS = {
     "greater_than_equal": "{found} is too small. Use {ge} or more.",
+    "greater_than": "{found} is too small. Use more than {gt}.",
     "less_than_equal": "{found} is too large. Use {le} or less.",
     "too_short": "too short. Give at least {min_length}.",
     "too_long": "too long. Give at most {max_length}.",
@@ -69,7 +65,7 @@ class Checker:
         for name, key in node.keys.items():
             if fold(name) not in known:
                 unknown = f"unknown key {quoted(name)}. {suggest(name, known, 'Keys here')}"
-                self.report(key, (*path, name), _NOT_AVAILABLE.get(fold(name), unknown))
+                self.report(key, (*path, name), unknown)
                 meant.add(closest(name, known))
         for name in required:
             if not node.key(name) and name not in meant:
@@ -97,7 +93,10 @@ class Checker:
             for error in failure.errors():
                 where = tuple(part for part in error["loc"] if part != "[key]")
                 misspelt = not where and len(given) < len(node.keys)
-                if error["type"] != "missing" and not misspelt:
+                if error["type"] == "missing" and len(where) > 1:
+                    missing = f'the key "{where[-1]}" is missing. Add it.'
+                    self.report(node.nearest(where), (*path, *where[:-1]), missing)
+                elif error["type"] != "missing" and not misspelt:
                     self.report(node.nearest(where), (*path, *where), _explain(error))
             return None
 

@@ -2,9 +2,10 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Measurement
@@ -12,7 +13,10 @@ from hoplab.protocols import PROTOCOLS
 from hoplab.protocols.base import Protocol
 from hoplab.registry import tagged_union
 from hoplab.spec import limits
-from hoplab.spec.base import Name, Section, Text
+from hoplab.spec.base import Name, Section, Text, fold
+from hoplab.spec.device import Device, Emulate
+from hoplab.spec.expect import Expectation, Until, matches
+from hoplab.spec.medium import Medium
 from hoplab.spec.misbehave import Cheats
 from hoplab.spec.topology import Topology
 
@@ -34,6 +38,8 @@ class NodeChoice(Section):
     """Only the node of this name."""
     labels: dict[Name, Text] = Field(default_factory=dict)
     """Only a node that has all of these labels."""
+    emulate: Emulate | None = None
+    """A device profile: the node takes as long as that device would."""
 
     @property
     def is_picky(self) -> bool:
@@ -51,6 +57,16 @@ class Header(Section):
     """How often each point of the sweep is run."""
     seed: Annotated[int, Field(ge=0, le=LARGEST_SEED)] | None = None
     """Decides the order of trials. Left out: one is drawn, and kept with the run."""
+    until: Until | None = None
+    """Repeats further, until the intervals are narrow enough."""
+    baseline: dict[str, Any] = {}
+    """Values of the sweep that others are compared with. Left out: the first protocol."""
+    expect: Annotated[list[Expectation], Field(max_length=limits.EXPECTATIONS)] = []
+    """Bounds on figures. A miss gives exit status 1."""
+
+    @property
+    def most_repeats(self) -> int:
+        return max(self.repeat, self.until.at_most) if self.until else self.repeat
 
 
 class Point(BaseModel):
@@ -63,6 +79,7 @@ class Point(BaseModel):
     protocol: AnyProtocol
     measure: list[AnyMeasurement]
     misbehave: dict[str, Cheats] = {}
+    medium: Medium | None = None
 
     @property
     def paths(self) -> list[tuple[str, str]]:
@@ -83,11 +100,36 @@ class Trial:
 
 class Experiment(Header):
     nodes: dict[str, NodeChoice]
-    points: list[Point]
+    points: Annotated[list[Point], Field(min_length=1)]
+    devices: dict[str, Device] = {}
+    """By role: the profiles that `emulate` named."""
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        """A file is checked before it gets here, but a bundle's experiment is not."""
+        if self.trial_count > limits.TRIALS or len(self.nodes) > limits.ROLES:
+            raise ValueError("it has too many trials or roles")
+        return self
+
+    @cached_property
+    def baselines(self) -> dict[int, int]:
+        """By point: the one that it is compared with, which is alike in all else."""
+        chosen = {fold(variable) for variable in self.baseline}
+
+        def all_else(point: Point) -> str:
+            if chosen:
+                return repr([v for name, v in point.params.items() if fold(name) not in chosen])
+            return point.model_dump_json(exclude={"params", "protocol"})
+
+        keys, firsts = [all_else(point) for point in self.points], dict[str, int]()
+        for number, point in enumerate(self.points):
+            if matches(self.baseline, point.params):
+                firsts.setdefault(keys[number], number)
+        return {n: firsts[key] for n, key in enumerate(keys) if firsts.get(key, n) != n}
 
     @property
     def trial_count(self) -> int:
-        return len(self.points) * self.repeat
+        return len(self.points) * self.most_repeats
 
     def trials(self, seed: int) -> list[Trial]:
         """In the order to run them: one shuffled block of all points per repetition.
@@ -96,13 +138,13 @@ class Experiment(Header):
         from a hash and not from `random`, so a seed means the same in every Python version.
         """
         trials = [
-            Trial(number * self.repeat + repeat, repeat, point)
+            Trial(number * self.most_repeats + repeat, repeat, point)
             for number, point in enumerate(self.points)
-            for repeat in range(self.repeat)
+            for repeat in range(self.most_repeats)
         ]
 
         def draw(trial: Trial) -> tuple[int, bytes]:
-            ticket = f"{seed}:{trial.repeat}:{trial.index // self.repeat}"
+            ticket = f"{seed}:{trial.repeat}:{trial.index // self.most_repeats}"
             return trial.repeat, hashlib.sha256(ticket.encode()).digest()
 
         return sorted(trials, key=draw)

@@ -1,5 +1,6 @@
 """From the bytes of a file to an experiment, or to a list of all its mistakes."""
 
+import errno
 from dataclasses import replace
 
 from hoplab.spec import limits, tree
@@ -9,6 +10,8 @@ from hoplab.spec.decode import decode
 from hoplab.spec.experiment import Experiment, Header, NodeChoice, Point
 from hoplab.spec.points import expand
 from hoplab.spec.problems import InvalidExperiment, Path, quoted
+from hoplab.spec.profiles import ReadFile, devices_of
+from hoplab.spec.statements import check_statements
 from hoplab.spec.sweep import Sweep
 from hoplab.spec.tree import Node
 
@@ -17,22 +20,32 @@ KEYS = [
     "description",
     "nodes",
     "topology",
+    "medium",
     "protocol",
     "measure",
     "misbehave",
     "sweep",
     "repeat",
     "seed",
+    "until",
+    "baseline",
+    "expect",
 ]
 REQUIRED = ["name", "nodes", "topology", "measure"]
 
 
-def load(source: bytes | str, filename: str = "experiment") -> Experiment:
+def no_files(_: str) -> bytes:
+    raise OSError(errno.ENOENT, "it was not sent with the experiment")
+
+
+def load(
+    source: bytes | str, filename: str = "experiment", read_file: ReadFile = no_files
+) -> Experiment:
     try:
         data = source if isinstance(source, bytes) else source.encode(errors="replace")
         root, problems = tree.parse(decode(data))
         checker = Checker(problems)
-        experiment = _experiment(root, checker)
+        experiment = _experiment(root, checker, read_file)
         if checker.problems or experiment is None:
             raise InvalidExperiment(checker.problems)
     except InvalidExperiment as invalid:
@@ -40,7 +53,7 @@ def load(source: bytes | str, filename: str = "experiment") -> Experiment:
     return experiment
 
 
-def _experiment(root: Node, checker: Checker) -> Experiment | None:
+def _experiment(root: Node, checker: Checker, read_file: ReadFile) -> Experiment | None:
     if not isinstance(root.value, dict):
         checker.expect(root, (), f"a mapping with the keys {', '.join(REQUIRED)}")
         return None
@@ -51,17 +64,20 @@ def _experiment(root: Node, checker: Checker) -> Experiment | None:
     header = checker.values(Header, root, ())
     nodes = _nodes(root.child("nodes"), checker)
     sweep = Sweep(root.child("sweep"), checker)
-    if (trials := sweep.size * (header.repeat if header else 1)) > limits.TRIALS:
+    if (trials := sweep.size * (header.most_repeats if header else 1)) > limits.TRIALS:
         key = "sweep" if sweep.size > 1 else "repeat"
         count = f"{trials:,}" if trials < 10**12 else "over a trillion"
         message = f"{count} trials; the limit is {limits.TRIALS:,}. Split the experiment."
         checker.report(root.key(key) or root, (key,), message)
         return None
     points = expand(root, sweep, checker)
+    devices = devices_of(root.nearest(("nodes",)), nodes or {}, points or [], read_file, checker)
     if not header or not nodes or not points:
         return None
     _check_all_roles_linked(root, points, checker)
-    return Experiment(**dict(header), nodes=nodes, points=points)
+    experiment = Experiment(**dict(header), nodes=nodes, points=points, devices=devices)
+    check_statements(root, experiment, checker)
+    return experiment
 
 
 def _nodes(node: Node | None, checker: Checker) -> dict[str, NodeChoice] | None:

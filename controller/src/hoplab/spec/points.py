@@ -8,10 +8,12 @@ from typing import Any, Generic, TypeVar
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Measurement
 from hoplab.protocols import PROTOCOLS
+from hoplab.protocols.base import Protocol
 from hoplab.spec import limits
 from hoplab.spec.base import Section, fold
 from hoplab.spec.checker import Checker
 from hoplab.spec.experiment import Point
+from hoplab.spec.medium import Medium
 from hoplab.spec.misbehave import Cheats, idle_cheats
 from hoplab.spec.problems import Path
 from hoplab.spec.sweep import Choice, Sweep
@@ -19,7 +21,6 @@ from hoplab.spec.topology import Topology
 from hoplab.spec.tree import Node
 
 Value = TypeVar("Value")
-Model = TypeVar("Model", bound=Section)
 
 
 @dataclass
@@ -73,13 +74,19 @@ def _follow(data: Any, path: Path) -> Any:
     return data
 
 
-def _typed(
-    checker: Checker, registry: Mapping[str, type[Model]], node: Node, path: Path
-) -> Model | None:
+def _with_type(node: Node) -> Node:
     """A bare word stands for `{type: word}`."""
     if isinstance(node.value, str):
-        node = replace(node, value={"type": node}, keys={"type": replace(node, value="type")})
-    return checker.typed(registry, node, path)
+        return replace(node, value={"type": node}, keys={"type": replace(node, value="type")})
+    return node
+
+
+def _protocol(checker: Checker, node: Node, path: Path) -> Protocol | None:
+    return checker.typed(PROTOCOLS, _with_type(node), path)
+
+
+def _medium(checker: Checker, node: Node, path: Path) -> Medium | None:
+    return checker.section(Medium, _with_type(node), path)
 
 
 def _measure(checker: Checker, node: Node, path: Path) -> list[Measurement] | None:
@@ -96,8 +103,9 @@ def _measure(checker: Checker, node: Node, path: Path) -> list[Measurement] | No
 def expand(root: Node, sweep: Sweep, checker: Checker) -> list[Point] | None:
     checks: dict[str, Callable[[Node, Path], Any]] = {
         "topology": partial(checker.section, Topology),
-        "protocol": partial(_typed, checker, PROTOCOLS),
+        "protocol": partial(_protocol, checker),
         "measure": partial(_measure, checker),
+        "medium": partial(_medium, checker),
         "misbehave": partial(checker.by_role, Cheats),
     }
     given = {key: root.child(key) for key in checks}
@@ -129,6 +137,12 @@ def expand(root: Node, sweep: Sweep, checker: Checker) -> list[Point] | None:
 def _check_together(point: Point, nodes: Mapping[str, Node], checker: Checker) -> None:
     for role, why in idle_cheats(point.misbehave, point.topology, point.protocol, point.measure):
         checker.report(nodes["misbehave"].nearest((role,)), ("misbehave", role), why)
+    for index, link in enumerate(point.medium.links if point.medium else []):
+        if link.between[1] not in point.topology.neighbours(link.between[0]):
+            message = f"{' and '.join(link.between)} are not neighbours in the topology."
+            checker.report(
+                nodes["medium"].nearest(("links", index)), ("medium", "links", index), message
+            )
 
 
 def _check_routes(

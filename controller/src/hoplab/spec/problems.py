@@ -2,8 +2,9 @@
 
 import difflib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from hoplab.errors import BadInput, printable
 
@@ -54,3 +55,17 @@ def suggest(text: str, choices: Iterable[str], heading: str) -> str:
     match = closest(text, choices)
     listed = ", ".join(choices[:24]) + (", ..." if len(choices) > 24 else "")
     return (f'Did you mean "{match}"? ' if match else "") + f"{heading}: {listed or 'none'}."
+
+
+def describe(value: Any) -> str:
+    """A sweep's value, as in `scp signature=rsa-1024`."""
+    if isinstance(value, Mapping):
+        rest = [f"{key}={describe(item)}" for key, item in value.items() if key != "type"]
+        return " ".join([str(value["type"]), *rest] if "type" in value else rest)
+    if isinstance(value, list):
+        return f"[{', '.join(map(describe, value))}]"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def describe_params(params: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}: {describe(value)}" for name, value in params.items())

@@ -8,9 +8,11 @@ from hoplab.protocols import PROTOCOLS
 from hoplab.spec import limits
 from hoplab.spec.base import Name
 from hoplab.spec.experiment import AnyMeasurement, AnyProtocol, Header, NodeChoice
+from hoplab.spec.medium import PRESETS, Medium
 from hoplab.spec.misbehave import Cheats
 from hoplab.spec.topology import Topology
 
+_NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until")
 _VARIABLE = {"$ref": "#/$defs/Variable"}
 
 
@@ -21,6 +23,8 @@ class ExperimentFile(Header):
     """The roles: a list, or a mapping that says which node may play each."""
     topology: Topology
     """Which roles hear each other."""
+    medium: Medium | None = None
+    """For virtual nodes. Left out: as fast as the machine."""
     protocol: AnyProtocol | None = None
     """How packets are forwarded. Left out: plain."""
     measure: Annotated[list[AnyMeasurement], Field(min_length=1, max_length=limits.MEASUREMENTS)]
@@ -35,13 +39,15 @@ def json_schema() -> dict[str, Any]:
     schema = ExperimentFile.model_json_schema()
     properties, definitions = schema["properties"], schema["$defs"]
     for name, definition in definitions.items():
-        if name != NodeChoice.__name__:
+        if name not in _NOT_SWEPT:
             fields = definition["properties"]
             definition["properties"] = {key: _sweepable(value) for key, value in fields.items()}
-        if "type" in definition["properties"]:
+        if "type" in definition["properties"] and name != Medium.__name__:
             definition["required"] = ["type", *definition.get("required", [])]
     properties["protocol"]["anyOf"].append({"enum": list(PROTOCOLS)})
-    for key in ("topology", "protocol", "measure", "misbehave"):
+    properties["medium"]["anyOf"].append({"enum": list(PRESETS)})
+    definitions["NodeChoice"]["properties"]["emulate"]["anyOf"].append({"type": "string"})
+    for key in ("topology", "medium", "protocol", "measure", "misbehave"):
         properties[key] = _sweepable(properties[key])
     definitions["Variable"] = {"type": "string", "pattern": r"^\$\w"}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

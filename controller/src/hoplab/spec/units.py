@@ -1,4 +1,4 @@
-"""Durations, rates and sizes, each held as a whole number of its smallest unit; and shares."""
+"""Shares, and quantities that are held as a whole number of their smallest unit."""
 
 import re
 import unicodedata
@@ -91,6 +91,8 @@ SIZE = Dimension(
     {"": 1} | _spellings("byte bytes", 1),
 )
 
+POWER = Dimension("360mW", "microwatts", {"uW": 1, "mW": 10**3, "W": 10**6}, _spellings("µW", 1))
+
 
 def _schema(dimension: Dimension, *types: str) -> WithJsonSchema:
     schema: dict[str, Any] = {"type": [*types], "pattern": rf"^{_NUMBER}\s*[^0-9]*$"}
@@ -100,23 +102,24 @@ def _schema(dimension: Dimension, *types: str) -> WithJsonSchema:
 # A field adds its range, which also parses: Annotated[Nanoseconds, DURATION.within("1s", "1h")].
 Nanoseconds = Annotated[int, PlainSerializer(DURATION.format), _schema(DURATION, "string")]
 BitsPerSecond = Annotated[int, PlainSerializer(RATE.format), _schema(RATE, "string")]
+Microwatts = Annotated[int, PlainSerializer(POWER.format), _schema(POWER, "string")]
 ByteCount = Annotated[int, _schema(SIZE, "integer", "string")]
 
 
-def _share(value: object) -> float:
+def share(value: object) -> float:
     text = unicodedata.normalize("NFKC", str(value)).strip()
     if not (
         match := re.fullmatch(rf"({_NUMBER}|[0-9]\.[0-9]{{1,24}}(?:e-[0-9]{{1,2}})?)\s*(%?)", text)
     ):
         raise ValueError(f"expected a share such as 0.2 or 20%, not {quoted(value)}.")
-    if (share := Fraction(match[1].replace("_", "")) / (100 if match[2] else 1)) > 1:
+    if (part := Fraction(match[1].replace("_", "")) / (100 if match[2] else 1)) > 1:
         raise ValueError(f"{quoted(value)} is more than all. Use 0 to 1, or a percentage with %.")
-    return float(share)
+    return float(part)
 
 
 Share = Annotated[
     float,
-    BeforeValidator(_share),
+    BeforeValidator(share),
     WithJsonSchema({"type": ["number", "string"], "minimum": 0, "maximum": 1, "pattern": "%$"}),
 ]
 

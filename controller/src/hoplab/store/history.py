@@ -6,6 +6,8 @@ from uuid import UUID
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from hoplab import study
+from hoplab.analysis.compare import compare_runs
 from hoplab.analysis.result import (
     RunProgress,
     RunResult,
@@ -15,6 +17,7 @@ from hoplab.analysis.result import (
     TrialHead,
     TrialResult,
 )
+from hoplab.analysis.summary import concluded
 from hoplab.errors import BadInput, NotFound
 from hoplab.spec.problems import quoted
 from hoplab.store.tables import Batch, Run, RunNode, Sample, Trial
@@ -62,6 +65,20 @@ def progress(session: Session, run: UUID) -> RunProgress:
 
 def result(session: Session, run_id: UUID) -> RunResult:
     run = session.get_one(Run, run_id)
+    if run.imported:
+        return _measured(session, run)
+    found = concluded(_measured(session, run))
+    if run.replay_of in study.names():
+        found.comparison = list(study.compare_with_paper(run.replay_of, found))
+    elif run.replay_of and (original := session.get(Run, UUID(run.replay_of))):
+        found = found.model_copy(update=dict(compare_runs(_measured(session, original), found)))
+    return found
+
+
+def _measured(session: Session, run: Run) -> RunResult:
+    if run.imported:
+        return RunResult.model_validate(run.imported | {"imported": True})
+    run_id = run.id
     players = {n.role: n.player for n in session.scalars(select(RunNode).filter_by(run_id=run_id))}
     trials = session.scalars(select(Trial).filter_by(run_id=run_id).order_by(Trial.index))
     return RunResult(
@@ -75,6 +92,7 @@ def result(session: Session, run_id: UUID) -> RunResult:
             for t in trials
         ],
         experiment=run.experiment,
+        replay_of=run.replay_of,
     )
 
 

@@ -18,7 +18,16 @@ from hoplab.store.tables import Lease, Run, RunNode, Trial
 _SCHEDULING_LOCK = int.from_bytes(b"queue")
 
 
-def submit(session: Session, run: UUID, source: str, experiment: Experiment, virtual: bool) -> None:
+def submit(
+    session: Session,
+    run: UUID,
+    source: str,
+    experiment: Experiment,
+    virtual: bool,
+    *,
+    replay_of: str | None = None,
+    roles: Mapping[str, NodeChoice] | None = None,
+) -> None:
     """Submitting the same id and source again changes nothing, so a client may retry."""
     seed = secrets.randbelow(2**32) if experiment.seed is None else experiment.seed
     resolved = experiment.model_dump(mode="json", exclude_none=True) | {"seed": seed}
@@ -28,7 +37,11 @@ def submit(session: Session, run: UUID, source: str, experiment: Experiment, vir
         status="queued",
         source=source,
         experiment=resolved,
-        roles=resolved["nodes"],
+        roles={
+            r: c.model_dump(include={"name", "labels"})
+            for r, c in (roles or experiment.nodes).items()
+        },
+        replay_of=replay_of,
         seed=seed,
         virtual=virtual,
         trials_planned=experiment.trial_count,
@@ -71,6 +84,15 @@ def begin(session: Session, run_id: UUID, authority_key: bytes) -> Experiment:
     if run.virtual and (picky := [role for role, c in experiment.nodes.items() if c.is_picky]):
         run.warnings = [f"virtual nodes stood in for the nodes asked for as {', '.join(picky)}"]
     return experiment
+
+
+def warn(session: Session, run_id: UUID, warning: str) -> None:
+    run = session.get_one(Run, run_id)
+    run.warnings = [*run.warnings, warning]
+
+
+def stop_early(session: Session, run: UUID) -> None:
+    session.execute(update(Run).where(Run.id == run).values(trials_planned=Run.trials_finished))
 
 
 def heartbeat(session: Session, run: UUID) -> bool:

@@ -99,6 +99,10 @@ class Run(Table):
     started_at: Mapped[datetime | None]
     heartbeat_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+    replay_of: Mapped[str | None]
+    bundle: Mapped[bytes | None] = mapped_column(deferred=True)
+    """An imported run's file, and then the result in it."""
+    imported: Mapped[Document | None] = mapped_column(deferred=True)
 
 
 class RunNode(Table):

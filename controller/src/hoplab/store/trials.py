@@ -52,8 +52,11 @@ def add_batch(session: Session, node: UUID, signed: Signed, batch: results.Batch
     in_range = batch.trial < limits.TRIALS and batch.number < 2**31
     if not in_range or session.get(Trial, (run, batch.trial)) is None:
         raise Refusal("the run has no such trial")
+    insert_batch(session, run, signed, batch)
 
-    key = {"run_id": run, "trial": batch.trial, "role": role, "number": batch.number}
+
+def insert_batch(session: Session, run: UUID, signed: Signed, batch: results.Batch) -> None:
+    key = {"run_id": run, "trial": batch.trial, "role": batch.role, "number": batch.number}
     payload = signed.payload.encode()
     row = insert(Batch).values(**key, payload=payload, signature=signed.signature)
     batch_id = session.scalar(row.on_conflict_do_nothing().returning(Batch.id))

@@ -50,6 +50,11 @@ class Counters(Wire):
     signatures_made: U64
     signatures_checked: U64
     acks_sent: U64
+    device_busy: U64
+    """Nanoseconds of an emulated device's core."""
+    device_late: U64
+    """Nanoseconds by which the node fell behind that device."""
+    device_late_frames: U64
     rejected: dict[str, U64]
     rejected_messages: dict[str, U64]
     dropped: dict[str, U64]

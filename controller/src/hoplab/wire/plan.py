@@ -70,6 +70,7 @@ class Route(Wire):
 
 class Network(Wire):
     address: IPv4Address
+    mac: Mac
     mtu: U16
     neighbours: list[Neighbour]
     routes: list[Route]
@@ -102,6 +103,16 @@ class Misbehaviour(Wire):
     seed: U64
 
 
+class DeviceCosts(Wire):
+    """Nanoseconds."""
+
+    per_frame: U64
+    per_byte: U64
+    per_packet: U64
+    sign: U64
+    verify: U64
+
+
 class PacketPath(Wire):
     address: IPv4Address
     port: U16
@@ -118,6 +129,7 @@ class PacketPath(Wire):
     first_flow_port: U16
     last_flow_port: U16
     misbehaviour: Misbehaviour | None
+    device: DeviceCosts | None
 
 
 class Plan(Wire):

@@ -7,6 +7,9 @@ use anyhow::Result;
 use hoplab_protocols::{Machine, Parcel};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
+/// A sleep can overrun by a millisecond or more, so the end of a wait is spent awake.
+const AWAKE_NS: u64 = 3_000_000;
+
 pub struct Cores {
     zero: Instant,
     /// All but the calling thread. `None` if that is the only one.
@@ -28,6 +31,13 @@ impl Cores {
 impl Machine for Cores {
     fn now(&self) -> u64 {
         self.zero.elapsed().as_nanos() as u64
+    }
+
+    fn wait_until(&self, moment: u64) {
+        std::thread::sleep(Duration::from_nanos(moment.saturating_sub(self.now() + AWAKE_NS)));
+        while self.now() < moment {
+            std::thread::yield_now();
+        }
     }
 
     fn cores(&self) -> usize {

@@ -73,6 +73,7 @@ impl RunningPath {
             queue: path.queue.try_into()?,
             flows: plan.steps.iter().map(|step| step.flow.clone()).collect(),
             flow_ports: path.first_flow_port..path.last_flow_port.saturating_add(1),
+            device: path.device,
             misbehaviour: path.misbehaviour.clone(),
         };
         let forwarder = Forwarder::new(setup, &path.protocol, credentials)?;

@@ -139,7 +139,7 @@ impl<P: PacketPort, N: NextHops> Pump<P, N> {
     fn obey(&mut self) -> Result<()> {
         for command in self.inbox.take() {
             match command {
-                Command::Served(answer) => self.forwarder.served(&answer),
+                Command::Served(answer) => self.forwarder.served(&answer, self.cores.now()),
                 Command::Enter(step, settled) => {
                     let lost = self.ends.radio.lost()? + self.ends.applications.lost()?;
                     let before = std::mem::replace(&mut self.lost_in_kernel, lost);

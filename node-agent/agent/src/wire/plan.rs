@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::Ipv4Addr;
 
-use hoplab_protocols::{Flow, Misbehaviour};
+use hoplab_protocols::{Device, Flow, Misbehaviour};
 use serde::{Deserialize, Serialize};
 
 use super::{Bytes, Signed};
@@ -26,6 +26,7 @@ pub struct Plan {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Network {
     pub address: Ipv4Addr,
+    pub mac: Mac,
     pub mtu: u16,
     pub neighbours: Vec<Neighbour>,
     pub routes: Vec<Route>,
@@ -63,6 +64,7 @@ pub struct PacketPath {
     pub first_flow_port: u16,
     pub last_flow_port: u16,
     pub misbehaviour: Option<Misbehaviour>,
+    pub device: Option<Device>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -101,7 +103,7 @@ pub struct Step {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Mac([u8; 6]);
+pub struct Mac(pub [u8; 6]);
 
 impl TryFrom<String> for Mac {
     type Error = String;

@@ -8,6 +8,8 @@ use crate::{Parcel, fragments, ipv4};
 /// The limits of UDP segmentation offload.
 const MOST_DATAGRAMS: usize = 64;
 const MOST_BYTES: usize = 65_000;
+/// Waking a thread can take this long on an idle machine.
+const NOTICEABLE_NS: u64 = 500_000;
 
 #[derive(Default)]
 pub struct Burst {
@@ -61,6 +63,10 @@ impl Forwarder {
             let way = way_of(first, outlet);
             let next = rest.iter().take(MOST_DATAGRAMS);
             let mut count = next.take_while(|parcel| way_of(parcel, outlet) == way).count();
+            if self.pace.is_some() {
+                count = 1;
+                self.keep_pace(&mut rest[0], machine);
+            }
             let ready = machine.now();
             let taken = match way {
                 Way::Applications => {
@@ -86,6 +92,19 @@ impl Forwarder {
         }
         out.drain(..).for_each(|parcel| self.context.recycle(parcel));
         self.context.out = out;
+    }
+
+    fn keep_pace(&mut self, parcel: &mut Parcel, machine: &impl Machine) {
+        let step = parcel.header.session.step;
+        if let Some(pace) = self.pace.as_mut().filter(|_| self.context.is_measuring(step)) {
+            let counters = &mut self.counters[usize::from(step)];
+            let due = pace.give_out(parcel, counters);
+            machine.wait_until(due);
+            let late = machine.now().saturating_sub(due);
+            counters.device_late += late;
+            let noticeable = NOTICEABLE_NS.max(due.saturating_sub(parcel.arrived) / 2);
+            counters.device_late_frames += u64::from(late > noticeable);
+        }
     }
 
     fn account(&mut self, parcel: &Parcel, way: Way, taken: bool, ready: u64, sending_ns: u64) {

@@ -3,6 +3,7 @@
 
 mod dispatch;
 mod intake;
+mod pace;
 mod queues;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,8 @@ use crate::{
     Claim, Credentials, Halt, Parcel, Protocol, Served, Settings, Setup, SetupError, Visit,
 };
 use dispatch::Burst;
+pub use pace::Device;
+use pace::Pace;
 use queues::Queues;
 
 /// The least that IPv4 hosts must be able to take.
@@ -37,6 +40,7 @@ const RETRY_WAITING_NS: u64 = SECOND / 4;
 pub trait Machine: Sync {
     /// Nanoseconds since [`Setup::epoch`].
     fn now(&self) -> u64;
+    fn wait_until(&self, moment: u64);
     fn cores(&self) -> usize;
     /// Does `work` for each parcel, on several cores.
     fn share(&self, parcels: &mut [Parcel], work: &(dyn Fn(&mut Parcel) + Sync));
@@ -62,6 +66,7 @@ pub struct Forwarder {
     protocol: Box<dyn Protocol>,
     signer: Option<Arc<dyn Signer>>,
     cheater: Option<Cheater>,
+    pace: Option<Pace>,
     context: Context,
     members: BTreeMap<Ipv4Addr, Member>,
     mtu: usize,
@@ -96,6 +101,7 @@ impl Forwarder {
             signer: credentials.signer.clone(),
             cheater: setup.misbehaviour.as_ref().map(|ways| Cheater::new(ways, protocol.period())),
             members: setup.addresses.iter().copied().zip(0..).collect(),
+            pace: setup.device.map(|device| Pace::new(device, setup.room)),
             joiner: Joiner::default(),
             queues: Queues::new(setup.queue),
             batch: Vec::new(),
@@ -139,11 +145,13 @@ impl Forwarder {
             self.discard(parcel, Dropped::Late);
         }
         self.context.now = now;
+        self.pace.iter_mut().for_each(|pace| pace.free_at = now);
         self.protocol.enter(&mut self.context);
         self.tick_at = Some(0);
     }
 
-    pub fn served(&mut self, answer: &Served) {
+    pub fn served(&mut self, answer: &Served, now: u64) {
+        self.pace.iter_mut().for_each(|pace| pace.free_at = pace.free_at.max(now));
         self.protocol.served(answer, &mut self.context);
         self.tick_at = Some(0);
     }
@@ -156,8 +164,8 @@ impl Forwarder {
             self.queues.wake();
         }
         let cores = machine.cores() as u64;
-        for _ in 0..(cores * BATCH_NS / self.cost_ns.max(1)).clamp(cores, LARGEST_BATCH.max(cores))
-        {
+        let most = (cores * BATCH_NS / self.cost_ns.max(1)).clamp(cores, LARGEST_BATCH.max(cores));
+        for _ in 0..if self.pace.is_some() { 1 } else { most } {
             let Some(parcel) = self.queues.next() else { break };
             self.screen(parcel);
         }
@@ -212,6 +220,9 @@ impl Forwarder {
     fn admit(&mut self, mut parcel: Parcel) {
         let counters = &mut self.counters[usize::from(parcel.header.session.step)];
         counters.signatures_checked += u64::from(parcel.signatures_checked);
+        if self.context.is_measuring(parcel.header.session.step) {
+            self.pace.iter_mut().for_each(|pace| pace.take_in(&mut parcel, counters));
+        }
         let outcome = if parcel.place == Place::Source {
             if !std::mem::replace(&mut parcel.numbered, true) {
                 let numbers = &mut counters.session(parcel.header.session).next_sequence;
@@ -251,8 +262,12 @@ impl Forwarder {
         }
     }
 
-    fn reject(&mut self, parcel: Parcel, reason: Reject) {
-        self.counters[usize::from(parcel.header.session.step)].reject(&parcel, reason);
+    fn reject(&mut self, mut parcel: Parcel, reason: Reject) {
+        let counters = &mut self.counters[usize::from(parcel.header.session.step)];
+        if !parcel.paced && self.context.is_measuring(parcel.header.session.step) {
+            self.pace.iter_mut().for_each(|pace| pace.take_in(&mut parcel, counters));
+        }
+        counters.reject(&parcel, reason);
         self.context.recycle(parcel);
     }
 

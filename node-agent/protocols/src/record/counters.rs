@@ -72,6 +72,11 @@ pub struct Counters {
     pub signatures_made: u64,
     pub signatures_checked: u64,
     pub acks_sent: u64,
+    /// Nanoseconds: the time of an emulated device's core, and by how much the node fell behind it.
+    pub device_busy: u64,
+    pub device_late: u64,
+    /// Those that the node held half as long again as the device would have.
+    pub device_late_frames: u64,
     pub rejected: ByName<u64>,
     pub rejected_messages: ByName<u64>,
     pub dropped: ByName<u64>,

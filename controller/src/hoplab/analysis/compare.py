@@ -1,0 +1,88 @@
+"""One run against another: which figures moved, and what differed around them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from hoplab.analysis.conclusions import Comparison, Difference, RunComparison
+from hoplab.analysis.intervals import estimate, unpaired_difference
+from hoplab.analysis.result import RunResult
+from hoplab.analysis.summary import Figures, label
+from hoplab.spec.problems import describe_params
+
+_MOST_DIFFERENCES = 200
+
+
+def compare_runs(reference: RunResult, run: RunResult) -> RunComparison:
+    theirs, ours = Figures.of(reference), Figures.of(run)
+    pairs = _pairs(theirs, ours)
+    before, after = (
+        _circumstances(reference, [p[0] for p in pairs]),
+        _circumstances(run, [p[1] for p in pairs]),
+    )
+    differences = [
+        Difference(what=what, reference=before.get(what), value=after.get(what))
+        for what in before | after
+        if before.get(what) != after.get(what)
+    ]
+    return RunComparison(
+        comparison=[row for pair in pairs for row in _compare_point(theirs, ours, *pair)],
+        differences=differences[:_MOST_DIFFERENCES],
+    )
+
+
+def _pairs(theirs: Figures, ours: Figures) -> list[tuple[int, int]]:
+    """Points with the same values of the sweep, or the only two."""
+    old, new = (
+        {repr(sorted(p.params.items())): number for number, p in enumerate(f.experiment.points)}
+        for f in (theirs, ours)
+    )
+    if len(old) == len(new) == 1:
+        return [(0, 0)]
+    return [(old[params], number) for params, number in new.items() if params in old]
+
+
+def _compare_point(theirs: Figures, ours: Figures, old: int, new: int) -> Iterator[Comparison]:
+    point = ours.experiment.points[new]
+    steps = zip(theirs.experiment.points[old].measure, point.measure, strict=False)
+    for index, (earlier, step) in enumerate(steps):
+        for figure in (column.figure for column in step.columns if earlier.type == step.type):
+            before = list(theirs.series(old, index, figure).values())
+            after = list(ours.series(new, index, figure).values())
+            now, change = estimate(after), unpaired_difference(after, before)
+            moved = (
+                None
+                if change.low is None or change.high is None
+                else change.low > 0 or change.high < 0
+            )
+            parts = (describe_params(point.params), f"{label(point.measure, index)} {figure}")
+            yield Comparison(
+                figure="; ".join(filter(None, parts)),
+                unit="ms" if "_ms" in figure else "bit/s" if "_bps" in figure else "",
+                reference=estimate(before).mean,
+                value=now.mean,
+                low=now.low,
+                high=now.high,
+                verdict=None if moved is None else "moved" if moved else "agrees",
+                change=change,
+            )
+
+
+def _circumstances(run: RunResult, points: list[int]) -> dict[str, str]:
+    facts = {
+        "controller": run.controller_version,
+        "nodes": {role: node.model_dump(mode="json") for role, node in run.nodes.items()},
+        "devices": run.experiment.get("devices", {}),
+        "points": [run.experiment["points"][number] for number in points],
+    }
+    return dict(_flattened("", facts))
+
+
+def _flattened(path: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _flattened(f"{path}.{key}".removeprefix("."), inner)
+    elif isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
+        for index, inner in enumerate(value):
+            yield from _flattened(f"{path}[{index}]", inner)
+    else:
+        yield path, str(value)

@@ -1,0 +1,86 @@
+"""What a trial emulated, and whether the host kept up with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hoplab.analysis.accounts import AirTally, Emulation
+from hoplab.analysis.reports import NodeReport
+from hoplab.plan.layout import Script
+from hoplab.spec.device import Device
+from hoplab.spec.experiment import Point
+from hoplab.wire.counters import Counters
+
+_WORTH_A_WARNING = 0.05
+_SPOILS_THE_TRIAL = 0.5
+
+
+@dataclass
+class Assessment:
+    emulation: Emulation | None = None
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    """Where the figures show the host's limits and not the emulated ones."""
+    busy_seconds: dict[str, dict[int, float]] = field(default_factory=dict)
+    """By role and step: an emulated device's CPU time."""
+
+
+def assess(
+    point: Point,
+    devices: Mapping[str, Device],
+    air: Sequence[AirTally] | None,
+    reports: Mapping[str, NodeReport],
+) -> Assessment:
+    """`air` has a tally for each measurement, or is None if the trial had no emulated air."""
+    found, steps = Assessment(), Script(len(point.measure)).measurements
+    if point.medium and air is None:
+        found.warnings.append("the medium was not emulated: that needs the one-machine lab")
+    if devices and air is None and not point.protocol.settings:
+        found.warnings.append(
+            "with plain, real nodes run at their own speed; use pass to slow them"
+        )
+        devices = {}
+    if air is None and not devices:
+        return found
+
+    shares = []
+    counters = {role: reports[role].counters(steps) for role in devices}
+    for index, step in enumerate(steps):
+        tally = air[index] if air and index < len(air) else None
+        paced = {role: counters[role][step] for role in devices if step in counters[role]}
+        for member, role in enumerate(reports):
+            if role in devices:
+                busy = paced[role].device_busy if role in paced else 0
+                busy += tally.busy[member] if tally else 0
+                found.busy_seconds.setdefault(role, {})[step] = busy / 1e9
+        shares.append(_check_pace(f"measure[{index}]", tally, paced, found))
+    found.emulation = Emulation(
+        medium=point.medium.model_dump(mode="json") if point.medium and air is not None else None,
+        devices={role: device.name for role, device in devices.items()},
+        air=None if air is None else list(air),
+        kept_up=not found.failures,
+        host_added=max(shares, default=0),
+    )
+    return found
+
+
+def _check_pace(
+    label: str, tally: AirTally | None, paced: Mapping[str, Counters], found: Assessment
+) -> float:
+    """Returns the time that the host added, as a share of the emulated time."""
+    emulated = sum(each.device_busy for each in paced.values()) + (tally.modelled if tally else 0)
+    added = sum(each.device_late for each in paced.values()) + (tally.lateness if tally else 0)
+    share, failures = added / emulated if emulated else 0, []
+    if tally and tally.overflowed:
+        failures.append(f"it had no room for {tally.overflowed:,} frames")
+    elif tally and tally.late_frames > _SPOILS_THE_TRIAL * tally.delivered:
+        failures.append(f"{tally.late_frames:,} of {tally.delivered:,} frames came late")
+    for role, each in paced.items():
+        if each.device_late_frames > _SPOILS_THE_TRIAL * sum(
+            t.packets for t in each.timing.values()
+        ):
+            failures.append(f"{role} was slower than the device that it emulates")
+    if failures:
+        found.failures.append(f"{label}: the host could not keep up: {'; '.join(failures)}")
+    elif share > _WORTH_A_WARNING:
+        found.warnings.append(f"{label}: the host ran late, and added {share:.0%} to emulated time")
+    return share

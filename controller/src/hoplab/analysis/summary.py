@@ -1,0 +1,156 @@
+"""Figures across repetitions: intervals, differences from the baseline, and expectations."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from hoplab.analysis.conclusions import ExpectationResult, FigureSummary
+from hoplab.analysis.intervals import estimate, is_narrow
+from hoplab.analysis.result import Outcome, RunResult
+from hoplab.measurements.base import Measurement
+from hoplab.spec.base import fold
+from hoplab.spec.expect import LEAST_REPEATS_BEFORE_STOPPING, Selector, matches
+from hoplab.spec.experiment import Experiment
+
+Series = dict[int, float]
+"""By repetition."""
+
+
+def look_up(data: Any, figure: str) -> float | None:
+    """Follows a dotted path. In a list, a word keeps the items that hold it, for their mean."""
+    if isinstance(data, Mapping):
+        # Roles may have dots, so a key can span several parts.
+        for key, inner in data.items():
+            if f"{fold(figure)}.".startswith(f"{fold(key)}."):
+                return look_up(inner, figure[len(key) + 1 :])
+        return None
+    if isinstance(data, list):
+        word, _, rest = figure.partition(".")
+        if kept := [item for item in data if isinstance(item, Mapping) and word in item.values()]:
+            return look_up(kept, rest)
+        values = [value for item in data if (value := look_up(item, figure)) is not None]
+        return fmean(values) if values else None
+    return float(data) if isinstance(data, int | float) and not figure else None
+
+
+def paired(series: Series, baseline: Series) -> list[float]:
+    return [value - baseline[repeat] for repeat, value in series.items() if repeat in baseline]
+
+
+def label(measure: Sequence[Measurement], index: int) -> str:
+    """Its type, and the settings in which it differs from others of that type."""
+    own = measure[index].model_dump(mode="json")
+    alike = [step.model_dump(mode="json") for step in measure if step.type == own["type"]]
+    differing = [f"{k}={v}" for k, v in own.items() if any(other[k] != v for other in alike)]
+    return " ".join([own["type"], *differing, *[f"[{index}]"] * (alike.count(own) > 1)])
+
+
+class Figures:
+    """Only trials that succeeded count."""
+
+    def __init__(self, experiment: Experiment, outcomes: Mapping[int, Outcome]) -> None:
+        self.experiment = experiment
+        self._outcomes: dict[int, dict[int, dict[str, Any]]] = defaultdict(dict)
+        for index, outcome in outcomes.items():
+            self.add(index, outcome)
+
+    @classmethod
+    def of(cls, run: RunResult) -> "Figures":
+        return cls(Experiment.model_validate(run.experiment), {t.index: t for t in run.trials})
+
+    def add(self, index: int, outcome: Outcome) -> None:
+        if outcome.status == "succeeded":
+            point, repeat = divmod(index, self.experiment.most_repeats)
+            self._outcomes[point][repeat] = outcome.model_dump(
+                include={"measurements", "nodes", "ledger"}
+            )
+
+    def series(self, point: int, measurement: int | None, figure: str) -> Series:
+        def value(outcome: dict[str, Any]) -> float | None:
+            within = outcome if measurement is None else outcome["measurements"][measurement]
+            return look_up(within, figure)
+
+        values = {repeat: value(outcome) for repeat, outcome in self._outcomes[point].items()}
+        return {repeat: value for repeat, value in values.items() if value is not None}
+
+    def picked(self, selector: Selector) -> Iterator[tuple[int, int | None]]:
+        """Points, each with a measurement's place."""
+        for number, point in enumerate(self.experiment.points):
+            if matches(selector.where, point.params):
+                yield from ((number, index) for index in selector.measurements(point.measure))
+
+    def added(self, point: int, measurement: int | None, figure: str) -> list[float] | None:
+        """None if the point has no baseline that takes the same type of measurement there."""
+        if (base := self.experiment.baselines.get(point)) is None:
+            return None
+        ours, theirs = ([m.type for m in self.experiment.points[n].measure] for n in (point, base))
+        if (
+            measurement is not None
+            and ours[measurement] not in theirs[measurement : measurement + 1]
+        ):
+            return None
+        return paired(*(self.series(number, measurement, figure) for number in (point, base)))
+
+    def summary(self) -> Iterator[FigureSummary]:
+        points, baselines = self.experiment.points, self.experiment.baselines
+        for number, point in enumerate(points):
+            for index, step in enumerate(point.measure if self._outcomes[number] else []):
+                for figure in (column.figure for column in step.columns):
+                    added = self.added(number, index, figure)
+                    yield FigureSummary(
+                        **dict(estimate(list(self.series(number, index, figure).values()))),
+                        params=point.params,
+                        measurement=index,
+                        label=label(point.measure, index),
+                        type=step.type,
+                        figure=figure,
+                        baseline=None if added is None else points[baselines[number]].params,
+                        added=None if added is None else estimate(added),
+                    )
+
+    def expectations(self) -> Iterator[ExpectationResult]:
+        """A figure that was not measured misses its expectation."""
+        for place, expectation in enumerate(self.experiment.expect):
+            figure, below, above = expectation.figure, expectation.below, expectation.above
+            for point, index in self.picked(expectation):
+                values: list[float] | None = list(self.series(point, index, figure).values())
+                if expectation.added and (values := self.added(point, index, figure)) is None:
+                    continue
+                value = fmean(values) if values else None
+                yield ExpectationResult(
+                    expectation=place,
+                    figure=f"added {figure}" if expectation.added else figure,
+                    params=self.experiment.points[point].params,
+                    measurement=index,
+                    value=value,
+                    below=below,
+                    above=above,
+                    met=value is not None
+                    and (below is None or value <= below)
+                    and (above is None or value >= above),
+                )
+
+    def are_narrow(self) -> bool:
+        """As `until` asks."""
+        if not (until := self.experiment.until):
+            return False
+        if until.figure:
+            watched = [(*each, until.figure) for each in self.picked(Selector(figure=until.figure))]
+        else:
+            points = enumerate(self.experiment.points)
+            steps = ((n, i, step) for n, point in points for i, step in enumerate(point.measure))
+            watched = [(number, index, step.columns[0].figure) for number, index, step in steps]
+        return all(is_narrow(list(self.series(*each).values()), until.within) for each in watched)
+
+    def suffice_after(self, repeats: int) -> bool:
+        # A few values agree by chance too often, which would make the intervals too narrow.
+        least = max(self.experiment.repeat, LEAST_REPEATS_BEFORE_STOPPING)
+        return repeats >= least and self.are_narrow()
+
+
+def concluded(run: RunResult) -> RunResult:
+    """The run with its summary and expectations, which follow from its trials alone."""
+    figures = Figures.of(run)
+    found = {"summary": list(figures.summary()), "expectations": list(figures.expectations())}
+    return run.model_copy(update=found)

@@ -1,0 +1,1 @@
+"""A run in one file that can be checked offline."""

@@ -1,0 +1,118 @@
+"""Verbs that take data out, check it and bring it in."""
+
+import contextlib
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
+from hoplab.errors import BadInput
+
+if TYPE_CHECKING:
+    from hoplab.bundle.contents import Contents
+
+BundleFile = Annotated[Path, typer.Argument(metavar="BUNDLE", readable=False)]
+
+
+class Format(StrEnum):
+    csv = "csv"
+    parquet = "parquet"
+    bundle = "bundle"
+
+
+def is_file(what: str) -> bool:
+    """No run's id has a dot or a slash."""
+    return "." in what or os.sep in what or os.path.isfile(what)  # noqa: PTH113
+
+
+def read_bundle(file: Path) -> bytes:
+    from hoplab.bundle.archive import LARGEST_FILE
+
+    try:
+        with file.open("rb") as stream:
+            return stream.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {file}: {error.strerror}") from None
+
+
+def verified(data: bytes, filename: str) -> "Contents":
+    from hoplab.bundle.verify import open_verified
+
+    return open_verified(data, filename)
+
+
+def _write(path: Path, content: bytes) -> None:
+    """A file that is there stays whole until the new one is."""
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)
+            return
+        draft = path.resolve().with_name(f".{os.getpid()}.hoplab-draft")
+        try:
+            draft.write_bytes(content)
+            draft.replace(path.resolve())
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+
+
+def export(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run or a bundle.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="PATH", readable=False)],
+    form: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="Left out: by the ending of PATH."),
+    ] = None,
+    figures: Annotated[
+        bool, typer.Option("--figures", help="A row for each trial's figure, not for each sample.")
+    ] = False,
+    local: Local = False,
+    controller: ControllerUrl = None,
+) -> None:
+    """Write a run as a tidy table, or as a bundle that others can verify and replay."""
+    from hoplab.report import export as tables
+
+    form = form or Format.__members__.get(output.suffix[1:].lower(), Format.bundle)
+    if figures and form == Format.bundle:
+        raise BadInput("--figures is for csv and parquet. A bundle holds everything.")
+    if is_file(run):
+        data = read_bundle(Path(run))
+    else:
+        with connect(controller, local) as client:
+            data = client.bundle(run)
+    if form != Format.bundle:
+        rows = list((tables.figure_rows if figures else tables.sample_rows)(verified(data, run)))
+        data = tables.as_csv(rows) if form == Format.csv else tables.as_parquet(rows)
+    _write(output, data)
+
+
+def verify(file: BundleFile, as_json: AsJson = False) -> None:
+    """Check a bundle offline: its parts, its signatures, and that its samples give its figures."""
+    from hoplab.bundle.verify import verify as check
+    from hoplab.report.verification import print_verification
+
+    found = check(read_bundle(file), str(file))
+    (print_json if as_json else print_verification)(found)
+    if not found.verified:
+        raise typer.Exit(1)
+
+
+def take_in(
+    file: BundleFile,
+    as_json: AsJson = False,
+    local: Local = False,
+    controller: ControllerUrl = None,
+) -> None:
+    """Verify a bundle, and add its run to this lab's."""
+    verified(data := read_bundle(file), str(file))
+    with connect(controller, local) as client:
+        run = client.take_in(data)
+    if as_json:
+        print_json(run)
+    else:
+        print(f"run {run.id} is here")

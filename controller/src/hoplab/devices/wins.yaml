@@ -1,0 +1,13 @@
+name: wins
+description: Rockwell WINS sensor node, StrongARM at 133 MHz
+source: >-
+  Großschädl, Szekely and Tillich, "The Energy Cost of Cryptographic Key Establishment in Wireless
+  Sensor Networks". It gives no times for packets.
+signatures:
+  # Only the point arithmetic: k·P takes 4.25 million cycles, and k·P + l·Q 5.31 million.
+  ecdsa-prime256v1: {sign: 31.95ms, verify: 39.92ms}
+power:
+  cpu: 360mW
+  receiving: 751.6mW
+  sending: {0.12mW: 771.1mW, 0.96mW: 787.5mW, 10mW: 910.9mW, 36.3mW: 1080.5mW}
+  rate: 100kbit/s

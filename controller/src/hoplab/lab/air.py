@@ -1,0 +1,48 @@
+"""The process that emulates a radio channel, in place of the bridge, for one trial."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+from hoplab.analysis.accounts import AirTally
+from hoplab.errors import HoplabError
+from hoplab.lab import programs
+from hoplab.lab.medium import Medium, Station
+from hoplab.runner.air import Switch
+
+_ANSWER_SECONDS = 20
+
+
+@contextlib.asynccontextmanager
+async def emulated_air(
+    medium: Medium, stations: list[Station], settings: Mapping[str, Any]
+) -> AsyncIterator[Switch]:
+    async with medium.unbridged(stations):
+        # Only root may raise its priority; for others, nice says so and goes on.
+        command = [programs.find("nice"), "-n-10", programs.find_agent(), "air"]
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            *medium.hub.command(*command), stdin=pipe, stdout=pipe, stderr=pipe
+        )
+
+        async def ask(order: object) -> bytes:
+            assert process.stdin and process.stdout and process.stderr
+            process.stdin.write(json.dumps(order).encode() + b"\n")
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_ANSWER_SECONDS):
+                    if answer := await process.stdout.readline():
+                        return answer
+                    why = (await process.stderr.read()).decode(errors="replace").strip()
+                    raise HoplabError(f"the emulated air ended: {why or 'it was killed'}")
+            raise HoplabError("the emulated air does not answer")
+
+        async def switch(seed: int | None) -> AirTally:
+            return AirTally.model_validate_json(await ask(seed))
+
+        try:
+            await ask({**settings, "ports": [[station.mac, station.port] for station in stations]})
+            yield switch
+        finally:
+            await programs.stop(process, seconds=1)

@@ -1,0 +1,27 @@
+"""The emulated air during one trial. It emulates measurements, and lets proofs pass."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from hoplab.analysis.accounts import AirTally
+from hoplab.plan.build import draw
+from hoplab.plan.layout import Script
+
+Switch = Callable[[int | None], Awaitable[AirTally]]
+"""Begins a period with a seed, or without emulation, and gives the tally of the one before."""
+OpenAir = Callable[[list[str], Mapping[str, Any]], AbstractAsyncContextManager[Switch]]
+"""Takes the nodes' names and the air's settings."""
+
+
+class TrialAir:
+    def __init__(self, switch: Switch, script: Script, ticket: str) -> None:
+        self._switch, self._measurements, self._ticket = switch, script.measurements, ticket
+        self.tallies: list[AirTally] = []
+        """One for each measurement."""
+
+    async def begin(self, step: int) -> None:
+        seed = draw(f"{self._ticket}:air:{step}", 8) if step in self._measurements else None
+        tally = await self._switch(seed)
+        if step - 1 in self._measurements:
+            self.tallies.append(tally)

@@ -1,0 +1,57 @@
+"""A device profile: what single operations cost on some other machine."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from hoplab.protocols.schemes import Signature
+from hoplab.spec.base import Name, Section, Text, one_of
+from hoplab.spec.units import DURATION, POWER, RATE, BitsPerSecond, Microwatts, Nanoseconds, written
+
+Cost = Annotated[Nanoseconds, DURATION.within("0s", "1min")]
+Draw = Annotated[Microwatts, POWER.within("0W", "10000W")]
+_CALIBRATABLE = ("per_frame", "per_byte", "per_packet", "signatures")
+
+
+class Operations(Section):
+    sign: Cost
+    verify: Cost
+
+
+class Power(Section):
+    cpu: Draw
+    """While it computes."""
+    receiving: Draw
+    sending: Annotated[dict[Draw, Draw], Field(min_length=1)]
+    """By transmit power. The first is the default."""
+    rate: Annotated[BitsPerSecond, RATE.within("1kbit/s", "100Gbit/s")]
+    """Of the radio, for which those two hold."""
+
+
+class Device(Section):
+    name: Name
+    description: Text = ""
+    source: Annotated[Text, Field(min_length=1)]
+    """Where the figures come from."""
+    per_frame: Cost = written("0s")
+    per_byte: Annotated[Nanoseconds, DURATION.within("0s", "1ms")] = written("0s")
+    per_packet: Cost = written("0s")
+    signatures: dict[Signature, Operations] = {}
+    power: Power | None = None
+    calibrated: list[Annotated[str, one_of(*_CALIBRATABLE, what="key")]] = []
+    """The keys whose values were fitted to published results."""
+
+
+class Emulate(Section):
+    """Take as long as another device would."""
+
+    device: Annotated[Text, Field(min_length=1)]
+    """A profile's name, or the path of a YAML file from this file's folder."""
+    tx_power: Draw | None = None
+    """One of the profile's transmit powers."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _bare_name(cls, value: Any, handler: Any) -> Self:
+        emulate: Self = handler({"device": value} if isinstance(value, str) else value)
+        return emulate

@@ -1,0 +1,87 @@
+"""Finds and reads the device profiles that an experiment names."""
+
+from collections.abc import Callable, Mapping, Sequence
+from importlib.resources import files
+
+from hoplab.spec import tree
+from hoplab.spec.base import fold
+from hoplab.spec.checker import Checker
+from hoplab.spec.decode import decode
+from hoplab.spec.device import Device, Emulate
+from hoplab.spec.experiment import NodeChoice, Point
+from hoplab.spec.problems import InvalidExperiment, quoted, suggest
+from hoplab.spec.tree import Node
+from hoplab.spec.units import POWER
+
+ReadFile = Callable[[str], bytes]
+"""Gives a file that an experiment names, or raises OSError."""
+
+_FOLDER = files("hoplab") / "devices"
+
+
+def built_in_names() -> list[str]:
+    return sorted(file.name.removesuffix(".yaml") for file in _FOLDER.iterdir())
+
+
+def _source(reference: str, read_file: ReadFile) -> bytes:
+    if fold(reference).endswith((".yaml", ".yml")):
+        try:
+            return read_file(reference)
+        except OSError as error:
+            raise ValueError(f"cannot read {quoted(reference)}: {error.strerror}.") from None
+    if fold(reference) not in built_in_names():
+        hint = suggest(reference, built_in_names(), "Devices")
+        raise ValueError(f"unknown device {quoted(reference)}. {hint} Or name a .yaml file.")
+    return (_FOLDER / f"{fold(reference)}.yaml").read_bytes()
+
+
+def _read(reference: str, read_file: ReadFile) -> Device:
+    try:
+        root, problems = tree.parse(decode(_source(reference, read_file)))
+        checker = Checker(problems)
+        if not (device := checker.section(Device, root, ())) or checker.problems:
+            raise InvalidExperiment(checker.problems)
+    except InvalidExperiment as invalid:
+        name = quoted(reference)[1:-1]
+        raise ValueError(" ".join(p.describe(name) for p in invalid.problems[:5])) from None
+    return device
+
+
+def _fit(device: Device, emulate: Emulate, signatures: Sequence[str]) -> Device:
+    """The device, with only the chosen transmit power."""
+    if missing := [name for name in signatures if name not in device.signatures]:
+        known = ", ".join(device.signatures) or "none"
+        raise ValueError(f"{device.name} has no times for {missing[0]}. It has: {known}.")
+    if emulate.tx_power is None:
+        return device
+    levels = device.power.sending if device.power else {}
+    if not device.power or emulate.tx_power not in levels:
+        known = ", ".join(map(POWER.format, levels)) or "none"
+        raise ValueError(f"{device.name} has no such transmit power. It has: {known}.")
+    power = device.power.model_copy(
+        update={"sending": {emulate.tx_power: levels[emulate.tx_power]}}
+    )
+    return device.model_copy(update={"power": power})
+
+
+def devices_of(
+    node: Node,
+    choices: Mapping[str, NodeChoice],
+    points: Sequence[Point],
+    read_file: ReadFile,
+    checker: Checker,
+) -> dict[str, Device]:
+    """By role. `node` is the file's `nodes`."""
+    signatures = sorted({p.protocol.scheme.signature for p in points if p.protocol.scheme})
+    known: dict[str, Device] = {}
+    devices = {}
+    for role, choice in choices.items():
+        if emulate := choice.emulate:
+            try:
+                if emulate.device not in known:
+                    known[emulate.device] = _read(emulate.device, read_file)
+                devices[role] = _fit(known[emulate.device], emulate, signatures)
+            except ValueError as error:
+                where = node.nearest((role, "emulate"))
+                checker.report(where, ("nodes", role, "emulate"), str(error))
+    return devices

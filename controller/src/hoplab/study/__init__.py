@@ -1,0 +1,107 @@
+"""Published studies: an experiment, the paper's figures, and the comparison of the two."""
+
+import io
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any, Literal
+
+from ruamel.yaml import YAML
+
+from hoplab.analysis.conclusions import Comparison
+from hoplab.analysis.intervals import estimate
+from hoplab.analysis.result import RunResult
+from hoplab.analysis.summary import Figures, Series, paired
+from hoplab.spec.base import Section
+from hoplab.spec.expect import Selector, matches
+
+TOLERANCE = 0.10
+Form = Literal["short", "usual", "full"]
+_FOLDER = files(__name__) / "experiments"
+
+
+class Published(Selector):
+    title: str
+    reference: float
+    unit: str = "ms"
+    scale: float = 1
+    """Turns the result's unit into the paper's."""
+    minus: dict[str, Any] | None = None
+    """The figure is a difference from the point that this picks."""
+    calibrated: bool = False
+    test: Literal["within", "below", "sign", "none"] = "within"
+    note: str | None = None
+
+    def agrees(self, value: float) -> bool:
+        if self.test == "within":
+            return abs(value - self.reference) <= TOLERANCE * self.reference
+        return value < self.reference if self.test == "below" else value * self.reference > 0
+
+
+class Changes(Section):
+    repeat: int
+    measure: dict[str, dict[str, Any]]
+    """By type: keys to set."""
+    without: list[Any] = []
+    """Measurements to leave out."""
+
+
+class Study(Section):
+    paper: str
+    notes: list[str]
+    forms: dict[Form, Changes]
+    figures: list[Published]
+
+
+def names() -> list[str]:
+    return sorted(file.name.removesuffix(".yaml") for file in (_FOLDER / "papers").iterdir())
+
+
+def study(name: str) -> Study:
+    text = (_FOLDER / "papers" / f"{name}.yaml").read_text(encoding="utf-8")
+    return Study.model_validate(YAML(typ="safe").load(text))
+
+
+def source(name: str, form: Form, *, native: bool) -> str:
+    """The experiment file. With `native`, nodes run at their own speed."""
+    yaml, written = YAML(), io.StringIO()
+    experiment = yaml.load((_FOLDER / f"{name}.yaml").read_text(encoding="utf-8"))
+    if changes := study(name).forms.get(form):
+        experiment["repeat"] = changes.repeat
+        experiment["measure"] = [
+            {**step, **changes.measure.get(step["type"], {})}
+            for step in experiment["measure"]
+            if not any(matches(pattern, step) for pattern in changes.without)
+        ]
+    if native:
+        experiment["nodes"] = list(experiment["nodes"])
+    yaml.dump(experiment, written)
+    return written.getvalue()
+
+
+def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
+    figures = Figures.of(run)
+
+    def series(selector: Selector) -> Series:
+        picked = next(figures.picked(selector), None)
+        return figures.series(*picked, selector.figure) if picked else {}
+
+    for published in study(name).figures:
+        values = list(series(published).values())
+        if published.minus:
+            other = published.model_copy(update={"where": published.minus})
+            values = paired(series(published), series(other))
+        found = estimate([value * published.scale for value in values])
+        tested = published.test != "none"
+        agrees = published.agrees(found.mean) if tested and found.mean is not None else None
+        yield Comparison(
+            figure=published.title,
+            unit=published.unit,
+            reference=published.reference,
+            value=found.mean,
+            low=found.low,
+            high=found.high,
+            # Nodes at their own speed were fitted to nothing.
+            calibrated=published.calibrated and bool(figures.experiment.devices),
+            verdict=None if agrees is None else "agrees" if agrees else "misses",
+            note=published.note,
+        )

@@ -1,0 +1,107 @@
+use hoplab_air::{Access, Air, Frame, Host, Link, Settings, Tally};
+use proptest::prelude::*;
+
+const MS: u64 = 1_000_000;
+
+fn settings(link: Link) -> Settings {
+    Settings { stations: vec![Host::default(); 3], link, queue: 1 << 20, ..Settings::default() }
+}
+
+/// Sends 1,000-byte frames, given as sender, receiver and time. Gives each one's number and delay.
+fn carry(
+    settings: &Settings,
+    seed: u64,
+    frames: impl IntoIterator<Item = (usize, usize, u64)>,
+) -> (Vec<(usize, u64)>, Tally) {
+    let (mut air, mut delays) = (Air::new(settings, seed, 0), Vec::new());
+    let mut run_until = |air: &mut Air<usize>, end: u64| {
+        while let Some(due) = air.due().filter(|&due| due < end) {
+            delays.extend(air.take(due, due).map(|(_, frame)| (frame.content, due - frame.sent)));
+        }
+    };
+    for (content, (from, to, sent)) in frames.into_iter().enumerate() {
+        run_until(&mut air, sent);
+        air.offer(Frame { from, to: Some(to), bytes: 1000, sent, spared: false, content });
+    }
+    run_until(&mut air, u64::MAX);
+    (delays, air.tally)
+}
+
+fn every(gap: u64, count: u64) -> impl Iterator<Item = (usize, usize, u64)> {
+    (0..count).map(move |number| (0, 1, number * gap))
+}
+
+#[test]
+fn stations_take_turns_on_the_one_channel() {
+    let settings = settings(Link { rate: Some(8_000_000), delay: 5 * MS, ..Link::default() });
+    let (delays, _) = carry(&settings, 1, [(0, 1, 0), (0, 1, 0), (2, 1, 0), (2, 1, 0)]);
+    assert_eq!(delays, [(0, 6 * MS), (2, 7 * MS), (1, 8 * MS), (3, 9 * MS)]);
+}
+
+#[test]
+fn a_hosts_one_core_sends_and_receives() {
+    let mut settings = settings(Link::default());
+    settings.stations[1] = Host { per_frame: MS, per_byte: 1000 };
+    let (delays, tally) = carry(&settings, 1, [(1, 2, 0), (0, 1, 0)]);
+    assert_eq!((delays, tally.busy), (vec![(0, 2 * MS), (1, 4 * MS)], vec![0, 4 * MS, 0]));
+}
+
+#[test]
+fn the_two_state_channel_loses_its_share_in_bursts() {
+    for (good, bad, share) in [(17_300_000, 1_500_000, 0.080), (2_700_000, 3_700_000, 0.578)] {
+        let settings = settings(Link { burst: Some((good, bad)), ..Link::default() });
+        let (delays, tally) = carry(&settings, 1, every(MS / 2, 200_000));
+        let gaps = delays.windows(2).filter(|pair| pair[1].0 > pair[0].0 + 1).count();
+        assert!((tally.lost as f64 / 200_000.0 - share).abs() < 0.006, "{}", tally.lost);
+        assert!(tally.lost as f64 / gaps as f64 > 3.0);
+    }
+}
+
+#[test]
+fn retries_turn_loss_into_delay() {
+    let mut settings = settings(Link { loss: 0.5, ..Link::default() });
+    settings.access = Access { wait: MS, retries: 2, ..Access::default() };
+    let (delays, tally) = carry(&settings, 1, every(10 * MS, 20_000));
+    assert!((2300..2700).contains(&tally.lost));
+    assert_eq!(delays.iter().map(|&(_, delay)| delay).max(), Some(3 * MS));
+}
+
+#[test]
+fn a_links_own_settings_hold_both_ways_and_only_there() {
+    let mut settings = settings(Link::default());
+    settings.links.push((1, 0, Link { delay: MS, ..Link::default() }));
+    let (delays, _) = carry(&settings, 1, [(0, 1, 0), (1, 0, 0), (1, 2, 0)]);
+    assert_eq!(delays, [(2, 0), (0, MS), (1, MS)]);
+}
+
+#[test]
+fn a_host_that_comes_late_is_counted() {
+    let mut air = Air::new(&settings(Link { delay: MS, ..Link::default() }), 1, 0);
+    air.offer(Frame { from: 0, to: Some(1), bytes: 1, sent: 0, spared: false, content: () });
+    assert!(air.take(3 * MS, 3 * MS).is_some());
+    assert_eq!((air.tally.modelled, air.tally.lateness, air.tally.late_frames), (MS, 2 * MS, 1));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 64,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(80211),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn frames_keep_their_order_are_all_accounted_for_and_follow_the_seed(
+        seed: u64, loss in 0.0..0.9, jitter in 0..5 * MS, gap in 0..2 * MS, queue in 1..50usize,
+    ) {
+        let link = Link { rate: Some(11_000_000), delay: 5 * MS, jitter, loss, burst: None };
+        let access =
+            Access { slot: 20_000, window: 31, largest_window: 1023, retries: 1, ..Access::default() };
+        let settings = Settings { queue, access, ..settings(link) };
+        let (delays, tally) = carry(&settings, seed, every(gap, 200));
+        prop_assert!(delays.is_sorted_by_key(|&(number, _)| number));
+        prop_assert_eq!(tally.delivered + tally.lost + tally.queue_full, 200);
+        prop_assert_eq!(&delays, &carry(&settings, seed, every(gap, 200)).0);
+        prop_assert_ne!(&delays, &carry(&settings, !seed, every(gap, 200)).0);
+    }
+}
