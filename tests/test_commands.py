@@ -128,9 +128,14 @@ def test_without_user_namespaces_the_lab_says_what_it_needs(tmp_path):
 
 
 @pytest.mark.slow
-def test_make_demo_shows_the_proof_and_the_table(fresh):
+def test_make_demo_sets_the_replay_beside_the_paper(fresh):
     done = subprocess.run(["make", "demo"], cwd=ROOT, env=fresh.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    for expected in ("proven before and after 6 of 6", "RTT", "Jitter", "TCP", "CPU", "Energy"):
+    for expected in ("proven before and after 6 of 6", "calibrated", "HTTP, l = 2"):
         assert expected in done.stdout
     assert fresh("show").stdout in done.stdout
+    rows = fresh.json("show")["comparison"]
+    predicted = [row for row in rows if "RTT" in row["figure"] and not row["calibrated"]]
+    assert len(predicted) == 3
+    assert all(row["value"] == pytest.approx(row["reference"], rel=0.2) for row in predicted)
+    assert [row["verdict"] for row in rows if "order" in row["figure"]] == ["agrees"] * 2

@@ -162,7 +162,12 @@ pub fn run() -> Result<()> {
             let Some(line) = lines.next() else { return Ok(()) };
             let seed: Option<u64> = serde_json::from_str(&line?)?;
             air.tally.overflowed += ports.dropped()?;
-            println!("{}", serde_json::to_string(&air.tally)?);
+            let tally = serde_json::to_string(&air.tally)?;
+            // A backlog would spoil the next period. Dropped, TCP would send it again then.
+            while let Some((to, due)) = air.take(u64::MAX, 0) {
+                ports.send(to, &due.content);
+            }
+            println!("{tally}");
             emulating = seed.is_some();
             let settings = if emulating { &setup.settings } else { &transparent };
             air = Air::new(settings, seed.unwrap_or(0), ports.now());

@@ -10,6 +10,7 @@ from hoplab.spec.device import Device
 from hoplab.spec.experiment import Point
 from hoplab.wire.counters import Counters
 
+RAN_LATE = "the host ran late"
 _WORTH_A_WARNING = 0.05
 _SPOILS_THE_TRIAL = 0.5
 
@@ -53,6 +54,9 @@ def assess(
                 busy += tally.busy[member] if tally else 0
                 found.busy_seconds.setdefault(role, {})[step] = busy / 1e9
         shares.append(_check_pace(f"measure[{index}]", tally, paced, found))
+    if late := [str(index) for index, share in enumerate(shares) if share > _WORTH_A_WARNING]:
+        added = f"added up to {max(shares):.0%} to the emulated time"
+        found.warnings.append(f"{RAN_LATE} in measure[{', '.join(late)}], and {added}")
     found.emulation = Emulation(
         medium=point.medium.model_dump(mode="json") if point.medium and air is not None else None,
         devices={role: device.name for role, device in devices.items()},
@@ -81,6 +85,4 @@ def _check_pace(
             failures.append(f"{role} was slower than the device that it emulates")
     if failures:
         found.failures.append(f"{label}: the host could not keep up: {'; '.join(failures)}")
-    elif share > _WORTH_A_WARNING:
-        found.warnings.append(f"{label}: the host ran late, and added {share:.0%} to emulated time")
     return share

@@ -7,6 +7,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from hoplab import study
+from hoplab.analysis.emulation import RAN_LATE
 from hoplab.analysis.result import RunResult
 from hoplab.errors import NotFound
 from hoplab.report.conclusions import (
@@ -74,6 +75,10 @@ def _notes(run: RunResult) -> Iterator[RenderableType]:
             notes.append(text(f"Trial {trial.index} {trial.status}: {trial.error}", "red"))
         for warning in trial.warnings:
             warned.setdefault(warning, []).append(str(trial.index))
+    if len(late := [warning for warning in warned if warning.startswith(RAN_LATE)]) > 2:
+        worst = max(trial.emulation.host_added for trial in run.trials if trial.emulation)
+        merged = f"{RAN_LATE}, and added up to {worst:.0%} to one measurement's emulated time"
+        warned[merged] = [trial for warning in late for trial in warned.pop(warning)]
     for warning, trials in warned.items():
         which = f"Trial {', '.join(trials)}" if len(trials) < 5 else f"{len(trials)} trials"
         notes.append(text(f"{which}: {warning}", "yellow"))
