@@ -40,6 +40,7 @@ schema: setup
 bench:
 	@scripts/setup --bench
 	$(BIN)/python -m bench.packet_path
+	$(BIN)/python -m bench.air
 
 fuzz: setup
 	scripts/fuzz

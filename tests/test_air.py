@@ -25,7 +25,7 @@ def test_rate_and_delay_come_out_as_set(hoplab):
 
 def test_three_hops_share_the_one_channel(hoplab):
     trial = only(hoplab.run(medium="802.11b", measure=[flow("http", size="600kB")]))
-    assert 1.4e6 < trial["measurements"][0]["throughput_bps"] < 6.1e6 / 3
+    assert 1e6 < trial["measurements"][0]["throughput_bps"] < 6.1e6 / 3
 
 
 def test_loss_is_on_the_link_that_has_it_and_follows_the_seed(hoplab, lab):

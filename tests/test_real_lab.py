@@ -117,6 +117,19 @@ def test_nodes_enrol_over_tls_run_and_are_left_as_they_were(room):
     assert list((room.folder / "pi/spool").iterdir()) == []
 
 
+def test_real_nodes_are_slowed_to_a_profile_and_replay_their_own_roles(room):
+    nodes = {"a": {"name": "pi", "emulate": "cashnet-a"}, "d": {}}
+    sweep = {"p": ["plain", {"type": "scp", "signature": "rsa-1024"}]}
+    settings = {"medium": "802.11b", "protocol": "$p", "sweep": sweep, "measure": [rtt(3, "50ms")]}
+    plain, signed = room.hoplab.run(**PAIR | {"nodes": nodes}, **settings)["trials"]
+    assert "the medium was not emulated" in plain["warnings"][0]
+    assert "real nodes run at their own speed" in plain["warnings"][1]
+    assert (plain["emulation"], plain["measurements"][0]["source"]) == (None, "measured")
+    assert signed["measurements"][0]["rtt_ms"]["min"] > 36 + 2
+    again = room.hoplab.json("replay", "latest")
+    assert (again["nodes"]["a"]["name"], again["differences"]) == ("pi", [])
+
+
 def test_strangers_are_turned_away_on_both_sides(room):
     eventually(lambda: len(room.hoplab.json("nodes")) == 2)
     _, secret, pin = room.token_file.read_text().strip().split(".")

@@ -155,6 +155,9 @@ pub fn run() -> Result<()> {
     println!("null");
     loop {
         let spins = emulating && ports.now() < awake_until;
+        if spins {
+            std::thread::yield_now();
+        }
         let wake_at = if spins { Some(0) } else { air.due() };
         let mut watched = [readable(&orders), readable(&ports.socket)];
         poll_until(&mut watched, wake_at.map(|at| ports.zero + Duration::from_nanos(at)))?;

@@ -9,7 +9,12 @@ use libfuzzer_sys::fuzz_target;
 static KEYS: LazyLock<Keys> = LazyLock::new(|| Keys::new("ed25519"));
 const PAYLOAD: u8 = 0x5a;
 
-fuzz_target!(|input: (u8, Vec<(u8, u8, u8)>, Vec<(u8, Vec<u8>)>)| {
+/// Which datagram, where in it, and what to XOR there. 0 cuts it short.
+type Damage = (u8, u8, u8);
+/// From where to where, and what.
+type Noise = (u8, Vec<u8>);
+
+fuzz_target!(|input: (u8, Vec<Damage>, Vec<Noise>)| {
     let (options, damage, noise) = input;
     let bit = |number: u8| options >> number & 1 == 1;
     let protocol = ["pass", "scp", "sprite", "cashnet"][usize::from(options & 3)];

@@ -12,7 +12,8 @@ from hoplab.wire.counters import Counters
 
 RAN_LATE = "the host ran late"
 _WORTH_A_WARNING = 0.05
-_SPOILS_THE_TRIAL = 0.5
+# With fewer frames and less time than these, one stall of the host can make most frames late.
+_MANY_FRAMES, _LONG_NS = 20, 100_000_000
 
 
 @dataclass
@@ -67,6 +68,10 @@ def assess(
     return found
 
 
+def _lags(late: int, frames: int, lateness: int) -> bool:
+    return late > frames / 2 and (late >= _MANY_FRAMES or lateness >= _LONG_NS)
+
+
 def _check_pace(
     label: str, tally: AirTally | None, paced: Mapping[str, Counters], found: Assessment
 ) -> float:
@@ -76,12 +81,11 @@ def _check_pace(
     share, failures = added / emulated if emulated else 0, []
     if tally and tally.overflowed:
         failures.append(f"it had no room for {tally.overflowed:,} frames")
-    elif tally and tally.late_frames > _SPOILS_THE_TRIAL * tally.delivered:
+    elif tally and _lags(tally.late_frames, tally.delivered, tally.lateness):
         failures.append(f"{tally.late_frames:,} of {tally.delivered:,} frames came late")
     for role, each in paced.items():
-        if each.device_late_frames > _SPOILS_THE_TRIAL * sum(
-            t.packets for t in each.timing.values()
-        ):
+        frames = sum(timing.packets for timing in each.timing.values())
+        if _lags(each.device_late_frames, frames, each.device_late):
             failures.append(f"{role} was slower than the device that it emulates")
     if failures:
         found.failures.append(f"{label}: the host could not keep up: {'; '.join(failures)}")

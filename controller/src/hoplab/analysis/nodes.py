@@ -68,6 +68,7 @@ def node_result(node: Spender, steps: range, member: int | None) -> NodeResult:
         cpu_seconds=usage.cpu_seconds,
         agent_cpu_seconds=usage.agent_cpu_seconds,
         cpu_scope=node.cpu_scope,
+        stolen_share=usage.stolen_seconds / usage.seconds if usage.seconds >= 1 else None,
         tx_bytes=usage.tx_bytes,
         rx_bytes=usage.rx_bytes,
         energy=Energy(

@@ -84,6 +84,8 @@ class NodeResult(Result):
     cpu_seconds: float | None
     agent_cpu_seconds: float | None
     cpu_scope: CpuScope
+    stolen_share: float | None = None
+    """Of the time, for which a hypervisor withheld the cores. Null under a second."""
     tx_bytes: int | None
     rx_bytes: int | None
     energy: Energy

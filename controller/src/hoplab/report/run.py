@@ -25,6 +25,7 @@ from hoplab.report.trial import trial_tables
 from hoplab.spec.problems import describe
 
 _MOST_NOTES = 20
+_MUCH_STOLEN = 0.05
 
 
 def print_run(run: RunResult, detailed: int | None = None) -> None:
@@ -82,6 +83,10 @@ def _notes(run: RunResult) -> Iterator[RenderableType]:
     for warning, trials in warned.items():
         which = f"Trial {', '.join(trials)}" if len(trials) < 5 else f"{len(trials)} trials"
         notes.append(text(f"{which}: {warning}", "yellow"))
+    stolen = [max((n.stolen_share or 0 for n in t.nodes.values()), default=0) for t in run.trials]
+    if robbed := sum(share > _MUCH_STOLEN for share in stolen):
+        line = f"In {robbed} of {len(stolen)} trials, a hypervisor withheld up to {max(stolen):.0%}"
+        notes.append(text(f"{line} of the cores' time. Expect slow outliers.", "yellow"))
     yield from notes[:_MOST_NOTES]
     if len(notes) > _MOST_NOTES:
         yield f"{len(notes) - _MOST_NOTES} more errors and warnings are in --json."

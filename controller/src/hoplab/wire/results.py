@@ -21,6 +21,8 @@ class Usage(Wire):
     seconds: float
     cpu_seconds: float
     agent_cpu_seconds: float
+    stolen_seconds: float = 0
+    """For how long a hypervisor kept a core waiting, on average over the cores."""
     tx_bytes: U64
     rx_bytes: U64
     kernel_forwarded: U64

@@ -64,12 +64,13 @@ impl Meter {
 
     pub fn read(&self) -> Result<Reading> {
         let agent: Duration = clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID)?.into();
+        let per_second = sysconf(SysconfVar::CLK_TCK)?.context("no clock tick")? as f64;
+        let ticks = ticks(&fs::read_to_string("/proc/stat")?);
+        let (busy, stolen) = ticks.context("cannot read /proc/stat")?;
         let cpu_seconds = if self.is_virtual {
             (agent + process::cpu_time_of_children()?).as_secs_f64()
         } else {
-            let per_second = sysconf(SysconfVar::CLK_TCK)?.context("no clock tick")?;
-            let ticks = busy_ticks(&fs::read_to_string("/proc/stat")?);
-            ticks.context("cannot read /proc/stat")? as f64 / per_second as f64
+            busy as f64 / per_second
         };
         let traffic = traffic_of(self.interface.as_str())?;
         let tables = fs::read_to_string("/proc/self/net/snmp")?
@@ -85,6 +86,7 @@ impl Meter {
                 seconds: self.started.elapsed().as_secs_f64(),
                 cpu_seconds,
                 agent_cpu_seconds: agent.as_secs_f64(),
+                stolen_seconds: stolen / per_second,
                 tx_bytes: traffic.tx_bytes,
                 rx_bytes: traffic.rx_bytes,
                 kernel_forwarded: sum("Ip:", &["ForwDatagrams"])?,
@@ -105,6 +107,7 @@ impl Meter {
             seconds: now.seconds - then.seconds,
             cpu_seconds: (now.cpu_seconds - then.cpu_seconds).max(0.0),
             agent_cpu_seconds: now.agent_cpu_seconds - then.agent_cpu_seconds,
+            stolen_seconds: now.stolen_seconds - then.stolen_seconds,
             tx_bytes: now.tx_bytes.checked_sub(then.tx_bytes).with_context(reset)?,
             rx_bytes: now.rx_bytes.checked_sub(then.rx_bytes).with_context(reset)?,
             kernel_forwarded: now.kernel_forwarded.saturating_sub(then.kernel_forwarded),
@@ -133,10 +136,12 @@ fn numbers(text: &str) -> Option<Vec<u64>> {
     text.split_whitespace().map(|field| field.parse().ok()).collect()
 }
 
-fn busy_ticks(stat: &str) -> Option<u64> {
+/// Busy ticks of all cores, and stolen ticks per core.
+fn ticks(stat: &str) -> Option<(u64, f64)> {
     let ticks = numbers(stat.lines().next()?.strip_prefix("cpu ")?)?;
-    let [user, nice, system, _idle, _iowait, irq, softirq] = ticks.first_chunk()?;
-    Some(user + nice + system + irq + softirq)
+    let &[user, nice, system, _idle, _iowait, irq, softirq, stolen] = ticks.first_chunk()?;
+    let cores = stat.lines().skip(1).filter(|line| line.starts_with("cpu")).count().max(1);
+    Some((user + nice + system + irq + softirq, stolen as f64 / cores as f64))
 }
 
 pub fn traffic_of(interface: &str) -> Result<Traffic> {
@@ -165,7 +170,8 @@ mod tests {
 
     #[test]
     fn idle_waiting_and_stolen_time_are_not_busy() {
-        assert_eq!(busy_ticks("cpu  1 2 4 1000 2000 8 16 4000 0 0\ncpu0 1 2\n"), Some(31));
+        let stat = "cpu  1 2 4 1000 2000 8 16 4000 0 0\ncpu0 1 2\ncpu1 1 2\nintr 1\n";
+        assert_eq!(ticks(stat), Some((31, 2000.0)));
     }
 
     #[test]

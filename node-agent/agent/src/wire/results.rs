@@ -46,6 +46,8 @@ pub struct Usage {
     pub seconds: f64,
     pub cpu_seconds: f64,
     pub agent_cpu_seconds: f64,
+    /// For how long a hypervisor kept a core waiting, on average over the cores.
+    pub stolen_seconds: f64,
     pub tx_bytes: u64,
     pub rx_bytes: u64,
     /// IP packets that the kernel passed on for others.

@@ -9,7 +9,7 @@ use crate::{Parcel, fragments, ipv4};
 const MOST_DATAGRAMS: usize = 64;
 const MOST_BYTES: usize = 65_000;
 /// Waking a thread can take this long on an idle machine.
-const NOTICEABLE_NS: u64 = 500_000;
+const NOTICEABLE_NS: u64 = 1_000_000;
 
 #[derive(Default)]
 pub struct Burst {
