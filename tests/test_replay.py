@@ -196,3 +196,13 @@ def test_csv_and_parquet_hold_the_same_tidy_samples(hoplab, run, tmp_path):
     hoplab("export", run["id"], "--figures", "-o", tmp_path / "figures.csv")
     figures = csv.DictReader((tmp_path / "figures.csv").read_text().splitlines())
     assert [row["value"] for row in figures if row["figure"] == "hops"] == ["3.0"] * 6
+
+
+def test_a_cancelled_run_exports_what_it_had(fresh):
+    process = fresh.start_run(protocol="cashnet", medium="802.11g", measure=[rtt(600, "100ms")])
+    fresh.measuring_on("v4")
+    assert "has not ended" in fresh("export", "latest", "-o", fresh.folder / "b", status=1).stderr
+    fresh("cancel", "latest")
+    fresh.finish(process, status=1)
+    fresh("export", "latest", "-o", fresh.folder / "b")
+    assert fresh.json("verify", fresh.folder / "b")["samples"] > 0

@@ -45,10 +45,10 @@ figures:
   - &by_b {<<: *stay, title: Forwarded data at B, reference: 52, figure: breakdown.nodes.b.total_ms}
   - &by_c {<<: *stay, title: Forwarded data at C, reference: 57, figure: breakdown.nodes.c.total_ms}
   - {<<: *into_a, title: "Incoming data at A, PCAT 5", reference: 10, where: *pcat5,
-      note: &fifth "The paper's own times at PCAT 1 give 11.2 and 14 ms: two verifications and a
+      why_missed: &fifth "The paper's own times at PCAT 1 give 11.2 and 14 ms: two verifications and a
         fifth of a signature."}
   - {<<: *into_gateway, title: "Incoming data at the gateway, PCAT 5", reference: 13, where: *pcat5,
-      note: *fifth}
+      why_missed: *fifth}
   - {<<: *by_b, title: "Forwarded data at B, PCAT 5", reference: 38, where: *pcat5}
   - {<<: *by_c, title: "Forwarded data at C, PCAT 5", reference: 42, where: *pcat5}
   - {<<: *stay, title: Verifying an ACK, reference: 2,

@@ -6,7 +6,7 @@ from typing import Any
 from hoplab.analysis.conclusions import Comparison, Difference, RunComparison
 from hoplab.analysis.intervals import estimate, unpaired_difference
 from hoplab.analysis.result import RunResult
-from hoplab.analysis.summary import Figures, label
+from hoplab.analysis.summary import Figures, labels
 from hoplab.spec.problems import describe_params
 
 _MOST_DIFFERENCES = 200
@@ -43,6 +43,7 @@ def _pairs(theirs: Figures, ours: Figures) -> list[tuple[int, int]]:
 
 def _compare_point(theirs: Figures, ours: Figures, old: int, new: int) -> Iterator[Comparison]:
     point = ours.experiment.points[new]
+    names = labels(point.measure)
     steps = zip(theirs.experiment.points[old].measure, point.measure, strict=False)
     for index, (earlier, step) in enumerate(steps):
         for figure in (column.figure for column in step.columns if earlier.type == step.type):
@@ -54,7 +55,7 @@ def _compare_point(theirs: Figures, ours: Figures, old: int, new: int) -> Iterat
                 if change.low is None or change.high is None
                 else change.low > 0 or change.high < 0
             )
-            parts = (describe_params(point.params), f"{label(point.measure, index)} {figure}")
+            parts = (describe_params(point.params), f"{names[index]} {figure}")
             yield Comparison(
                 figure="; ".join(filter(None, parts)),
                 unit="ms" if "_ms" in figure else "bit/s" if "_bps" in figure else "",

@@ -38,12 +38,16 @@ def paired(series: Series, baseline: Series) -> list[float]:
     return [value - baseline[repeat] for repeat, value in series.items() if repeat in baseline]
 
 
-def label(measure: Sequence[Measurement], index: int) -> str:
-    """Its type, and the settings in which it differs from others of that type."""
-    own = measure[index].model_dump(mode="json")
-    alike = [step.model_dump(mode="json") for step in measure if step.type == own["type"]]
-    differing = [f"{k}={v}" for k, v in own.items() if any(other[k] != v for other in alike)]
-    return " ".join([own["type"], *differing, *[f"[{index}]"] * (alike.count(own) > 1)])
+def labels(measure: Sequence[Measurement]) -> list[str]:
+    """Each one's type, and the settings in which it differs from others of that type."""
+    steps = [step.model_dump(mode="json") for step in measure]
+
+    def label(index: int, own: dict[str, Any]) -> str:
+        alike = [step for step in steps if step["type"] == own["type"]]
+        differing = [f"{k}={v}" for k, v in own.items() if any(other[k] != v for other in alike)]
+        return " ".join([own["type"], *differing, *[f"[{index}]"] * (alike.count(own) > 1)])
+
+    return [label(index, own) for index, own in enumerate(steps)]
 
 
 class Figures:
@@ -95,14 +99,17 @@ class Figures:
     def summary(self) -> Iterator[FigureSummary]:
         points, baselines = self.experiment.points, self.experiment.baselines
         for number, point in enumerate(points):
-            for index, step in enumerate(point.measure if self._outcomes[number] else []):
+            if not self._outcomes[number]:
+                continue
+            names = labels(point.measure)
+            for index, step in enumerate(point.measure):
                 for figure in (column.figure for column in step.columns):
                     added = self.added(number, index, figure)
                     yield FigureSummary(
                         **dict(estimate(list(self.series(number, index, figure).values()))),
                         params=point.params,
                         measurement=index,
-                        label=label(point.measure, index),
+                        label=names[index],
                         type=step.type,
                         figure=figure,
                         baseline=None if added is None else points[baselines[number]].params,

@@ -193,6 +193,7 @@ class _Verifier:
         outcome = judge(trial.point, witnesses, stated.emulation.air if stated.emulation else None)
         computed = outcome.model_dump(mode="json")
         computed |= {"params": trial.point.params, "repeat": trial.repeat}
+        computed["protocol"] = trial.point.protocol.model_dump(mode="json")
         claimed = stated.model_dump(mode="json", exclude_unset=True, include=set(computed))
         for deviation in _deviations(claimed, computed, f"trial {trial.index}"):
             self._problem(f"{contents.RESULT}: {deviation}")

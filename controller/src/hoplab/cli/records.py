@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
+from hoplab.errors import NotFound
 
 Run = Annotated[str, typer.Argument(metavar="RUN", help='An id, the start of one, or "latest".')]
 
@@ -37,10 +38,14 @@ def show(
 
     with connect(controller, local) as client:
         result = client.result(run)
+    if trial is not None:
+        result.trials = [each for each in result.trials if each.index == trial]
+        if not result.trials:
+            raise NotFound(f"this run has no trial {trial}. `hoplab show` lists those that ran.")
     if as_json:
         print_json(result)
     else:
-        print_run(result, trial)
+        print_run(result, whole=trial is None)
 
 
 def nodes(as_json: AsJson = False, local: Local = False, controller: ControllerUrl = None) -> None:

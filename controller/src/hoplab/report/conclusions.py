@@ -27,8 +27,11 @@ def _signed(value: float | None, scale: float = 1) -> str:
 
 
 def interval_table(run: RunResult) -> Iterator[RenderableType]:
-    paired = any(row.added for row in run.summary)
-    grid = table(*run.trials[0].params, "measurement", "figure") if run.summary else table()
+    if not any(row.n > 1 for row in run.summary):
+        return
+    baselines = {describe_params(row.baseline) for row in run.summary if row.baseline}
+    paired = bool(baselines)
+    grid = table(*run.trials[0].params, "measurement", "figure")
     for title in ["n", "mean", "95% interval", *["adds", "95% interval"] * paired]:
         grid.add_column(title, justify="right")
     for row in run.summary:
@@ -41,10 +44,9 @@ def interval_table(run: RunResult) -> Iterator[RenderableType]:
         if row.added:
             cells += [_signed(row.added.mean, column.scale), _interval(row.added, column.scale)]
         elif paired:
-            cells += ["baseline" if any(r.baseline == row.params for r in run.summary) else "-"]
+            cells += ["baseline" if describe_params(row.params) in baselines else "-"]
         grid.add_row(*map(text, cells))
-    if any(row.n > 1 for row in run.summary):
-        yield from (heading("Across repetitions"), grid, "")
+    yield from (heading("Across repetitions"), grid, "")
 
 
 def expectation_lines(run: RunResult) -> Iterator[Text]:
@@ -84,9 +86,9 @@ def paper_table(name: str, rows: Sequence[Comparison]) -> Iterator[RenderableTyp
         cells = (title, row.unit, reference, number(row.value), _interval(row), off)
         grid.add_row(*map(text, cells), verdict)
     yield from (grid, "")
-    tested = [row.verdict for row in rows if row.verdict and not row.calibrated]
-    line = f"{tested.count('agrees')} of {len(tested)} predictions agree: within"
-    yield heading(f"{line} {study.TOLERANCE:.0%}, below the bound, or in the same order.")
+    if tested := [row.verdict for row in rows if row.verdict and not row.calibrated]:
+        line = f"{tested.count('agrees')} of {len(tested)} predictions agree: within"
+        yield heading(f"{line} {study.TOLERANCE:.0%}, below the bound, or in the same order.")
     if any(row.calibrated for row in rows):
         yield text("Calibrated figures were used to set the emulation, and prove nothing.", "dim")
     yield from (text(f"[{place}] {note}", "dim") for place, note in enumerate(notes, 1))

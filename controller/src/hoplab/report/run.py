@@ -9,7 +9,6 @@ from rich.text import Text
 from hoplab import study
 from hoplab.analysis.emulation import RAN_LATE
 from hoplab.analysis.result import RunResult
-from hoplab.errors import NotFound
 from hoplab.report.conclusions import (
     comparison_table,
     expectation_lines,
@@ -28,15 +27,9 @@ _MOST_NOTES = 20
 _MUCH_STOLEN = 0.05
 
 
-def print_run(run: RunResult, detailed: int | None = None) -> None:
-    """With `detailed`, only the trial of that index."""
-    if detailed is not None:
-        if not (chosen := [trial for trial in run.trials if trial.index == detailed]):
-            raise NotFound(
-                f"trial {detailed} has not run. They count from 0 to {run.trials_planned - 1}."
-            )
-        run = run.model_copy(update={"trials": chosen})
-    print_parts(_render(run, whole=detailed is None))
+def print_run(run: RunResult, *, whole: bool = True) -> None:
+    """If not `whole`, the run has been cut down to one trial."""
+    print_parts(_render(run, whole=whole))
 
 
 def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:

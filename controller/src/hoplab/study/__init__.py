@@ -30,6 +30,8 @@ class Published(Selector):
     calibrated: bool = False
     test: Literal["within", "below", "sign", "none"] = "within"
     note: str | None = None
+    why_missed: str | None = None
+    """Stands in for the note if the figure misses."""
 
     def agrees(self, value: float) -> bool:
         if self.test == "within":
@@ -80,6 +82,8 @@ def source(name: str, form: Form, *, native: bool) -> str:
 
 def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
     figures = Figures.of(run)
+    # Nodes at their own speed were fitted to nothing, and predict nothing.
+    slowed = bool(figures.experiment.devices)
 
     def series(selector: Selector) -> Series:
         picked = next(figures.picked(selector), None)
@@ -91,7 +95,7 @@ def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
             other = published.model_copy(update={"where": published.minus})
             values = paired(series(published), series(other))
         found = estimate([value * published.scale for value in values])
-        tested = published.test != "none"
+        tested = slowed and published.test != "none"
         agrees = published.agrees(found.mean) if tested and found.mean is not None else None
         yield Comparison(
             figure=published.title,
@@ -100,8 +104,7 @@ def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
             value=found.mean,
             low=found.low,
             high=found.high,
-            # Nodes at their own speed were fitted to nothing.
-            calibrated=published.calibrated and bool(figures.experiment.devices),
+            calibrated=published.calibrated and slowed,
             verdict=None if agrees is None else "agrees" if agrees else "misses",
-            note=published.note,
+            note=(published.why_missed if agrees is False else None) or published.note,
         )
