@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::io::{IoSliceMut, stdin};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use hoplab_air::{Air, Frame, Settings};
@@ -14,12 +14,13 @@ use nix::errno::Errno;
 use nix::libc;
 use nix::sys::socket::{
     AddressFamily, ControlMessageOwned, LinkAddr, MsgFlags, SockFlag, SockProtocol, SockType,
-    recvmsg, sendto, setsockopt, socket, sockopt,
+    recvmsg, sendto, socket,
 };
 use serde::Deserialize;
 
 use crate::path::IP_AND_UDP_HEADERS;
 use crate::signal::{poll_until, readable};
+use crate::stamps;
 use crate::wire::Mac;
 
 /// It comes before each frame, and says whether the checksum is still to be filled in.
@@ -78,9 +79,7 @@ impl Ports {
             .context("cannot open a packet socket")?;
         const PACKET_VNET_HDR: libc::c_int = 15;
         packet_option(&socket, PACKET_VNET_HDR, &mut 1i32, true)?;
-        setsockopt(&socket, sockopt::ReceiveTimestampns, &true)?;
-        setsockopt(&socket, sockopt::RcvBufForce, &(8 << 20))
-            .or_else(|_| setsockopt(&socket, sockopt::RcvBuf, &(8 << 20)))?;
+        stamps::keep_stamped(&socket, 8 << 20)?;
         let interfaces: HashMap<_, _> = nix::ifaddrs::getifaddrs()?
             .filter_map(|found| Some((found.interface_name, *found.address?.as_link_addr()?)))
             .collect();
@@ -111,9 +110,7 @@ impl Ports {
                 other => other?,
             };
             let age = message.cmsgs()?.find_map(|item| match item {
-                ControlMessageOwned::ScmTimestampns(at) => {
-                    (SystemTime::UNIX_EPOCH + at.into()).elapsed().ok()
-                }
+                ControlMessageOwned::ScmTimestampns(at) => Some(stamps::age(at)),
                 _ => None,
             });
             let length = message.bytes;

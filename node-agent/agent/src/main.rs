@@ -12,6 +12,7 @@ mod path;
 mod schemes;
 mod signal;
 mod spool;
+mod stamps;
 mod supervisor;
 mod tasks;
 mod trial;

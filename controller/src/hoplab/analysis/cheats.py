@@ -1,9 +1,9 @@
 """What became of the packets that relays altered, dropped or made up."""
 
-from collections import Counter
 from collections.abc import Mapping
 
 from hoplab.analysis.accounts import CheatResult
+from hoplab.analysis.statistics import summed
 from hoplab.spec.misbehave import Cheats
 from hoplab.wire.counters import Counters
 
@@ -20,8 +20,7 @@ def cheat_results(
             for role, steps in counters.items()
         }
         rejected = {
-            role: sum((Counter(count.rejected) for count in steps), Counter[str]())
-            for role, steps in counts.items()
+            role: summed(count.rejected for count in steps) for role, steps in counts.items()
         }
         delivered = {role: sum(c.delivered for c in steps) for role, steps in counts.items()}
         results.append(

@@ -1,12 +1,13 @@
 """What each node spent on a trial's measurements."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from hoplab.analysis.energy import EnergyModel
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.result import Cost, CpuScope, Energy, NodeResult, Packets
+from hoplab.analysis.statistics import summed
 from hoplab.analysis.timing import by_packet_type
 from hoplab.wire.counters import Counters
 from hoplab.wire.results import Usage
@@ -84,16 +85,12 @@ def node_result(node: Spender, steps: range, member: int | None) -> NodeResult:
     )
 
 
-def _summed(counts: Iterable[Mapping[str, int]]) -> Counter[str]:
-    return sum(map(Counter, counts), Counter[str]())
-
-
 def _packets(counters: list[Counters], member: int) -> Packets | None:
     if not counters:
         return None
     sessions = [session for step in counters for session in step.sessions]
-    rejected = _summed(step.rejected for step in counters)
-    dropped = _summed(step.dropped for step in counters)
+    rejected = summed(step.rejected for step in counters)
+    dropped = summed(step.dropped for step in counters)
     dropped += Counter(unsent=sum(session.unsent for session in sessions))
     return Packets(
         signed=sum(step.signed for step in counters),
@@ -102,7 +99,7 @@ def _packets(counters: list[Counters], member: int) -> Packets | None:
         rejected=rejected.total(),
         acks_sent=sum(step.acks_sent for step in counters),
         rejected_by_reason=dict(rejected),
-        rejected_messages=dict(_summed(step.rejected_messages for step in counters)),
+        rejected_messages=dict(summed(step.rejected_messages for step in counters)),
         dropped=dropped.total(),
         dropped_by_reason=dict(dropped),
         signatures_made=sum(step.signatures_made for step in counters),

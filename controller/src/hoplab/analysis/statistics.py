@@ -1,7 +1,16 @@
 """Summaries of samples."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
+from typing import TypeVar
+
+Key = TypeVar("Key")
+
+
+def summed(counts: Iterable[Mapping[Key, int]]) -> Counter[Key]:
+    """Keys whose sum is zero are left out."""
+    return sum((Counter(each) for each in counts), Counter())
 
 
 def distribution(values: Sequence[float]) -> dict[str, float | None]:

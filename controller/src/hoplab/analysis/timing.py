@@ -1,11 +1,12 @@
 """Where the time goes: histograms for each node, and a round trip hop by hop."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from statistics import fmean
 
 from hoplab.analysis.accounts import Breakdown, Crossing, PacketTiming, Stay, Times
+from hoplab.analysis.statistics import summed
 from hoplab.measurements.base import Evidence
 from hoplab.wire.counters import Counters, Histogram, Timing
 from hoplab.wire.results import Sample
@@ -20,7 +21,7 @@ def bucket_start(bucket: int) -> int:
 
 
 def times(histograms: Sequence[Histogram]) -> Times | None:
-    counts = sum((Counter(dict(enumerate(h.counts))) for h in histograms), Counter[int]())
+    counts = summed(dict(enumerate(histogram.counts)) for histogram in histograms)
     if not counts:
         return None
     buckets = [

@@ -1,4 +1,4 @@
-"""Routes for replays, comparisons and bundles."""
+"""Routes for replays and bundles."""
 
 import asyncio
 from uuid import UUID, uuid4
@@ -6,8 +6,6 @@ from uuid import UUID, uuid4
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict
 
-from hoplab.analysis.compare import compare_runs
-from hoplab.analysis.conclusions import RunComparison
 from hoplab.analysis.result import UNFINISHED, RunProgress
 from hoplab.api.context import Parts
 from hoplab.api.runs import RunId
@@ -47,14 +45,6 @@ async def replay(parts: Parts, run_id: RunId, options: Replay) -> RunProgress:
     )
     parts.dispatcher.wake()
     return await parts.database(history.progress, run)
-
-
-@router.get("/runs/{run}/comparison")
-async def comparison(parts: Parts, run_id: RunId, reference: str) -> RunComparison:
-    """Sets the run beside another."""
-    other = await parts.database(history.find, reference)
-    runs = [await parts.database(history.result, each) for each in (other, run_id)]
-    return await asyncio.to_thread(compare_runs, *runs)
 
 
 @router.get("/runs/{run}/bundle", response_class=Response)

@@ -1,7 +1,5 @@
 """Checks a bundle: its digests, its signatures, and that its figures follow from its samples."""
 
-import base64
-import hashlib
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +17,7 @@ from hoplab.bundle.contents import Contents
 from hoplab.errors import HoplabError
 from hoplab.fleet.keys import is_signed
 from hoplab.spec.experiment import Experiment, Trial
-from hoplab.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Signed
+from hoplab.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, Signed
 from hoplab.wire.plan import Plan
 from hoplab.wire.results import Batch
 
@@ -34,7 +32,7 @@ _CONTRADICTION = (LookupError, ValueError, TypeError, ArithmeticError, Attribute
 class Key(Result):
     owner: str
     signs: str
-    public_key: str
+    public_key: Bytes
     fingerprint: str
 
 
@@ -52,9 +50,7 @@ class Verification(Result):
 
 
 def _key(owner: str, signs: str, key: bytes) -> Key:
-    fingerprint = hashlib.sha256(key).hexdigest()[:32]
-    public_key = base64.b64encode(key).decode()
-    return Key(owner=owner, signs=signs, public_key=public_key, fingerprint=fingerprint)
+    return Key(owner=owner, signs=signs, public_key=key, fingerprint=archive.digest(key)[:32])
 
 
 def _deviations(stated: Any, computed: Any, path: str) -> Iterator[str]:

@@ -24,10 +24,12 @@ def path_tables(trials: Sequence[TrialResult]) -> Iterator[RenderableType]:
         "Ledger: credits earned less credits paid": [_balances(trial.ledger) for trial in trials],
     }
     for title, rows in sections.items():
-        kept = [i for i, row in enumerate(rows) if row and trials[i].is_believable]
-        if kept:
+        shown = [
+            row if row and t.is_believable else None for t, row in zip(trials, rows, strict=True)
+        ]
+        if any(shown):
             yield heading(title)
-            yield labelled(trials, [row if i in kept else None for i, row in enumerate(rows)])
+            yield labelled(trials, shown)
             yield ""
 
 

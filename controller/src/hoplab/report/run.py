@@ -1,7 +1,6 @@
 """A run, as `hoplab run` and `hoplab show` print it."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -36,12 +35,11 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
     yield from _heading(run)
     yield ""
     yield from render_proofs(run.trials)
-    has_figures = any(trial.is_believable and trial.measurements for trial in run.trials)
     if whole and run.replay_of in study.names():
         yield from paper_table(run.replay_of, run.comparison)
         yield _hint(run)
-    elif has_figures:
-        for grid in figure_tables(run.trials):
+    elif tables := list(figure_tables(run.trials)):
+        for grid in tables:
             yield from (grid, "")
         if len(run.trials) == 1:
             yield from trial_tables(run.trials[0])
@@ -97,15 +95,10 @@ def _heading(run: RunResult) -> Iterator[Text]:
     yield line
     yield text(f"Run {run.id}, {local_time(run.created_at)}")
     yield text(", ".join(facts))
-    for emulation in islice((trial.emulation for trial in run.trials if trial.emulation), 1):
-        media = {
-            t.emulation.medium["type"] for t in run.trials if t.emulation and t.emulation.medium
-        }
-        emulated = [
-            *(f"{medium} air" for medium in sorted(media)),
-            *dict.fromkeys(emulation.devices.values()),
-        ]
-        yield text(f"Emulated: {', '.join(emulated)}")
+    if emulations := [trial.emulation for trial in run.trials if trial.emulation]:
+        media = sorted({f"{each.medium['type']} air" for each in emulations if each.medium})
+        devices = dict.fromkeys(emulations[0].devices.values())
+        yield text(f"Emulated: {', '.join([*media, *devices])}")
     if run.imported:
         yield text("Imported from a bundle")
     if run.waiting_for:

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
@@ -15,6 +15,7 @@ use nix::sys::socket::{
 };
 
 use crate::host::Datagrams;
+use crate::stamps;
 
 /// Enough for the bursts that come while a batch is signed.
 const RECEIVE_BUFFER: usize = 2 << 20;
@@ -48,10 +49,7 @@ impl Radio {
         let socket =
             UdpSocket::bind(local).with_context(|| format!("cannot open UDP port {port}"))?;
         socket.set_write_timeout(Some(SEND_PATIENCE))?;
-        setsockopt(&socket, sockopt::ReceiveTimestampns, &true)?;
-        // Only root may go beyond the system's limit.
-        setsockopt(&socket, sockopt::RcvBufForce, &RECEIVE_BUFFER)
-            .or_else(|_| setsockopt(&socket, sockopt::RcvBuf, &RECEIVE_BUFFER))?;
+        stamps::keep_stamped(&socket, RECEIVE_BUFFER)?;
         // Kernels before 5.0 lack this, and older ones would ignore the request to segment.
         let segments_in_kernel = setsockopt(&socket, sockopt::UdpGroSegment, &true).is_ok();
         Ok(Self { socket, local, buffer: vec![0; 1 << 16], segments_in_kernel, counts })
@@ -70,9 +68,7 @@ impl Radio {
         for item in message.cmsgs()? {
             match item {
                 ControlMessageOwned::UdpGroSegments(each) => length = each as usize,
-                ControlMessageOwned::ScmTimestampns(at) => {
-                    waited = (SystemTime::UNIX_EPOCH + at.into()).elapsed().unwrap_or_default();
-                }
+                ControlMessageOwned::ScmTimestampns(at) => waited = stamps::age(at),
                 _ => {}
             }
         }
