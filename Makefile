@@ -2,7 +2,7 @@ BIN := .venv/bin
 CARGO := scripts/cargo
 FUZZ := --manifest-path fuzz/Cargo.toml
 
-.PHONY: demo setup test test-slow lint format schema bench fuzz
+.PHONY: demo setup dist test test-slow test-fleet lint format schema bench fuzz
 .NOTPARALLEL:
 
 demo:
@@ -12,18 +12,28 @@ demo:
 setup:
 	@scripts/setup --dev
 
+dist:
+	@scripts/setup --tools
+	@scripts/dist
+
 test: setup
 	$(CARGO) test --locked
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" --ignore tests/fleet
 
 test-slow: setup
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --ignore tests/fleet
 	scripts/fuzz 30
+
+test-fleet: setup dist
+	scripts/dist android
+	scripts/test-systems
+	$(BIN)/pytest tests/fleet
 
 lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	PATH="$(CURDIR)/$(BIN):$$PATH" env --chdir=ansible ansible-lint --offline --strict --quiet
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- --deny warnings
 	$(CARGO) fmt --check $(FUZZ)

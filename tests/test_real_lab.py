@@ -1,110 +1,29 @@
-"""`hoplab serve` and agents started by hand, on hosts that are namespaces made here."""
+"""Enrolment, leases and restoring, with `hoplab serve` and agents started by hand."""
 
 import contextlib
 import json
-import os
 import signal
-import subprocess
 
 import pytest
 
-from tests.harness import (
-    BIN,
-    PATH,
-    Hoplab,
-    entering,
-    eventually,
-    inside,
-    read_until,
-    rtt,
-    wait_for_measurement,
-)
+from tests.harness import eventually, inside, rtt, wait_for_measurement
+from tests.room import Room
 
-URL = "https://10.77.0.1:8470"
 PAIR = {"nodes": {"a": {}, "d": {"labels": {"model": "pi4"}}}, "topology": {"chain": ["a", "d"]}}
 LEASE = 5
 
 
-class Room:
-    """A controller's host, and nodes with a cable to it and a radio each."""
-
-    def __init__(self, folder):
-        self.folder, self._processes = folder, []
-        own_user = ["--user", "--map-root-user"] if os.geteuid() else []
-        self.host = self._namespace(["unshare", *own_user])
-        for bridge in ("lan", "air"):
-            inside(self.host, "ip", "link", "add", bridge, "up", "type", "bridge")
-        inside(self.host, "ip", "address", "add", "10.77.0.1/24", "dev", "lan")
-        self.nodes = {name: self._node(number) for number, name in enumerate(["laptop", "pi"], 2)}
-        # Entering a user namespace makes its user root, whom PostgreSQL refuses.
-        as_self = ["unshare", f"--map-user={os.geteuid()}"] if os.geteuid() else []
-        self.hoplab = Hoplab(folder, [*entering(self.host), *as_self])
-        self.server = self.serve()
-        self.token_file = self.hoplab.home / "server/enrol.token"
-        token = (self.hoplab.home / "server/user.token").read_text()
-        self.hoplab.env |= {"HOPLAB_CONTROLLER": URL, "HOPLAB_TOKEN": token}
-        self.agents = {
-            name: self.agent(name, "--token-file", self.token_file) for name in self.nodes
-        }
-
-    def _start(self, command, **options):
-        self._processes.append(subprocess.Popen(command, text=True, env={"PATH": PATH}, **options))
-        return self._processes[-1]
-
-    def _namespace(self, unshare):
-        pipe = subprocess.PIPE
-        holder = self._start([*unshare, "--net", "cat"], stdin=pipe, stdout=pipe)
-        print(file=holder.stdin, flush=True)
-        assert holder.stdout.readline()
-        inside(holder.pid, "ip", "link", "set", "lo", "up")
-        return holder.pid
-
-    def _node(self, number):
-        pid = self._namespace([*entering(self.host), "unshare"])
-        for bridge, name in (("lan", "eth0"), ("air", "wlan0")):
-            link = f"link add {bridge}{number} up master {bridge} type veth peer {name} netns {pid}"
-            inside(self.host, "ip", *link.split())
-            inside(pid, "ip", "link", "set", name, "up")
-        inside(pid, "ip", "address", "add", f"10.77.0.{number}/24", "dev", "eth0")
-        return pid
-
-    def serve(self):
-        server = self.hoplab.start("serve", "--listen=10.77.0.1:8470", f"--lease={LEASE}s")
-        assert URL in read_until(server, "HOPLAB_TOKEN")
-        return server
-
-    def agent(self, name, *more, state=None):
-        options = [f"--controller={URL}", "--interface=wlan0", f"--name={name}"]
-        options += [f"--state-dir={self.folder / (state or name)}", f"--label=model={name}4"]
-        command = [*entering(self.nodes.get(name, self.host)), BIN / "hoplab-agent", "run"]
-        return self._start([*command, *options, *more], stderr=subprocess.PIPE)
-
-    def state(self, name):
-        settings = ["conf/all/send_redirects", "conf/wlan0/forwarding", "tcp_no_metrics_save"]
-        commands = [
-            ["nft", "list", "ruleset"],
-            ["ip", "-4", "address"],
-            ["ip", "-4", "route"],
-            ["ip", "-4", "neigh", "show", "nud", "permanent"],
-            ["cat", *(f"/proc/sys/net/ipv4/{setting}" for setting in settings)],
-        ]
-        return [inside(self.nodes[name], *command).stdout for command in commands]
-
-    def start_measuring(self, measure):
-        process = self.hoplab.start_run(**PAIR, measure=[measure])
-        wait_for_measurement(self.nodes["pi"])
-        return process
-
-    def close(self):
-        self.hoplab.close()
-        for process in self._processes:
-            process.kill()
-            process.wait()
+def start_measuring(room, measure):
+    process = room.hoplab.start_run(**PAIR, measure=[measure])
+    wait_for_measurement(room.nodes["pi"])
+    return process
 
 
 @pytest.fixture
 def room(tmp_path):
-    with contextlib.closing(Room(tmp_path)) as made:
+    with contextlib.closing(Room(tmp_path, ["laptop", "pi"], LEASE)) as made:
+        for name in made.nodes:
+            made.enrol(name)
         yield made
 
 
@@ -151,7 +70,7 @@ def test_strangers_are_turned_away_on_both_sides(room):
 
 def test_a_killed_agent_restores_its_node_at_its_next_start(room):
     before = room.state("pi")
-    process = room.start_measuring(rtt(600, "100ms"))
+    process = start_measuring(room, rtt(600, "100ms"))
     room.agents["pi"].kill()
     room.agents["pi"].wait()
     assert all(now != then for now, then in zip(room.state("pi"), before, strict=True))
@@ -163,7 +82,7 @@ def test_a_killed_agent_restores_its_node_at_its_next_start(room):
 
 
 def test_a_run_outlasts_a_broken_control_connection(room):
-    process = room.start_measuring(rtt(30, "100ms"))
+    process = start_measuring(room, rtt(30, "100ms"))
     rule = "type filter hook output priority 0; tcp dport 8470 reject with tcp reset;"
     inside(room.nodes["pi"], "nft", f"table ip cut {{ chain c {{ {rule} }}; }}")
     while "no link to" not in room.agents["pi"].stderr.readline():
@@ -175,7 +94,7 @@ def test_a_run_outlasts_a_broken_control_connection(room):
 @pytest.mark.slow
 def test_when_the_controller_dies_leases_lapse_and_spools_wait_for_its_return(room):
     before = room.state("laptop")
-    process = room.start_measuring(rtt(600, "100ms"))
+    process = start_measuring(room, rtt(600, "100ms"))
     room.server.send_signal(signal.SIGKILL)
     eventually(lambda: room.state("laptop") == before, seconds=2 * LEASE)
     spool = room.folder / "laptop/spool"

@@ -6,6 +6,7 @@ from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Evidence
 from hoplab.report.terminal import number
 from hoplab.spec.load import load
+from tests.plans import plans_of
 
 
 def test_jitter_follows_rfc_3550():
@@ -48,7 +49,9 @@ def test_a_trial_without_a_proof_never_succeeds():
     text = (
         "{name: x, nodes: [a, b], topology: {full: [a, b]}, measure: [{type: rtt, from: a, to: b}]}"
     )
-    outcome = judge(load(text).points[0], {role: Witness(role, True, []) for role in "ab"})
+    experiment = load(text)
+    witnesses = {role: Witness(plan, True, []) for role, plan in plans_of(experiment).items()}
+    outcome = judge(experiment.points[0], witnesses)
     assert (outcome.status, outcome.topology.verified) == ("failed", False)
 
 

@@ -1,11 +1,13 @@
 //! How a node is set up: flags, or the same settings from the environment.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use nix::unistd::{AccessFlags, access};
 
 use crate::host::InterfaceName;
 use crate::link::{Endpoint, Token};
+use crate::sensors::MeterChoice;
 
 #[derive(clap::Args)]
 pub struct Config {
@@ -21,6 +23,13 @@ pub struct Config {
     #[arg(long, env = "HOPLAB_INTERFACE")]
     pub interface: InterfaceName,
 
+    /// The controller is reached through that interface, in a way that the agent cannot see
+    #[arg(long, env = "HOPLAB_ONE_RADIO")]
+    pub one_radio: bool,
+
+    #[command(flatten)]
+    pub equipment: Equipment,
+
     /// This node's name [default: the host name]
     #[arg(long, env = "HOPLAB_NODE_NAME")]
     name: Option<String>,
@@ -30,12 +39,43 @@ pub struct Config {
     pub labels: Vec<(String, String)>,
 
     /// Folder for the node's key, spool and undo journal
-    #[arg(long, env = "HOPLAB_STATE_DIR", default_value = "/var/lib/hoplab-agent")]
+    #[arg(long, env = "HOPLAB_STATE_DIR", default_value_os_t = default_state_dir())]
     pub state_dir: PathBuf,
 
     /// This node shares its machine with others: count only its own processes as its CPU time
     #[arg(long)]
     pub r#virtual: bool,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Equipment {
+    /// auto, none, rapl, battery, pmic, termux, shelly:HOST, tasmota:HOST, or ina219, ina226 or
+    /// ina3221, each with [:MILLIOHMS[:CHANNEL]]
+    #[arg(long, env = "HOPLAB_METER", default_value = "auto")]
+    pub meter: MeterChoice,
+
+    /// Where sysfs is mounted
+    #[arg(long, env = "HOPLAB_SYSFS", default_value = "/sys")]
+    pub sysfs: PathBuf,
+
+    /// The Bluetooth adapters that experiments may use, as in hci0,hci1 [default: all]
+    #[arg(long, env = "HOPLAB_BLUETOOTH", value_delimiter = ',')]
+    pub bluetooth: Vec<String>,
+
+    /// The host's network namespace, if the agent runs in another. Bluetooth exists only there
+    #[arg(long, env = "HOPLAB_BLUETOOTH_NETNS")]
+    pub bluetooth_netns: Option<PathBuf>,
+}
+
+pub fn default_state_dir() -> PathBuf {
+    let system = PathBuf::from("/var/lib/hoplab-agent");
+    let writable = |path: &Path| access(path, AccessFlags::W_OK).is_ok();
+    match std::env::var_os("HOME") {
+        Some(home) if !writable(&system) && !writable(Path::new("/var/lib")) => {
+            Path::new(&home).join(".local/state/hoplab-agent")
+        }
+        _ => system,
+    }
 }
 
 impl Config {
@@ -46,8 +86,17 @@ impl Config {
         }
     }
 
+    /// Written once the controller has accepted this node.
+    pub fn enrolment_mark(&self) -> PathBuf {
+        self.state_dir.join("enrolled")
+    }
+
     pub fn token(&self) -> Result<Option<Token>> {
         let Some(path) = &self.token_file else { return Ok(None) };
+        // A service may go on naming the file after it has been taken away.
+        if !path.exists() && self.enrolment_mark().exists() {
+            return Ok(None);
+        }
         let read = || std::fs::read_to_string(path)?.parse();
         read().map(Some).with_context(|| format!("cannot use the token in {}", path.display()))
     }

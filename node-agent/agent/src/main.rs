@@ -3,13 +3,19 @@
 mod air;
 mod config;
 mod credentials;
+mod doctor;
 mod durable;
+mod guard;
+mod hail;
 mod host;
 mod identity;
 mod link;
 mod live;
 mod path;
+mod peers;
+mod radio;
 mod schemes;
+mod sensors;
 mod signal;
 mod spool;
 mod stamps;
@@ -35,6 +41,10 @@ struct Cli {
 enum Command {
     /// Connect to a controller and run its plans until stopped
     Run(config::Config),
+    /// Say what this machine can do as a node, what is missing, and how to get it
+    Doctor(doctor::Options),
+    /// Undo what a stopped agent left changed
+    Restore(guard::Options),
     /// Emulate a radio channel between virtual nodes; the one-machine lab starts this
     #[command(hide = true)]
     Air,
@@ -49,6 +59,8 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(config) => run(config),
+        Command::Doctor(options) => doctor::run(&options),
+        Command::Restore(options) => guard::run(&options),
         Command::Air => air::run(),
         Command::Reencode => reencode(),
         Command::Scheme(options) => schemes::run(&options),

@@ -1,42 +1,56 @@
 //! The agent's main loop: the lease, uploads and live samples.
 
-use std::fs::File;
-use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use nix::fcntl::{Flock, FlockArg};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use crate::config::Config;
-use crate::durable;
 use crate::host::{Journal, Meter, inventory, memory};
 use crate::identity::Identity;
-use crate::link::{Dialler, Event, Pin};
+use crate::link::{Dialler, Event, Pin, Session};
 use crate::path::Station;
+use crate::sensors::Sensors;
 use crate::spool::{Spool, Spooled};
-use crate::wire::{Bytes, FromAgent, FromController, Scheme};
-use crate::worker::{Node, Progress, Worker};
+use crate::wire::{FromAgent, FromController, Scheme};
+use crate::worker::{Node, Progress, Terms, Worker};
+use crate::{doctor, durable, guard};
+
+/// For a node that has been away to rejoin its network and be heard.
+const RETURN: Duration = Duration::from_secs(120);
 
 pub async fn serve(config: Config) -> Result<()> {
     memory::keep_little();
     durable::create_folder(&config.state_dir)?;
-    let _lock = lock(&config.state_dir)?;
+    let _lock = guard::lock(&config.state_dir)?;
+    let (journal, radio_journal) =
+        (Journal::of_trial(&config.state_dir), Journal::of_radios(&config.state_dir));
+    for error in [journal.restore(), radio_journal.restore()].into_iter().filter_map(Result::err) {
+        tracing::error!("{error:#}");
+    }
+    let sensors = Sensors::start(&config.equipment, config.r#virtual)?;
+    let mut checks = doctor::checks(Some(&config.interface), &config.equipment, config.r#virtual);
+    checks.push(doctor::meter_check(sensors.meter.as_ref()));
     let (to_station, mut visits) = unbounded_channel();
     let node = Arc::new(Node {
         identity: Arc::new(Identity::open(&config.state_dir.join("node.key"))?),
         interface: config.interface.clone(),
-        journal: Journal::at(&config.state_dir.join("journal.json")),
+        one_radio: config.one_radio,
+        equipment: config.equipment.clone(),
+        checks,
+        sensors,
+        journal,
+        radio_journal,
         spool: Spool::open(&config.state_dir.join("spool"))?,
         meter: Meter::new(config.interface.clone(), config.r#virtual),
         gauges: Default::default(),
         station: Station::new(to_station),
     });
-    if let Err(error) = node.journal.restore() {
-        tracing::error!("{error:#}");
+    if !node.can("filter") {
+        tracing::warn!("relaying in user space only; `hoplab-agent doctor` says why");
     }
 
     let dialler = dialler(&config, &node)?;
@@ -71,11 +85,6 @@ pub async fn serve(config: Config) -> Result<()> {
     outcome
 }
 
-fn lock(folder: &Path) -> Result<Flock<File>> {
-    let locked = Flock::lock(File::open(folder)?, FlockArg::LockExclusiveNonblock);
-    locked.ok().with_context(|| format!("another agent is using {}", folder.display()))
-}
-
 fn dialler(config: &Config, node: &Node) -> Result<Dialler> {
     let token = config.token()?;
     let pin = Pin::remembered(&config.state_dir.join("controller.pin"), token.as_ref())?;
@@ -94,7 +103,8 @@ fn dialler(config: &Config, node: &Node) -> Result<Dialler> {
         instance: hex::encode(instance),
         labels: config.labels.iter().cloned().collect(),
         r#virtual: config.r#virtual,
-        inventory: inventory::take(),
+        inventory: inventory::take(node.checks.clone()),
+        enrolment_mark: config.enrolment_mark(),
     })
 }
 
@@ -102,6 +112,8 @@ struct Lease {
     run: String,
     length: Duration,
     expires: Instant,
+    /// While the node is away, no renewal can reach it.
+    away_until: Option<Instant>,
     /// `Err` holds the reason while the worker is restoring the node.
     worker: Result<Worker, &'static str>,
 }
@@ -109,7 +121,7 @@ struct Lease {
 struct Supervisor {
     node: Arc<Node>,
     progress: UnboundedSender<Progress>,
-    connection: Option<(UnboundedSender<FromAgent>, Bytes)>,
+    connection: Option<(UnboundedSender<FromAgent>, Session)>,
     lease: Option<Lease>,
     /// A lease that was offered while the one before was still being undone.
     offer: Option<FromController>,
@@ -127,7 +139,8 @@ impl Supervisor {
     }
 
     fn expiry(&self) -> Option<Instant> {
-        self.lease.as_ref().filter(|lease| lease.worker.is_ok()).map(|lease| lease.expires)
+        let lease = self.lease.as_ref().filter(|lease| lease.worker.is_ok())?;
+        lease.away_until.max(Some(lease.expires))
     }
 
     fn lease_of(&mut self, run: &str) -> Option<&mut Lease> {
@@ -136,8 +149,8 @@ impl Supervisor {
 
     fn on_link(&mut self, event: Event) {
         match event {
-            Event::Connected { outbox, authority } => {
-                self.connection = Some((outbox, authority));
+            Event::Connected { outbox, session } => {
+                self.connection = Some((outbox, session));
                 self.status.iter().for_each(|status| self.send(status.clone()));
                 self.uploading = None;
                 self.upload();
@@ -148,8 +161,8 @@ impl Supervisor {
 
     fn obey(&mut self, order: FromController) {
         match &order {
-            FromController::Lease { run, seconds, schemes } => match &self.lease {
-                None => self.take_lease(run, *seconds, schemes),
+            FromController::Lease { run, seconds, schemes, bluetooth } => match &self.lease {
+                None => self.take_lease(run, *seconds, schemes, *bluetooth),
                 Some(lease) if lease.run == *run => {}
                 // The controller has given up the old run, or it would not offer another.
                 Some(_) => {
@@ -158,9 +171,15 @@ impl Supervisor {
                 }
             },
             FromController::Renew { run } => {
+                let is_back = !self.measuring;
                 if let Some(lease) = self.lease_of(run) {
                     lease.expires = Instant::now() + lease.length;
+                    lease.away_until.take_if(|_| is_back);
                 }
+            }
+            FromController::AskTime { run, number } => {
+                let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+                self.send(FromAgent::Time { run: run.clone(), number: *number, seconds });
             }
             FromController::Execute { plan } => self.pass_to_worker(&plan.run.clone(), order),
             FromController::Proceed(barrier) => self.pass_to_worker(&barrier.run.clone(), order),
@@ -194,19 +213,21 @@ impl Supervisor {
         }
     }
 
-    fn take_lease(&mut self, run: &str, seconds: u32, schemes: &[Scheme]) {
+    fn take_lease(&mut self, run: &str, seconds: u32, schemes: &[Scheme], bluetooth: bool) {
         // A lease that has lapsed stays lapsed, even if the order arrives again.
         if matches!(&self.status, Some(FromAgent::Released { run: ended, .. }) if ended == run) {
             return;
         }
-        let Some((_, authority)) = self.connection.clone() else { return };
+        let Some((_, session)) = self.connection.clone() else { return };
         tracing::info!("leased to run {run}");
         let (node, progress, run) = (self.node.clone(), self.progress.clone(), run.to_owned());
-        match Worker::start(node, run.clone(), authority, schemes.to_vec(), progress) {
+        let terms = Terms { session, schemes: schemes.to_vec(), bluetooth };
+        match Worker::start(node, run.clone(), terms, progress) {
             Ok(worker) => {
                 let length = Duration::from_secs(seconds.into());
                 let expires = Instant::now() + length;
-                self.lease = Some(Lease { run, length, expires, worker: Ok(worker) });
+                self.lease =
+                    Some(Lease { run, length, expires, away_until: None, worker: Ok(worker) });
             }
             Err(error) => {
                 self.set_status(FromAgent::Released { run, reason: format!("{error:#}") })
@@ -223,8 +244,18 @@ impl Supervisor {
     fn on_progress(&mut self, progress: Progress) {
         match progress {
             Progress::Status(status) => self.set_status(status),
-            Progress::TrialStarted => self.measuring = true,
-            Progress::TrialEnded => self.measuring = false,
+            Progress::TrialStarted { away } => {
+                self.measuring = true;
+                if let Some(lease) = &mut self.lease {
+                    lease.away_until = away.map(|away| Instant::now() + away + RETURN);
+                }
+            }
+            Progress::TrialEnded => {
+                self.measuring = false;
+                if let Some(lease) = &mut self.lease {
+                    lease.away_until = lease.away_until.map(|_| Instant::now() + RETURN);
+                }
+            }
             Progress::Ended { run, error } => {
                 let told = self.lease.take().and_then(|lease| lease.worker.err());
                 let reason = told.map(str::to_owned).or(error).unwrap_or_default();
@@ -263,7 +294,10 @@ impl Supervisor {
     fn send_live(&self) {
         // While the interface is missing there is nothing to tell.
         if let Ok(reading) = self.node.meter.read() {
-            self.send(FromAgent::Live { totals: reading.totals, gauges: self.node.gauges.read() });
+            let mut gauges = self.node.gauges.read();
+            gauges.extend(self.node.sensors.gauges());
+            let meter = self.node.sensors.meter.as_ref().map(|meter| meter.source.clone());
+            self.send(FromAgent::Live { totals: reading.totals, gauges, meter });
         }
     }
 

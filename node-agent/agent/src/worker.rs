@@ -3,35 +3,62 @@
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use tokio::sync::mpsc::UnboundedSender;
 
+use crate::config::Equipment;
 use crate::credentials::Keyring;
 use crate::host::{InterfaceName, Journal, Meter};
 use crate::identity::Identity;
+use crate::link::Session;
 use crate::live::Gauges;
 use crate::path::Station;
+use crate::peers::AmongPeers;
+use crate::radio::{self, Radios};
+use crate::sensors::Sensors;
 use crate::signal::Signal;
 use crate::spool::Spool;
 use crate::trial::{Rendezvous, Trial};
-use crate::wire::{Barrier, Bytes, FromAgent, FromController, Plan, Scheme};
+use crate::wire::{Barrier, Check, FromAgent, FromController, Plan, Scheme};
 
 /// What outlasts a lease.
 pub struct Node {
     pub identity: Arc<Identity>,
     pub interface: InterfaceName,
+    pub one_radio: bool,
+    pub equipment: Equipment,
+    pub checks: Vec<Check>,
     pub journal: Journal,
+    pub radio_journal: Journal,
     pub spool: Spool,
     pub meter: Meter,
+    pub sensors: Sensors,
     pub gauges: Gauges,
     pub station: Station,
+}
+
+impl Node {
+    pub fn can(&self, ability: &str) -> bool {
+        self.checks.iter().any(|check| check.found && check.ability == ability)
+    }
+}
+
+/// Of one lease.
+pub struct Terms {
+    pub session: Session,
+    pub schemes: Vec<Scheme>,
+    pub bluetooth: bool,
 }
 
 pub enum Progress {
     /// For the controller, and to be repeated if the link breaks before the next one.
     Status(FromAgent),
-    TrialStarted,
+    TrialStarted {
+        /// For how long at most the node may be out of the controller's reach.
+        away: Option<Duration>,
+    },
     TrialEnded,
     /// The node is restored and free.
     Ended {
@@ -50,17 +77,17 @@ impl Worker {
     pub fn start(
         node: Arc<Node>,
         run: String,
-        authority: Bytes,
-        schemes: Vec<Scheme>,
+        terms: Terms,
         progress: UnboundedSender<Progress>,
     ) -> Result<Self> {
         let (orders, inbox) = mpsc::channel();
         let halt = Signal::new()?;
         let shift = Shift { node, run, inbox, progress, halt: halt.clone() };
         std::thread::Builder::new().name("worker".into()).spawn(move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| shift.work(authority, &schemes)))
-                .unwrap_or_else(|_| shift.node.journal.restore().and(Err(anyhow!("agent panic"))));
-            let error = outcome.err().map(|error| format!("{error:#}"));
+            let (node, mut radios) = (&shift.node, Radios::default());
+            let outcome = catch_unwind(AssertUnwindSafe(|| shift.work(terms, &mut radios)))
+                .unwrap_or_else(|_| node.journal.restore().and(Err(anyhow!("agent panic"))));
+            let error = radios.give_back(node).and(outcome).err().map(|error| format!("{error:#}"));
             shift.report(Progress::Ended { run: shift.run.clone(), error });
         })?;
         Ok(Self { orders, halt })
@@ -87,20 +114,34 @@ struct Shift {
 }
 
 impl Shift {
-    fn work(&self, authority: Bytes, schemes: &[Scheme]) -> Result<()> {
-        self.node.journal.restore()?;
-        let keyring = Keyring::generate(&self.run, authority, schemes)?;
-        let (link, keys) = (self.node.interface.link()?, keyring.public_keys()?);
-        self.report(Progress::Status(FromAgent::Ready { run: self.run.clone(), link, keys }));
+    fn work(&self, terms: Terms, radios: &mut Radios) -> Result<()> {
+        let node = &self.node;
+        node.journal.restore().and(node.radio_journal.restore())?;
+        let keyring = Keyring::generate(&self.run, terms.session.authority, &terms.schemes)?;
+        let mut link = node.interface.link(terms.session.local_address, node.can("filter"))?;
+        link.manages |= node.one_radio;
+        let adapters = terms.bluetooth.then(|| radio::adapters(&node.equipment)).transpose()?;
+        self.report(Progress::Status(FromAgent::Ready {
+            run: self.run.clone(),
+            link,
+            keys: keyring.public_keys()?,
+            adapters: adapters.into_iter().flatten().map(|(_, address)| address).collect(),
+            meter: node.sensors.meter.clone(),
+        }));
 
         // The controller repeats its orders after a reconnection.
         let mut done = HashSet::new();
         for order in &self.inbox {
             let FromController::Execute { plan } = order else { continue };
             if done.insert(plan.trial) {
-                self.report(Progress::TrialStarted);
-                let rendezvous = ThroughController { shift: self, plan: &plan };
-                Trial::new(&self.node, &plan, &self.halt, rendezvous).execute(&keyring)?;
+                let away =
+                    plan.peers.as_ref().map(|peers| Duration::from_secs(peers.seconds.into()));
+                self.report(Progress::TrialStarted { away });
+                let rendezvous: Box<dyn Rendezvous> = match &plan.peers {
+                    Some(peers) => Box::new(AmongPeers::new(&plan, peers, &self.halt)),
+                    None => Box::new(ThroughController { shift: self, plan: &plan }),
+                };
+                Trial::new(node, &plan, &self.halt, rendezvous).execute(&keyring, radios)?;
                 self.report(Progress::TrialEnded);
             }
         }

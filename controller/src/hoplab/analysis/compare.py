@@ -10,6 +10,7 @@ from hoplab.analysis.summary import Figures, labels
 from hoplab.spec.problems import describe_params
 
 _MOST_DIFFERENCES = 200
+_JOULES = "cost.joules"
 
 
 def compare_runs(reference: RunResult, run: RunResult) -> RunComparison:
@@ -24,10 +25,16 @@ def compare_runs(reference: RunResult, run: RunResult) -> RunComparison:
         for what in before | after
         if before.get(what) != after.get(what)
     ]
+    sources = _energy_source(reference), _energy_source(run)
     return RunComparison(
-        comparison=[row for pair in pairs for row in _compare_point(theirs, ours, *pair)],
+        comparison=[row for pair in pairs for row in _compare_point(theirs, ours, *pair, sources)],
         differences=differences[:_MOST_DIFFERENCES],
     )
+
+
+def _energy_source(run: RunResult) -> str:
+    costs = (m.cost for trial in run.trials for m in trial.measurements)
+    return ", ".join(sorted({cost.energy_source for cost in costs if cost})) or "model"
 
 
 def _pairs(theirs: Figures, ours: Figures) -> list[tuple[int, int]]:
@@ -41,12 +48,17 @@ def _pairs(theirs: Figures, ours: Figures) -> list[tuple[int, int]]:
     return [(old[params], number) for params, number in new.items() if params in old]
 
 
-def _compare_point(theirs: Figures, ours: Figures, old: int, new: int) -> Iterator[Comparison]:
+def _compare_point(
+    theirs: Figures, ours: Figures, old: int, new: int, sources: tuple[str, str]
+) -> Iterator[Comparison]:
     point = ours.experiment.points[new]
     names = labels(point.measure)
     steps = zip(theirs.experiment.points[old].measure, point.measure, strict=False)
     for index, (earlier, step) in enumerate(steps):
-        for figure in (column.figure for column in step.columns if earlier.type == step.type):
+        figures = [column.figure for column in step.columns] + [_JOULES] * (
+            set(sources) != {"model"}
+        )
+        for figure in figures if earlier.type == step.type else []:
             before = list(theirs.series(old, index, figure).values())
             after = list(ours.series(new, index, figure).values())
             now, change = estimate(after), unpaired_difference(after, before)
@@ -55,16 +67,24 @@ def _compare_point(theirs: Figures, ours: Figures, old: int, new: int) -> Iterat
                 if change.low is None or change.high is None
                 else change.low > 0 or change.high < 0
             )
+            note = None
+            if figure == _JOULES and sources[0] != sources[1]:
+                moved, note = None, f"Energy from {' and from '.join(sources)} cannot be compared."
             parts = (describe_params(point.params), f"{names[index]} {figure}")
             yield Comparison(
                 figure="; ".join(filter(None, parts)),
-                unit="ms" if "_ms" in figure else "bit/s" if "_bps" in figure else "",
+                unit="ms"
+                if "_ms" in figure
+                else "bit/s"
+                if "_bps" in figure
+                else "J" * (figure == _JOULES),
                 reference=estimate(before).mean,
                 value=now.mean,
                 low=now.low,
                 high=now.high,
                 verdict=None if moved is None else "moved" if moved else "agrees",
-                change=change,
+                change=None if note else change,
+                note=note,
             )
 
 

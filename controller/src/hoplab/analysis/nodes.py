@@ -4,13 +4,17 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from hoplab.analysis.conditions import conditions_of
 from hoplab.analysis.energy import EnergyModel
+from hoplab.analysis.metering import above_idle, metered
 from hoplab.analysis.reports import NodeReport
-from hoplab.analysis.result import Cost, CpuScope, Energy, NodeResult, Packets
+from hoplab.analysis.result import Cost, CpuScope, Energy, NodeResult, Packets, TrialEnergy
 from hoplab.analysis.statistics import summed
 from hoplab.analysis.timing import by_packet_type
 from hoplab.wire.counters import Counters
 from hoplab.wire.results import Usage
+
+_BLIND = "this node may not read its interface's counters"
 
 
 def total(usages: Sequence[Usage]) -> Usage:
@@ -30,7 +34,43 @@ class Spender:
     def cpu_scope(self) -> CpuScope:
         if self.device_seconds is not None:
             return "device_profile"
-        return "own_processes" if self.virtual else "machine"
+        around = self.report.surroundings
+        return (
+            "own_processes"
+            if self.virtual or (around and not around.sees_machine_cpu)
+            else "machine"
+        )
+
+    @property
+    def sees_traffic(self) -> bool:
+        return not (around := self.report.surroundings) or around.sees_traffic
+
+    @property
+    def energy_source(self) -> str:
+        """A meter would measure the node, and not the device that it emulates."""
+        around = self.report.surroundings if self.device_seconds is None else None
+        return around.meter.source if around and around.meter else "model"
+
+    def modelled(self, usage: Usage) -> Energy:
+        if not self.sees_traffic:
+            return Energy(joules=None, model=self.model.name, reason=_BLIND)
+        return Energy(
+            joules=self.model.joules(usage),
+            model=self.model.name,
+            cpu_joules=self.model.cpu_joules(usage),
+            radio_joules=self.model.radio_joules(usage),
+            exceeds_model_radio=self.model.airtime_seconds(usage) > usage.seconds,
+        )
+
+    def energy(self, steps: Sequence[int]) -> Energy:
+        energy = self.modelled(total([self.usage(step) for step in steps]))
+        if self.energy_source != "model":
+            energy.source, found = self.energy_source, metered(self.report, steps)
+            if isinstance(found, str):
+                energy.joules, energy.reason = None, found
+            else:
+                energy.joules, energy.reason, energy.meter = above_idle(found), None, found
+        return energy
 
     def usage(self, step: int) -> Usage:
         usage = self.report.steps[step].usage
@@ -42,15 +82,35 @@ class Spender:
 def cost(nodes: Collection[Spender], step: int) -> Cost | None:
     if not all(step in node.report.steps for node in nodes):
         return None
+    sources = {node.energy_source for node in nodes}
+    modelled = "model" in sources
+    each = [n.modelled(n.usage(step)) if modelled else n.energy([step]) for n in nodes]
     return Cost(
         cpu_seconds=sum(node.usage(step).cpu_seconds for node in nodes),
-        joules=sum(node.model.joules(node.usage(step)) for node in nodes),
+        joules=_sum([energy.joules for energy in each]),
+        energy_source="model" if modelled else "+".join(sorted(sources)),
     )
 
 
-def node_result(node: Spender, steps: range, member: int | None) -> NodeResult:
+def _sum(joules: list[float | None]) -> float | None:
+    return None if None in joules else sum(filter(None, joules), 0.0)
+
+
+def _per_byte(joules: float | None, delivered: int) -> float | None:
+    return joules / delivered if delivered and joules is not None else None
+
+
+def trial_energy(costs: Sequence[Cost | None], delivered: int) -> TrialEnergy | None:
+    if not (known := [cost for cost in costs if cost]) or len(known) < len(costs):
+        return None
+    joules, source = _sum([cost.joules for cost in known]), known[0].energy_source
+    return TrialEnergy(joules=joules, joules_per_byte=_per_byte(joules, delivered), source=source)
+
+
+def node_result(node: Spender, steps: range, member: int | None, delivered: int) -> NodeResult:
     """`member` is the node's place on the packet path, or None if the kernel forwards."""
-    usages, model = [node.usage(step) for step in steps if step in node.report.steps], node.model
+    taken = [step for step in steps if step in node.report.steps]
+    usages, model = [node.usage(step) for step in taken], node.model
     if not usages:
         return NodeResult(
             cpu_seconds=None,
@@ -60,9 +120,11 @@ def node_result(node: Spender, steps: range, member: int | None) -> NodeResult:
             rx_bytes=None,
             energy=Energy(joules=None, model=model.name),
             packets=None,
+            conditions=conditions_of(node.report),
             reason="no measurement was taken",
         )
-    usage = total(usages)
+    usage, energy = total(usages), node.energy(taken)
+    energy.joules_per_byte = _per_byte(energy.joules, delivered)
     counters, by_kernel = list(node.report.counters(steps).values()), usage.kernel_forwarded
     packets = Packets(forwarded=by_kernel) if member is None else _packets(counters, member)
     return NodeResult(
@@ -70,18 +132,15 @@ def node_result(node: Spender, steps: range, member: int | None) -> NodeResult:
         agent_cpu_seconds=usage.agent_cpu_seconds,
         cpu_scope=node.cpu_scope,
         stolen_share=usage.stolen_seconds / usage.seconds if usage.seconds >= 1 else None,
-        tx_bytes=usage.tx_bytes,
-        rx_bytes=usage.rx_bytes,
-        energy=Energy(
-            joules=model.joules(usage),
-            model=model.name,
-            cpu_joules=model.cpu_joules(usage),
-            radio_joules=model.radio_joules(usage),
-            exceeds_model_radio=model.airtime_seconds(usage) > usage.seconds,
-        ),
+        tx_bytes=usage.tx_bytes if node.sees_traffic else None,
+        rx_bytes=usage.rx_bytes if node.sees_traffic else None,
+        energy=energy,
         packets=packets,
         timing=by_packet_type(counters),
-        reason=None if packets else "the packet path ended without giving its counts",
+        conditions=conditions_of(node.report),
+        reason=(None if node.sees_traffic else _BLIND)
+        if packets
+        else "the packet path ended without giving its counts",
     )
 
 

@@ -2,31 +2,32 @@
 
 from collections.abc import Iterator, Mapping
 
+from hoplab.analysis.radio import cell_faults
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.result import Fault, Proof, ProvenPath, TopologyResult
-from hoplab.plan.build import traffic_addresses
-from hoplab.plan.layout import Script, link_addresses
+from hoplab.plan.layout import Script
 from hoplab.spec.experiment import Point
 
 
-def judge_topology(
-    point: Point, macs: Mapping[str, str], reports: Mapping[str, NodeReport]
-) -> TopologyResult:
+def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyResult:
     """Verified only if both proofs are complete and neither shows a fault."""
     proofs: dict[str, Proof] = {}
     faults: list[Fault] = []
+    networks = {role: report.plan.network for role, report in reports.items()}
+    user_space = any(network.user_space for network in networks.values())
+    by_address = {str(network.address): role for role, network in networks.items()}
+    by_filter = by_address if user_space else {n.mac: role for role, n in networks.items()}
     for moment, (links_step, paths_step) in Script(len(point.measure)).proofs.items():
         facts = {role: report.evidence(links_step).facts for role, report in reports.items()}
         if not all("heard" in known for known in facts.values()):
             continue
-        by_address = {str(address): role for role, address in link_addresses(macs).items()}
-        by_mac = {mac: role for role, mac in macs.items()}
         proof = proofs[moment] = Proof(
             heard={role: _by_role(known["heard"], by_address) for role, known in facts.items()},
-            dropped={role: _by_role(known["dropped"], by_mac) for role, known in facts.items()},
+            dropped={role: _by_role(known["dropped"], by_filter) for role, known in facts.items()},
             paths=list(_paths(point, reports, paths_step)),
         )
         changed = [role for role, known in facts.items() if not known["filter_intact"]]
+        faults += cell_faults(point, reports, links_step, moment)
         faults += [*_link_faults(point, proof, moment), *_path_faults(proof, moment)]
         faults += [
             Fault(moment=moment, kind="filter_changed", roles=[role], message=message)
@@ -36,6 +37,8 @@ def judge_topology(
     complete = len(proofs) == 2 and all(len(p.paths) == len(point.paths) for p in proofs.values())
     return TopologyResult(
         verified=complete and not faults,
+        enforcement="neighbour-filter" if user_space else "mac-filter",
+        forwarding="agents" if point.protocol.settings else "kernel",
         links=point.topology.pairs,
         before=proofs.get("before"),
         after=proofs.get("after"),
@@ -54,12 +57,11 @@ def _by_role(counts: Mapping[str, int], roles: Mapping[str, str]) -> dict[str, i
 
 
 def _paths(point: Point, reports: Mapping[str, NodeReport], step: int) -> Iterator[ProvenPath]:
-    addresses = traffic_addresses(point, list(reports))
     for source, to in point.paths:
         reached = reports[source].evidence(step).facts.get("reached")
         # If the far end could not listen, silence says nothing about the path.
         if reached is not None and "reached" in reports[to].evidence(step).facts:
-            hops, back = reached.get(str(addresses[to]), (None, None))
+            hops, back = reached.get(str(reports[to].plan.traffic_address), (None, None))
             route = point.topology.route(source, to) or []
             yield ProvenPath(source=source, to=to, route=route, hops=hops, hops_back=back)
 

@@ -5,11 +5,14 @@ from collections.abc import Iterable
 
 from hoplab.measurements.base import Evidence
 from hoplab.wire.counters import Claim, Counters
+from hoplab.wire.plan import Plan
 from hoplab.wire.results import Batch, Sample, StepReport, TrialEnd
+from hoplab.wire.sensed import Surroundings
 
 
 class NodeReport:
-    def __init__(self, batches: Iterable[Batch]) -> None:
+    def __init__(self, plan: Plan, batches: Iterable[Batch]) -> None:
+        self.plan = plan
         self.steps: dict[int, StepReport] = {}
         self.end: TrialEnd | None = None
         self.claims: list[Claim] = []
@@ -21,9 +24,14 @@ class NodeReport:
             for sample in batch.samples:
                 self._samples[sample.step].append(sample)
 
+    @property
+    def surroundings(self) -> Surroundings | None:
+        return self.end.surroundings if self.end else None
+
     def evidence(self, step: int) -> Evidence:
         report = self.steps.get(step)
-        return Evidence(report.facts if report else {}, self._samples[step])
+        address = str(self.plan.network.address)
+        return Evidence(report.facts if report else {}, self._samples[step], address)
 
     def counters(self, steps: range) -> dict[int, Counters]:
         counted = enumerate(self.end.packets if self.end else [])

@@ -9,7 +9,9 @@ from pydantic import ConfigDict, Field, computed_field
 
 from hoplab.analysis.accounts import Breakdown, CheatResult, Emulation, Ledger, PacketTiming, Result
 from hoplab.analysis.conclusions import Comparison, Difference, ExpectationResult, FigureSummary
+from hoplab.analysis.site import NodeConditions, RadioResult, RoutingResult
 from hoplab.wire.base import Bytes
+from hoplab.wire.messages import Check
 
 Status = Literal["queued", "running", "succeeded", "failed", "invalid", "cancelled"]
 CpuScope = Literal["own_processes", "machine", "device_profile"]
@@ -36,7 +38,15 @@ class Proof(Result):
 
 class Fault(Result):
     moment: str
-    kind: Literal["leak", "dead_link", "filter_changed", "broken_path", "wrong_path"]
+    kind: Literal[
+        "leak",
+        "dead_link",
+        "filter_changed",
+        "broken_path",
+        "wrong_path",
+        "split_cell",
+        "wrong_channel",
+    ]
     roles: list[str]
     message: str
 
@@ -44,17 +54,38 @@ class Fault(Result):
 class TopologyResult(Result):
     verified: bool = False
     enforcement: str = "mac-filter"
-    """A logical topology: filtered frames still take airtime."""
+    """Or the weaker "neighbour-filter". Either is logical: filtered frames still take airtime."""
+    forwarding: Literal["kernel", "agents"] | None = None
     links: list[tuple[str, str]] = []
     before: Proof | None = None
     after: Proof | None = None
     faults: list[Fault] = []
 
 
+class Metered(Result):
+    covers: str
+    seconds: float
+    gross_joules: float
+    idle_watts: float
+    idle_seconds: float
+    resolution_joules: float
+    """What one step of the meter comes to over these measurements."""
+    interval_seconds: float
+    """Between the meter's fresh readings."""
+
+
 class Energy(Result):
     joules: float | None
-    source: Literal["model"] = "model"
+    """From a meter, it is what the node drew above idle, so noise can make it negative."""
+    source: str = "model"
+    """Or the meter's kind."""
+    joules_per_byte: float | None = None
+    """Of the payload that the trial delivered."""
+    reason: str | None = None
+    """Why `joules` is null."""
+    meter: Metered | None = None
     model: str
+    """This and the rest are the model's, also where there is a meter."""
     cpu_joules: float | None = None
     radio_joules: float | None = None
     exceeds_model_radio: bool = False
@@ -92,6 +123,7 @@ class NodeResult(Result):
     packets: Packets | None
     timing: dict[str, PacketTiming] = {}
     """By type of packet. Empty if the kernel forwards."""
+    conditions: NodeConditions | None = None
     reason: str | None = None
     """Why figures are null."""
 
@@ -100,8 +132,17 @@ class Cost(Result):
     """Of one measurement, summed over all nodes."""
 
     cpu_seconds: float
-    joules: float
-    energy_source: Literal["model"] = "model"
+    joules: float | None
+    energy_source: str = "model"
+    """Unless every node has a meter. A model is never added to a measurement."""
+
+
+class TrialEnergy(Result):
+    """The sum of the measurements' costs."""
+
+    joules: float | None
+    joules_per_byte: float | None
+    source: str
 
 
 class MeasurementResult(Result):
@@ -132,6 +173,11 @@ class Outcome(Result):
     """Null if the protocol keeps no accounts."""
     cheats: list[CheatResult] = []
     emulation: Emulation | None = None
+    energy: TrialEnergy | None = None
+    radio: RadioResult | None = None
+    """Null on virtual nodes."""
+    routing: RoutingResult | None = None
+    """Null with static routes."""
 
     @property
     def is_believable(self) -> bool:
@@ -163,6 +209,7 @@ class Player(Result):
     labels: dict[str, str]
     hardware: dict[str, str]
     versions: dict[str, str]
+    abilities: list[str] = []
 
 
 class RunSummary(Result):
@@ -214,6 +261,8 @@ class NodeStatus(Player):
     state: Literal["idle", "busy", "offline"]
     run: UUID | None
     seen_at: datetime
+    checks: list[Check] = []
+    """As `hoplab-agent doctor` makes them, at the agent's start."""
 
 
 class StoredSample(Result):

@@ -6,6 +6,8 @@ from itertools import accumulate, pairwise
 from typing import TypeVar
 
 Key = TypeVar("Key")
+SPREAD = ("min", "median", "mean", "p99", "max", "stdev")
+"""The keys of a distribution."""
 
 
 def summed(counts: Iterable[Mapping[Key, int]]) -> Counter[Key]:

@@ -67,7 +67,7 @@ class Figures:
         if outcome.status == "succeeded":
             point, repeat = divmod(index, self.experiment.most_repeats)
             self._outcomes[point][repeat] = outcome.model_dump(
-                include={"measurements", "nodes", "ledger"}
+                include={"measurements", "nodes", "ledger", "energy", "routing"}
             )
 
     def series(self, point: int, measurement: int | None, figure: str) -> Series:

@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from hoplab.analysis import nodes
 from hoplab.analysis.accounts import AirTally
 from hoplab.analysis.cheats import cheat_results
+from hoplab.analysis.conditions import spoilers
 from hoplab.analysis.emulation import assess
 from hoplab.analysis.energy import model_of
+from hoplab.analysis.metering import doubts
 from hoplab.analysis.proof import describe_faults, judge_topology
+from hoplab.analysis.radio import radio_result, routing_result
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.result import MeasurementResult, Outcome, Status
 from hoplab.analysis.timing import breakdown
 from hoplab.ledger.books import Books
 from hoplab.measurements.base import Measurement
 from hoplab.plan.layout import Script
+from hoplab.plan.setting import as_forwarded
 from hoplab.spec.device import Device
 from hoplab.spec.experiment import Experiment, Point
 from hoplab.wire.plan import Plan
@@ -25,11 +29,9 @@ from hoplab.wire.results import Batch
 class Witness:
     """A node in a trial, and what it reported."""
 
-    mac: str
+    plan: Plan
     virtual: bool
     batches: Sequence[Batch]
-    secret: bytes = b""
-    """The one that it shared with the provider."""
     device: Device | None = None
 
 
@@ -40,13 +42,7 @@ def witnesses_of(
     batches: Mapping[str, Sequence[Batch]],
 ) -> dict[str, Witness]:
     return {
-        role: Witness(
-            plans[role].network.mac,
-            virtual[role],
-            batches[role],
-            plans[role].secret,
-            experiment.devices.get(role),
-        )
+        role: Witness(plans[role], virtual[role], batches[role], experiment.devices.get(role))
         for role in experiment.nodes
     }
 
@@ -55,9 +51,11 @@ def judge(
     point: Point, witnesses: Mapping[str, Witness], air: Sequence[AirTally] | None = None
 ) -> Outcome:
     """`witnesses` is by role, in the experiment's order."""
-    reports = {role: NodeReport(witness.batches) for role, witness in witnesses.items()}
+    reports = {role: NodeReport(w.plan, w.batches) for role, w in witnesses.items()}
+    user_space = any(witness.plan.network.user_space for witness in witnesses.values())
+    asked, point = point, as_forwarded(point, user_space)
     script = Script(len(point.measure))
-    topology = judge_topology(point, {role: w.mac for role, w in witnesses.items()}, reports)
+    topology = judge_topology(point, reports)
     devices = {role: witness.device for role, witness in witnesses.items() if witness.device}
     emulated = assess(point, devices, air, reports)
     spenders = {}
@@ -67,16 +65,24 @@ def judge(
         spenders[role] = nodes.Spender(reports[role], witness.virtual, model, busy)
 
     errors = [f"{role}: {r.end.error}" for role, r in reports.items() if r.end and r.end.error]
-    measurements, warnings = [], emulated.warnings
+    # The node that gave up is the cause, and those that then lost step are not.
+    errors.sort(key=lambda error: ": out of step: " in error)
+    radio, warnings = radio_result(point, reports)
+    measurements, warnings = [], emulated.warnings + warnings
+    if point.protocol != asked.protocol:
+        warnings.append(
+            "a node has no privileges, so the agents relayed, as with pass, and not the kernels"
+        )
     for index, step in enumerate(script.measurements):
         if not any(step in report.steps for report in reports.values()):
             break
         label = f"measure[{index}] ({point.measure[index].type})"
-        result, doubts = _measurement(point, point.measure[index], step, reports)
+        result, own = _measurement(point, point.measure[index], step, reports)
         result.cost = nodes.cost(spenders.values(), step)
-        result.source = "emulated" if emulated.emulation else "measured"
+        is_emulated = emulated.emulation and point.measure[index].is_emulated
+        result.source = "emulated" if is_emulated else "measured"
         measurements.append(result)
-        warnings += [f"{label}: {doubt}" for doubt in doubts]
+        warnings += [f"{label}: {doubt}" for doubt in own]
         errors += [f"{label}: {result.error}"] if result.error else []
     if not topology.verified:
         proof_steps = [step for steps in script.proofs.values() for step in steps]
@@ -85,11 +91,14 @@ def judge(
 
     counters = {role: report.counters(script.measurements) for role, report in reports.items()}
     counted = bool(measurements) and all(counters.values())
-    secrets = {role: witness.secret for role, witness in witnesses.items()}
+    secrets = {role: witness.plan.secret for role, witness in witnesses.items()}
     claims = {role: report.claims for role, report in reports.items()}
     if ledger := point.protocol.settle(Books(secrets, claims, counters)) if counted else None:
         warnings += [f"the ledger does not balance: {why}" for why in ledger.mismatches]
         warnings += ledger.refused_claims
+
+    warnings += _node_warnings(spenders, script.measurements if measurements else None)
+    delivered = sum(measurement.delivered_bytes for measurement in measurements)
 
     # What makes a trial invalid comes first: it is the likely cause of whatever else went wrong.
     flaws = [describe_faults(topology.faults)] if topology.faults else emulated.failures
@@ -102,14 +111,30 @@ def judge(
         measurements=measurements,
         nodes={
             role: nodes.node_result(
-                spender, script.measurements, member if point.protocol.settings else None
+                spender, script.measurements, member if point.protocol.settings else None, delivered
             )
             for member, (role, spender) in enumerate(spenders.items())
         },
         ledger=ledger,
         cheats=cheat_results(point.misbehave, counters) if counted else [],
         emulation=emulated.emulation,
+        energy=nodes.trial_energy([measurement.cost for measurement in measurements], delivered),
+        radio=radio,
+        routing=routing_result(point, reports),
     )
+
+
+def _node_warnings(spenders: Mapping[str, nodes.Spender], steps: range | None) -> list[str]:
+    warnings: dict[str, None] = {}
+    for role, node in spenders.items():
+        name = "the virtual nodes' machine" if node.virtual else role
+        warnings |= dict.fromkeys(f"{name} {what}" for what in spoilers(node.report))
+        if steps and node.energy_source != "model":
+            warnings |= dict.fromkeys(f"{role} {what}" for what in doubts(node.report, steps))
+    if steps and len(sources := {node.energy_source for node in spenders.values()}) > 1:
+        differ = f"energy comes from sources that differ ({', '.join(sorted(sources))})"
+        warnings[f"{differ}, so the nodes' joules cannot be compared"] = None
+    return list(warnings)
 
 
 def _errors(reports: Mapping[str, NodeReport], step: int) -> list[str]:

@@ -12,6 +12,7 @@ from hoplab.fleet.connection import Connection
 from hoplab.fleet.metrics import FleetCollector
 from hoplab.schedule import natural_order
 from hoplab.store import nodes
+from hoplab.wire.messages import Inventory
 
 router = APIRouter(tags=["nodes"])
 
@@ -27,6 +28,7 @@ async def list_nodes(parts: Parts) -> list[NodeStatus]:
             public_key=node.public_key,
             labels=node.labels,
             **node.inventory,
+            abilities=sorted(Inventory.model_validate(node.inventory).abilities),
             state="offline" if node.id not in online else "busy" if run else "idle",
             run=run,
             seen_at=node.seen_at,

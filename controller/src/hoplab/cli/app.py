@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hoplab import __version__
-from hoplab.cli import bundles, experiments, records, replay, run, servers
+from hoplab.cli import bundles, experiments, records, replay, run, servers, site
 from hoplab.errors import HoplabError
 
 app = typer.Typer(
@@ -32,6 +32,8 @@ for verb in (
     bundles.verify,
     records.nodes,
     records.cancel,
+    site.doctor,
+    site.survey,
     servers.lab,
     servers.serve,
     experiments.schema,

@@ -14,6 +14,7 @@ from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
 from hoplab.errors import HoplabError
 
 if TYPE_CHECKING:
+    from hoplab.analysis.result import RunResult
     from hoplab.client import Client
     from hoplab.spec.experiment import Experiment
 
@@ -48,15 +49,35 @@ def conduct(
     as_json: bool,
 ) -> None:
     """Starts a run, follows it and shows its result. Without a controller, on this machine."""
+    from hoplab.report.run import print_run
+
+    result = see_through(experiment, submit, controller)
+    (print_json if as_json else print_run)(result)
+    missed = sum(not expectation.met for expectation in result.expectations)
+    if result.status != "succeeded" or missed:
+        why = result.error or result.status
+        if result.status == "succeeded":
+            why = f"{missed} of {len(result.expectations)} expectations were missed"
+        if as_json:
+            print(HoplabError(why).for_terminal(), file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def see_through(
+    experiment: "Experiment", submit: Callable[["Client", UUID], object], controller: str | None
+) -> "RunResult":
     from hoplab.lab.lifeline import Needs
     from hoplab.report.progress import ProgressDisplay
-    from hoplab.report.run import print_run
 
     local, run_id = not controller, uuid4()
     if local and any(point.protocol.settings for point in experiment.points):
         from hoplab.lab.medium import check_tun
 
         check_tun()
+    if local and any(point.babel for point in experiment.points):
+        from hoplab.lab import programs
+
+        programs.find("babeld")
     needs = Needs(nodes=len(experiment.nodes), prometheus=True, run=str(run_id))
     try:
         with ProgressDisplay(experiment) as display:
@@ -70,19 +91,10 @@ def conduct(
                 except KeyboardInterrupt:
                     display.say("cancelling; press Ctrl-C again to leave at once")
                     _cancel(client, run_id)
-                result = client.result(run_id)
+                return client.result(run_id)
     except KeyboardInterrupt:
         print("hoplab: interrupted", file=sys.stderr)
         raise typer.Exit(1) from None
-    (print_json if as_json else print_run)(result)
-    missed = sum(not expectation.met for expectation in result.expectations)
-    if result.status != "succeeded" or missed:
-        why = result.error or result.status
-        if result.status == "succeeded":
-            why = f"{missed} of {len(result.expectations)} expectations were missed"
-        if as_json:
-            print(HoplabError(why).for_terminal(), file=sys.stderr)
-        raise typer.Exit(1)
 
 
 def _cancel(client: "Client", run_id: UUID) -> None:

@@ -8,10 +8,10 @@ from uuid import UUID
 
 from hoplab.analysis.result import Player
 from hoplab.wire.base import Wire
-from hoplab.wire.messages import Hello, Live, Reached, Ready, Refused, Released, Visit
+from hoplab.wire.messages import Hello, Live, Reached, Ready, Refused, Released, Time, Visit
 from hoplab.wire.results import Batch
 
-Report = Ready | Reached | Released | Visit | Batch
+Report = Ready | Time | Reached | Released | Visit | Batch
 
 
 @dataclass
@@ -42,7 +42,9 @@ class Agent:
 
     @property
     def player(self) -> Player:
-        return Player.model_validate(dict(self.hello) | dict(self.hello.inventory))
+        inventory = self.hello.inventory
+        able = {"abilities": sorted(inventory.abilities)}
+        return Player.model_validate(dict(self.hello) | dict(inventory) | able)
 
     def send(self, message: Wire) -> None:
         if self.outbox:

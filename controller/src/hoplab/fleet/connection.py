@@ -111,7 +111,9 @@ class Connection:
                 agent.live = [*agent.live[-1:], message]
             case messages.Upload():
                 await self._store(agent, message.batch)
-            case messages.Ready() | messages.Reached() | messages.Released() | messages.Visit():
+            case messages.Hello():
+                pass
+            case _:
                 agent.report(message)
 
     async def _store(self, agent: Agent, signed: Signed) -> None:

@@ -15,6 +15,10 @@ _GAUGES = {
     "jitter_seconds": "RFC 3550 jitter of the node's last RTT or UDP measurement in this run.",
     "goodput_bits_per_second": "Goodput of the last flow that the node received in this run.",
     "throughput_bits_per_second": "Bits on the node's interface over the last second.",
+    "power_watts": "The latest reading of the node's meter, with idle draw.",
+    "temperature_celsius": "The node's hottest sensor.",
+    "battery_ratio": "The charge of the node's battery, from 0 to 1.",
+    "on_battery": "1 while the node is unplugged.",
 }
 _COUNTERS = {
     "cpu_seconds": "CPU time of the node; of its own processes if it is virtual.",
@@ -22,7 +26,14 @@ _COUNTERS = {
     "radio_bytes": "Bytes on the node's interface.",
     "energy_joules": "Energy that the WINS model gives for the node's CPU time and bytes.",
 }
-_SET_BY_AGENT = ("rtt_seconds", "jitter_seconds", "goodput_bits_per_second")
+_SET_BY_AGENT = (
+    "rtt_seconds",
+    "jitter_seconds",
+    "goodput_bits_per_second",
+    "temperature_celsius",
+    "battery_ratio",
+    "on_battery",
+)
 
 
 class FleetCollector(Collector):
@@ -63,3 +74,5 @@ def _samples(agent: Agent) -> Iterator[tuple[str, dict[str, str], float]]:
     for name, value in agent.live[-1].gauges.items():
         if name in _SET_BY_AGENT:
             yield name, {}, value
+        elif name == "power_watts":
+            yield name, {"source": agent.live[-1].meter or ""}, value

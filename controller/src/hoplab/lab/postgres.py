@@ -20,7 +20,7 @@ from hoplab.lab.folder import Folder
 _START_SECONDS = 120
 
 
-def _binaries(data: Path) -> Path:
+def binaries(data: Path) -> Path:
     """The major version that wrote the data, or else the newest."""
     by_version = {
         int(path.parts[-3]): path.parent
@@ -62,7 +62,7 @@ class _Cluster:
         self._path.mkdir(mode=0o700, exist_ok=True)
         make = secrets.token_hex(24).encode
         self.password = read_or_create(self._path / "password", make).decode()
-        self._binaries, self._owner = _binaries(self._path / "data"), _owner(self._path)
+        self._binaries, self._owner = binaries(self._path / "data"), _owner(self._path)
         self.log = folder.log("postgres")
 
     async def create_if_missing(self) -> None:

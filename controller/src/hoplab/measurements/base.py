@@ -10,6 +10,8 @@ from typing import Any, ClassVar
 from pydantic import Field, ValidationInfo, field_validator
 
 from hoplab.spec.base import Role, Section, fold
+from hoplab.spec.radio import Radio
+from hoplab.spec.topology import Topology
 from hoplab.wire.base import Side, Task, Traffic
 from hoplab.wire.results import Sample
 
@@ -26,6 +28,9 @@ class Site:
 
     addresses: Mapping[str, IPv4Address]
     port: int
+    link_addresses: Mapping[str, IPv4Address]
+    adapters: Mapping[tuple[str, str], str]
+    """By role and neighbour: the role's Bluetooth address on that link."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,13 @@ class Evidence:
 
     facts: Mapping[str, Any] = field(default_factory=dict)
     samples: list[Sample] = field(default_factory=list)
+    link_address: str = ""
 
     def of(self, metric: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.metric == metric]
+
+    def values(self, metric: str) -> list[float]:
+        return [sample.value for sample in self.of(metric) if sample.value is not None]
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,18 @@ class Measurement(Section):
     """All the numbers in its result."""
     traced: ClassVar[bool] = False
     """Its packets are probes, whose way through each node is timed."""
+    needs_topology: ClassVar[bool] = True
+    """If not, it is taken even when the proof has failed."""
+    is_emulated: ClassVar[bool] = True
+    """If not, an emulated air or device has no part in its figures."""
+
+    def misfit(self, topology: Topology, radio: Radio) -> str | None:
+        """Why it cannot be taken there."""
+        return None
+
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
+        """What the role's node needs for it, if the agents or else some kernel pass packets on."""
+        return set()
 
     @property
     def datagram_size(self) -> int | None:
@@ -119,8 +140,8 @@ class Measurement(Section):
         """`evidence` has every role, also after a failure."""
 
 
-class Flow(Measurement):
-    """A measurement between a client and a server."""
+class Between(Measurement):
+    """A measurement between two roles."""
 
     source: Role = Field(alias="from")
     """The role that starts it."""
@@ -138,6 +159,10 @@ class Flow(Measurement):
     def paths(self) -> list[tuple[str, str]]:
         return [(self.source, self.to)]
 
+
+class Flow(Between):
+    """Over IP, from a client to a server."""
+
     def tasks(self, site: Site) -> dict[str, Task]:
         server = site.addresses[self.to]
         return {
@@ -147,3 +172,14 @@ class Flow(Measurement):
 
     @abstractmethod
     def task_for(self, side: Side, server: IPv4Address, port: int) -> Task: ...
+
+
+class StreamFlow(Flow):
+    """One that needs TCP, which without privileges reaches only a neighbour, and unsigned."""
+
+    programs: ClassVar[frozenset[str]] = frozenset()
+
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
+        if role not in (self.source, self.to):
+            return set()
+        return {*self.programs, *(["tun"] if on_path else ["filter"] if relayed else [])}

@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from ipaddress import IPv4Address
 from typing import Annotated, Literal
 
-from hoplab.measurements.base import Column, Evidence, Flow, Summary
+from hoplab.measurements.base import Column, Evidence, StreamFlow, Summary
 from hoplab.spec.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.wire.base import U16, U64, Side, Task
 
@@ -15,7 +15,7 @@ class HttpTask(Task):
     size: U64
 
 
-class Http(Flow):
+class Http(StreamFlow):
     """`from` downloads a file from a web server on `to`."""
 
     type: Literal["http"] = "http"

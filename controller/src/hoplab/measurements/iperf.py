@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import field_validator
 
-from hoplab.measurements.base import Evidence, Flow
+from hoplab.measurements.base import Evidence, StreamFlow
 from hoplab.spec.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.wire.base import U16, U32, U64, Side, Task, Wire
 
@@ -42,11 +42,12 @@ class Totals:
         return float(self.received.get("seconds") or 0)
 
 
-class IperfFlow(Flow):
+class IperfFlow(StreamFlow):
     duration: Annotated[Nanoseconds, DURATION.within("1s", "12h")] = written("5s")
     """How long to send, in whole seconds."""
 
     task = IperfTask
+    programs = frozenset({"iperf3"})
 
     @field_validator("duration")
     @classmethod

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.analysis.statistics import count_reordered, distribution, interarrival_jitter
+from hoplab.analysis.statistics import SPREAD, count_reordered, distribution, interarrival_jitter
 from hoplab.measurements.base import Column, Evidence, Flow, Summary
 from hoplab.spec.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.wire.base import U16, U32, U64, Side, Task
@@ -41,7 +41,7 @@ class Rtt(Flow):
     task = RttTask
     traced = True
     figures = (
-        *(f"rtt_ms.{name}" for name in ("min", "median", "mean", "p99", "max", "stdev")),
+        *(f"rtt_ms.{name}" for name in SPREAD),
         *("jitter_ms", "loss", "sent", "received", "reordered", "duplicates", "corrupted", "hops"),
     )
     columns = (

@@ -1,13 +1,13 @@
 """What the controller needs to know about a forwarding protocol."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from hoplab.analysis.accounts import Ledger
 from hoplab.ledger.books import Books
-from hoplab.protocols.schemes import HASHES, Signature
+from hoplab.protocols.schemes import Signing
 from hoplab.spec.base import Section, one_of
 from hoplab.wire.base import U32, PathSettings, Scheme
 
@@ -52,29 +52,13 @@ class PathProtocol(Protocol):
     """Packets that may wait in a node, of its own and of others' each. More are dropped."""
 
 
-class SigningProtocol(PathProtocol):
-    signature: Signature = "ed25519"
-    """rsa-BITS, ecdsa-CURVE, ed25519, ml-dsa-44 or ml-dsa-65."""
-    hash: Annotated[str, one_of(*HASHES, what="hash")] = "sha256"
-    """md5, sha1 or sha256: what RSA and ECDSA sign. The other schemes fix their own."""
+class SigningProtocol(Signing, PathProtocol):
     on_bad_signature: Annotated[OnBadSignature, one_of("drop", "stop", what="reaction")] = "drop"
     """Drop the packet, or stop the flow for the rest of the measurement."""
     cores: Annotated[int, Field(ge=1, le=1024)] | None = None
     """How many a node may sign and verify on. Left out: all, or a virtual node's share."""
     reward: Credits = 1
     """Credits that a relay earns for a packet."""
-
-    @model_validator(mode="after")
-    def _hash_has_an_effect(self) -> Self:
-        if self.hash != "sha256" and not self.signature.startswith(("rsa-", "ecdsa-")):
-            raise ValueError(
-                f"{self.signature} fixes its own hash. Remove hash, or use RSA or ECDSA."
-            )
-        return self
-
-    @property
-    def scheme(self) -> Scheme:
-        return Scheme(signature=self.signature, hash=self.hash)
 
 
 class SourceSigningSettings(PathSettings):

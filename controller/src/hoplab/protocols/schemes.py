@@ -1,11 +1,12 @@
-"""The names of the signature schemes that the agent has."""
+"""The signature schemes that the agent has."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from hoplab.spec.base import fold
+from hoplab.spec.base import Section, fold, one_of
 from hoplab.spec.problems import closest, quoted
+from hoplab.wire.base import Scheme
 
 HASHES = ("md5", "sha1", "sha256")
 RSA_BITS = range(512, 4096 + 1, 64)
@@ -60,3 +61,24 @@ def _known(text: str) -> str:
 Signature = Annotated[
     str, AfterValidator(_known), Field(examples=["ed25519", "ecdsa-sect163k1", "rsa-1024"])
 ]
+
+
+class Signing(Section):
+    """The keys that choose a scheme."""
+
+    signature: Signature = "ed25519"
+    """rsa-BITS, ecdsa-CURVE, ed25519, ml-dsa-44 or ml-dsa-65."""
+    hash: Annotated[str, one_of(*HASHES, what="hash")] = "sha256"
+    """md5, sha1 or sha256: what RSA and ECDSA sign. The other schemes fix their own."""
+
+    @model_validator(mode="after")
+    def _hash_has_an_effect(self) -> Self:
+        if self.hash != "sha256" and not self.signature.startswith(("rsa-", "ecdsa-")):
+            raise ValueError(
+                f"{self.signature} fixes its own hash. Remove hash, or use RSA or ECDSA."
+            )
+        return self
+
+    @property
+    def scheme(self) -> Scheme:
+        return Scheme(signature=self.signature, hash=self.hash)

@@ -109,6 +109,7 @@ def comparison_table(
         cells = (row.figure, unit, *means, _signed(change.mean, scale), _interval(change, scale))
         grid.add_row(*map(text, cells), Text(*_VERDICTS["moved"]) if row.verdict == "moved" else "")
     yield from (grid, "")
+    yield from (text(note, "yellow") for note in dict.fromkeys(r.note for r in rows if r.note))
     if tested := [row.verdict for row in rows if row.verdict]:
         yield heading(
             f"{tested.count('moved')} of {len(tested)} figures moved beyond their intervals."

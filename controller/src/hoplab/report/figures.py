@@ -65,7 +65,8 @@ def figure_tables(trials: Sequence[TrialResult]) -> Iterator[Table]:
     """Invalid trials show no figures."""
     believed = [t.measurements if t.is_believable else [] for t in trials]
     if any(believed):
-        yield labelled(trials, [_figures(measurements) for measurements in believed])
+        rows = [_figures(each) | _routing(t) for t, each in zip(trials, believed, strict=True)]
+        yield labelled(trials, rows)
         yield labelled(trials, [_cost(trial) if trial.is_believable else {} for trial in trials])
 
 
@@ -84,12 +85,18 @@ def _figures(measurements: Sequence[MeasurementResult]) -> Row:
     return row
 
 
+def _routing(trial: TrialResult) -> Row:
+    converged = trial.routing and trial.routing.converged_ms
+    return {(0, "Converged", "s"): number(converged / 1000)} if converged else {}
+
+
 def _cost(trial: TrialResult) -> Row:
     costs = [m.cost for m in trial.measurements if m.cost]
     packets = [node.packets for node in trial.nodes.values() if node.packets]
     if trial.status != "succeeded":
         return {}
-    joules = sum(cost.joules for cost in costs)
+    each = [cost.joules for cost in costs]
+    joules = None if None in each else sum(filter(None, each))
     megabytes = sum(measurement.delivered_bytes for measurement in trial.measurements) / 1e6
     return {
         (0, "Signed", "packets"): f"{sum(counts.signed for counts in packets):,}",
@@ -98,5 +105,7 @@ def _cost(trial: TrialResult) -> Row:
         (0, "Dropped", "packets"): f"{sum(counts.dropped for counts in packets):,}",
         (0, "CPU", "s"): number(sum(cost.cpu_seconds for cost in costs)),
         (0, "Energy", "J"): number(joules),
-        (0, "Energy", "J/MB"): number(joules / megabytes if megabytes else None),
+        (0, "Energy", "J/MB"): number(
+            joules / megabytes if megabytes and joules is not None else None
+        ),
     }

@@ -29,7 +29,7 @@ def print_nodes(nodes: Sequence[NodeStatus]) -> None:
     if not nodes:
         print("No node has enrolled yet. `hoplab lab` starts virtual ones.")
         return
-    grid = table("Node", "State", "Run", "Kind", "Hardware", "Agent", "Labels")
+    grid = table("Node", "State", "Run", "Kind", "Hardware", "Agent", "Labels", "Can")
     for node in nodes:
         grid.add_row(
             text(node.name),
@@ -39,5 +39,6 @@ def print_nodes(nodes: Sequence[NodeStatus]) -> None:
             text(node.hardware.get("model") or node.hardware.get("architecture", "")),
             text(node.versions.get("agent", "")),
             text(" ".join(f"{key}={value}" for key, value in node.labels.items())),
+            text(" ".join(node.abilities)),
         )
     print_whole(console(), grid)

@@ -43,6 +43,9 @@ def _render_group(group: Sequence[TrialResult], total: int) -> Iterator[Renderab
         yield _grid(proof, {frozenset(link) for link in topology.links})
     else:
         yield f"{len(topology.links)} links among {len(proof.heard)} nodes"
+    if topology.enforcement != "mac-filter":
+        how = "each agent filtered by sender's address, with no MAC filter"
+        yield text(f"Weaker enforcement, since a node has no privileges: {how}", "yellow")
     for path in proof.paths[:_LARGEST_GRID]:
         if path.hops is not None and (path.hops, path.hops_back) == (len(path.route) - 1,) * 2:
             hops = f"{path.hops} hop{'s' if path.hops > 1 else ''}"

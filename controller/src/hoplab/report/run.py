@@ -18,6 +18,7 @@ from hoplab.report.figures import figure_tables, settled_params
 from hoplab.report.lists import local_time
 from hoplab.report.path import path_tables
 from hoplab.report.proof import render_proofs
+from hoplab.report.site import describe_radio
 from hoplab.report.terminal import heading, print_parts, status, text
 from hoplab.report.trial import trial_tables
 from hoplab.spec.problems import describe
@@ -99,6 +100,7 @@ def _heading(run: RunResult) -> Iterator[Text]:
         media = sorted({f"{each.medium['type']} air" for each in emulations if each.medium})
         devices = dict.fromkeys(emulations[0].devices.values())
         yield text(f"Emulated: {', '.join([*media, *devices])}")
+    yield from map(text, dict.fromkeys(describe_radio(t.radio) for t in run.trials if t.radio))
     if run.imported:
         yield text("Imported from a bundle")
     if run.waiting_for:
@@ -118,7 +120,11 @@ def _sources(run: RunResult) -> Iterator[str]:
     yield "Packets, CPU and energy are sums over all nodes and measurements."
     if any(node.cpu_scope == "device_profile" for node in nodes):
         yield "An emulated device's CPU time follows from its profile, and is not measured."
-    models = ", ".join(sorted({node.energy.model for node in nodes}))
-    yield f"Energy is a model: CPU time and bits at the power of the profile {models}."
-    if any(node.energy.exceeds_model_radio for node in nodes):
-        yield "Its radio could not carry this traffic; compare J/MB, not J."
+    sources = {m.cost.energy_source for t in run.trials for m in t.measurements if m.cost}
+    if metered := sorted(sources - {"model"}):
+        yield f"Energy is measured ({', '.join(metered)}), less each node's idle draw."
+    if "model" in sources:
+        models = ", ".join(sorted({node.energy.model for node in nodes}))
+        yield f"Energy is a model: CPU time and bits at the power of the profile {models}."
+        if any(node.energy.exceeds_model_radio for node in nodes):
+            yield "Its radio could not carry this traffic; compare J/MB, not J."

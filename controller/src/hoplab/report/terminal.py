@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -11,6 +11,7 @@ from rich.text import Text
 
 from hoplab.errors import printable
 
+Cells = Sequence[str | int | float | None]
 _STYLES = {"succeeded": "green", "idle": "green", "failed": "red", "invalid": "red"}
 
 
@@ -64,3 +65,22 @@ def number(value: float | None) -> str:
         return "0"
     decimals = max(0, 2 - math.floor(math.log10(abs(float(f"{value:.3g}")))))
     return f"{value:,.{decimals}f}"
+
+
+def section(
+    title: str, titles: list[str], labels: int, rows: Iterable[Cells]
+) -> Iterator[RenderableType]:
+    """The first `labels` columns hold words, and the others figures."""
+    grid = table(*titles)
+    for column in grid.columns[labels:]:
+        column.justify = "right"
+    for row in rows:
+        grid.add_row(*(text(_cell(value)) for value in row))
+    if grid.row_count:
+        yield from (heading(title), grid, "")
+
+
+def _cell(value: str | int | float | None) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value:,}" if isinstance(value, int) else number(value)

@@ -1,14 +1,13 @@
 """One trial in detail, node by node."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
 from rich.console import RenderableType
 
 from hoplab.analysis.accounts import Breakdown, Ledger, Times
 from hoplab.analysis.result import TrialResult
-from hoplab.report.terminal import heading, number, table, text
-
-Cells = Sequence[str | int | float | None]
+from hoplab.report.site import site_tables
+from hoplab.report.terminal import Cells, section
 
 
 def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
@@ -16,12 +15,13 @@ def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
         if parts := measurement.breakdown:
             title = f"RTT hop by hop: measure[{index}], means of {parts.probes:,} probes, in ms"
             titles = ["", "queueing", "verifying", "signing", "total"]
-            yield from _section(title, titles, 1, _round_trip(parts))
+            yield from section(title, titles, 1, _round_trip(parts))
     titles = ["node", "packet type", "packets", "queueing", "verifying", "signing", "sending"]
     title = "Time per packet: median (p99), in µs"
-    yield from _section(title, [*titles, "signature B"], 2, _timing(trial))
-    yield from _section("Cheating", ["cheat", "node", "what", "packets"], 3, _cheats(trial))
-    yield from _section("Lost in nodes", ["node", "why", "packets"], 2, _losses(trial))
+    yield from section(title, [*titles, "signature B"], 2, _timing(trial))
+    yield from section("Cheating", ["cheat", "node", "what", "packets"], 3, _cheats(trial))
+    yield from section("Lost in nodes", ["node", "why", "packets"], 2, _losses(trial))
+    yield from site_tables(trial)
     if ledger := trial.ledger:
         titles = ["node", "sent", "forwarded", "delivered", "paid for", "rewarded for"]
         titles += ["credits paid", "earned"]
@@ -29,26 +29,7 @@ def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
             titles += ["bought", "exchanged", "traffic left", "helper left"]
         verdict = "balances" if ledger.balanced else "DOES NOT balance"
         title = f"Ledger: {verdict} against the packets counted"
-        yield from _section(title, titles, 1, _accounts(ledger))
-
-
-def _section(
-    title: str, titles: list[str], labels: int, rows: Iterable[Cells]
-) -> Iterator[RenderableType]:
-    """The first `labels` columns hold words, and the others figures."""
-    grid = table(*titles)
-    for column in grid.columns[labels:]:
-        column.justify = "right"
-    for row in rows:
-        grid.add_row(*(text(_cell(value)) for value in row))
-    if grid.row_count:
-        yield from (heading(title), grid, "")
-
-
-def _cell(value: str | int | float | None) -> str:
-    if isinstance(value, str):
-        return value
-    return f"{value:,}" if isinstance(value, int) else number(value)
+        yield from section(title, titles, 1, _accounts(ledger))
 
 
 def _round_trip(parts: Breakdown) -> Iterator[Cells]:

@@ -12,12 +12,14 @@ from hoplab.runner.air import TrialAir
 from hoplab.runner.station import Station
 from hoplab.wire import messages
 from hoplab.wire.base import Scheme, Wire
-from hoplab.wire.plan import Plan
+from hoplab.wire.plan import ClockOffset, Plan
 from hoplab.wire.results import Batch
 
 # Making an RSA-4096 key takes a Raspberry Pi tens of seconds.
 _SECONDS_PER_KEY = 120
 _RESTORE_SECONDS = 5
+_CLOCK_SECONDS = 2
+_RETURN_SECONDS = 150
 
 
 class Interrupted(Exception):
@@ -35,6 +37,8 @@ class Crew:
         self._reached: dict[str, messages.Reached] = {}
         self._ended: dict[str, int] = {}
         self._released: set[str] = set()
+        self._times: dict[str, tuple[messages.Time, float]] = {}
+        self._away = False
         self._trial: int | None = None
         self._station: Station | None = None
         self._interruption: Interrupted | None = None
@@ -50,12 +54,17 @@ class Crew:
             raise self._interruption
 
     async def lease(
-        self, run_name: str, schemes: Mapping[str, list[Scheme]]
+        self, run_name: str, schemes: Mapping[str, list[Scheme]], bluetooth: set[str]
     ) -> dict[str, messages.Ready]:
         for role, agent in self.cast.items():
             engagement = Engagement(self.run, run_name, role, partial(self._on_report, role))
             agent.engagement = self._engagements[role] = engagement
-            order = messages.Lease(run=self.run, seconds=self.lease_seconds, schemes=schemes[role])
+            order = messages.Lease(
+                run=self.run,
+                seconds=self.lease_seconds,
+                schemes=schemes[role],
+                bluetooth=role in bluetooth,
+            )
             self._order(role, order, keep=0)
         patience = self.lease_seconds + _SECONDS_PER_KEY * max(map(len, schemes.values()))
         await self._until(self._ready.__contains__, time.monotonic() + patience, "get ready")
@@ -65,10 +74,29 @@ class Crew:
         """Also gives up on a node whose lease must have lapsed."""
         for role, agent in self.cast.items():
             agent.send(messages.Renew(run=self.run))
-            if time.monotonic() - agent.heard_at > self.lease_seconds:
+            away = self._away and not self._has_ended(role)
+            if time.monotonic() - agent.heard_at > self.lease_seconds and not away:
                 self.interrupt(
                     "failed", f"{self._name(role)} was silent for {self.lease_seconds} s"
                 )
+
+    async def read_clocks(self, trial: int) -> dict[str, ClockOffset]:
+        """Of the nodes that answer in time. Each was read between question and answer."""
+        asked = {}
+        self._times.clear()
+        for role, agent in self.cast.items():
+            if agent.hello.inventory.checks:
+                asked[role] = time.time()
+                agent.send(messages.AskTime(run=self.run, number=trial))
+        await self._at_most(_CLOCK_SECONDS, lambda: self._times.keys() >= asked.keys())
+        return {
+            role: ClockOffset(
+                offset_ms=(told.seconds - (asked[role] + answered) / 2) * 1000,
+                within_ms=abs(answered - asked[role]) / 2 * 1000,
+            )
+            for role, (told, answered) in self._times.items()
+            if role in asked and told.number == trial and abs(told.seconds) < 2**40
+        }
 
     async def perform(
         self,
@@ -83,6 +111,12 @@ class Crew:
         for role, plan in plans.items():
             self._order(role, messages.Execute(plan=plan), keep=1)
         deadline = time.monotonic() + seconds + self.lease_seconds
+
+        if any(plan.peers for plan in plans.values()):
+            self._away = True
+            await self._until(self._has_ended, deadline + _RETURN_SECONDS, "come back")
+            self._away = False
+            return
 
         def waits(role: str) -> bool:
             reached = self._reached.get(role)
@@ -116,14 +150,17 @@ class Crew:
             handed_in = role in self._released and (self._has_ended(role) or not began)
             return handed_in or not self.cast[role].online
 
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_RESTORE_SECONDS):
-                while not all(map(done, self._engagements)):
-                    self._changed.clear()
-                    await self._changed.wait()
+        await self._at_most(_RESTORE_SECONDS, lambda: all(map(done, self._engagements)))
         for role, engagement in self._engagements.items():
             if self.cast[role].engagement is engagement:
                 self.cast[role].engagement = None
+
+    async def _at_most(self, seconds: float, done: Callable[[], bool]) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not done():
+                    self._changed.clear()
+                    await self._changed.wait()
 
     def _has_ended(self, role: str) -> bool:
         return self._ended.get(role) == self._trial
@@ -140,6 +177,8 @@ class Crew:
         match report:
             case messages.Ready():
                 self._ready[role] = report
+            case messages.Time():
+                self._times[role] = report, time.time()
             case messages.Reached():
                 self._reached[role] = report
             case messages.Released():

@@ -69,7 +69,8 @@ class Dispatcher:
         await self._database(queue.fail_orphans, timedelta(seconds=self._lease_seconds))
         online = self.fleet.online
         candidates = [
-            Candidate(a.node, a.hello.name, a.hello.labels, a.hello.virtual) for a in online
+            Candidate(a.node, a.hello.name, a.hello.labels, a.hello.virtual, a.hello.inventory)
+            for a in online
         ]
         players = {agent.node: agent.player for agent in online}
         for run, nodes in (

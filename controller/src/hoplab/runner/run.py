@@ -15,12 +15,15 @@ from hoplab.analysis.trial import judge, verdict, witnesses_of
 from hoplab.errors import HoplabError
 from hoplab.fleet.keys import Keys
 from hoplab.plan.air import air_settings, needs_air
-from hoplab.plan.build import Setting, build_plans, longest_seconds, schemes_for
+from hoplab.plan.build import build_plans, schemes_for
 from hoplab.plan.layout import Script
+from hoplab.plan.setting import Setting
+from hoplab.plan.steps import longest_seconds
 from hoplab.runner.air import OpenAir, TrialAir
 from hoplab.runner.crew import Crew, Interrupted
 from hoplab.runner.station import Station
-from hoplab.spec.experiment import Experiment, Trial
+from hoplab.schedule.needs import needs_of
+from hoplab.spec.experiment import Experiment, Point, Trial
 from hoplab.store import queue, trials
 from hoplab.store.database import Database
 
@@ -65,19 +68,18 @@ class Runner:
 
     async def _all_trials(self) -> tuple[Status, str | None]:
         experiment = await self._database(queue.begin, self._run, self._keys.authority_key)
-        assert experiment.seed is not None
-        nodes = await self._crew.lease(experiment.name, schemes_for(experiment))
-        seed, devices = experiment.seed, experiment.devices
-        setting = Setting(self._crew.run, seed, nodes, self._keys.certify, devices)
+        setting = await self._lease(experiment)
         outcomes: dict[int, tuple[Status, str | None]] = {}
         figures = Figures(experiment, {})
-        for position, trial in enumerate(experiment.trials(seed)):
+        order = experiment.trials(setting.seed)
+        for position, trial in enumerate(order):
             blocks, within_block = divmod(position, len(experiment.points))
             if not within_block and await asyncio.to_thread(figures.suffice_after, blocks):
                 await self._database(queue.stop_early, self._run)
                 break
             self._crew.check()
-            outcome = await self._trial(experiment, setting, trial, position)
+            following = order[position + 1].point if position + 1 < len(order) else None
+            outcome = await self._trial(experiment, setting, trial, position, following)
             outcomes[trial.index] = outcome.status, outcome.error
             if experiment.until:
                 figures.add(trial.index, outcome)
@@ -86,14 +88,37 @@ class Runner:
             await self._database(queue.warn, self._run, f"{wide} {until.within * 100:g}%")
         return verdict(outcomes)
 
+    async def _lease(self, experiment: Experiment) -> Setting:
+        assert experiment.seed is not None
+        hellos = {role: agent.hello for role, agent in self._crew.cast.items()}
+        virtual = any(hello.virtual for hello in hellos.values())
+        needs = {} if virtual else await asyncio.to_thread(needs_of, experiment)
+        bluetooth = {role for role, needed in needs.items() if "bluetooth" in needed}
+        return Setting(
+            run=self._crew.run,
+            seed=experiment.seed,
+            nodes=await self._crew.lease(experiment.name, schemes_for(experiment), bluetooth),
+            certify=self._keys.certify,
+            devices=experiment.devices,
+            abilities={role: hello.inventory.abilities for role, hello in hellos.items()},
+            virtual=virtual,
+            metering=experiment.energy,
+        )
+
     async def _trial(
-        self, experiment: Experiment, setting: Setting, trial: Trial, position: int
+        self,
+        experiment: Experiment,
+        setting: Setting,
+        trial: Trial,
+        position: int,
+        following: Point | None,
     ) -> Outcome:
-        plans = await asyncio.to_thread(build_plans, setting, trial, int(time.time()))
+        clocks, now = await self._crew.read_clocks(trial.index), int(time.time())
+        plans = await asyncio.to_thread(build_plans, setting, trial, now, clocks, following)
         await self._database(trials.start, self._run, trial, position, plans)
         self._changed()
         virtual = {role: agent.hello.virtual for role, agent in self._crew.cast.items()}
-        station, seconds = Station(setting, trial), longest_seconds(trial.point)
+        station, seconds = Station(setting, trial), longest_seconds(setting, trial.point)
         async with self._air(setting, trial, all(virtual.values())) as air:
             await self._crew.perform(trial.index, plans, seconds, station, air)
 

@@ -2,7 +2,8 @@
 
 import time
 
-from hoplab.plan.build import Setting, issue_certificate
+from hoplab.plan.build import issue_certificate
+from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Trial
 from hoplab.wire.messages import Served, Visit
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from uuid import UUID
 
 from hoplab.analysis.result import Player
+from hoplab.schedule.needs import RADIO_ABILITIES
 from hoplab.spec.base import fold
 from hoplab.spec.experiment import NodeChoice
+from hoplab.wire.messages import Inventory
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,12 @@ class Candidate:
     name: str
     labels: Mapping[str, str]
     virtual: bool
+    inventory: Inventory = field(default_factory=lambda: Inventory(hardware={}, versions={}))
+
+    def lacks(self, needed: frozenset[str]) -> frozenset[str]:
+        if not needed:
+            return needed
+        return (needed - RADIO_ABILITIES if self.virtual else needed) - self.inventory.abilities
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,8 @@ class Request:
     roles: Mapping[str, NodeChoice]
     virtual: bool
     """Virtual nodes stand in for all roles, whatever nodes the experiment asks for."""
+    needs: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """Abilities, by role."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,11 @@ def decide(queue: Sequence[Request], online: Sequence[Candidate], leased: set[UU
     one. A run that the online nodes could not serve even when idle holds nothing.
     """
     decision = Decision({}, {})
-    online = sorted(online, key=lambda node: natural_order(node.name))
+    # One unprivileged node weakens the filter of the whole run, so those are taken last.
+    online = sorted(
+        online,
+        key=lambda node: ("filter" not in node.inventory.abilities, natural_order(node.name)),
+    )
     taken = set(leased)
     for request in queue:
         # Virtual nodes share one machine's cores: two runs at once would measure each other.
@@ -54,7 +68,7 @@ def decide(queue: Sequence[Request], online: Sequence[Candidate], leased: set[UU
             decision.waiting[request.run] = "its nodes to finish earlier runs"
         else:
             missing = [role for role in request.roles if role not in cast]
-            decision.waiting[request.run] = _describe_missing(request, missing)
+            decision.waiting[request.run] = _describe_missing(request, missing, online)
             continue
         taken |= {node.id for node in cast.values()}
     return decision
@@ -87,12 +101,18 @@ def natural_order(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def _fits(request: Request, role: str, node: Candidate) -> bool:
-    if request.virtual:
-        return node.virtual
+def _is_asked_for(request: Request, role: str, node: Candidate) -> bool:
     choice = request.roles[role]
     named = choice.name is None or fold(choice.name) == fold(node.name)
     return named and _has(node.labels, choice.labels)
+
+
+def _fits(request: Request, role: str, node: Candidate) -> bool:
+    if request.virtual:
+        return node.virtual
+    return _is_asked_for(request, role, node) and not node.lacks(
+        request.needs.get(role, frozenset())
+    )
 
 
 def _match(request: Request, nodes: Sequence[Candidate]) -> dict[str, Candidate]:
@@ -116,7 +136,7 @@ def _match(request: Request, nodes: Sequence[Candidate]) -> dict[str, Candidate]
     return {role: cast[role] for role in request.roles if role in cast}
 
 
-def _describe_missing(request: Request, roles: list[str]) -> str:
+def _describe_missing(request: Request, roles: list[str], online: Sequence[Candidate]) -> str:
     def describe(role: str) -> str:
         choice = NodeChoice() if request.virtual else request.roles[role]
         wants = [f"name {choice.name}"] if choice.name else []
@@ -124,4 +144,22 @@ def _describe_missing(request: Request, roles: list[str]) -> str:
         return f"{role} ({', '.join(wants)})" if wants else role
 
     more = f" and {len(roles) - 8} more" if len(roles) > 8 else ""
-    return f"a node to come online for role {', '.join(map(describe, roles[:8]))}{more}"
+    lacks = {
+        _describe_lack(node, ability): None
+        for role in ([] if request.virtual else roles)
+        for node in online
+        if _is_asked_for(request, role, node)
+        for ability in sorted(node.lacks(request.needs.get(role, frozenset())))[:1]
+    }
+    wanted = f"a node to come online for role {', '.join(map(describe, roles[:8]))}{more}"
+    return "; ".join([wanted, *list(lacks)[:8]])
+
+
+def _describe_lack(node: Candidate, ability: str) -> str:
+    check = next((check for check in node.inventory.checks if check.ability == ability), None)
+    why = (
+        check.detail + (f"; fix: {check.fix}" if check.fix else "")
+        if check
+        else "upgrade its agent"
+    )
+    return f"{node.name} lacks {ability} ({why})"

@@ -12,7 +12,7 @@ from hoplab.spec.base import Section, Text, fold
 from hoplab.spec.problems import quoted
 from hoplab.spec.units import DURATION, RATE, SECOND, Share, share
 
-OF_THE_TRIAL = ("nodes", "ledger")
+OF_THE_TRIAL = ("nodes", "ledger", "energy", "routing")
 LEAST_REPEATS_BEFORE_STOPPING = 5
 Figure = Annotated[Text, Field(min_length=1, max_length=300)]
 

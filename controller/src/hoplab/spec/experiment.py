@@ -18,7 +18,9 @@ from hoplab.spec.device import Device, Emulate
 from hoplab.spec.expect import Expectation, Until, matches
 from hoplab.spec.medium import Medium
 from hoplab.spec.misbehave import Cheats
+from hoplab.spec.radio import Radio, Routing
 from hoplab.spec.topology import Topology
+from hoplab.spec.units import DURATION, Nanoseconds
 
 if TYPE_CHECKING:
     AnyMeasurement = Measurement
@@ -46,6 +48,11 @@ class NodeChoice(Section):
         return bool(self.name or self.labels)
 
 
+class Metering(Section):
+    idle: Annotated[Nanoseconds, DURATION.within("1s", "10min")]
+    """How long each trial measures the idle draw of nodes that have a meter."""
+
+
 class Header(Section):
     """The keys of an experiment that a sweep cannot change."""
 
@@ -63,6 +70,8 @@ class Header(Section):
     """Values of the sweep that others are compared with. Left out: the first protocol."""
     expect: Annotated[list[Expectation], Field(max_length=limits.EXPECTATIONS)] = []
     """Bounds on figures. A miss gives exit status 1."""
+    energy: Metering | None = None
+    """Left out: idle draw is measured for five readings of the slowest meter, and 2 s or more."""
 
     @property
     def most_repeats(self) -> int:
@@ -80,6 +89,16 @@ class Point(BaseModel):
     measure: list[AnyMeasurement]
     misbehave: dict[str, Cheats] = {}
     medium: Medium | None = None
+    radio: Radio | None = None
+    routing: Routing | None = None
+
+    @property
+    def babel(self) -> Routing | None:
+        return self.routing if self.routing and self.routing.type == "babeld" else None
+
+    @property
+    def has_relays(self) -> bool:
+        return any(to not in self.topology.neighbours(source) for source, to in self.paths)
 
     @property
     def paths(self) -> list[tuple[str, str]]:

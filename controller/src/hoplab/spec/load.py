@@ -21,6 +21,8 @@ KEYS = [
     "nodes",
     "topology",
     "medium",
+    "radio",
+    "routing",
     "protocol",
     "measure",
     "misbehave",
@@ -30,6 +32,7 @@ KEYS = [
     "until",
     "baseline",
     "expect",
+    "energy",
 ]
 REQUIRED = ["name", "nodes", "topology", "measure"]
 

@@ -16,6 +16,7 @@ from hoplab.spec.experiment import Point
 from hoplab.spec.medium import Medium
 from hoplab.spec.misbehave import Cheats, idle_cheats
 from hoplab.spec.problems import Path
+from hoplab.spec.radio import Radio, Routing
 from hoplab.spec.sweep import Choice, Sweep
 from hoplab.spec.topology import Topology
 from hoplab.spec.tree import Node
@@ -85,8 +86,8 @@ def _protocol(checker: Checker, node: Node, path: Path) -> Protocol | None:
     return checker.typed(PROTOCOLS, _with_type(node), path)
 
 
-def _medium(checker: Checker, node: Node, path: Path) -> Medium | None:
-    return checker.section(Medium, _with_type(node), path)
+def _named(checker: Checker, model: type[Section], node: Node, path: Path) -> Section | None:
+    return checker.section(model, _with_type(node), path)
 
 
 def _measure(checker: Checker, node: Node, path: Path) -> list[Measurement] | None:
@@ -105,7 +106,9 @@ def expand(root: Node, sweep: Sweep, checker: Checker) -> list[Point] | None:
         "topology": partial(checker.section, Topology),
         "protocol": partial(_protocol, checker),
         "measure": partial(_measure, checker),
-        "medium": partial(_medium, checker),
+        "medium": partial(_named, checker, Medium),
+        "radio": partial(_named, checker, Radio),
+        "routing": partial(_named, checker, Routing),
         "misbehave": partial(checker.by_role, Cheats),
     }
     given = {key: root.child(key) for key in checks}
@@ -137,12 +140,18 @@ def expand(root: Node, sweep: Sweep, checker: Checker) -> list[Point] | None:
 def _check_together(point: Point, nodes: Mapping[str, Node], checker: Checker) -> None:
     for role, why in idle_cheats(point.misbehave, point.topology, point.protocol, point.measure):
         checker.report(nodes["misbehave"].nearest((role,)), ("misbehave", role), why)
-    for index, link in enumerate(point.medium.links if point.medium else []):
-        if link.between[1] not in point.topology.neighbours(link.between[0]):
-            message = f"{' and '.join(link.between)} are not neighbours in the topology."
-            checker.report(
-                nodes["medium"].nearest(("links", index)), ("medium", "links", index), message
-            )
+    named_links = {
+        ("medium", "links"): [link.between for link in point.medium.links] if point.medium else [],
+        ("radio", "bluetooth"): point.radio.bluetooth if point.radio else [],
+    }
+    for (section, key), pairs in named_links.items():
+        for index, (one, other) in enumerate(pairs):
+            if other not in point.topology.neighbours(one):
+                message = f"{one} and {other} are not neighbours in the topology."
+                checker.report(nodes[section].nearest((key, index)), (section, key, index), message)
+    for index, step in enumerate(point.measure):
+        if misfit := step.misfit(point.topology, point.radio or Radio()):
+            checker.report(nodes["measure"].nearest((index,)), ("measure", index), misfit)
 
 
 def _check_routes(

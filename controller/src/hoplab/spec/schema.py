@@ -10,9 +10,11 @@ from hoplab.spec.base import Name
 from hoplab.spec.experiment import AnyMeasurement, AnyProtocol, Header, NodeChoice
 from hoplab.spec.medium import PRESETS, Medium
 from hoplab.spec.misbehave import Cheats
+from hoplab.spec.radio import RADIOS, ROUTINGS, Radio, Routing
 from hoplab.spec.topology import Topology
 
-_NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until")
+_NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until", "Metering")
+_BY_WORD = {"medium": list(PRESETS), "radio": list(RADIOS), "routing": list(ROUTINGS)}
 _VARIABLE = {"$ref": "#/$defs/Variable"}
 
 
@@ -25,6 +27,10 @@ class ExperimentFile(Header):
     """Which roles hear each other."""
     medium: Medium | None = None
     """For virtual nodes. Left out: as fast as the machine."""
+    radio: Radio | None = None
+    """For real nodes. Left out: the network that they are in."""
+    routing: Routing | None = None
+    """Left out: static shortest paths."""
     protocol: AnyProtocol | None = None
     """How packets are forwarded. Left out: plain."""
     measure: Annotated[list[AnyMeasurement], Field(min_length=1, max_length=limits.MEASUREMENTS)]
@@ -42,12 +48,13 @@ def json_schema() -> dict[str, Any]:
         if name not in _NOT_SWEPT:
             fields = definition["properties"]
             definition["properties"] = {key: _sweepable(value) for key, value in fields.items()}
-        if "type" in definition["properties"] and name != Medium.__name__:
+        if "type" in definition["properties"] and name.lower() not in _BY_WORD:
             definition["required"] = ["type", *definition.get("required", [])]
     properties["protocol"]["anyOf"].append({"enum": list(PROTOCOLS)})
-    properties["medium"]["anyOf"].append({"enum": list(PRESETS)})
+    for key, words in _BY_WORD.items():
+        properties[key]["anyOf"].append({"enum": words})
     definitions["NodeChoice"]["properties"]["emulate"]["anyOf"].append({"type": "string"})
-    for key in ("topology", "medium", "protocol", "measure", "misbehave"):
+    for key in ("topology", *_BY_WORD, "protocol", "measure", "misbehave"):
         properties[key] = _sweepable(properties[key])
     definitions["Variable"] = {"type": "string", "pattern": r"^\$\w"}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from hoplab import __version__, schedule
 from hoplab.analysis.result import UNFINISHED, Outcome, Player, Status
 from hoplab.errors import Conflict
+from hoplab.schedule.needs import needs_of
 from hoplab.spec.experiment import Experiment, NodeChoice
 from hoplab.store.tables import Lease, Run, RunNode, Trial
 
@@ -31,6 +32,7 @@ def submit(
     """Submitting the same id and source again changes nothing, so a client may retry."""
     seed = secrets.randbelow(2**32) if experiment.seed is None else experiment.seed
     resolved = experiment.model_dump(mode="json", exclude_none=True) | {"seed": seed}
+    needs = needs_of(experiment)
     row = insert(Run).values(
         id=run,
         name=experiment.name,
@@ -38,7 +40,7 @@ def submit(
         source=source,
         experiment=resolved,
         roles={
-            r: c.model_dump(include={"name", "labels"})
+            r: c.model_dump(include={"name", "labels"}) | {"needs": sorted(needs[r])}
             for r, c in (roles or experiment.nodes).items()
         },
         replay_of=replay_of,
@@ -52,6 +54,13 @@ def submit(
         raise Conflict(f"the id {run} belongs to a run of another experiment")
 
 
+def _request(run: Run) -> schedule.Request:
+    roles = {role: dict(wanted) for role, wanted in run.roles.items()}
+    needs = {role: frozenset(wanted.pop("needs", ())) for role, wanted in roles.items()}
+    choices = {role: NodeChoice(**wanted) for role, wanted in roles.items()}
+    return schedule.Request(run.id, choices, run.virtual, needs)
+
+
 def start_what_fits(
     session: Session, online: Sequence[schedule.Candidate], players: Mapping[UUID, Player]
 ) -> dict[UUID, dict[str, UUID]]:
@@ -59,10 +68,7 @@ def start_what_fits(
     session.execute(select(func.pg_advisory_xact_lock(_SCHEDULING_LOCK)))
     queued = select(Run).where(Run.status == "queued").order_by(Run.created_at)
     runs = {run.id: run for run in session.scalars(queued.with_for_update())}
-    requests = [
-        schedule.Request(run.id, {r: NodeChoice(**c) for r, c in run.roles.items()}, run.virtual)
-        for run in runs.values()
-    ]
+    requests = [_request(run) for run in runs.values()]
     decision = schedule.decide(requests, online, set(session.scalars(select(Lease.node_id))))
     for run, reason in decision.waiting.items():
         runs[run].waiting_for = reason

@@ -1,5 +1,6 @@
 """The messages on an agent's WebSocket, one JSON document per text frame."""
 
+from ipaddress import IPv4Address
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -7,19 +8,40 @@ from pydantic import Field
 from hoplab.wire.base import U16, U32, U64, Bytes, Mac, Scheme, Signed, Wire
 from hoplab.wire.plan import Plan
 from hoplab.wire.results import Usage
+from hoplab.wire.sensed import MeterFacts
 
 LEASE_SECONDS = 30
+
+
+class Check(Wire):
+    """One thing that a node can do, or cannot."""
+
+    ability: str
+    found: bool
+    detail: str
+    fix: str | None = None
 
 
 class Inventory(Wire):
     hardware: dict[str, str]
     versions: dict[str, str]
+    checks: list[Check] = []
+
+    @property
+    def abilities(self) -> frozenset[str]:
+        # An agent that makes no checks is one that runs only as root.
+        found = (check.ability for check in self.checks if check.found)
+        return frozenset(found if self.checks else ("filter", "tun", "iperf3"))
 
 
 class Link(Wire):
     interface: str
     mac: Mac
     mtu: U16
+    address: IPv4Address | None = None
+    """On the network that the interface is already in."""
+    manages: bool = False
+    """The controller is reached through this interface."""
 
 
 class PacketKey(Wire):
@@ -74,6 +96,8 @@ class Lease(Wire):
     seconds: U32
     schemes: list[Scheme]
     """The node makes a key for each."""
+    bluetooth: bool = False
+    """The node names its adapters."""
 
 
 class Ready(Wire):
@@ -81,6 +105,22 @@ class Ready(Wire):
     run: str
     link: Link
     keys: list[PacketKey]
+    adapters: list[Mac] = []
+    meter: MeterFacts | None = None
+
+
+class AskTime(Wire):
+    type: Literal["ask_time"] = "ask_time"
+    run: str
+    number: U32
+
+
+class Time(Wire):
+    type: Literal["time"] = "time"
+    run: str
+    number: U32
+    seconds: float
+    """Since 1970."""
 
 
 class Renew(Wire):
@@ -139,6 +179,8 @@ class Live(Wire):
     type: Literal["live"] = "live"
     totals: Usage
     gauges: dict[str, float]
+    meter: str | None = None
+    """The source of `power_watts`."""
 
 
 class Release(Wire):
@@ -155,9 +197,19 @@ class Released(Wire):
 
 
 FromAgent = Annotated[
-    Hello | Ready | Reached | Visit | Upload | Live | Released, Field(discriminator="type")
+    Hello | Ready | Time | Reached | Visit | Upload | Live | Released, Field(discriminator="type")
 ]
 FromController = Annotated[
-    Challenge | Welcome | Refused | Lease | Renew | Execute | Proceed | Served | Stored | Release,
+    Challenge
+    | Welcome
+    | Refused
+    | Lease
+    | AskTime
+    | Renew
+    | Execute
+    | Proceed
+    | Served
+    | Stored
+    | Release,
     Field(discriminator="type"),
 ]

@@ -61,6 +61,12 @@ class Step(Wire):
 class Neighbour(Wire):
     address: IPv4Address
     mac: Mac
+    bluetooth: bool = False
+
+
+class Babel(Wire):
+    port: U16
+    hello_ms: U32
 
 
 class Route(Wire):
@@ -77,11 +83,63 @@ class Network(Wire):
     blocked: list[Mac]
     probe_ports: list[U16]
     """The filter counts what it drops on these UDP ports, by sender."""
+    strangers: list[IPv4Address] = []
+    """In user space: the link addresses of the nodes that are not neighbours."""
+    user_space: bool = False
+    """Nodes keep their own addresses, and the agent filters and routes."""
+    babel: Babel | None = None
+    """If set, `routes` only says where routes are to lead."""
+
+
+class NewCell(Wire):
+    mesh: bool
+    bssid: Mac
+    megahertz: U16
+    founder: bool
+    """The others wait until they see this node's beacons."""
+
+
+class Wifi(Wire):
+    cell: NewCell | None
+    """None: the interface stays in its network."""
+    tx_power_dbm: U8 | None
+
+
+class PanLink(Wire):
+    adapter: Mac
+    peer: Mac
+    calls: bool
+    """This end connects, and the other listens."""
+
+
+class Radios(Wire):
+    wifi: Wifi | None
+    """None if all of the node's links are Bluetooth."""
+    bluetooth: list[PanLink]
+    keep: bool
+    """The next trial wants the same of every node."""
+
+
+class Peers(Wire):
+    port: U16
+    key: Bytes
+    roles: list[str]
+    seconds: U32
+    """By then the node is back, whatever happens."""
+
+
+class ClockOffset(Wire):
+    """The node's clock less the controller's."""
+
+    offset_ms: float
+    within_ms: float
 
 
 class Member(Wire):
     address: IPv4Address
     link_address: IPv4Address
+    alias: IPv4Address | None = None
+    """The interface's own address, by which a routing daemon may name it."""
 
 
 class Certificate(Wire):
@@ -130,6 +188,8 @@ class PacketPath(Wire):
     last_flow_port: U16
     misbehaviour: Misbehaviour | None
     device: DeviceCosts | None
+    without_tun: bool = False
+    """Only the agent's own probes enter the path here."""
 
 
 class Plan(Wire):
@@ -143,6 +203,16 @@ class Plan(Wire):
     network: Network
     path: PacketPath | None
     steps: list[Step]
+    radios: Radios | None = None
+    peers: Peers | None = None
+    """Set if nodes keep step without the controller."""
+    idle_ms: U32 = 0
+    """How long a node with a meter rests before the first measurement."""
+    clock: ClockOffset | None = None
+
+    @property
+    def traffic_address(self) -> IPv4Address:
+        return self.path.address if self.path else self.network.address
 
     @property
     def secret(self) -> bytes:

@@ -4,6 +4,7 @@ from typing import Any
 
 from hoplab.wire.base import U16, U32, U64, Wire
 from hoplab.wire.counters import Claim, Counters
+from hoplab.wire.sensed import Draw, Surroundings, WifiUse
 
 
 class Sample(Wire):
@@ -33,6 +34,8 @@ class StepReport(Wire):
     facts: dict[str, Any]
     error: str | None
     usage: Usage
+    draw: Draw | None = None
+    wifi: WifiUse | None = None
 
 
 class TrialEnd(Wire):
@@ -40,6 +43,7 @@ class TrialEnd(Wire):
     packets: list[Counters]
     """One entry per step; empty when the agent was not on the packet path."""
     mtu: U16 | None
+    surroundings: Surroundings | None = None
 
 
 class Batch(Wire):

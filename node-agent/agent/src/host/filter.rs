@@ -1,17 +1,38 @@
-//! The MAC filter: one nftables table that drops, at ingress, the frames of every node in the run
-//! that is not a neighbour. Other senders pass, so it cannot cut off an access point or a gateway.
+//! What keeps a node from hearing the run's other nodes, all but its neighbours.
+//!
+//! The MAC filter is one nftables table that drops their frames at ingress. On a network that the
+//! node also uses for other things it drops only the experiment's, so it cannot cut off a node
+//! from a controller or gateway that is itself in the run.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
 
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{InterfaceName, process};
-use crate::wire::{Mac, Network};
+use super::{Interfaces, process};
+use crate::wire::{Mac, Network, Plan};
+
+const EXPERIMENT_ADDRESSES: &str = "198.18.0.0/15";
 
 // Declaring the table first makes deleting it succeed whether or not it was there.
 const REMOVE: &str = "table netdev hoplab\ndelete table netdev hoplab\n";
+
+/// The weaker kind, by sender's address and in the agent, for runs with an unprivileged node.
+#[derive(Clone)]
+pub struct NeighbourFilter(BTreeSet<Ipv4Addr>);
+
+impl NeighbourFilter {
+    pub fn of(network: &Network) -> Option<Self> {
+        let neighbours = network.neighbours.iter().map(|neighbour| neighbour.address);
+        network.user_space.then(|| Self(neighbours.collect()))
+    }
+
+    pub fn admits(&self, sender: Ipv4Addr) -> bool {
+        self.0.contains(&sender)
+    }
+}
 
 pub struct Filter {
     first_seen: OnceCell<Value>,
@@ -24,8 +45,8 @@ pub struct Reading {
 }
 
 impl Filter {
-    pub(super) fn apply(interface: &InterfaceName, network: &Network) -> Result<Self> {
-        process::run("nft", &["--file", "-"], &ruleset(interface, network))?;
+    pub(super) fn apply(interfaces: &Interfaces, plan: &Plan, shared: bool) -> Result<Self> {
+        process::run("nft", &["--file", "-"], &ruleset(interfaces, plan, shared))?;
         Ok(Self { first_seen: OnceCell::new() })
     }
 
@@ -45,24 +66,53 @@ pub(super) fn remove() -> Result<()> {
     process::run("nft", &["--file", "-"], REMOVE).map(drop)
 }
 
-fn ruleset(interface: &InterfaceName, network: &Network) -> String {
-    let macs: Vec<_> = network.blocked.iter().map(Mac::to_string).collect();
+fn set(name: &str, options: &str, macs: &[Mac]) -> String {
+    let macs: Vec<_> = macs.iter().map(Mac::to_string).collect();
     let elements = if macs.is_empty() {
         String::new()
     } else {
         format!("elements = {{ {} }};", macs.join(", "))
     };
-    let mut sets = format!("set blocked {{ type ether_addr; {elements} }}\n");
-    let mut rules = "ether saddr != @blocked accept\n".to_owned();
-    for port in &network.probe_ports {
-        sets += &format!("set probes_{port} {{ type ether_addr; counter; {elements} }}\n");
-        rules += &format!("udp dport {port} ether saddr @probes_{port} drop\n");
+    format!("set {name} {{ type ether_addr; {options} {elements} }}\n")
+}
+
+fn ruleset(interfaces: &Interfaces, plan: &Plan, shared: bool) -> String {
+    let network = &plan.network;
+    let mut table = String::new();
+    let mut counted = BTreeSet::new();
+    let mut chains = String::new();
+    for (interface, bluetooth) in interfaces.each() {
+        // A neighbour on one radio is a stranger on the other.
+        let elsewhere = network.neighbours.iter().filter(|n| n.bluetooth != bluetooth);
+        let blocked: Vec<_> =
+            network.blocked.iter().copied().chain(elsewhere.map(|n| n.mac)).collect();
+        let suffix = if bluetooth { "_bluetooth" } else { "" };
+        table += &set(&format!("blocked{suffix}"), "", &blocked);
+        counted.extend(blocked);
+
+        let mut rules = format!("ether saddr != @blocked{suffix} accept\n");
+        for port in &network.probe_ports {
+            rules += &format!("udp dport {port} ether saddr @probes_{port} drop\n");
+        }
+        if let Some(peers) = &plan.peers {
+            rules += &format!("udp dport {} accept\n", peers.port);
+        }
+        if let Some(babel) = &network.babel {
+            rules += &format!("udp dport {} drop\n", babel.port);
+        }
+        if shared && !bluetooth {
+            rules += &format!("ip daddr {EXPERIMENT_ADDRESSES} ");
+        }
+        chains += &format!(
+            "chain ingress{suffix} {{\n\
+             type filter hook ingress device \"{interface}\" priority -500; policy accept;\n\
+             {rules}drop\n}}\n"
+        );
     }
-    format!(
-        "{REMOVE}table netdev hoplab {{\n{sets}chain ingress {{\n\
-         type filter hook ingress device \"{interface}\" priority -500; policy accept;\n\
-         {rules}drop\n}}\n}}\n"
-    )
+    for port in &network.probe_ports {
+        table += &set(&format!("probes_{port}"), "counter;", &Vec::from_iter(counted.clone()));
+    }
+    format!("{REMOVE}table netdev hoplab {{\n{table}{chains}}}\n")
 }
 
 fn dropped_probes(table: &Value, port: u16) -> BTreeMap<Mac, u64> {

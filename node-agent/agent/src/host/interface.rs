@@ -1,13 +1,17 @@
 //! A network interface, by a name that is safe to put in a rule or a path.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
+use nix::net::if_::InterfaceFlags;
 use serde::{Deserialize, Serialize};
 
 use super::process;
 use crate::wire::{Link, Mac};
+
+const ETHERNET_MTU: u16 = 1500;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -51,19 +55,61 @@ impl InterfaceName {
         nix::net::if_::if_nametoindex(self.as_str()).is_ok()
     }
 
-    /// Read anew for each run: NetworkManager and Android change MAC addresses.
-    pub fn link(&self) -> Result<Link> {
-        #[derive(Deserialize)]
-        struct Shown {
-            address: Mac,
-            mtu: u32,
-        }
+    pub fn show(&self) -> Result<Shown> {
         let json = process::run("ip", &["-json", "link", "show", "dev", self.as_str()], "")?;
-        let [shown]: [Shown; 1] = serde_json::from_str(&json)
+        let [shown] = serde_json::from_str(&json)
             .with_context(|| format!("{self} has no Ethernet-style address"))?;
-        let mtu = shown.mtu.try_into().unwrap_or(u16::MAX);
-        Ok(Link { interface: self.to_string(), mac: shown.address, mtu })
+        Ok(shown)
     }
+
+    pub fn addresses(&self) -> Vec<IpAddr> {
+        all_addresses().filter(|(name, ..)| *name == self.0).map(|(_, ip, _)| ip).collect()
+    }
+
+    /// Read anew for each run: NetworkManager and Android change MAC addresses. `control` is this
+    /// end of the connection to the controller.
+    pub fn link(&self, control: Option<IpAddr>, privileged: bool) -> Result<Link> {
+        let (mac, mtu) = match self.show() {
+            Ok(shown) => (shown.address, shown.mtu.try_into().unwrap_or(u16::MAX)),
+            // Android tells a process neither.
+            Err(_) if !privileged => (Mac([0; 6]), ETHERNET_MTU),
+            Err(error) => return Err(error),
+        };
+        let mut own = self.addresses();
+        if all_addresses().next().is_none() {
+            own.extend(control.filter(|address| !address.is_loopback()));
+        }
+        let address = own.iter().find_map(|address| match address {
+            IpAddr::V4(address) => Some(*address),
+            IpAddr::V6(_) => None,
+        });
+        let tunnelled = all_addresses().any(|(_, ip, tunnel)| tunnel && Some(ip) == control);
+        let manages = control.is_some_and(|control| own.contains(&control))
+            || (tunnelled && self.has_default_route());
+        Ok(Link { interface: self.to_string(), mac, mtu, address, manages })
+    }
+
+    fn has_default_route(&self) -> bool {
+        let routes = process::run("ip", &["route", "show", "default", "dev", self.as_str()], "");
+        routes.is_ok_and(|routes| !routes.is_empty())
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Shown {
+    pub address: Mac,
+    mtu: u32,
+    pub flags: Vec<String>,
+}
+
+/// Each with its interface, and whether that is a tunnel. Empty on Android.
+fn all_addresses() -> impl Iterator<Item = (String, IpAddr, bool)> {
+    nix::ifaddrs::getifaddrs().into_iter().flatten().filter_map(|entry| {
+        let address = entry.address?;
+        let v4 = address.as_sockaddr_in().map(|address| address.ip().into());
+        let ip = v4.or(address.as_sockaddr_in6().map(|address| address.ip().into()))?;
+        Some((entry.interface_name, ip, entry.flags.contains(InterfaceFlags::IFF_POINTOPOINT)))
+    })
 }
 
 #[cfg(test)]

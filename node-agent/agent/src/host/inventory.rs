@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use super::process;
-use crate::wire::Inventory;
+use crate::wire::{Check, Inventory};
 
-pub fn take() -> Inventory {
+pub fn take(checks: Vec<Check>) -> Inventory {
     let system = nix::sys::utsname::uname().ok();
     let text = |value: &std::ffi::OsStr| value.to_string_lossy().into_owned();
     let hardware = present([
@@ -25,18 +25,18 @@ pub fn take() -> Inventory {
         ("iperf3", version_of("iperf3")),
         ("nftables", version_of("nft")),
     ]);
-    Inventory { hardware, versions }
+    Inventory { hardware, versions, checks }
 }
 
 fn present<const N: usize>(entries: [(&str, Option<String>); N]) -> BTreeMap<String, String> {
     entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 
-fn content(path: &str) -> Option<String> {
+pub fn content(path: impl AsRef<std::path::Path>) -> Option<String> {
     Some(fs::read_to_string(path).ok()?.trim_matches(['\0', '\n', ' ']).to_owned())
 }
 
-fn field(path: &str, key: &str, separator: char) -> Option<String> {
+pub fn field(path: &str, key: &str, separator: char) -> Option<String> {
     let text = content(path)?;
     let mut fields = text.lines().filter_map(|line| line.split_once(separator));
     Some(fields.find(|(name, _)| name.trim() == key)?.1.trim().trim_matches('"').to_owned())

@@ -6,10 +6,11 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use nix::fcntl::{Flock, FlockArg};
 use serde::{Deserialize, Serialize};
 
-use super::{InterfaceName, filter, network};
-use crate::durable;
+use super::{InterfaceName, babel, filter, network};
+use crate::{durable, radio};
 
 /// Undoing is harmless if the change was never made, or was undone already.
 #[derive(Debug, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ pub enum Undo {
     Sysctl { path: PathBuf, value: String },
     Filter,
     Addressing { interface: InterfaceName, address: Ipv4Addr },
+    Babel { interface: InterfaceName, address: Ipv4Addr },
+    Radio(radio::Change),
 }
 
 impl Undo {
@@ -27,6 +30,8 @@ impl Undo {
             Self::Sysctl { path, value } => network::write_sysctl(path, value),
             Self::Filter => filter::remove(),
             Self::Addressing { interface, address } => network::remove(interface, *address),
+            Self::Babel { interface, address } => babel::remove(interface, *address),
+            Self::Radio(change) => change.undo(),
         }
     }
 }
@@ -37,8 +42,17 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn at(path: &Path) -> Self {
-        Self { path: path.to_owned() }
+    pub fn of_trial(folder: &Path) -> Self {
+        Self { path: folder.join("journal.json") }
+    }
+
+    /// Radios are slow to set up, so they may be kept from one trial to the next.
+    pub fn of_radios(folder: &Path) -> Self {
+        Self { path: folder.join("radio-journal.json") }
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("."))
     }
 
     pub fn record(&self, more: impl IntoIterator<Item = Undo>) -> Result<()> {
@@ -49,6 +63,12 @@ impl Journal {
 
     /// Undoes all it can, newest first. What fails stays in the journal for the next attempt.
     pub fn restore(&self) -> Result<()> {
+        if !self.path.exists() {
+            return Ok(());
+        }
+        // The guard and a restarted agent may both be at it.
+        let turn = fs::File::create(self.path.with_extension("lock"))?;
+        let _turn = Flock::lock(turn, FlockArg::LockExclusive).map_err(|(_, error)| error)?;
         let mut entries = self.entries()?;
         let mut outcome = Ok(());
         for index in (0..entries.len()).rev() {
@@ -83,7 +103,7 @@ mod tests {
         fs::write(&setting, "changed twice").unwrap();
         let undo =
             |path: &Path, value: &str| Undo::Sysctl { path: path.into(), value: value.into() };
-        let journal = Journal::at(&folder.path().join("journal.json"));
+        let journal = Journal::of_trial(folder.path());
         journal.record([undo(&setting, "original")]).unwrap();
         // A folder cannot be written to.
         journal.record([undo(folder.path(), "x"), undo(&setting, "changed once")]).unwrap();

@@ -1,16 +1,21 @@
 //! The machine under the agent: what it is, what it uses, and changes to its network.
 
+mod babel;
 mod filter;
 mod interface;
 pub mod inventory;
 mod journal;
 pub mod memory;
+pub mod namespace;
 mod network;
 pub mod process;
+mod routes;
 mod usage;
 
-pub use filter::Filter;
+pub use babel::Babeld;
+pub use filter::{Filter, NeighbourFilter};
 pub use interface::InterfaceName;
-pub use journal::Journal;
-pub use network::configure;
+pub use journal::{Journal, Undo};
+pub use network::{Interfaces, configure};
+pub use routes::host_routes;
 pub use usage::{Datagrams, Meter, traffic_of};

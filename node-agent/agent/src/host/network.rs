@@ -8,20 +8,36 @@ use anyhow::{Context, Result};
 
 use super::journal::{Journal, Undo};
 use super::{Filter, InterfaceName, process};
-use crate::wire::Network;
+use crate::wire::{Network, Plan};
 
 /// Marks our routes, so that undoing leaves everyone else's alone.
 const ROUTE_PROTOCOL: u8 = 177;
 
-pub fn configure(
-    journal: &Journal,
-    interface: &InterfaceName,
-    network: &Network,
-    kernel_forwards: bool,
-) -> Result<Filter> {
+/// Those that carry a trial's links.
+#[derive(Clone)]
+pub struct Interfaces {
+    /// `None` if all of the node's links are Bluetooth.
+    pub own: Option<InterfaceName>,
+    pub bluetooth: Option<InterfaceName>,
+}
+
+impl Interfaces {
+    /// With whether it is Bluetooth.
+    pub fn each(&self) -> impl Iterator<Item = (&InterfaceName, bool)> {
+        let own = self.own.iter().map(|interface| (interface, false));
+        own.chain(self.bluetooth.iter().map(|interface| (interface, true)))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &InterfaceName> {
+        self.each().map(|(interface, _)| interface)
+    }
+}
+
+pub fn configure(journal: &Journal, interfaces: &Interfaces, plan: &Plan) -> Result<Filter> {
+    let network = &plan.network;
     let mut changes = Vec::new();
     let mut undo = Vec::new();
-    for (path, wanted) in sysctls(interface, kernel_forwards) {
+    for (path, wanted) in sysctls(interfaces, plan) {
         let value = fs::read_to_string(&path).with_context(|| path.display().to_string())?;
         if value.trim() != wanted {
             undo.push(Undo::Sysctl { path: path.clone(), value });
@@ -29,30 +45,40 @@ pub fn configure(
         }
     }
     undo.push(Undo::Filter);
-    undo.push(Undo::Addressing { interface: interface.clone(), address: network.address });
+    for interface in interfaces.names().cloned() {
+        undo.push(Undo::Addressing { interface, address: network.address });
+    }
     journal.record(undo)?;
 
+    let own_cell = plan.radios.as_ref().and_then(|r| r.wifi.as_ref()?.cell.as_ref()).is_some();
+    let shared = !own_cell && interfaces.own.iter().any(|own| !own.addresses().is_empty());
     for (path, value) in changes {
         write_sysctl(&path, value)?;
     }
-    let filter = Filter::apply(interface, network)?;
-    process::run("ip", &["-batch", "-"], &addressing(interface, network))?;
+    let filter = Filter::apply(interfaces, plan, shared)?;
+    let commands = interfaces.each().map(|(name, bluetooth)| addressing(name, bluetooth, network));
+    process::run("ip", &["-batch", "-"], &commands.collect::<String>())?;
     Ok(filter)
 }
 
-fn sysctls(interface: &InterfaceName, kernel_forwards: bool) -> Vec<(PathBuf, &'static str)> {
-    let ipv4 = Path::new("/proc/sys/net/ipv4");
-    let conf = |scope: &str, key: &str| ipv4.join("conf").join(scope).join(key);
+fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<(PathBuf, &'static str)> {
+    let net = Path::new("/proc/sys/net");
+    let conf = |scope: &str, key: &str| net.join("ipv4/conf").join(scope).join(key);
     // Without this, TCP would start each trial from what it learned in the one before.
-    let mut wanted = vec![(ipv4.join("tcp_no_metrics_save"), "1")];
+    let mut wanted = vec![(net.join("ipv4/tcp_no_metrics_save"), "1")];
     // The kernel combines `all` with the interface's value. A redirect would collapse the chain.
-    for scope in ["all", interface.as_str()] {
+    for scope in interfaces.names().map(InterfaceName::as_str).chain(["all"]) {
         for key in ["send_redirects", "accept_redirects", "rp_filter"] {
             wanted.push((conf(scope, key), "0"));
         }
     }
-    if kernel_forwards {
-        wanted.push((conf(interface.as_str(), "forwarding"), "1"));
+    for name in interfaces.names().map(InterfaceName::as_str) {
+        if plan.path.is_none() {
+            wanted.push((conf(name, "forwarding"), "1"));
+        }
+        if plan.network.babel.is_some() {
+            wanted.push((net.join("ipv6/conf").join(name).join("disable_ipv6"), "0"));
+        }
     }
     wanted
 }
@@ -62,21 +88,23 @@ pub(super) fn write_sysctl(path: &Path, value: &str) -> Result<()> {
         .with_context(|| format!("cannot write {} (the agent needs root)", path.display()))
 }
 
-fn addressing(interface: &InterfaceName, network: &Network) -> String {
+fn addressing(interface: &InterfaceName, bluetooth: bool, network: &Network) -> String {
     let Network { address, mtu, .. } = network;
     // The default TTL of 64 would end a long chain early.
     let options =
         format!("dev {interface} src {address} proto {ROUTE_PROTOCOL} mtu {mtu} hoplimit 255");
     let mut commands = vec![format!("address add {address}/32 dev {interface}")];
-    for neighbour in &network.neighbours {
+    for neighbour in network.neighbours.iter().filter(|n| n.bluetooth == bluetooth) {
         let (address, mac) = (neighbour.address, neighbour.mac);
         // Fixed entries keep ARP out of the first probe's round trip.
         commands
             .push(format!("neigh replace {address} lladdr {mac} dev {interface} nud permanent"));
-        commands.push(format!("route add {address}/32 scope link {options}"));
-    }
-    for route in &network.routes {
-        commands.push(format!("route add {}/32 via {} {options}", route.to, route.via));
+        if network.babel.is_none() {
+            commands.push(format!("route add {address}/32 scope link {options}"));
+            let beyond = network.routes.iter().filter(|route| route.via == address);
+            commands
+                .extend(beyond.map(|r| format!("route add {}/32 via {address} {options}", r.to)));
+        }
     }
     commands.join("\n") + "\n"
 }

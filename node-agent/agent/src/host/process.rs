@@ -4,14 +4,19 @@ use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{self, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use nix::errno::Errno;
+use nix::libc::{PR_SET_PDEATHSIG, SIGKILL, prctl};
 use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::signal::Signal;
 use nix::sys::time::TimeValLike;
 use nix::time::{clock_getcpuclockid, clock_gettime};
 use nix::unistd::Pid;
+
+use crate::signal::{poll_until, readable};
+
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Children are reaped under this lock, so that each is counted as running or reaped, never both.
 static RUNNING: Mutex<Vec<u32>> = Mutex::new(Vec::new());
@@ -45,7 +50,7 @@ impl Child {
         #[allow(unsafe_code)]
         // SAFETY: prctl is async-signal-safe, and the closure allocates nothing.
         unsafe {
-            command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?));
+            command.pre_exec(|| Ok(Errno::result(prctl(PR_SET_PDEATHSIG, SIGKILL)).map(drop)?));
         }
         let mut process =
             command.spawn().with_context(|| format!("cannot start {program}; is it installed?"))?;
@@ -77,15 +82,38 @@ impl Drop for Child {
     }
 }
 
+pub fn is_installed(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+}
+
 /// Runs a short command to its end and returns its output.
 pub fn run(program: &str, arguments: &[&str], input: &str) -> Result<String> {
+    let output = exchange(program, arguments, input.as_bytes(), PATIENCE)?;
+    Ok(String::from_utf8_lossy(&output).into_owned())
+}
+
+pub fn exchange(
+    program: &str,
+    arguments: &[&str],
+    input: &[u8],
+    limit: Duration,
+) -> Result<Vec<u8>> {
+    let deadline = Instant::now() + limit;
     let mut child = Child::spawn(program, arguments)?;
     let mut stdin = child.process.stdin.take().context("the child has no input")?;
     // If the program stops reading, its own complaint says more than a broken pipe would.
-    let _ = stdin.write_all(input.as_bytes());
+    let _ = stdin.write_all(input);
     drop(stdin);
-    let mut output = String::new();
-    child.stdout.read_to_string(&mut output)?;
+    let (mut output, mut chunk) = (Vec::new(), [0; 8192]);
+    loop {
+        let ready = poll_until(&mut [readable(&child.stdout)], Some(deadline))?;
+        ensure!(ready, "{program} gave no answer in {} s", limit.as_secs());
+        match child.stdout.read(&mut chunk)? {
+            0 => break,
+            length => output.extend(&chunk[..length]),
+        }
+    }
     let (status, complaints) = child.finish()?;
     ensure!(status.success(), "{program} failed: {}", complaints.lines().next().unwrap_or(""));
     Ok(output)

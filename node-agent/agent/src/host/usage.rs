@@ -23,7 +23,7 @@ pub struct Datagrams {
     pub received: AtomicU64,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Traffic {
     rx_bytes: u64,
     rx_frames: u64,
@@ -37,6 +37,9 @@ pub struct Meter {
     interface: InterfaceName,
     /// A virtual node's CPU time is that of its own processes, not the machine's.
     pub is_virtual: bool,
+    /// Android hides both from a process.
+    pub sees_machine_cpu: bool,
+    pub sees_traffic: bool,
     started: Instant,
     datagrams: Arc<Datagrams>,
 }
@@ -55,7 +58,15 @@ pub struct Reading {
 
 impl Meter {
     pub fn new(interface: InterfaceName, is_virtual: bool) -> Self {
-        Self { interface, is_virtual, started: Instant::now(), datagrams: Arc::default() }
+        let shows = |path| fs::read(path).is_ok_and(|text| !text.is_empty());
+        Self {
+            interface,
+            is_virtual,
+            sees_machine_cpu: shows("/proc/stat"),
+            sees_traffic: shows("/proc/self/net/dev"),
+            started: Instant::now(),
+            datagrams: Arc::default(),
+        }
     }
 
     pub fn datagrams(&self) -> Arc<Datagrams> {
@@ -65,18 +76,27 @@ impl Meter {
     pub fn read(&self) -> Result<Reading> {
         let agent: Duration = clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID)?.into();
         let per_second = sysconf(SysconfVar::CLK_TCK)?.context("no clock tick")? as f64;
-        let ticks = ticks(&fs::read_to_string("/proc/stat")?);
-        let (busy, stolen) = ticks.context("cannot read /proc/stat")?;
-        let cpu_seconds = if self.is_virtual {
+        let (mut busy, mut stolen) = (0, 0.0);
+        if self.sees_machine_cpu {
+            let ticks = ticks(&fs::read_to_string("/proc/stat")?);
+            (busy, stolen) = ticks.context("cannot read /proc/stat")?;
+        }
+        let cpu_seconds = if self.is_virtual || !self.sees_machine_cpu {
             (agent + process::cpu_time_of_children()?).as_secs_f64()
         } else {
             busy as f64 / per_second
         };
-        let traffic = traffic_of(self.interface.as_str())?;
-        let tables = fs::read_to_string("/proc/self/net/snmp")?
-            + &fs::read_to_string("/proc/self/net/netstat")?;
+        let (mut traffic, mut tables) = (Traffic::default(), None);
+        if self.sees_traffic {
+            traffic = self.traffic()?;
+            tables = Some(
+                fs::read_to_string("/proc/self/net/snmp")?
+                    + &fs::read_to_string("/proc/self/net/netstat")?,
+            );
+        }
         let sum = |group, names: &[&str]| {
-            let counts = names.iter().map(|name| counter(&tables, group, name));
+            let Some(tables) = &tables else { return Ok(0) };
+            let counts = names.iter().map(|name| counter(tables, group, name));
             counts.sum::<Option<u64>>().context("cannot read the kernel's IP counters")
         };
         // Of all IP counters, only these count the segments within a merged packet.
@@ -97,6 +117,15 @@ impl Meter {
             datagrams_sent: self.datagrams.sent.load(Relaxed),
             datagrams_received: self.datagrams.received.load(Relaxed),
         })
+    }
+
+    fn traffic(&self) -> Result<Traffic> {
+        let mut traffic = traffic_of(self.interface.as_str())?;
+        if let Ok(bluetooth) = traffic_of(crate::radio::BLUETOOTH_BRIDGE) {
+            traffic.rx_bytes += bluetooth.rx_bytes;
+            traffic.tx_bytes += bluetooth.tx_bytes;
+        }
+        Ok(traffic)
     }
 
     pub fn since(&self, start: &Reading, kernel_forwards: bool) -> Result<Usage> {

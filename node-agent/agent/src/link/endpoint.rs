@@ -56,17 +56,22 @@ impl Endpoint {
         }
     }
 
-    pub(super) async fn dial(&self, pin: Option<Pin>) -> Result<Box<dyn Transport>> {
+    /// Also gives this end's address.
+    pub(super) async fn dial(
+        &self,
+        pin: Option<Pin>,
+    ) -> Result<(Box<dyn Transport>, Option<IpAddr>)> {
         match self {
-            Self::Unix(path) => Ok(Box::new(UnixStream::connect(path).await?)),
+            Self::Unix(path) => Ok((Box::new(UnixStream::connect(path).await?), None)),
             Self::Tcp { host, port, tls } => {
                 let stream = TcpStream::connect((unbracketed(host), *port)).await?;
                 stream.set_nodelay(true)?;
+                let local = Some(stream.local_addr()?.ip());
                 if !tls {
-                    return Ok(Box::new(stream));
+                    return Ok((Box::new(stream), local));
                 }
                 let pin = pin.context("the controller's key is unknown")?;
-                Ok(Box::new(tls::connect(stream, unbracketed(host), pin).await?))
+                Ok((Box::new(tls::connect(stream, unbracketed(host), pin).await?), local))
             }
         }
     }

@@ -5,6 +5,8 @@ mod tls;
 mod token;
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,11 +30,18 @@ const LAST_RETRY: Duration = Duration::from_secs(5);
 
 type Socket = WebSocketStream<Box<dyn endpoint::Transport>>;
 
+#[derive(Clone)]
+pub struct Session {
+    /// The key that signs certificates.
+    pub authority: Bytes,
+    pub local_address: Option<IpAddr>,
+}
+
 pub enum Event {
     /// What is sent to `outbox` reaches the controller, unless this connection ends first.
     Connected {
         outbox: UnboundedSender<FromAgent>,
-        authority: Bytes,
+        session: Session,
     },
     Received(FromController),
 }
@@ -48,6 +57,7 @@ pub struct Dialler {
     pub labels: BTreeMap<String, String>,
     pub r#virtual: bool,
     pub inventory: Inventory,
+    pub enrolment_mark: PathBuf,
 }
 
 #[derive(Debug)]
@@ -65,10 +75,13 @@ impl Dialler {
         let mut pause = FIRST_RETRY;
         loop {
             let error = match timeout(SILENCE_LIMIT, self.connect()).await {
-                Ok(Ok((socket, authority))) => {
+                Ok(Ok((socket, session))) => {
                     tracing::info!("connected to {} as {}", self.endpoint, self.name);
                     pause = FIRST_RETRY;
-                    let Err(error) = relay(socket, authority, &events).await;
+                    if let Err(error) = std::fs::write(&self.enrolment_mark, "") {
+                        tracing::warn!("cannot write {}: {error}", self.enrolment_mark.display());
+                    }
+                    let Err(error) = relay(socket, session, &events).await;
                     error
                 }
                 Ok(Err(error)) => error,
@@ -83,8 +96,8 @@ impl Dialler {
         }
     }
 
-    async fn connect(&self) -> Result<(Socket, Bytes)> {
-        let stream = self.endpoint.dial(self.pin).await?;
+    async fn connect(&self) -> Result<(Socket, Session)> {
+        let (stream, local_address) = self.endpoint.dial(self.pin).await?;
         let (mut socket, _) = tokio_tungstenite::client_async(self.endpoint.url(), stream).await?;
         let FromController::Challenge { nonce, .. } = next_message(&mut socket).await? else {
             bail!("expected a challenge");
@@ -102,7 +115,9 @@ impl Dialler {
         };
         send(&mut socket, &hello).await?;
         match next_message(&mut socket).await? {
-            FromController::Welcome { authority } => Ok((socket, authority)),
+            FromController::Welcome { authority } => {
+                Ok((socket, Session { authority, local_address }))
+            }
             FromController::Refused { reason } => bail!(Refusal(reason)),
             _ => bail!("expected a welcome"),
         }
@@ -111,11 +126,11 @@ impl Dialler {
 
 async fn relay(
     mut socket: Socket,
-    authority: Bytes,
+    session: Session,
     events: &UnboundedSender<Event>,
 ) -> Result<std::convert::Infallible> {
     let (outbox, mut outgoing) = unbounded_channel();
-    events.send(Event::Connected { outbox, authority }).ok().context("the agent is stopping")?;
+    events.send(Event::Connected { outbox, session }).ok().context("the agent is stopping")?;
     let mut last_heard = Instant::now();
     loop {
         tokio::select! {

@@ -2,10 +2,12 @@
 //! datagram, under the trial's protocol.
 
 mod cores;
+mod loopback;
 mod pump;
 mod radio;
 mod routes;
 mod station;
+#[cfg(target_os = "linux")]
 mod tun;
 
 use std::io::{self, ErrorKind};
@@ -17,10 +19,12 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use hoplab_protocols::{Credentials, Forwarder, Passage, Report, Setup};
 
+use crate::host::NeighbourFilter;
 use crate::signal::{Mailbox, Service, mailbox};
 use crate::wire::{PacketPath, Plan, Sample};
 use crate::worker::Node;
 use cores::Cores;
+pub use loopback::Loopback;
 use pump::{Command, Ends, Pump};
 pub use station::Station;
 
@@ -31,7 +35,7 @@ const LARGEST_MTU: u16 = 9000;
 /// Where this node's own packets come from and go to. Reading never blocks.
 trait PacketPort: AsFd + Send + 'static {
     /// Hands over the packets of one read, and returns how many: 0 if nothing waits.
-    fn read(&mut self, take: impl FnMut(&[u8])) -> io::Result<usize>;
+    fn read(&mut self, take: &mut dyn FnMut(&[u8])) -> io::Result<usize>;
     fn write(&mut self, packets: &mut dyn Iterator<Item = &[u8]>) -> io::Result<()>;
     /// Packets that were lost before they could be read, since the port was opened.
     fn lost(&self) -> Result<u64>;
@@ -45,6 +49,8 @@ trait NextHops: AsFd + Send + 'static {
 
 pub struct RunningPath {
     pub mtu: u16,
+    /// Set if there is no TUN device.
+    pub loopback: Option<Loopback>,
     commands: Mailbox<Command>,
     pump: Service<Report>,
     clock_zero: Instant,
@@ -79,11 +85,24 @@ impl RunningPath {
         let forwarder = Forwarder::new(setup, &path.protocol, credentials)?;
         let mtu = forwarder.mtu();
         let (commands, inbox) = mailbox()?;
+        let loopback = path.without_tun.then(|| Loopback::new(path.address)).transpose()?;
+        let applications: Box<dyn PacketPort> = match &loopback {
+            Some(loopback) => Box::new(loopback.port(mtu)),
+            #[cfg(target_os = "linux")]
+            None => Box::new(tun::Tun::open(path.address, mtu)?),
+            #[cfg(not(target_os = "linux"))]
+            None => anyhow::bail!("Android gives a process no TUN device"),
+        };
+        let routes: Box<dyn NextHops> = match plan.network.user_space {
+            true => Box::new(routes::PlannedRoutes::of(&plan.network)?),
+            false => Box::new(routes::KernelRoutes::watch()?),
+        };
         let ends = Ends::new(
-            tun::Tun::open(path.address, mtu)?,
-            routes::KernelRoutes::watch()?,
+            applications,
+            routes,
             radio::Radio::open(plan.network.address, path.port, node.meter.datagrams())?,
-            path.members.iter().map(|member| member.link_address).collect(),
+            &path.members,
+            NeighbourFilter::of(&plan.network),
             node.station.open(plan, commands.clone()),
         );
         // More threads than a virtual node's share of the machine would only take turns.
@@ -93,7 +112,7 @@ impl RunningPath {
         let cores = Cores::new(received, cores)?;
         let pump = Pump::new(forwarder, ends, cores, inbox);
         let pump = Service::spawn("path", move |stop| pump.run(stop))?;
-        Ok(Self { mtu, commands, pump, clock_zero: received, entered: Vec::new() })
+        Ok(Self { mtu, loopback, commands, pump, clock_zero: received, entered: Vec::new() })
     }
 
     /// Packets that start from now on belong to `step`. Returns once the accounts of the step

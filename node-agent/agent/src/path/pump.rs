@@ -11,7 +11,9 @@ use super::cores::Cores;
 use super::radio::Radio;
 use super::station::Visitor;
 use super::{NextHops, PacketPort};
+use crate::host::NeighbourFilter;
 use crate::signal::{Inbox, Signal, poll_until, readable};
+use crate::wire;
 
 const SETTLE_NS: u64 = 2_000_000_000;
 /// From each side in one turn, so that a flood in one direction cannot starve the other.
@@ -27,26 +29,35 @@ pub enum Command {
     Served(Served),
 }
 
-pub struct Ends<P, N> {
-    applications: P,
-    routes: N,
+pub struct Ends {
+    applications: Box<dyn PacketPort>,
+    routes: Box<dyn NextHops>,
     radio: Radio,
     link_addresses: Vec<Ipv4Addr>,
+    /// By link address and by alias. Without those that the neighbour filter keeps out.
     members: HashMap<Ipv4Addr, Member>,
     /// By destination.
     next_hops: Vec<Option<Member>>,
     visitor: Visitor,
 }
 
-impl<P: PacketPort, N: NextHops> Ends<P, N> {
+impl Ends {
     pub fn new(
-        applications: P,
-        routes: N,
+        applications: Box<dyn PacketPort>,
+        routes: Box<dyn NextHops>,
         radio: Radio,
-        link_addresses: Vec<Ipv4Addr>,
+        all: &[wire::Member],
+        filter: Option<NeighbourFilter>,
         visitor: Visitor,
     ) -> Self {
-        let (members, next_hops) = (link_addresses.iter().copied().zip(0..).collect(), Vec::new());
+        let mut members = HashMap::new();
+        for (member, number) in all.iter().zip(0..) {
+            members
+                .extend(member.alias.into_iter().chain([member.link_address]).map(|a| (a, number)));
+        }
+        members.retain(|&address, _| filter.as_ref().is_none_or(|filter| filter.admits(address)));
+        let (link_addresses, next_hops) =
+            (all.iter().map(|m| m.link_address).collect(), Vec::new());
         let mut ends =
             Self { applications, routes, radio, link_addresses, members, next_hops, visitor };
         ends.look_up_routes();
@@ -59,7 +70,7 @@ impl<P: PacketPort, N: NextHops> Ends<P, N> {
     }
 }
 
-impl<P: PacketPort, N> Outlet for Ends<P, N> {
+impl Outlet for Ends {
     fn next_hop(&self, destination: Member) -> Option<Member> {
         *self.next_hops.get(usize::from(destination))?
     }
@@ -77,9 +88,9 @@ impl<P: PacketPort, N> Outlet for Ends<P, N> {
     }
 }
 
-pub struct Pump<P, N> {
+pub struct Pump {
     forwarder: Forwarder,
-    ends: Ends<P, N>,
+    ends: Ends,
     cores: Cores,
     inbox: Inbox<Command>,
     /// Who waits for the accounts, and until when.
@@ -87,13 +98,8 @@ pub struct Pump<P, N> {
     lost_in_kernel: u64,
 }
 
-impl<P: PacketPort, N: NextHops> Pump<P, N> {
-    pub fn new(
-        forwarder: Forwarder,
-        ends: Ends<P, N>,
-        cores: Cores,
-        inbox: Inbox<Command>,
-    ) -> Self {
+impl Pump {
+    pub fn new(forwarder: Forwarder, ends: Ends, cores: Cores, inbox: Inbox<Command>) -> Self {
         Self { forwarder, ends, cores, inbox, settling: None, lost_in_kernel: 0 }
     }
 
@@ -169,7 +175,11 @@ impl<P: PacketPort, N: NextHops> Pump<P, N> {
         let mut taken = 0;
         while taken < wanted {
             let now = self.cores.now();
-            match self.ends.applications.read(|packet| self.forwarder.originate(packet, now))? {
+            match self
+                .ends
+                .applications
+                .read(&mut |packet| self.forwarder.originate(packet, now))?
+            {
                 0 => break,
                 count => taken += count,
             }

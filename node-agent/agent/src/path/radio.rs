@@ -28,6 +28,8 @@ pub struct Radio {
     buffer: Vec<u8>,
     segments_in_kernel: bool,
     counts: Arc<Datagrams>,
+    /// As of the last arrival.
+    overflowed: u32,
 }
 
 pub struct Arrival<'a> {
@@ -50,9 +52,17 @@ impl Radio {
             UdpSocket::bind(local).with_context(|| format!("cannot open UDP port {port}"))?;
         socket.set_write_timeout(Some(SEND_PATIENCE))?;
         stamps::keep_stamped(&socket, RECEIVE_BUFFER)?;
+        setsockopt(&socket, sockopt::RxqOvfl, &1).ok();
         // Kernels before 5.0 lack this, and older ones would ignore the request to segment.
         let segments_in_kernel = setsockopt(&socket, sockopt::UdpGroSegment, &true).is_ok();
-        Ok(Self { socket, local, buffer: vec![0; 1 << 16], segments_in_kernel, counts })
+        Ok(Self {
+            socket,
+            local,
+            buffer: vec![0; 1 << 16],
+            segments_in_kernel,
+            counts,
+            overflowed: 0,
+        })
     }
 
     /// `None` if nothing waits.
@@ -69,6 +79,7 @@ impl Radio {
             match item {
                 ControlMessageOwned::UdpGroSegments(each) => length = each as usize,
                 ControlMessageOwned::ScmTimestampns(at) => waited = stamps::age(at),
+                ControlMessageOwned::RxqOvfl(count) => self.overflowed = count,
                 _ => {}
             }
         }
@@ -103,7 +114,9 @@ impl Radio {
     pub fn lost(&self) -> Result<u64> {
         let address = u32::from_ne_bytes(self.local.ip().octets());
         let local = format!("{address:08X}:{:04X}", self.local.port());
-        let sockets = std::fs::read_to_string("/proc/self/net/udp")?;
+        let Ok(sockets) = std::fs::read_to_string("/proc/self/net/udp") else {
+            return Ok(self.overflowed.into());
+        };
         let mut rows = sockets.lines().map(str::split_whitespace);
         let drops = rows.find_map(|mut row| (row.nth(1)? == local).then(|| row.last())?);
         Ok(drops.context("the path's socket is not listed")?.parse()?)

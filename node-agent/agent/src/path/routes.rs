@@ -1,4 +1,4 @@
-//! Next hops from the kernel's host routes, whether a plan or a routing daemon put them there.
+//! Next hops: from the kernel, whether a plan or a routing daemon put them there, or from the plan.
 
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
@@ -10,6 +10,9 @@ use nix::sys::socket::{
 };
 
 use super::NextHops;
+use crate::host::host_routes;
+use crate::signal::Signal;
+use crate::wire::Network;
 
 pub struct KernelRoutes {
     changes: OwnedFd,
@@ -42,43 +45,37 @@ impl NextHops for KernelRoutes {
     fn refresh(&mut self) -> Result<()> {
         // The notices only say that it is time to read the table again.
         while recv(self.changes.as_raw_fd(), &mut [0; 1], MsgFlags::empty()).is_ok() {}
-        self.next_hops = host_routes(&std::fs::read_to_string("/proc/self/net/route")?);
+        self.next_hops = host_routes()?;
         Ok(())
     }
 }
 
-/// A default route does not count: it would lead the experiment's packets out of the testbed.
-fn host_routes(table: &str) -> HashMap<Ipv4Addr, Ipv4Addr> {
-    let address = |hex| u32::from_str_radix(hex, 16).ok().map(|n| Ipv4Addr::from(n.to_ne_bytes()));
-    let route = |line| {
-        let [_, to, via, _, _, _, _, "FFFFFFFF", ..] =
-            str::split_whitespace(line).collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
-        let (to, via) = (address(to)?, address(via)?);
-        Some((to, if via.is_unspecified() { to } else { via }))
-    };
-    // The kernel lists the lowest metric first, and the last entry wins here.
-    table.lines().rev().filter_map(route).collect()
+/// For a node that may neither set nor read routes.
+pub struct PlannedRoutes {
+    never: Signal,
+    next_hops: HashMap<Ipv4Addr, Ipv4Addr>,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl PlannedRoutes {
+    pub fn of(network: &Network) -> Result<Self> {
+        let direct = network.neighbours.iter().map(|n| (n.address, n.address));
+        let next_hops = direct.chain(network.routes.iter().map(|r| (r.to, r.via))).collect();
+        Ok(Self { never: Signal::new()?, next_hops })
+    }
+}
 
-    #[test]
-    fn only_host_routes_count_and_the_lowest_metric_wins() {
-        let node = |last| Ipv4Addr::new(198, 18, 0, last);
-        let hex = |last| format!("{:08X}", u32::from_ne_bytes(node(last).octets()));
-        let (two, three, four) = (hex(2), hex(3), hex(4));
-        let table = format!(
-            "Iface Destination Gateway Flags RefCnt Use Metric Mask MTU Window IRTT\n\
-             eth0 00000000 {three} 0003 0 0 0 00000000 0 0 0\n\
-             radio0 {two} 00000000 0005 0 0 0 FFFFFFFF 0 0 0\n\
-             radio0 {four} {two} 0007 0 0 0 FFFFFFFF 0 0 0\n\
-             radio0 {four} {three} 0007 0 0 9 FFFFFFFF 0 0 0\n"
-        );
-        assert_eq!(host_routes(&table), [(node(2), node(2)), (node(4), node(2))].into());
+impl AsFd for PlannedRoutes {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.never.as_fd()
+    }
+}
+
+impl NextHops for PlannedRoutes {
+    fn toward(&self, link_address: Ipv4Addr) -> Option<Ipv4Addr> {
+        self.next_hops.get(&link_address).copied()
+    }
+
+    fn refresh(&mut self) -> Result<()> {
+        Ok(())
     }
 }

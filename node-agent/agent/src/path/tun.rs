@@ -55,7 +55,7 @@ impl AsFd for Tun {
 }
 
 impl PacketPort for Tun {
-    fn read(&mut self, mut take: impl FnMut(&[u8])) -> io::Result<usize> {
+    fn read(&mut self, take: &mut dyn FnMut(&[u8])) -> io::Result<usize> {
         let read =
             self.device.recv_multiple(&mut self.merged, &mut self.segments, &mut self.lengths, 0);
         if read.as_ref().is_err_and(|error| error.raw_os_error().is_none()) {

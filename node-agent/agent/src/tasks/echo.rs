@@ -103,7 +103,8 @@ impl EchoSocket {
         let stamps = TimestampingFlag::from_bits_retain(nix::libc::SOF_TIMESTAMPING_TX_SCHED)
             | TimestampingFlag::SOF_TIMESTAMPING_SOFTWARE
             | TimestampingFlag::SOF_TIMESTAMPING_OPT_TSONLY;
-        setsockopt(&echo.socket, sockopt::Timestamping, &stamps)?;
+        // Without them, probes are timed by the agent, and say so.
+        let _ = setsockopt(&echo.socket, sockopt::Timestamping, &stamps);
         Ok(echo)
     }
 

@@ -79,7 +79,7 @@ impl Task {
 
         let seconds = started.elapsed().as_secs_f64();
         let goodput = received as f64 * 8.0 / seconds;
-        scene.gauges.set("goodput_bits_per_second", goodput);
+        scene.node.gauges.set("goodput_bits_per_second", goodput);
         let detail = [
             ("bytes", received as f64),
             ("corrupted_bytes", corrupted as f64),
@@ -137,14 +137,9 @@ impl Body {
 fn connect(server: SocketAddrV4, scene: &Scene) -> Result<TcpStream> {
     let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
     socket.set_nonblocking(true)?;
-    let error = match socket.connect(&server.into()) {
-        Err(error) if error.raw_os_error() != Some(nix::libc::EINPROGRESS) => Some(error),
-        _ => {
-            scene.wait(Some(writable(&socket)), None).context("cannot connect")?;
-            socket.take_error()?
-        }
-    };
-    error.map_or(Ok(socket.into()), |error| Err(error).context("cannot connect"))
+    socket.bind(&SocketAddrV4::new(scene.address(), 0).into())?;
+    super::connect(&socket, &server.into(), scene)?;
+    Ok(socket.into())
 }
 
 /// Reads a request's or response's head, and returns the bytes that came after it.

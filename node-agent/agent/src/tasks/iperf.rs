@@ -2,13 +2,14 @@
 //! because either end can hang.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::net::Ipv4Addr;
+use std::io::{ErrorKind, Read};
+use std::net::{Ipv4Addr, SocketAddrV4};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use socket2::{Domain, Socket, Type};
 
 use super::{Activity, Findings, Scene, Side};
 use crate::host::process::Child;
@@ -44,7 +45,7 @@ impl Task {
         let mut server = None;
         if self.side == Side::Server {
             let mut child = self.spawn(scene)?;
-            while !is_listening(self.port)? {
+            while !is_listening(SocketAddrV4::new(scene.address(), self.port))? {
                 let soon = Instant::now() + Duration::from_millis(2);
                 if scene.wait(Some(readable(&child.stdout)), Some(soon))? {
                     collect(&mut child, scene, None)?;
@@ -103,22 +104,24 @@ impl Activity for Flow {
         if let (Side::Server, Some(goodput)) =
             (self.task.side, received["bits_per_second"].as_f64())
         {
-            scene.gauges.set("goodput_bits_per_second", goodput);
+            scene.node.gauges.set("goodput_bits_per_second", goodput);
             if let Some(jitter_ms) = received["jitter_ms"].as_f64() {
-                scene.gauges.set("jitter_seconds", jitter_ms / 1e3);
+                scene.node.gauges.set("jitter_seconds", jitter_ms / 1e3);
             }
         }
         Ok(())
     }
 }
 
-fn is_listening(port: u16) -> Result<bool> {
-    let (local, listen) = (format!(":{port:04X}"), "0A");
-    let sockets = std::fs::read_to_string("/proc/self/net/tcp")?;
-    Ok(sockets.lines().any(|line| {
-        matches!(line.split_whitespace().collect::<Vec<_>>()[..],
-            [_, address, _, state, ..] if address.ends_with(&local) && state == listen)
-    }))
+/// Connecting would use up a one-off server, and Android hides the list of sockets. Of two sockets
+/// that both allow reuse, only one that listens keeps the other from binding.
+fn is_listening(address: SocketAddrV4) -> Result<bool> {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+    socket.set_reuse_address(true)?;
+    match socket.bind(&address.into()) {
+        Err(error) if error.kind() == ErrorKind::AddrInUse => Ok(true),
+        other => Ok(other.map(|()| false)?),
+    }
 }
 
 /// Waits for iperf3 to end and returns its report.

@@ -1,23 +1,29 @@
 //! What a node can be told to do in one step of a trial.
 
+mod crypto;
 mod echo;
 mod http;
 mod iperf;
+mod messages;
 mod prove_links;
 mod prove_paths;
 mod rtt;
+mod survey;
 
+use std::net::{Ipv4Addr, SocketAddrV4};
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use nix::poll::PollFd;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use socket2::{SockAddr, Socket};
 
-use crate::host::{Filter, InterfaceName};
-use crate::live::Gauges;
-use crate::signal::{Signal, Wake};
+use crate::path::Loopback;
+use crate::signal::{Signal, Wake, writable};
+use crate::trial::Stage;
 use crate::wire::{Plan, Sample};
+use crate::worker::Node;
 
 macro_rules! registry {
     ($($name:literal => $variant:ident($task:ty),)*) => {
@@ -44,6 +50,9 @@ registry! {
     "rtt" => Rtt(rtt::Task),
     "iperf" => Iperf(iperf::Task),
     "http" => Http(http::Task),
+    "crypto" => Crypto(crypto::Task),
+    "messages" => Messages(messages::Task),
+    "survey" => Survey(survey::Task),
 }
 
 /// A prepared task. Dropping it ends whatever it started.
@@ -79,19 +88,40 @@ pub enum Side {
 pub struct Scene<'a> {
     pub plan: &'a Plan,
     pub step: u16,
-    pub interface: &'a InterfaceName,
-    pub filter: &'a Filter,
-    /// The MTU that applications have, after the protocol took its share.
-    pub mtu: u16,
-    pub gauges: &'a Gauges,
+    pub node: &'a Node,
+    pub stage: &'a Stage,
     pub halt: &'a Signal,
     pub deadline: Instant,
 }
 
 impl Scene<'_> {
     /// This node's address for the trial's traffic.
-    pub fn address(&self) -> std::net::Ipv4Addr {
-        self.plan.path.as_ref().map_or(self.plan.network.address, |path| path.address)
+    pub fn address(&self) -> Ipv4Addr {
+        let address =
+            self.plan.path.as_ref().map_or(self.plan.network.address, |path| path.address);
+        self.loopback().map_or(address, |_| Loopback::stand_in(address))
+    }
+
+    /// Where to send datagrams for a port of another node.
+    pub fn way_to(&self, address: Ipv4Addr, port: u16) -> Result<SocketAddrV4> {
+        let remote = SocketAddrV4::new(address, port);
+        self.loopback().map_or(Ok(remote), |loopback| loopback.open(remote))
+    }
+
+    fn loopback(&self) -> Option<&Loopback> {
+        self.stage.path.as_ref()?.loopback.as_ref()
+    }
+
+    /// A sample of this step, taken now.
+    pub fn sample(
+        &self,
+        metric: &str,
+        sequence: u32,
+        began: Instant,
+        value: Option<f64>,
+    ) -> Sample {
+        let (metric, time_s) = (metric.to_owned(), began.elapsed().as_secs_f64());
+        Sample { step: self.step, metric, sequence, time_s, value, detail: Default::default() }
     }
 
     /// Tells this step's probes from stragglers.
@@ -109,4 +139,16 @@ impl Scene<'_> {
             wake => Ok(wake == Wake::Ready),
         }
     }
+}
+
+/// For a socket that does not block.
+fn connect(socket: &Socket, server: &SockAddr, scene: &Scene) -> Result<()> {
+    let error = match socket.connect(server) {
+        Err(error) if error.raw_os_error() != Some(nix::libc::EINPROGRESS) => Some(error),
+        _ => {
+            scene.wait(Some(writable(socket)), None).context("cannot connect")?;
+            socket.take_error()?
+        }
+    };
+    error.map_or(Ok(()), |error| Err(error).context("cannot connect"))
 }

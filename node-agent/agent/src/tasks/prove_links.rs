@@ -2,23 +2,25 @@
 //! its filter dropped. Broadcasts get no retries, so they go on until all nodes are satisfied.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{IpAddr, Ipv4Addr, SocketAddrV4, UdpSocket};
+use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use socket2::{Domain, Socket, Type};
 
 use super::{Activity, Findings, Scene};
-use crate::path::{IP_AND_UDP_HEADERS, unless_empty};
+use crate::hail::Hailer;
+use crate::host::NeighbourFilter;
+use crate::path::IP_AND_UDP_HEADERS;
+use crate::radio::iw;
 use crate::signal::{Service, Signal, Wake, readable};
 
 /// Sent even if all neighbours answer at once, so that a leak has several chances to show.
 const FIRST_PROBES: u32 = 3;
 const FIRST_GAP: Duration = Duration::from_millis(1);
 const RETRY_GAP: Duration = Duration::from_millis(25);
-
-type Heard = BTreeMap<Ipv4Addr, u64>;
+/// A full-size broadcast takes 12 ms of a real channel, at the lowest rate.
+const RADIO_GAP_PER_NODE: Duration = Duration::from_millis(30);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -26,21 +28,57 @@ pub struct Task {
     patience_ms: u32,
 }
 
+/// One node's full-size probes, and its count of the others'.
+pub struct Probes {
+    pub hailer: Hailer,
+    probe: Vec<u8>,
+    filter: Option<NeighbourFilter>,
+    pub heard: BTreeMap<Ipv4Addr, u64>,
+    /// By the neighbour filter.
+    refused: BTreeMap<Ipv4Addr, u64>,
+}
+
+impl Probes {
+    pub fn open(scene: &Scene, port: u16) -> Result<Self> {
+        let network = &scene.plan.network;
+        // The sender is named inside: the kernel may pick another of the interface's addresses.
+        let mut probe = [scene.tag().to_be_bytes(), network.address.octets()].concat();
+        probe.resize(network.mtu.saturating_sub(IP_AND_UDP_HEADERS).max(8).into(), 0);
+        let (heard, refused) = Default::default();
+        let hailer = Hailer::open(&scene.stage.interfaces, network, port)?;
+        Ok(Self { hailer, probe, filter: NeighbourFilter::of(network), heard, refused })
+    }
+
+    pub fn send(&self) {
+        self.hailer.send(&self.probe);
+    }
+
+    pub fn drain(&mut self) -> Result<()> {
+        let mut buffer = vec![0; self.probe.len() + 1];
+        while let Some((length, from)) = self.hailer.receive(&mut buffer)? {
+            let (tag, sender) = (&buffer[..4], &buffer[4..8]);
+            if length == self.probe.len() && *tag == self.probe[..4] && *sender != self.probe[4..8]
+            {
+                let sender = Ipv4Addr::from(<[u8; 4]>::try_from(sender)?);
+                let admitted = self.filter.as_ref().is_none_or(|filter| filter.admits(from));
+                let counts = if admitted { &mut self.heard } else { &mut self.refused };
+                *counts.entry(sender).or_default() += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
 pub struct LinkProof {
     task: Task,
-    socket: UdpSocket,
-    exchange: Option<Service<Heard>>,
+    probes: Option<Probes>,
+    exchange: Option<Service<Probes>>,
 }
 
 impl Task {
     pub fn prepare(&self, scene: &Scene) -> Result<LinkProof> {
-        let socket = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
-        socket.bind_device(Some(scene.interface.as_str().as_bytes()))?;
-        socket.set_broadcast(true)?;
-        socket.set_nonblocking(true)?;
-        let address = SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, self.port);
-        socket.bind(&address.into()).with_context(|| format!("cannot open port {}", self.port))?;
-        Ok(LinkProof { task: self.clone(), socket: socket.into(), exchange: None })
+        let probes = Some(Probes::open(scene, self.port)?);
+        Ok(LinkProof { task: self.clone(), probes, exchange: None })
     }
 }
 
@@ -50,18 +88,14 @@ fn neighbours(scene: &Scene) -> BTreeSet<Ipv4Addr> {
 
 impl Activity for LinkProof {
     fn run(&mut self, scene: &Scene) -> Result<()> {
-        let network = &scene.plan.network;
-        // The sender is named inside: the kernel may pick another of the interface's addresses.
-        let mut probe = [scene.tag().to_be_bytes(), network.address.octets()].concat();
-        probe.resize(network.mtu.saturating_sub(IP_AND_UDP_HEADERS).max(8).into(), 0);
-        let satisfied = Signal::new()?;
+        let (network, satisfied) = (&scene.plan.network, Signal::new()?);
+        let nodes = (1 + network.neighbours.len() + network.blocked.len()) as u32;
+        let on_radio = scene.stage.on_wifi || scene.stage.interfaces.bluetooth.is_some();
         let exchange = Exchange {
-            socket: self.socket.try_clone()?,
-            port: self.task.port,
-            probe,
+            probes: self.probes.take().context("the proof has run already")?,
+            gap: if on_radio { RADIO_GAP_PER_NODE * nodes } else { RETRY_GAP },
             awaited: neighbours(scene),
             satisfied: satisfied.clone(),
-            heard: Heard::new(),
         };
         self.exchange = Some(Service::spawn("proof", |stop| exchange.run(stop))?);
         let patience = Duration::from_millis(self.task.patience_ms.into());
@@ -69,60 +103,49 @@ impl Activity for LinkProof {
     }
 
     fn finish(self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
-        let heard = self.exchange.context("no probe was sent")?.stop()?;
-        let reading = scene.filter.read(self.task.port);
-        findings.note("heard", &heard)?;
-        findings.note("dropped", reading.dropped_probes)?;
-        findings.note("filter_intact", reading.intact)?;
+        let probes = self.exchange.context("no probe was sent")?.stop()?;
+        let reading = scene.stage.filter.as_ref().map(|filter| filter.read(self.task.port));
+        let intact = reading.as_ref().is_none_or(|reading| reading.intact);
+        findings.note("heard", &probes.heard)?;
+        match reading {
+            Some(reading) => findings.note("dropped", reading.dropped_probes)?,
+            None => findings.note("dropped", probes.refused)?,
+        }
+        findings.note("filter_intact", intact)?;
+        if scene.stage.on_wifi {
+            findings.note("cell", iw::cell(&scene.node.interface)?)?;
+        }
         // The controller words the verdict. This error only keeps all nodes from measuring.
-        let held = reading.intact && heard.keys().eq(&neighbours(scene));
-        ensure!(held, "the topology does not hold");
+        ensure!(intact && probes.heard.keys().eq(&neighbours(scene)), "the topology does not hold");
         Ok(())
     }
 }
 
 struct Exchange {
-    socket: UdpSocket,
-    port: u16,
-    probe: Vec<u8>,
+    probes: Probes,
+    gap: Duration,
     awaited: BTreeSet<Ipv4Addr>,
     satisfied: Signal,
-    heard: Heard,
 }
 
 impl Exchange {
-    fn run(mut self, stop: &Signal) -> Result<Heard> {
+    fn run(mut self, stop: &Signal) -> Result<Probes> {
         let (mut sent, mut due) = (0, Instant::now());
         loop {
-            let wake = stop.wait(Some(readable(&self.socket)), Some(due))?;
-            self.drain()?;
+            let wake = stop.wait(Some(readable(&self.probes.hailer)), Some(due))?;
+            self.probes.drain()?;
             if wake == Wake::Raised {
-                return Ok(self.heard);
+                return Ok(self.probes);
             }
             if Instant::now() >= due {
-                // If the interface is down, the neighbours will report this node as unheard.
-                let everyone = (IpAddr::from(Ipv4Addr::BROADCAST), self.port);
-                let _ = self.socket.send_to(&self.probe, everyone);
+                self.probes.send();
                 sent += 1;
-                due = Instant::now() + if sent < FIRST_PROBES { FIRST_GAP } else { RETRY_GAP };
+                due = Instant::now() + if sent < FIRST_PROBES { FIRST_GAP } else { self.gap };
             }
+            self.awaited.retain(|neighbour| !self.probes.heard.contains_key(neighbour));
             if sent >= FIRST_PROBES && self.awaited.is_empty() {
                 self.satisfied.raise();
             }
         }
-    }
-
-    fn drain(&mut self) -> Result<()> {
-        let mut buffer = vec![0; self.probe.len() + 1];
-        while let Some(length) = unless_empty(self.socket.recv(&mut buffer))? {
-            let (tag, sender) = (&buffer[..4], &buffer[4..8]);
-            if length == self.probe.len() && *tag == self.probe[..4] && *sender != self.probe[4..8]
-            {
-                let sender = Ipv4Addr::from(<[u8; 4]>::try_from(sender)?);
-                self.awaited.remove(&sender);
-                *self.heard.entry(sender).or_default() += 1;
-            }
-        }
-        Ok(())
     }
 }

@@ -1,8 +1,9 @@
 //! Each measured path, probed end to end at its full MTU. Every link can be fine while another
 //! firewall blocks forwarding, or a route takes another way.
+//! If routes come from babeld, the first proof starts it, and times it.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -10,10 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::echo::{self, EchoSocket};
 use super::{Activity, Findings, Scene};
+use crate::host::{Babeld, host_routes};
 use crate::path::IP_AND_UDP_HEADERS;
 use crate::signal::{Service, readable};
 
 const RETRY_GAP: Duration = Duration::from_millis(200);
+const ROUTES_GAP: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -34,6 +37,8 @@ pub struct PathProof {
     reflector: Service<u64>,
     /// Hops out and back.
     reached: BTreeMap<Ipv4Addr, [u8; 2]>,
+    /// From babeld's start until this node had a route to every other.
+    converged: Option<Duration>,
 }
 
 impl Task {
@@ -43,31 +48,67 @@ impl Task {
             socket: EchoSocket::prober(scene.address(), scene.tag())?,
             reflector: echo::reflector(scene.address(), self.port, scene.tag())?,
             reached: BTreeMap::new(),
+            converged: None,
         })
     }
 }
 
 impl PathProof {
-    fn unreached(&self) -> Vec<Ipv4Addr> {
-        let addresses = self.task.targets.iter().map(|target| target.address);
-        addresses.filter(|address| !self.reached.contains_key(address)).collect()
+    /// A daemon's first route may be a detour, so a wrong hop count is probed again too.
+    fn unproven(&self) -> impl Iterator<Item = Ipv4Addr> {
+        let as_planned = |t: &Target| self.reached.get(&t.address) == Some(&[t.hops; 2]);
+        self.task.targets.iter().filter(move |t| !as_planned(t)).map(|target| target.address)
+    }
+
+    fn await_routes(&mut self, scene: &Scene, give_up: Instant) -> Result<()> {
+        let (network, mut running) = (&scene.plan.network, scene.stage.babeld.borrow_mut());
+        let Some(settings) = network.babel.as_ref().filter(|_| running.is_none()) else {
+            return Ok(());
+        };
+        let (started, interfaces) = (Instant::now(), &scene.stage.interfaces);
+        let babeld = Babeld::start(&scene.node.journal, interfaces, network.address, settings)?;
+        let babeld = running.insert(babeld);
+        let neighbours = network.neighbours.iter().map(|neighbour| neighbour.address);
+        let others: Vec<_> =
+            neighbours.chain(network.routes.iter().map(|route| route.to)).collect();
+        loop {
+            let routes = host_routes()?;
+            let missing = others.iter().filter(|other| !routes.contains_key(other)).count();
+            if missing == 0 {
+                self.converged = Some(started.elapsed());
+                return Ok(());
+            }
+            let waited = started.elapsed().as_secs();
+            ensure!(Instant::now() < give_up, "after {waited} s babeld lacks {missing} routes");
+            if scene.wait(Some(readable(&babeld.0.stdout)), Some(Instant::now() + ROUTES_GAP))? {
+                return babeld.explain_end();
+            }
+        }
     }
 }
 
 impl Activity for PathProof {
     fn run(&mut self, scene: &Scene) -> Result<()> {
         let give_up = Instant::now() + Duration::from_millis(self.task.patience_ms.into());
-        let length = scene.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
-        while !self.unreached().is_empty() && Instant::now() < give_up {
-            for address in self.unreached() {
+        self.await_routes(scene, give_up)?;
+        let length = scene.stage.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
+        let way = |target: Ipv4Addr| Ok((scene.way_to(target, self.task.port)?, target));
+        let ways = self.unproven().map(way).collect::<Result<BTreeMap<_, _>>>()?;
+        while self.unproven().next().is_some() && Instant::now() < give_up {
+            let unproven: Vec<_> = self.unproven().collect();
+            for (&way, _) in ways.iter().filter(|(_, target)| unproven.contains(target)) {
                 // A missing route is reported like any other broken path.
-                let _ = self.socket.probe(SocketAddrV4::new(address, self.task.port), 0, length);
+                let _ = self.socket.probe(way, 0, length);
             }
             let retry = Some(Instant::now() + RETRY_GAP);
-            while !self.unreached().is_empty() && scene.wait(Some(readable(&self.socket)), retry)? {
+            while self.unproven().next().is_some()
+                && scene.wait(Some(readable(&self.socket)), retry)?
+            {
                 let Some(reply) = self.socket.receive()? else { continue };
-                if let Some(reflection) = reply.probe.reflection {
-                    self.reached.insert(*reply.from.ip(), [reflection.hops_out, reply.hops]);
+                if let Some((reflection, &target)) =
+                    reply.probe.reflection.zip(ways.get(&reply.from))
+                {
+                    self.reached.insert(target, [reflection.hops_out, reply.hops]);
                 }
             }
         }
@@ -75,11 +116,13 @@ impl Activity for PathProof {
     }
 
     fn finish(self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
+        let held = self.unproven().next().is_none();
         self.reflector.stop()?;
         findings.note("reached", &self.reached)?;
-        let as_planned =
-            |target: &Target| self.reached.get(&target.address) == Some(&[target.hops; 2]);
-        ensure!(self.task.targets.iter().all(as_planned), "a path does not hold");
+        if let Some(converged) = self.converged {
+            findings.note("converged_ms", converged.as_secs_f64() * 1e3)?;
+        }
+        ensure!(held, "a path does not hold");
         Ok(())
     }
 }

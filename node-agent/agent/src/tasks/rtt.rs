@@ -1,7 +1,7 @@
 //! Round-trip times. Probes leave on a fixed schedule, whether or not earlier ones came back.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -51,7 +51,9 @@ struct Sent {
 impl Task {
     pub fn prepare(&self, scene: &Scene) -> Result<Rtt> {
         Ok(match self.side {
-            Side::Server => Rtt::Reflector(echo::reflector(self.server, self.port, scene.tag())?),
+            Side::Server => {
+                Rtt::Reflector(echo::reflector(scene.address(), self.port, scene.tag())?)
+            }
             Side::Client => Rtt::Prober(Prober {
                 task: self.clone(),
                 socket: EchoSocket::prober(scene.address(), scene.tag())?,
@@ -91,14 +93,14 @@ fn millis(duration: Duration) -> f64 {
 impl Prober {
     fn run(&mut self, scene: &Scene) -> Result<()> {
         let Task { server, port, size, count, interval_ns, patience_ms, .. } = self.task;
+        let server = scene.way_to(server, port)?;
         // Lets the nodes settle from the barrier, which would otherwise slow the first probe.
         let start = Instant::now() + Duration::from_millis(5);
         for sequence in 0..count {
             let due = start + Duration::from_nanos(interval_ns) * sequence;
             self.listen(scene, due)?;
             let moment = Instant::now();
-            let stamp =
-                self.socket.probe(SocketAddrV4::new(server, port), sequence, size.into())?;
+            let stamp = self.socket.probe(server, sequence, size.into())?;
             let sample = Sample {
                 step: scene.step,
                 metric: "rtt_ms".to_owned(),
@@ -157,10 +159,10 @@ impl Prober {
         sent.sample.detail.extend(detail.map(|(name, value)| (name.to_owned(), value)));
         self.replies += 1;
 
-        scene.gauges.set("rtt_seconds", rtt.as_secs_f64());
+        scene.node.gauges.set("rtt_seconds", rtt.as_secs_f64());
         if let Some(last) = self.last_rtt.replace(rtt) {
             self.jitter_seconds += (rtt.abs_diff(last).as_secs_f64() - self.jitter_seconds) / 16.0;
-            scene.gauges.set("jitter_seconds", self.jitter_seconds);
+            scene.node.gauges.set("jitter_seconds", self.jitter_seconds);
         }
     }
 }

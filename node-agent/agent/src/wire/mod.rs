@@ -3,8 +3,10 @@
 
 mod plan;
 mod results;
+mod sensed;
 
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 
 pub use hoplab_protocols::Bytes;
 use hoplab_protocols::{Served, Visit};
@@ -12,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use plan::*;
 pub use results::*;
+pub use sensed::*;
 
 pub const PROTOCOL: u32 = 1;
 
@@ -31,6 +34,16 @@ pub struct Signed {
 pub struct Inventory {
     pub hardware: BTreeMap<String, String>,
     pub versions: BTreeMap<String, String>,
+    pub checks: Vec<Check>,
+}
+
+/// One thing that a node can do, or cannot.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub ability: String,
+    pub found: bool,
+    pub detail: String,
+    pub fix: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +51,10 @@ pub struct Link {
     pub interface: String,
     pub mac: Mac,
     pub mtu: u16,
+    /// On the network that the interface is already in.
+    pub address: Option<Ipv4Addr>,
+    /// The controller is reached through this interface.
+    pub manages: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,6 +81,13 @@ pub enum FromAgent {
         run: String,
         link: Link,
         keys: Vec<PacketKey>,
+        adapters: Vec<Mac>,
+        meter: Option<MeterFacts>,
+    },
+    Time {
+        run: String,
+        number: u32,
+        seconds: f64,
     },
     Reached(Barrier),
     Visit {
@@ -78,6 +102,7 @@ pub enum FromAgent {
     Live {
         totals: Usage,
         gauges: BTreeMap<String, f64>,
+        meter: Option<String>,
     },
     Released {
         run: String,
@@ -102,6 +127,12 @@ pub enum FromController {
         run: String,
         seconds: u32,
         schemes: Vec<Scheme>,
+        #[serde(default)]
+        bluetooth: bool,
+    },
+    AskTime {
+        run: String,
+        number: u32,
     },
     Renew {
         run: String,

@@ -21,6 +21,61 @@ pub struct Plan {
     pub network: Network,
     pub path: Option<PacketPath>,
     pub steps: Vec<Step>,
+    pub radios: Option<Radios>,
+    /// Set if nodes keep step without the controller.
+    pub peers: Option<Peers>,
+    /// How long a node with a meter rests before the first measurement.
+    #[serde(default)]
+    pub idle_ms: u32,
+    pub clock: Option<ClockOffset>,
+}
+
+/// The node's clock less the controller's. It is kept with the trial, and the agent has no use for it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClockOffset {
+    pub offset_ms: f64,
+    pub within_ms: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Radios {
+    pub wifi: Option<Wifi>,
+    pub bluetooth: Vec<PanLink>,
+    /// The next trial wants the same of every node.
+    pub keep: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Wifi {
+    /// `None`: the interface stays in its network.
+    pub cell: Option<NewCell>,
+    pub tx_power_dbm: Option<u8>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NewCell {
+    pub mesh: bool,
+    pub bssid: Mac,
+    pub megahertz: u16,
+    /// The others wait until they see this node's beacons.
+    pub founder: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PanLink {
+    pub adapter: Mac,
+    pub peer: Mac,
+    /// This end connects, and the other listens.
+    pub calls: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Peers {
+    pub port: u16,
+    pub key: Bytes,
+    pub roles: Vec<String>,
+    /// By then the node is back, whatever happens.
+    pub seconds: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,12 +88,28 @@ pub struct Network {
     pub blocked: Vec<Mac>,
     /// The filter counts what it drops on these UDP ports, by sender.
     pub probe_ports: Vec<u16>,
+    /// In user space: the link addresses of the nodes that are not neighbours.
+    #[serde(default)]
+    pub strangers: Vec<Ipv4Addr>,
+    /// Nodes keep their own addresses, and the agent filters and routes.
+    #[serde(default)]
+    pub user_space: bool,
+    /// If set, `routes` only says where routes are to lead.
+    pub babel: Option<Babel>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Babel {
+    pub port: u16,
+    pub hello_ms: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Neighbour {
     pub address: Ipv4Addr,
     pub mac: Mac,
+    #[serde(default)]
+    pub bluetooth: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,12 +136,17 @@ pub struct PacketPath {
     pub last_flow_port: u16,
     pub misbehaviour: Option<Misbehaviour>,
     pub device: Option<Device>,
+    /// Only the agent's own probes enter the path here.
+    #[serde(default)]
+    pub without_tun: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Member {
     pub address: Ipv4Addr,
     pub link_address: Ipv4Addr,
+    /// The interface's own address, by which a routing daemon may name it.
+    pub alias: Option<Ipv4Addr>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -6,6 +6,8 @@ use hoplab_protocols::{Claim, Counters};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::{Draw, Surroundings, WifiUse};
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Batch {
     pub protocol: u32,
@@ -39,6 +41,8 @@ pub struct StepReport {
     pub facts: Map<String, Value>,
     pub error: Option<String>,
     pub usage: Usage,
+    pub draw: Option<Draw>,
+    pub wifi: Option<WifiUse>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -54,11 +58,12 @@ pub struct Usage {
     pub kernel_forwarded: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TrialEnd {
     pub error: Option<String>,
     /// One entry per step; empty when the agent was not on the packet path.
     pub packets: Vec<Counters>,
     /// The largest IP packet that applications could send unfragmented.
     pub mtu: Option<u16>,
+    pub surroundings: Option<Surroundings>,
 }

@@ -1,0 +1,22 @@
+# present installs, enrols and upgrades. absent removes.
+hoplab_agent_state: present
+# With absent: also delete the node's key and unsent results. Its name stays enrolled to that key.
+hoplab_agent_purge: false
+
+# https://HOST:PORT. Use an address: a static agent cannot look up .local names.
+hoplab_agent_controller: ""
+# On the machine that runs Ansible. It is needed only for a node that is not enrolled yet.
+hoplab_agent_token_file: ""
+# On the same machine: what `make dist` wrote.
+hoplab_agent_dist: "{{ role_path }}/../../../dist"
+
+hoplab_agent_name: "{{ inventory_hostname }}"
+hoplab_agent_interface: wlan0
+hoplab_agent_labels: {}
+hoplab_agent_meter: auto
+hoplab_agent_one_radio: false
+
+# Two letters. A Raspberry Pi keeps Wi-Fi blocked until it has a country.
+hoplab_agent_country: ""
+hoplab_agent_bluetooth: true
+hoplab_agent_babeld: true

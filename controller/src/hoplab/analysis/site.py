@@ -1,0 +1,57 @@
+"""The parts of a result that come from real surroundings: radios, routing and nodes' health."""
+
+from typing import Literal
+
+from hoplab.analysis.accounts import Result
+from hoplab.wire.sensed import Cell
+
+
+class LinkUse(Result):
+    """As one end's driver saw it during the measurements. Null is what the driver does not say."""
+
+    at: str
+    to: str | None
+    """Null for an access point."""
+    signal_dbm: float | None
+    """This and the next are means of the readings at the end of each measurement."""
+    bitrate_bps: float | None
+    packets: int | None
+    retries: int | None
+    failed: int | None
+
+
+class RadioResult(Result):
+    type: str
+    through_access_point: bool
+    """Each hop is then two transmissions."""
+    bluetooth: list[tuple[str, str]]
+    """The links that were Bluetooth PAN."""
+    without_controller: bool
+    """A node had no other radio, so all kept step over the experiment's links."""
+    cells: dict[str, Cell]
+    """By role, at the first proof."""
+    links: list[LinkUse]
+    channel_busy: dict[str, float | None]
+    """By role: the share of time for which the channel was in use, by anyone."""
+
+
+class RoutingResult(Result):
+    type: str
+    converged_ms: float | None
+    """From the daemons' start until the last node had a route to every other."""
+    by_role: dict[str, float | None]
+
+
+class NodeConditions(Result):
+    """From the start and the end of the trial. Null is what the node cannot read."""
+
+    throttled: bool | None
+    under_voltage: bool | None
+    temperature_c: float | None
+    """The higher of the two."""
+    governor: str | None
+    power_source: Literal["mains", "battery"] | None
+    battery_percent: float | None
+    clock_offset_ms: float | None
+    """The node's clock less the controller's, give or take the next."""
+    clock_within_ms: float | None

@@ -1,0 +1,95 @@
+"""Verbs that look at a lab before it is used."""
+
+import json
+import os
+from typing import Annotated
+
+import typer
+
+from hoplab.cli.run import see_through
+from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
+from hoplab.errors import BadInput, HoplabError
+
+_VIRTUAL_NODES = ["v1", "v2", "v3", "v4"]
+
+
+def doctor(as_json: AsJson = False, local: Local = False, controller: ControllerUrl = None) -> None:
+    """Say what this machine can do, what is missing, and the command that fixes it.
+
+    With a controller set, it checks that instead, and each of its nodes.
+    """
+    from hoplab.lab.doctor import OPTIONAL, check_controller, check_machine
+    from hoplab.report.checks import print_checks
+
+    token = os.environ.get("HOPLAB_TOKEN", "")
+    remote = controller and not local and check_controller(controller, token)
+    checks, nodes = remote or (check_machine(), [])
+    healthy = all(check.found or check.ability in OPTIONAL for check in checks)
+    if as_json:
+        listed = {"checks": [check.model_dump() for check in checks]}
+        listed["nodes"] = [node.model_dump(include={"name", "state", "checks"}) for node in nodes]
+        print(json.dumps({"healthy": healthy} | listed, indent=2))
+    else:
+        print_checks(checks, nodes)
+    if not healthy:
+        raise typer.Exit(1)
+
+
+def survey(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NODE]...", help="Left out: all that are online.")
+    ] = None,
+    radio: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="ibss or 802.11s. Left out: existing.")
+    ] = None,
+    channel: Annotated[int | None, typer.Option(metavar="N")] = None,
+    tx_power: Annotated[str | None, typer.Option(metavar="POWER", help="As in 10dBm.")] = None,
+    as_json: AsJson = False,
+    local: Local = False,
+    controller: ControllerUrl = None,
+) -> None:
+    """Show who hears whom, with no filter."""
+    from hoplab.report.survey import print_survey, survey_of
+    from hoplab.spec.load import load
+    from hoplab.spec.problems import InvalidExperiment
+
+    local = local or not controller
+    names = (names or _VIRTUAL_NODES) if local else _online(controller, names or [])
+    settings = {"type": radio, "channel": channel, "tx_power": tx_power}
+    source = json.dumps(
+        {
+            "name": "survey",
+            "nodes": {name: {} if local else {"name": name} for name in names},
+            "topology": {"full": names},
+            "radio": {key: value for key, value in settings.items() if value is not None} or None,
+            "measure": [{"type": "survey"}],
+        },
+        ensure_ascii=False,
+    )
+    try:
+        experiment = load(source)
+    except InvalidExperiment as invalid:
+        raise BadInput(invalid.problems[0].message) from None
+    result = see_through(
+        experiment,
+        lambda client, run: client.submit(run, source, "survey", virtual=local),
+        None if local else controller,
+    )
+    if not (found := survey_of(result)):
+        raise HoplabError(result.error or f"the survey was {result.status}")
+    (print_json if as_json else print_survey)(found)
+
+
+def _online(controller: str | None, asked: list[str]) -> list[str]:
+    from hoplab.spec.base import fold
+    from hoplab.spec.problems import quoted, suggest
+
+    with connect(controller, local=False) as client:
+        online = {fold(n.name): n.name for n in client.nodes() if n.state != "offline"}
+    for name in asked:
+        if fold(name) not in online:
+            hint = suggest(name, online.values(), "Online")
+            raise BadInput(f"no node {quoted(name)} is online. {hint}")
+    if len(names := [online[fold(name)] for name in asked] or list(online.values())) < 2:
+        raise HoplabError("a survey needs two nodes or more. `hoplab nodes` lists those enrolled.")
+    return names

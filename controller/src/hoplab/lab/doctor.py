@@ -1,0 +1,97 @@
+"""What this machine has of what the one-machine lab needs, or whether a controller answers."""
+
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from hoplab import __version__
+from hoplab.analysis.result import NodeStatus
+from hoplab.client import Client
+from hoplab.errors import HoplabError
+from hoplab.files import home
+from hoplab.lab import medium, postgres, programs
+from hoplab.wire.messages import Check
+
+OPTIONAL = {"babeld"}
+
+
+def _check(ability: str, find: Callable[[], object]) -> Check:
+    """Errors here say what is wrong, and then what helps."""
+    try:
+        return Check(ability=ability, found=True, detail=str(find()))
+    except HoplabError as error:
+        detail, _, fix = str(error).partition(". ")
+        return Check(ability=ability, found=False, detail=detail, fix=fix or None)
+
+
+def _agent() -> str:
+    path = programs.find_agent()
+    try:
+        said = subprocess.run([path, "--version"], capture_output=True, timeout=20).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        said = b""
+    if said.split() != [b"hoplab-agent", __version__.encode()]:
+        raise HoplabError(
+            f"{path} is not agent {__version__}. Run `make setup` in hoplab's folder."
+        )
+    return path
+
+
+def _namespaces() -> str:
+    async def attempt() -> None:
+        await (await medium.Medium.create()).close()
+
+    asyncio.run(attempt())
+    return "this user can make virtual nodes"
+
+
+def _tun() -> str:
+    medium.check_tun()
+    return "virtual nodes can sign packets"
+
+
+def _state() -> str:
+    nearest = next(folder for folder in (home(), *home().parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise HoplabError(f"{home()} cannot be written. Set HOPLAB_HOME to another folder.")
+    return str(home())
+
+
+def check_machine() -> list[Check]:
+    if sys.platform != "linux":
+        fix = "Set HOPLAB_CONTROLLER and HOPLAB_TOKEN, or run `docker compose up`."
+        return [Check(ability="linux", found=False, detail="virtual nodes need Linux", fix=fix)]
+    names = ("prometheus", "nft", "ip", "iperf3", "setpriv", "babeld")
+    finders: dict[str, Callable[[], object]] = {
+        "agent": _agent,
+        "postgresql": partial(postgres.binaries, home() / "lab/postgres/data"),
+        **{name: partial(programs.find, name) for name in names},
+        "namespaces": _namespaces,
+        "tun": _tun,
+        "state": _state,
+    }
+    return [_check(ability, find) for ability, find in finders.items()]
+
+
+def check_controller(url: str, token: str) -> tuple[list[Check], list[NodeStatus]]:
+    nodes: list[NodeStatus] = []
+
+    def reach() -> str:
+        with contextlib.closing(Client(url, token)) as client:
+            nodes.extend(client.nodes())
+        return f"{url} answers, and takes the token"
+
+    def enough() -> str:
+        said = (
+            f"{(online := sum(node.state != 'offline' for node in nodes))} of {len(nodes)} online"
+        )
+        if online < 2:
+            raise HoplabError(f"{said}. Start `hoplab-agent run` on two nodes or more.")
+        return said
+
+    reached = _check("controller", reach)
+    return [reached, *([_check("nodes", enough)] if reached.found else [])], nodes

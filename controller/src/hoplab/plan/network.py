@@ -1,0 +1,58 @@
+"""Each role's addresses, filter and routes."""
+
+from collections.abc import Mapping
+
+from hoplab.errors import HoplabError
+from hoplab.plan import layout
+from hoplab.plan.radios import adapters
+from hoplab.plan.setting import Setting
+from hoplab.spec.experiment import Point
+from hoplab.wire.plan import Babel, Neighbour, Network, Route
+
+_BLUETOOTH_MTU = 1500
+
+
+def _check_distinct(what: str, values: Mapping[str, object]) -> None:
+    owners: dict[object, str] = {}
+    for role, value in values.items():
+        if (owner := owners.setdefault(value, role)) != role:
+            raise HoplabError(f"roles {owner} and {role} have the same {what}, {value}")
+
+
+def networks(setting: Setting, point: Point) -> dict[str, Network]:
+    addresses, topology = setting.link_addresses, point.topology
+    macs = {role: ready.link.mac for role, ready in setting.nodes.items()}
+    if setting.user_space:
+        _check_distinct("address", addresses)
+    else:
+        _check_distinct("MAC address", macs)
+    bluetooth = adapters(setting, point)
+    mtu = min(ready.link.mtu for ready in setting.nodes.values())
+    next_hops = {destination: topology.next_hops(destination) for destination in addresses}
+    babel = point.babel and Babel(port=layout.BABEL_PORT, hello_ms=point.babel.hello // 10**6)
+
+    def network(role: str) -> Network:
+        neighbours = topology.neighbours(role)
+        audible = {role, *neighbours}
+        strangers = [other for other in addresses if other not in audible]
+        return Network(
+            address=addresses[role],
+            mac=macs[role],
+            mtu=min(mtu, _BLUETOOTH_MTU) if bluetooth else mtu,
+            neighbours=[
+                Neighbour(address=addresses[n], mac=macs[n], bluetooth=(role, n) in bluetooth)
+                for n in neighbours
+            ],
+            routes=[
+                Route(to=addresses[destination], via=addresses[via[role]])
+                for destination, via in next_hops.items()
+                if role in via and destination not in audible
+            ],
+            blocked=[macs[other] for other in strangers],
+            strangers=[addresses[other] for other in strangers if setting.user_space],
+            probe_ports=list(layout.PROBE_PORTS.values()),
+            user_space=setting.user_space,
+            babel=babel,
+        )
+
+    return {role: network(role) for role in addresses}

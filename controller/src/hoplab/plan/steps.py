@@ -1,0 +1,77 @@
+"""A trial's steps for each role: proof, measurements, proof."""
+
+import math
+from collections.abc import Mapping
+
+from hoplab.measurements.base import Site
+from hoplab.plan import layout
+from hoplab.plan.radios import adapters
+from hoplab.plan.setting import Setting
+from hoplab.spec.experiment import Point, Trial
+from hoplab.wire.base import Task, Traffic
+from hoplab.wire.plan import ProveLinks, ProvePaths, Step, Target
+
+_PROOF_PATIENCE_MS = 2_000
+_REAL_PROOF_PATIENCE_MS = 10_000
+_PROOF_SLACK_MS = 18_000
+_BABEL_HELLOS = 30
+_BABEL_SLACK_MS = 30_000
+# Pairing, scanning, and waiting for a daemon to let go of an interface.
+_RADIO_SECONDS = 150
+_METER_SETTLING_SECONDS = 10
+
+
+def _patience_ms(setting: Setting, point: Point) -> tuple[int, int]:
+    """For links, and for paths."""
+    links = _PROOF_PATIENCE_MS if setting.virtual else _REAL_PROOF_PATIENCE_MS
+    routing = _BABEL_SLACK_MS + _BABEL_HELLOS * point.babel.hello // 10**6 if point.babel else 0
+    return links, links + routing
+
+
+def longest_seconds(setting: Setting, point: Point) -> int:
+    """By when every node has given up on every step."""
+    proofs = 2 * sum(patience + _PROOF_SLACK_MS for patience in _patience_ms(setting, point))
+    rest = setting.idle_ms / 1000 + _METER_SETTLING_SECONDS if setting.idle_ms else 0
+    measuring = sum(step.timeout_seconds for step in point.measure)
+    return math.ceil(measuring + proofs / 1000 + rest + (0 if setting.virtual else _RADIO_SECONDS))
+
+
+def steps(setting: Setting, trial: Trial) -> dict[str, list[Step]]:
+    point, roles, on_link = trial.point, list(setting.nodes), setting.link_addresses
+    script, (links_ms, paths_ms) = layout.Script(len(point.measure)), _patience_ms(setting, point)
+    addresses = layout.path_addresses(roles) if point.protocol.settings else on_link
+    by_role: dict[str, list[Step]] = {role: [] for role in roles}
+
+    def add(
+        tasks: Mapping[str, Task], needs: int, timeout_ms: int, flow: Traffic | None = None
+    ) -> None:
+        for role in roles:
+            by_role[role].append(
+                Step(task=tasks.get(role), needs=needs, timeout_ms=timeout_ms, flow=flow)
+            )
+
+    def targets(role: str) -> list[Target]:
+        routes = [point.topology.route(*path) for path in point.paths if path[0] == role]
+        return [Target(address=addresses[r[-1]], hops=len(r) - 1) for r in routes if r]
+
+    def prove(moment: str) -> None:
+        links, paths = script.proofs[moment]
+        # A failed measurement does not call off the second proof, which may tell why it failed.
+        needs = min(links, script.measurements.start)
+        task = ProveLinks(port=layout.PROBE_PORTS[moment], patience_ms=links_ms)
+        add(dict.fromkeys(roles, task), needs, links_ms + _PROOF_SLACK_MS)
+        port = script.port(trial.index, paths)
+        tasks = {
+            role: ProvePaths(port=port, targets=targets(role), patience_ms=paths_ms)
+            for role in (roles if point.babel else point.endpoints)
+        }
+        add(tasks, max(needs, 1), paths_ms + _PROOF_SLACK_MS)
+
+    prove("before")
+    for step, measurement in zip(script.measurements, point.measure, strict=True):
+        site = Site(addresses, script.port(trial.index, step), on_link, adapters(setting, point))
+        needs = step if measurement.needs_topology else 0
+        timeout_ms = math.ceil(measurement.timeout_seconds * 1000)
+        add(measurement.tasks(site), needs, timeout_ms, measurement.traffic(site.port))
+    prove("after")
+    return by_role

@@ -1,0 +1,25 @@
+"""The abilities that an experiment needs of each role's node."""
+
+from hoplab.plan.radios import bluetooth_pairs, wifi_roles
+from hoplab.spec.experiment import Experiment
+
+RADIO_ABILITIES = frozenset({"wifi", "ibss", "802.11s", "bluetooth"})
+"""Virtual nodes are excused from these."""
+
+
+def needs_of(experiment: Experiment) -> dict[str, set[str]]:
+    needs: dict[str, set[str]] = {role: set() for role in experiment.nodes}
+    for point in experiment.points:
+        radio, pairs = point.radio, bluetooth_pairs(point)
+        on_path, relayed = point.protocol.settings is not None, point.has_relays
+        for role, needed in needs.items():
+            for step in point.measure:
+                needed |= step.abilities(role, on_path=on_path, relayed=relayed)
+            needed |= {"babeld"} if point.babel else set()
+            needed |= {"filter"} if pairs or (radio and radio.has_own_cell) else set()
+        for role in {role for pair in pairs for role in pair}:
+            needs[role].add("bluetooth")
+        if radio and (radio.has_own_cell or radio.channel or radio.tx_power is not None):
+            for role in wifi_roles(point, list(needs)):
+                needs[role].add(radio.type if radio.has_own_cell else "wifi")
+    return needs

@@ -1,0 +1,21 @@
+ARG DEBIAN
+FROM ${DEBIAN}
+RUN apt-get update -qq \
+    && apt-get install -y -qq --no-install-recommends python3-venv ca-certificates \
+    && rm -r /var/lib/apt/lists \
+    && useradd --system --uid 8470 --create-home --home-dir /var/lib/hoplab hoplab \
+    && install -d -o hoplab /secrets/postgres /secrets/prometheus /secrets/grafana /secrets/agents \
+    && python3 -m venv /opt/hoplab
+ENV PATH=/opt/hoplab/bin:$PATH HOPLAB_HOME=/var/lib/hoplab PIP_NO_CACHE_DIR=1
+COPY requirements/runtime.txt /src/
+RUN pip install --quiet --requirement /src/runtime.txt
+COPY LICENSE README.md pyproject.toml /src/
+COPY controller/src /src/controller/src
+COPY experiments /src/experiments
+# A checkout on Windows has a text file in place of this link.
+RUN ln -sfn /src/experiments /src/controller/src/hoplab/study/experiments \
+    && pip install --quiet --no-deps --no-build-isolation /src \
+    && mv /src/experiments /experiments && rm -r /src
+COPY docker/make_secrets.py /opt/hoplab/
+USER hoplab
+CMD ["hoplab", "serve"]

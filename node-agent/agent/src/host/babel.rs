@@ -1,0 +1,67 @@
+//! babeld, kept to the experiment's interfaces, addresses and a port of its own.
+
+use std::io::Read;
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use anyhow::{Result, bail};
+
+use super::process::{self, Child};
+use super::{InterfaceName, Interfaces, Journal, Undo};
+use crate::wire::Babel;
+
+const LINK_ADDRESSES: &str = "198.18.0.0/16";
+
+/// Killed when dropped. The journal removes its routes.
+pub struct Babeld(pub Child);
+
+/// Babel speaks over IPv6. An address of our own needs no wait for duplicate detection.
+fn link_local(address: Ipv4Addr) -> Ipv6Addr {
+    Ipv6Addr::from(0xfe80 << 112 | u128::from(address.to_bits()))
+}
+
+impl Babeld {
+    pub fn start(
+        journal: &Journal,
+        interfaces: &Interfaces,
+        address: Ipv4Addr,
+        settings: &Babel,
+    ) -> Result<Self> {
+        let hello = f64::from(settings.hello_ms) / 1e3;
+        let mut statements = vec![
+            format!("protocol-port {}", settings.port),
+            "skip-kernel-setup true".to_owned(),
+            "random-id true".to_owned(),
+            format!("redistribute local ip {address}/32 allow"),
+            "redistribute local deny".to_owned(),
+            format!("in ip {LINK_ADDRESSES} allow"),
+            "in deny".to_owned(),
+            format!("install ip {LINK_ADDRESSES} pref-src {address}"),
+        ];
+        for interface in interfaces.names() {
+            journal.record([Undo::Babel { interface: interface.clone(), address }])?;
+            let command = format!("address add {}/64 dev {interface} nodad", link_local(address));
+            process::run("ip", &["-batch", "-"], &command)?;
+            statements.push(format!("interface {interface} type wireless hello-interval {hello}"));
+        }
+        // It deletes its state file when it has read it.
+        let state = journal.folder().join("babel-state").to_string_lossy().into_owned();
+        let mut arguments = vec!["-c", "/dev/null", "-I", "", "-S", &state];
+        arguments.extend(statements.iter().flat_map(|statement| ["-C", statement]));
+        Child::spawn("babeld", &arguments).map(Self)
+    }
+
+    /// Call when its output is readable, which it only is at the end.
+    pub fn explain_end(&mut self) -> Result<()> {
+        self.0.stdout.read_to_end(&mut Vec::new())?;
+        let (status, complaints) = self.0.finish()?;
+        bail!("babeld ended with {status}: {}", complaints.lines().last().unwrap_or(""))
+    }
+}
+
+pub(super) fn remove(interface: &InterfaceName, address: Ipv4Addr) -> Result<()> {
+    let mut commands = format!("route flush root {LINK_ADDRESSES} proto babel\n");
+    if interface.exists() {
+        commands += &format!("address flush dev {interface} to {}/128\n", link_local(address));
+    }
+    process::run("ip", &["-batch", "-"], &commands).map(drop)
+}

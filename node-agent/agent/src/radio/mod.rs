@@ -1,0 +1,141 @@
+//! Takes a node's radios for an experiment, and gives them back as they were.
+
+#[cfg_attr(not(target_os = "linux"), path = "no_bluez.rs")]
+mod bluez;
+pub mod iw;
+mod owner;
+mod pan;
+mod wifi;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::guard::Guard;
+use crate::host::inventory::content;
+use crate::host::{InterfaceName, Interfaces, Journal, Undo};
+use crate::signal::{Signal, Wake};
+use crate::wire::Plan;
+use crate::worker::Node;
+pub use owner::Owner;
+pub use pan::{BRIDGE as BLUETOOTH_BRIDGE, adapters};
+
+/// After the plan's own limit, for the agent to come back by itself.
+const GUARD_GRACE_SECONDS: u32 = 30;
+
+/// What was found, as the journal keeps it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Change {
+    boot: Option<String>,
+    found: Found,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Found {
+    Owner(InterfaceName, Owner),
+    Station(wifi::Station),
+    Tuning(wifi::Tuning),
+    Adapter(bluez::Found),
+    NoBridge(InterfaceName, Option<PathBuf>),
+}
+
+fn boot() -> Option<String> {
+    content("/proc/sys/kernel/random/boot_id")
+}
+
+fn record(journal: &Journal, found: Found) -> Result<()> {
+    journal.record([Undo::Radio(Change { boot: boot(), found })])
+}
+
+impl Change {
+    pub fn undo(&self) -> Result<()> {
+        match &self.found {
+            Found::Adapter(found) => found.restore(),
+            // Only pairings outlast a boot. Undoing the rest would undo what was set up since.
+            _ if self.boot != boot() => Ok(()),
+            Found::Owner(interface, owner) => owner.hand_back(interface),
+            Found::Station(station) => station.restore(),
+            Found::Tuning(tuning) => tuning.restore(),
+            Found::NoBridge(name, namespace) => pan::remove_bridge(name, namespace.as_deref()),
+        }
+    }
+}
+
+/// Asks until `done` says yes or the time is up, and says which.
+fn poll(
+    halt: Option<&Signal>,
+    limit: Duration,
+    mut done: impl FnMut() -> Result<bool>,
+) -> Result<bool> {
+    let (deadline, pause) = (Instant::now() + limit, Duration::from_millis(200));
+    while !done()? {
+        if Instant::now() >= deadline {
+            return Ok(false);
+        }
+        match halt {
+            None => std::thread::sleep(pause),
+            Some(halt) => {
+                let wake = halt.wait(None, Some(Instant::now() + pause))?;
+                ensure!(wake != Wake::Raised, "stopped before the end");
+            }
+        }
+    }
+    Ok(true)
+}
+
+/// The radios during one lease.
+#[derive(Default)]
+pub struct Radios {
+    interfaces: Option<Interfaces>,
+    /// BlueZ ends the links when this is dropped.
+    bluez: Option<bluez::Bluez>,
+    guard: Option<Guard>,
+}
+
+impl Radios {
+    pub fn provide(&mut self, node: &Node, plan: &Plan, halt: &Signal) -> Result<Interfaces> {
+        if let Some(kept) = &self.interfaces {
+            return Ok(kept.clone());
+        }
+        let mut interfaces = Interfaces { own: Some(node.interface.clone()), bluetooth: None };
+        let Some(wanted) = &plan.radios else { return Ok(interfaces) };
+        if wanted.wifi.as_ref().is_none_or(|wifi| wifi.cell.is_some())
+            || !wanted.bluetooth.is_empty()
+        {
+            let seconds =
+                plan.peers.as_ref().map(|p| p.seconds.saturating_add(GUARD_GRACE_SECONDS));
+            self.guard = Some(Guard::post(node.radio_journal.folder(), seconds)?);
+        }
+        let started = Instant::now();
+        match &wanted.wifi {
+            Some(wifi) => wifi::take(node, wifi, &plan.network, halt)?,
+            None => interfaces.own = None,
+        }
+        if !wanted.bluetooth.is_empty() {
+            let bluez = self.bluez.insert(bluez::Bluez::connect()?);
+            interfaces.bluetooth = Some(pan::link_up(node, bluez, &wanted.bluetooth, plan, halt)?);
+        }
+        if self.guard.is_some() {
+            tracing::info!("radios are up after {:.1?}", started.elapsed());
+        }
+        Ok(self.interfaces.insert(interfaces).clone())
+    }
+
+    pub fn give_back(&mut self, node: &Node) -> Result<()> {
+        (self.interfaces, self.bluez) = (None, None);
+        // A node with one radio is lost if this fails, so it is worth more tries.
+        let limit = Duration::from_secs(if self.guard.is_some() { 10 } else { 0 });
+        let mut outcome = Ok(());
+        poll(None, limit, || {
+            outcome = node.radio_journal.restore();
+            Ok(outcome.is_ok())
+        })?;
+        if self.guard.take().is_some() && outcome.is_ok() {
+            tracing::info!("radios are given back");
+        }
+        outcome
+    }
+}

@@ -1,0 +1,47 @@
+//! Android has no BlueZ. These types have no values, so nothing but `connect` can be called.
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+
+use crate::wire::Mac;
+
+pub enum Bluez {}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Found {}
+
+impl Bluez {
+    pub fn connect() -> Result<Self> {
+        bail!("Android gives a process no Bluetooth")
+    }
+
+    pub fn adapters(&self) -> Result<Vec<(String, Mac)>> {
+        match *self {}
+    }
+
+    pub fn path_of(&self, _: Mac) -> Result<String> {
+        match *self {}
+    }
+
+    pub fn find(&self, _: Mac, _: impl Iterator<Item = Mac>) -> Result<Found> {
+        match *self {}
+    }
+
+    pub fn switch_on(&self, _: &str, _: Option<&str>) -> Result<()> {
+        match *self {}
+    }
+
+    pub fn trust(&self, _: &str, _: Mac) {
+        match *self {}
+    }
+
+    pub fn dial(&self, _: &str, _: Mac) -> Result<String> {
+        match *self {}
+    }
+}
+
+impl Found {
+    pub(super) fn restore(&self) -> Result<()> {
+        match *self {}
+    }
+}

@@ -1,0 +1,222 @@
+//! Round trips of single messages over an L2CAP or RFCOMM connection, with no IP in between.
+//!
+//! A message is its number, as two bytes, and then the payload. L2CAP cannot carry an empty one.
+
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use nix::libc;
+use nix::poll::PollFd;
+use serde::{Deserialize, Serialize};
+use socket2::{Domain, SockAddr, SockAddrStorage, Socket, Type};
+
+use super::{Activity, Findings, Scene, Side};
+use crate::host::namespace;
+use crate::path::unless_empty;
+use crate::signal::{Service, Signal, Wake, readable, writable};
+use crate::wire::{Mac, Sample};
+
+const NUMBER_LEN: usize = 2;
+const L2CAP_PSM: u16 = 0x4a39;
+const RFCOMM_CHANNEL: u8 = 29;
+const L2CAP_MTU: u16 = 4096 + NUMBER_LEN as u16;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "socket", rename_all = "snake_case")]
+enum Carrier {
+    L2cap {
+        client: Mac,
+        server: Mac,
+    },
+    Rfcomm {
+        client: Mac,
+        server: Mac,
+    },
+    /// Stands in on virtual nodes.
+    Tcp {
+        server: Ipv4Addr,
+        port: u16,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    side: Side,
+    carrier: Carrier,
+    size: u16,
+    count: u32,
+    pause_ns: u64,
+}
+
+/// The kernel's sockaddr_l2 and sockaddr_rc, as bytes.
+fn bluetooth_address(parts: &[&[u8]]) -> SockAddr {
+    let bytes = [&(libc::AF_BLUETOOTH as u16).to_ne_bytes()[..], &parts.concat()].concat();
+    let mut storage = SockAddrStorage::zeroed();
+    #[allow(unsafe_code)]
+    // SAFETY: the storage has 128 bytes, and the address, whose length is given, at most 14.
+    unsafe {
+        storage.view_as::<[u8; 16]>()[..bytes.len()].copy_from_slice(&bytes);
+        SockAddr::new(storage, bytes.len() as _)
+    }
+}
+
+/// Otherwise the peer may send no more than 672 bytes at once.
+fn raise_l2cap_mtu(socket: &Socket) -> Result<()> {
+    const SOL_L2CAP: i32 = 6;
+    const L2CAP_OPTIONS: i32 = 1;
+    // Outgoing and incoming MTU. The kernel keeps its values for the fields after them.
+    let mtus = [0, L2CAP_MTU];
+    let descriptor = std::os::fd::AsRawFd::as_raw_fd(socket);
+    #[allow(unsafe_code)]
+    // SAFETY: the pointer and the length are those of `mtus`.
+    let status = unsafe {
+        libc::setsockopt(
+            descriptor,
+            SOL_L2CAP,
+            L2CAP_OPTIONS,
+            mtus.as_ptr().cast(),
+            size_of_val(&mtus) as _,
+        )
+    };
+    Ok(nix::errno::Errno::result(status).map(drop)?)
+}
+
+impl Carrier {
+    /// The server's address, or the client's with no port.
+    fn address(&self, side: Side) -> SockAddr {
+        let listens = side == Side::Server;
+        let adapter = |client: &Mac, server: &Mac| {
+            let mut bytes = if listens { server.0 } else { client.0 };
+            bytes.reverse();
+            bytes
+        };
+        match self {
+            Self::L2cap { client, server } => {
+                let psm = (L2CAP_PSM * u16::from(listens)).to_le_bytes();
+                bluetooth_address(&[&psm, &adapter(client, server), &[0; 4]])
+            }
+            Self::Rfcomm { client, server } => bluetooth_address(&[
+                &adapter(client, server),
+                &[RFCOMM_CHANNEL * u8::from(listens), 0],
+            ]),
+            &Self::Tcp { server, port } if listens => SocketAddrV4::new(server, port).into(),
+            Self::Tcp { .. } => SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, 0).into(),
+        }
+    }
+
+    fn bind(&self, side: Side, scene: &Scene) -> Result<Socket> {
+        let bluetooth = |kind, protocol: i32| {
+            let open = || Ok(Socket::new(libc::AF_BLUETOOTH.into(), kind, Some(protocol.into()))?);
+            namespace::within(scene.node.equipment.bluetooth_netns.as_deref(), open)
+        };
+        let socket = match self {
+            Self::L2cap { .. } => bluetooth(Type::SEQPACKET, 0)?,
+            Self::Rfcomm { .. } => bluetooth(Type::STREAM, 3)?,
+            Self::Tcp { .. } => Socket::new(Domain::IPV4, Type::STREAM, None)?,
+        };
+        socket.bind(&self.address(side)).context("cannot bind the socket")?;
+        match self {
+            Self::L2cap { .. } => raise_l2cap_mtu(&socket)?,
+            Self::Tcp { .. } => socket.set_tcp_nodelay(true)?,
+            Self::Rfcomm { .. } => {}
+        }
+        socket.set_nonblocking(true)?;
+        Ok(socket)
+    }
+}
+
+/// `wait` returns when the socket is ready, or fails.
+fn send(
+    mut socket: &Socket,
+    mut message: &[u8],
+    wait: impl Fn(PollFd) -> Result<()>,
+) -> Result<()> {
+    while !message.is_empty() {
+        match unless_empty(socket.write(message))? {
+            Some(length) => message = &message[length..],
+            None => wait(writable(socket))?,
+        }
+    }
+    Ok(())
+}
+
+fn receive(
+    mut socket: &Socket,
+    message: &mut [u8],
+    wait: impl Fn(PollFd) -> Result<()>,
+) -> Result<()> {
+    let mut filled = 0;
+    while filled < message.len() {
+        wait(readable(socket))?;
+        let length = unless_empty(socket.read(&mut message[filled..]))?;
+        ensure!(length != Some(0), "the other end hung up");
+        filled += length.unwrap_or(0);
+    }
+    Ok(())
+}
+
+fn echo(listener: &Socket, length: usize, stop: &Signal) -> Result<()> {
+    let wait = |watched: PollFd| {
+        ensure!(stop.wait(Some(watched), None)? != Wake::Raised, "stopped");
+        Ok(())
+    };
+    wait(readable(listener))?;
+    let (socket, mut message) = (listener.accept()?.0, vec![0; length]);
+    socket.set_nonblocking(true)?;
+    loop {
+        receive(&socket, &mut message, wait)?;
+        send(&socket, &message, wait)?;
+    }
+}
+
+pub enum Messages {
+    Server { _echo: Service<()> },
+    Client(Task, Socket, Vec<Sample>),
+}
+
+impl Task {
+    pub fn prepare(&self, scene: &Scene) -> Result<Messages> {
+        let socket = self.carrier.bind(self.side, scene)?;
+        if self.side == Side::Client {
+            return Ok(Messages::Client(self.clone(), socket, Vec::new()));
+        }
+        socket.listen(1)?;
+        let length = NUMBER_LEN + usize::from(self.size);
+        // However it ends, the client reports it.
+        let _echo = Service::spawn("echo", move |stop| echo(&socket, length, stop))?;
+        Ok(Messages::Server { _echo })
+    }
+}
+
+impl Activity for Messages {
+    fn run(&mut self, scene: &Scene) -> Result<()> {
+        let Self::Client(task, socket, samples) = self else { return Ok(()) };
+        let wait = |watched: PollFd| scene.wait(Some(watched), None).map(drop);
+        super::connect(socket, &task.carrier.address(Side::Server), scene)?;
+        let mut message: Vec<_> =
+            (0..NUMBER_LEN + usize::from(task.size)).map(|at| at as u8).collect();
+        let (mut reply, began) = (message.clone(), Instant::now());
+        for sequence in 0..task.count {
+            scene.wait(None, Some(Instant::now() + Duration::from_nanos(task.pause_ns)))?;
+            message[..NUMBER_LEN].copy_from_slice(&(sequence as u16).to_be_bytes());
+            let sent = Instant::now();
+            send(socket, &message, wait)?;
+            receive(socket, &mut reply, wait)?;
+            let rtt = sent.elapsed().as_secs_f64();
+            ensure!(reply == message, "message {sequence} came back altered");
+            samples.push(scene.sample("rtt_ms", sequence, began, Some(rtt * 1e3)));
+            scene.node.gauges.set("rtt_seconds", rtt);
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
+        if let Self::Client(task, _, samples) = *self {
+            findings.samples = samples;
+            findings.note("carrier", task.carrier)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! Every node sends a set number of full-size probes, and counts those of each other node.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::prove_links::Probes;
+use super::{Activity, Findings, Scene};
+use crate::signal::readable;
+
+/// For the probes of nodes that began a little later.
+const LINGER: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    port: u16,
+    count: u32,
+    interval_ms: u32,
+    /// Nodes take turns, so that what is lost is not lost to each other.
+    offset_ms: u32,
+}
+
+pub struct Survey(Task, Probes);
+
+impl Task {
+    pub fn prepare(&self, scene: &Scene) -> Result<Survey> {
+        Ok(Survey(self.clone(), Probes::open(scene, self.port)?))
+    }
+}
+
+impl Survey {
+    fn listen(&mut self, scene: &Scene, until: Instant) -> Result<()> {
+        while Instant::now() < until {
+            scene.wait(Some(readable(&self.1.hailer)), Some(until))?;
+            self.1.drain()?;
+        }
+        Ok(())
+    }
+}
+
+impl Activity for Survey {
+    fn run(&mut self, scene: &Scene) -> Result<()> {
+        let start = Instant::now() + Duration::from_millis(self.0.offset_ms.into());
+        for number in 0..self.0.count {
+            self.listen(scene, start + Duration::from_millis(self.0.interval_ms.into()) * number)?;
+            self.1.send();
+        }
+        self.listen(scene, Instant::now() + LINGER)
+    }
+
+    fn finish(mut self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
+        self.1.drain()?;
+        findings.note("heard", &self.1.heard)
+    }
+}
