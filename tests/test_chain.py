@@ -169,3 +169,20 @@ def test_other_shapes_are_proven_and_give_their_hop_counts(hoplab, topology, hop
     [trial] = run["trials"]
     assert trial["topology"]["verified"]
     assert trial["measurements"][0]["hops"] == hops
+
+
+def test_a_file_for_real_radios_runs_on_virtual_nodes_with_routes_from_babeld(hoplab):
+    messages = {"type": "bluetooth_rtt", "from": "b", "to": "c", "count": 3, "pause": "0s"}
+    run = hoplab.run(
+        radio={"type": "ibss", "bluetooth": [["b", "c"]]},
+        routing={"type": "babeld", "hello": "100ms"},
+        protocol="$p",
+        sweep={"p": ["plain", "scp"]},
+        measure=[rtt(5), messages],
+    )
+    for trial in run["trials"]:
+        assert (trial["measurements"][0]["hops"], trial["radio"]) == (3, None)
+        assert trial["routing"]["converged_ms"] > 0
+        assert trial["measurements"][1]["carried_by"] == "tcp"
+        assert "`radio` had no effect" in trial["warnings"][0]
+    assert inside(hoplab.agent("v2").pid, "ip", "route", "show", "table", "main").stdout == ""

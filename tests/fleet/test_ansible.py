@@ -14,7 +14,10 @@ from tests.harness import BIN, eventually, rtt
 
 pytestmark = pytest.mark.timeout(900)
 NODES = ("pi-1", "pi-2")
-PAIR = {"nodes": {"a": {}, "d": {"labels": {"room": "Küche 5%"}}}, "topology": {"chain": list("ad")}}
+PAIR = {
+    "nodes": {"a": {}, "d": {"labels": {"room": "Küche 5%"}}},
+    "topology": {"chain": list("ad")},
+}
 
 
 class Site:
@@ -48,17 +51,27 @@ class Site:
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
         for name in NODES:
             options = ["--detach", "--privileged", "--tmpfs=/run", "--cgroupns=private"]
-            made = self.containers[name] = docker("run", *options, f"--network={self.project}_air", image)
-            self.on(name, "install -D /dev/stdin /root/.ssh/authorized_keys", key.with_suffix(".pub"))
-            [network] = json.loads(docker("inspect", made))[0]["NetworkSettings"]["Networks"].values()
+            made = self.containers[name] = docker(
+                "run", *options, f"--network={self.project}_air", image
+            )
+            self.on(
+                name, "install -D /dev/stdin /root/.ssh/authorized_keys", key.with_suffix(".pub")
+            )
+            [network] = json.loads(docker("inspect", made))[0]["NetworkSettings"][
+                "Networks"
+            ].values()
             self.inventory["nodes"]["hosts"][name] = {"ansible_host": network["IPAddress"]}
-            eventually(lambda name=name: self.on(name, "systemctl is-active ssh", check=False) == "active")
-        self.inventory["nodes"]["hosts"]["pi-2"]["hoplab_agent_labels"] = PAIR["nodes"]["d"]["labels"]
+            eventually(
+                lambda name=name: self.on(name, "systemctl is-active ssh", check=False) == "active"
+            )
+        self.inventory["nodes"]["hosts"]["pi-2"]["hoplab_agent_labels"] = PAIR["nodes"]["d"][
+            "labels"
+        ]
         self.inventory["nodes"]["vars"] = {
             "ansible_user": "root",
             "ansible_become": False,
             "ansible_ssh_private_key_file": str(key),
-            "ansible_ssh_common_args": "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null",
+            "ansible_ssh_common_args": "-oStrictHostKeyChecking=no -oUserKnownHostsFile=/dev/null",
             "hoplab_agent_controller": "https://controller:8470",
             "hoplab_agent_token_file": str(self.folder / "secrets/enrol.token"),
             "hoplab_agent_interface": "eth0",
@@ -69,7 +82,9 @@ class Site:
 
     def on(self, name, command, file=None, check=True):
         given = file.read_text() if file else ""
-        return docker("exec", "-i", self.containers[name], *command.split(), input=given, check=check)
+        return docker(
+            "exec", "-i", self.containers[name], *command.split(), input=given, check=check
+        )
 
     def close(self):
         if self.containers:
@@ -99,13 +114,18 @@ def test_a_lab_is_deployed_enrolled_upgraded_and_removed(site, fresh):
     fresh.env["HOPLAB_TOKEN"] = (site.folder / "secrets/user.token").read_text()
     experiment = PAIR | {"protocol": "scp", "measure": [rtt(5)]}
     before = fresh.run(**experiment)
-    assert (before["nodes"]["d"]["name"], before["trials"][0]["topology"]["enforcement"]) == ("pi-2", "mac-filter")
+    assert (before["nodes"]["d"]["name"], before["trials"][0]["topology"]["enforcement"]) == (
+        "pi-2",
+        "mac-filter",
+    )
     agent = site.on("pi-1", "systemctl show --value --property=MainPID hoplab-agent")
     assert "CapEff:\t0000000000003000" in site.on("pi-1", f"cat /proc/{agent}/status")
 
     newer = site.folder / "newer"
     newer.mkdir()
-    with shutil.copy(DIST / "hoplab-agent-x86_64", newer / "hoplab-agent-x86_64").open("ab") as file:
+    with shutil.copy(DIST / "hoplab-agent-x86_64", newer / "hoplab-agent-x86_64").open(
+        "ab"
+    ) as file:
         file.write(b"another build")
     site.play("site.yml", "--limit=pi-1", f"--extra-vars=hoplab_agent_dist={newer}")
     assert site.on("pi-1", "systemctl show --value --property=MainPID hoplab-agent") != agent

@@ -1,5 +1,6 @@
 //! hoplab-agent: runs the controller's plans on one node.
 
+#[cfg(target_os = "linux")]
 mod air;
 mod config;
 mod credentials;
@@ -47,6 +48,7 @@ enum Command {
     Restore(guard::Options),
     /// Emulate a radio channel between virtual nodes; the one-machine lab starts this
     #[command(hide = true)]
+    #[cfg(target_os = "linux")]
     Air,
     /// Read protocol documents, one a line, and write each back as this agent understands it
     #[command(hide = true)]
@@ -61,6 +63,7 @@ fn main() -> ExitCode {
         Command::Run(config) => run(config),
         Command::Doctor(options) => doctor::run(&options),
         Command::Restore(options) => guard::run(&options),
+        #[cfg(target_os = "linux")]
         Command::Air => air::run(),
         Command::Reencode => reencode(),
         Command::Scheme(options) => schemes::run(&options),

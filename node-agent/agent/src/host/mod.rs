@@ -18,4 +18,6 @@ pub use interface::InterfaceName;
 pub use journal::{Journal, Undo};
 pub use network::{Interfaces, configure};
 pub use routes::host_routes;
-pub use usage::{Datagrams, Meter, traffic_of};
+#[cfg(target_os = "linux")]
+pub use usage::traffic_of;
+pub use usage::{Datagrams, Meter};

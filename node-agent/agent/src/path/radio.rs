@@ -1,4 +1,6 @@
-//! The UDP socket towards neighbours. Many datagrams pass the kernel in one call (GSO and GRO).
+//! The UDP socket towards neighbours. Many datagrams pass the kernel in one call (GSO and GRO),
+//! but not on Android.
+#![cfg_attr(not(target_os = "linux"), allow(unused))]
 
 use std::io::{IoSlice, IoSliceMut};
 use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
@@ -54,7 +56,10 @@ impl Radio {
         stamps::keep_stamped(&socket, RECEIVE_BUFFER)?;
         setsockopt(&socket, sockopt::RxqOvfl, &1).ok();
         // Kernels before 5.0 lack this, and older ones would ignore the request to segment.
+        #[cfg(target_os = "linux")]
         let segments_in_kernel = setsockopt(&socket, sockopt::UdpGroSegment, &true).is_ok();
+        #[cfg(not(target_os = "linux"))]
+        let segments_in_kernel = false;
         Ok(Self {
             socket,
             local,
@@ -77,6 +82,7 @@ impl Radio {
         let (mut length, mut waited) = (total, Duration::ZERO);
         for item in message.cmsgs()? {
             match item {
+                #[cfg(target_os = "linux")]
                 ControlMessageOwned::UdpGroSegments(each) => length = each as usize,
                 ControlMessageOwned::ScmTimestampns(at) => waited = stamps::age(at),
                 ControlMessageOwned::RxqOvfl(count) => self.overflowed = count,
@@ -94,6 +100,7 @@ impl Radio {
         let (to, count) =
             (SocketAddrV4::new(to, self.local.port()), datagrams.len().div_ceil(length));
         let mut sent = None;
+        #[cfg(target_os = "linux")]
         if count > 1 && self.segments_in_kernel {
             let (parts, each) = ([IoSlice::new(datagrams)], length as u16);
             let (control, to) = ([ControlMessage::UdpGsoSegments(&each)], SockaddrIn::from(to));

@@ -14,6 +14,8 @@ use crate::host::host_routes;
 use crate::signal::Signal;
 use crate::wire::Network;
 
+const RTMGRP_IPV4_ROUTE: u32 = 0x40;
+
 pub struct KernelRoutes {
     changes: OwnedFd,
     next_hops: HashMap<Ipv4Addr, Ipv4Addr>,
@@ -24,7 +26,7 @@ impl KernelRoutes {
         let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;
         let changes =
             socket(AddressFamily::Netlink, SockType::Raw, flags, SockProtocol::NetlinkRoute)?;
-        bind(changes.as_raw_fd(), &NetlinkAddr::new(0, nix::libc::RTMGRP_IPV4_ROUTE as u32))?;
+        bind(changes.as_raw_fd(), &NetlinkAddr::new(0, RTMGRP_IPV4_ROUTE))?;
         let mut routes = Self { changes, next_hops: HashMap::new() };
         routes.refresh()?;
         Ok(routes)

@@ -23,7 +23,7 @@ pub struct Station {
     up: bool,
     p2p_devices: Vec<String>,
     /// As `ip` saves them. Taking the interface down loses those that were set by hand.
-    addresses: Bytes,
+    addresses: Option<Bytes>,
     routes: [Vec<String>; 2],
 }
 
@@ -39,11 +39,11 @@ fn ip(words: &[&str], input: &[u8]) -> Result<Bytes> {
     process::exchange("ip", words, input, PATIENCE).map(Bytes)
 }
 
-/// Those that the kernel would not make again, as `ip` takes them. Gateways come last.
+/// As `ip` takes them, without those that IPv6 makes by itself. Gateways come last.
 fn routes(interface: &InterfaceName, family: &str) -> Result<Vec<String>> {
     let listed = process::run("ip", &[family, "route", "show", "dev", interface.as_str()], "")?;
     let by_itself =
-        |line: &str| ["proto kernel", "proto ra", "expires"].iter().any(|word| line.contains(word));
+        |line: &str| ["fe80::/64", "proto ra", "expires"].iter().any(|word| line.contains(word));
     let lines = listed.lines().filter(|line| !by_itself(line));
     let mut routes: Vec<_> =
         lines.map(|line| line.replace(" linkdown", "").trim().to_owned()).collect();
@@ -80,7 +80,7 @@ impl Station {
             mac: shown.address,
             up: shown.flags.iter().any(|flag| flag == "UP"),
             p2p_devices: iw::p2p_devices(interface)?,
-            addresses: ip(&["address", "save", "dev", name, "scope", "global"], &[])?,
+            addresses: Some(ip(&["address", "save", "dev", name, "scope", "global"], &[])?),
             routes: FAMILIES.map(routes),
         })
     }
@@ -94,13 +94,19 @@ impl Station {
             ip(&["link", "set", "dev", self.interface.as_str(), "up"], &[])?;
         }
         set_p2p(&self.p2p_devices, "start");
-        ip(&["address", "restore"], &self.addresses.0)?;
+        if let Some(saved) = &self.addresses {
+            ip(&["address", "restore"], &saved.0)?;
+        }
         for (family, saved) in FAMILIES.into_iter().zip(&self.routes).filter(|_| self.up) {
             let present = routes(&self.interface, family).unwrap_or_default();
             let lost = saved.iter().filter(|route| !present.contains(route));
             let commands =
                 lost.map(|route| format!("route append {route} dev {}\n", self.interface));
-            ip(&[family, "-batch", "-"], commands.collect::<String>().as_bytes())?;
+            let commands: String = commands.collect();
+            // Trying again would not help, and would take the interface down once more.
+            if let Err(error) = ip(&[family, "-force", "-batch", "-"], commands.as_bytes()) {
+                tracing::error!("not every route of {} is back: {error:#}", self.interface);
+            }
         }
         Ok(())
     }
@@ -183,8 +189,10 @@ fn free(interface: &InterfaceName, journal: &Journal, found: &Cell) -> Result<St
     owner.release(interface)?;
     match owner {
         Owner::WpaSupplicant => Ok(connected),
-        // It has taken its addresses and routes with it.
-        Owner::NetworkManager { .. } => Station::find(interface),
+        // It sets addresses and routes again itself, and may have changed the MAC address.
+        Owner::NetworkManager { .. } => {
+            Ok(Station { addresses: None, routes: Default::default(), ..Station::find(interface)? })
+        }
     }
 }
 
@@ -203,7 +211,11 @@ fn join(interface: &InterfaceName, cell: &NewCell, mac: Mac, halt: &Signal) -> R
     }
     if !cell.founder {
         // Some drivers ignore the BSSID, and nodes that start together each found a cell.
-        let scan = || iw::dev(interface, &["scan", "freq", &frequency]);
+        // `iw scan` can miss the end of a short scan, and then waits for ever.
+        let scan = || {
+            let _ = iw::dev(interface, &["scan", "trigger", "freq", &frequency]);
+            iw::dev(interface, &["scan", "dump"])
+        };
         poll(Some(halt), FOUNDER_PATIENCE, || Ok(scan().is_ok_and(|seen| seen.contains(&name))))?;
     }
     iw::dev(interface, &["ibss", "join", &name, &frequency, "fixed-freq", &bssid])

@@ -4,9 +4,11 @@
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddrV4};
+use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use nix::errno::Errno;
 use nix::libc;
 use nix::poll::PollFd;
 use serde::{Deserialize, Serialize};
@@ -66,21 +68,24 @@ fn bluetooth_address(parts: &[&[u8]]) -> SockAddr {
 fn raise_l2cap_mtu(socket: &Socket) -> Result<()> {
     const SOL_L2CAP: i32 = 6;
     const L2CAP_OPTIONS: i32 = 1;
-    // Outgoing and incoming MTU. The kernel keeps its values for the fields after them.
-    let mtus = [0, L2CAP_MTU];
-    let descriptor = std::os::fd::AsRawFd::as_raw_fd(socket);
+    // struct l2cap_options. The incoming MTU is its second field.
+    let mut options = [0u16; 6];
+    let (socket, mut length) = (socket.as_raw_fd(), size_of_val(&options) as libc::socklen_t);
     #[allow(unsafe_code)]
-    // SAFETY: the pointer and the length are those of `mtus`.
-    let status = unsafe {
-        libc::setsockopt(
-            descriptor,
-            SOL_L2CAP,
-            L2CAP_OPTIONS,
-            mtus.as_ptr().cast(),
-            size_of_val(&mtus) as _,
-        )
-    };
-    Ok(nix::errno::Errno::result(status).map(drop)?)
+    // SAFETY: each pointer and length are those of `options`.
+    unsafe {
+        let (level, name) = (SOL_L2CAP, L2CAP_OPTIONS);
+        Errno::result(libc::getsockopt(
+            socket,
+            level,
+            name,
+            options.as_mut_ptr().cast(),
+            &mut length,
+        ))?;
+        options[1] = L2CAP_MTU;
+        Errno::result(libc::setsockopt(socket, level, name, options.as_ptr().cast(), length))?;
+    }
+    Ok(())
 }
 
 impl Carrier {
@@ -118,7 +123,7 @@ impl Carrier {
         };
         socket.bind(&self.address(side)).context("cannot bind the socket")?;
         match self {
-            Self::L2cap { .. } => raise_l2cap_mtu(&socket)?,
+            Self::L2cap { .. } => raise_l2cap_mtu(&socket).context("cannot set the L2CAP MTU")?,
             Self::Tcp { .. } => socket.set_tcp_nodelay(true)?,
             Self::Rfcomm { .. } => {}
         }

@@ -171,6 +171,6 @@ pub struct Barrier {
 pub enum Document {
     FromAgent(FromAgent),
     FromController(FromController),
-    Batch(Batch),
+    Batch(Box<Batch>),
     Certificate(Certificate),
 }

@@ -1,0 +1,70 @@
+import pytest
+
+from hoplab.analysis.trial import Witness, judge
+from hoplab.schedule.needs import needs_of
+from hoplab.spec.load import load
+from hoplab.spec.problems import InvalidExperiment
+from hoplab.wire.results import Batch
+from tests.plans import plans_of
+
+CHAIN = "name: x\nnodes: [a, b, c]\ntopology: {chain: [a, b, c]}\n"
+RTT = "measure: [{type: rtt, from: a, to: c}]\n"
+
+
+def test_a_radio_means_the_same_however_it_is_spelt():
+    usual = load(f"{CHAIN}{RTT}radio: {{type: ibss, channel: 36, tx_power: 10dBm}}")
+    other = load(f"{CHAIN}{RTT}Radio: {{Type: Ad Hoc, CHANNEL: '36', tx_power: 10 DBM}}")
+    assert usual == other and usual.points[0].radio.megahertz == 5180
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{RTT}radio: ibbs", 'Did you mean "ibss"'),
+        (f"{RTT}radio: {{type: ibss, channel: 15}}", "radio.channel: there is no channel 15"),
+        (f"{RTT}radio: {{tx_power: 10}}", "radio.tx_power: expected whole dBm"),
+        (f"{RTT}radio: {{type: bluetooth, channel: 6}}", "Remove channel"),
+        (f"{RTT}radio: {{bluetooth: [[a, c]]}}", "a and c are not neighbours"),
+        (f"{RTT}routing: olsr", "unknown routing"),
+        ("measure: [{type: bluetooth_rtt, from: a, to: b}]", "a and b have no Bluetooth link"),
+        ("measure: [{type: crypto, node: a, hash: md5}]", "fixes its own hash"),
+    ],
+)
+def test_mistakes_are_named(text, message):
+    with pytest.raises(InvalidExperiment, match=message):
+        load(CHAIN + text)
+
+
+def test_each_role_needs_only_what_its_links_use():
+    mixed = load(f"{CHAIN}{RTT}radio: {{type: mesh, bluetooth: [[c, b]]}}")
+    assert needs_of(mixed) == {
+        "a": {"filter", "802.11s"},
+        "b": {"filter", "802.11s", "bluetooth"},
+        "c": {"filter", "bluetooth"},
+    }
+    assert needs_of(load(CHAIN + RTT)) == {role: set() for role in "abc"}
+    plans = plans_of(mixed, manages="c", following=mixed.points[0])
+    assert plans["c"].radios.wifi is plans["c"].peers is None and plans["c"].radios.keep
+    assert [link.calls for role in "bc" for link in plans[role].radios.bluetooth] == [True, False]
+    away = plans_of(mixed, manages="a", following=mixed.points[0])
+    assert all(plan.peers and not plan.radios.keep for plan in away.values())
+
+
+def test_a_split_cell_is_named_as_the_cause_of_its_dead_links():
+    experiment = load(f"{CHAIN}{RTT}radio: ibss")
+
+    def witness(role, plan):
+        cell = {"mode": "IBSS", "id": "y" if role == "c" else "x", "megahertz": 2437}
+        cell |= {"tx_power_dbm": None, "power_save": role == "a"}
+        facts = {"heard": {}, "dropped": {}, "filter_intact": True, "cell": cell}
+        usage = dict.fromkeys(["seconds", "cpu_seconds", "agent_cpu_seconds"], 0)
+        usage |= {"tx_bytes": 0, "rx_bytes": 0, "kernel_forwarded": 0}
+        steps = [{"step": 0, "facts": facts, "error": None, "usage": usage}]
+        head = {"protocol": 1, "run": "r", "trial": 0, "role": role, "number": 0}
+        return Witness(plan, False, [Batch(**head, samples=[], steps=steps, claims=[], end=None)])
+
+    witnesses = {role: witness(role, plan) for role, plan in plans_of(experiment).items()}
+    outcome = judge(experiment.points[0], witnesses)
+    assert outcome.status == "invalid"
+    assert "measurements: the nodes are not in one cell: a, b in x but c in y" in outcome.error
+    assert outcome.warnings == ["a would not turn Wi-Fi power save off, which delays packets"]

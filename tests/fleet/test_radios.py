@@ -1,0 +1,143 @@
+"""Linux's own Wi-Fi and Bluetooth stacks and daemons, over simulated radios. This checks function,
+not speed."""
+
+import contextlib
+import json
+
+import pytest
+
+from tests.fleet.guest import NODES, Guest
+from tests.harness import eventually, flow, rtt
+
+pytestmark = pytest.mark.timeout(420)
+CABLED = ("laptop", "pi1", "pi2", "pi3")
+IN_THE_HOUSE = ("laptop", "pi1", "solo-nm", "solo-wpa")
+SIGNED = {"protocol": "scp", "measure": [rtt(10, "50ms"), flow("tcp", duration="1s")]}
+
+
+def chain(*names):
+    roles = [*"abc"[: len(names) - 1], "d"]
+    nodes = {role: {"name": name} for role, name in zip(roles, names, strict=True)}
+    return {"nodes": nodes, "topology": {"chain": roles}}
+
+
+def state(guest, node):
+    return guest("describe", node)
+
+
+@pytest.fixture(scope="module")
+def _booted(tmp_path_factory):
+    with contextlib.closing(Guest(tmp_path_factory.mktemp("guest"))) as guest:
+        guest.await_boot()
+        for node in IN_THE_HOUSE:
+            eventually(lambda node=node: "ssid house" in state(guest, node))
+        eventually(lambda: "wlan0:connected" in state(guest, "laptop"))
+        yield guest, {node: state(guest, node) for node in NODES}, guest("describe_bluetooth")
+
+
+@pytest.fixture
+def guest(_booted):
+    """After each test, every interface must be as it was found."""
+    guest, before, bluetooth = _booted
+    yield guest
+    for node in NODES:
+        with contextlib.suppress(AssertionError):
+            eventually(lambda node=node: state(guest, node) == before[node], 45)
+            continue
+        assert state(guest, node) == before[node], guest("tail", f"/state/{node}.log")
+    assert guest("describe_bluetooth") == bluetooth
+    guest.await_nodes(*NODES)
+
+
+def check_signed_chain(trial, hops=3):
+    probes, stream = trial["measurements"][:2]
+    assert (probes["received"], probes["hops"]) == (10, hops)
+    assert stream["throughput_bps"] > 0
+    assert trial["nodes"]["b"]["packets"]["verified"] >= 20
+    assert trial["topology"]["enforcement"] == "mac-filter"
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("ibss", "IBSS"), ("802.11s", "mesh point")])
+def test_a_signed_chain_in_a_cell_of_its_own(guest, kind, mode):
+    radio = {"type": kind, "channel": 11, "tx_power": "10dBm"}
+    [trial] = guest.hoplab.run(**chain(*CABLED), **SIGNED, radio=radio)["trials"]
+    check_signed_chain(trial)
+    assert set(trial["topology"]["before"]["dropped"]["a"]) == {"c", "d"}
+    cells = list(trial["radio"]["cells"].values())
+    assert cells == [cells[0]] * 4 and cells[0].pop("id")
+    assert cells[0] == {"mode": mode, "megahertz": 2462, "tx_power_dbm": 10, "power_save": False}
+    links = {link["at"] + link["to"]: link for link in trial["radio"]["links"]}
+    assert set(links) == {"ab", "ba", "bc", "cb", "cd", "dc"}
+    assert links["ab"]["packets"] >= 10 and links["ab"]["bitrate_bps"] >= 1e6
+    assert links["ab"]["signal_dbm"] < 0 <= links["ab"]["retries"]
+
+
+def test_a_chain_through_the_access_point_that_also_manages_its_nodes(guest):
+    [trial] = guest.hoplab.run(**chain(*IN_THE_HOUSE), **SIGNED)["trials"]
+    check_signed_chain(trial)
+    assert trial["radio"]["through_access_point"] and not trial["radio"]["without_controller"]
+    assert not any(cell["power_save"] for cell in trial["radio"]["cells"].values())
+    elsewhere = {"radio": {"channel": 6}, "measure": [rtt(1)]}
+    run = guest.hoplab.run(1, **chain("laptop", "pi1"), **elsewhere)
+    assert run["status"] == "invalid" and "is on 2412 MHz, not 2437" in run["error"]
+
+
+def test_bluetooth_carries_a_signed_chain_and_messages_of_its_own(guest):
+    def messages(socket, size):
+        keys = {"socket": socket, "size": size, "count": 3, "pause": "0s"}
+        return {"type": "bluetooth_rtt", "from": "a", "to": "b"} | keys
+
+    direct = [messages(socket, size) for socket in ("l2cap", "rfcomm") for size in (0, 4096)]
+    experiment = SIGNED | {"measure": SIGNED["measure"] + direct, "radio": "bluetooth", "repeat": 2}
+    for trial in guest.hoplab.run(**chain(*CABLED[1:]), **experiment)["trials"]:
+        check_signed_chain(trial, hops=2)
+        assert trial["radio"]["cells"] == {}
+        found = [(each["carried_by"], each["received"]) for each in trial["measurements"][2:]]
+        assert found == [("l2cap", 3)] * 2 + [("rfcomm", 3)] * 2
+
+
+def test_babeld_routes_a_chain_of_wifi_and_bluetooth_hops(guest):
+    network = {"radio": {"type": "ibss", "bluetooth": [["b", "c"]]}}
+    network["routing"] = {"type": "babeld", "hello": "1s"}
+    [trial] = guest.hoplab.run(**chain(*CABLED), **SIGNED, **network)["trials"]
+    check_signed_chain(trial)
+    assert trial["routing"]["converged_ms"] == max(trial["routing"]["by_role"].values()) > 0
+    # On Wi-Fi, b and c are strangers.
+    assert "c" in trial["topology"]["before"]["dropped"]["b"]
+    assert guest("pgrep", "babeld", check=False) == ""
+
+
+def test_nodes_with_one_radio_leave_keep_step_and_come_back(guest):
+    run = guest.hoplab.run(**chain("solo-nm", "pi2", "solo-wpa"), **SIGNED, radio="ibss", repeat=2)
+    for trial in run["trials"]:
+        check_signed_chain(trial, hops=2)
+        assert trial["radio"]["without_controller"]
+    assert "the controller fell silent" in guest("cat", "/state/solo-nm.log")
+
+
+def test_agents_that_are_killed_while_away_still_come_back(guest):
+    away = ("solo-nm", "solo-wpa")
+    process = guest.hoplab.start_run(**chain(*away), radio="ibss", measure=[rtt(600, "1s")])
+    eventually(lambda: ":20002 " in guest.on("solo-wpa", "ss -uln"), 120)
+    for node in away:
+        assert "type IBSS" in state(guest, node)
+        guest("kill_agent", node)
+    for node in away:
+        eventually(lambda node=node: "ssid house" in state(guest, node))
+        eventually(lambda node=node: not guest("ls", f"/state/{node}").count("radio-journal.json"))
+        guest("agent", node)
+    assert "its agent restarted" in guest.hoplab.result_of(process, status=1)["error"]
+
+
+def test_survey_and_doctor_tell_what_the_radios_do(guest):
+    rule = "type filter hook input priority 0; ip saddr 198.18.0.1 drop;"
+    guest("on", "pi3", "nft", f"table ip wall {{ chain c {{ {rule} }}; }}")
+    try:
+        survey = guest.hoplab.json("survey", "--radio=ibss", "pi2", "pi3")
+    finally:
+        guest.on("pi3", "nft delete table ip wall")
+    assert survey["heard"] == {"pi2": {"pi3": 1}, "pi3": {"pi2": 0}}
+    checks = json.loads(guest.on("laptop", "hoplab-agent doctor --json"))
+    checks = {check["ability"]: check for check in checks}
+    assert "NetworkManager" in checks["wifi"]["detail"] and checks["802.11s"]["found"]
+    assert not checks["bluetooth"]["found"] and "bluez" in checks["bluetooth"]["fix"]
