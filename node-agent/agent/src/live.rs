@@ -3,23 +3,46 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use hoplab_protocols::Totals;
+
+#[derive(Default)]
+struct Figures {
+    of_this_run: BTreeMap<&'static str, f64>,
+    since_start: Totals,
+}
+
 #[derive(Clone, Default)]
-pub struct Gauges(Arc<Mutex<BTreeMap<&'static str, f64>>>);
+pub struct Gauges(Arc<Mutex<Figures>>);
 
 impl Gauges {
     pub fn set(&self, name: &'static str, value: f64) {
-        self.lock().insert(name, value);
+        self.lock().of_this_run.insert(name, value);
+    }
+
+    /// Adds what one trial's path has done since `before`.
+    pub fn count(&self, now: Totals, before: Totals) {
+        let sum = &mut self.lock().since_start;
+        sum.signatures_made += now.signatures_made - before.signatures_made;
+        sum.signatures_checked += now.signatures_checked - before.signatures_checked;
+        sum.rejected += now.rejected - before.rejected;
     }
 
     pub fn clear(&self) {
-        self.lock().clear();
+        self.lock().of_this_run.clear();
     }
 
     pub fn read(&self) -> BTreeMap<String, f64> {
-        self.lock().iter().map(|(&name, &value)| (name.to_owned(), value)).collect()
+        let Figures { of_this_run, since_start } = &*self.lock();
+        let counts = [
+            ("signatures_made", since_start.signatures_made as f64),
+            ("signatures_checked", since_start.signatures_checked as f64),
+            ("packets_rejected", since_start.rejected as f64),
+        ];
+        let latest = of_this_run.iter().map(|(&name, &value)| (name, value));
+        latest.chain(counts).map(|(name, value)| (name.to_owned(), value)).collect()
     }
 
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<&'static str, f64>> {
+    fn lock(&self) -> MutexGuard<'_, Figures> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

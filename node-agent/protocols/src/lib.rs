@@ -30,7 +30,7 @@ pub use bytes::Bytes;
 pub use cheat::Misbehaviour;
 pub use context::{Flow, Served, Setup, Visit};
 pub use credentials::{Authority, Certified, Credentials};
-pub use forwarder::{Device, Forwarder, Machine, Outlet, Report};
+pub use forwarder::{Device, Forwarder, Machine, Outlet, Report, Totals};
 pub use frame::{HEADER_LEN, Member};
 pub use parcel::Parcel;
 pub use record::{Counters, Passage};

@@ -110,7 +110,7 @@ impl RunningPath {
         let present = std::thread::available_parallelism()?.get();
         let cores = path.cores.map_or(present.div_ceil(sharers), usize::from).min(present);
         let cores = Cores::new(received, cores)?;
-        let pump = Pump::new(forwarder, ends, cores, inbox);
+        let pump = Pump::new(forwarder, ends, cores, inbox, node.gauges.clone());
         let pump = Service::spawn("path", move |stop| pump.run(stop))?;
         Ok(Self { mtu, loopback, commands, pump, clock_zero: received, entered: Vec::new() })
     }

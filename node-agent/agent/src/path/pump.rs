@@ -5,17 +5,19 @@ use std::net::Ipv4Addr;
 use std::sync::mpsc;
 
 use anyhow::Result;
-use hoplab_protocols::{Forwarder, Machine, Member, Outlet, Report, Served, Visit};
+use hoplab_protocols::{Forwarder, Machine, Member, Outlet, Report, Served, Totals, Visit};
 
 use super::cores::Cores;
 use super::radio::Radio;
 use super::station::Visitor;
 use super::{NextHops, PacketPort};
 use crate::host::NeighbourFilter;
+use crate::live::Gauges;
 use crate::signal::{Inbox, Signal, poll_until, readable};
 use crate::wire;
 
 const SETTLE_NS: u64 = 2_000_000_000;
+const PUBLISH_NS: u64 = 250_000_000;
 /// From each side in one turn, so that a flood in one direction cannot starve the other.
 const INTAKE: usize = 128;
 /// A wait shorter than this means that input was already there, and more may be.
@@ -96,14 +98,24 @@ pub struct Pump {
     /// Who waits for the accounts, and until when.
     settling: Option<(mpsc::Sender<()>, u64)>,
     lost_in_kernel: u64,
+    gauges: Gauges,
+    published: Totals,
 }
 
 impl Pump {
-    pub fn new(forwarder: Forwarder, ends: Ends, cores: Cores, inbox: Inbox<Command>) -> Self {
-        Self { forwarder, ends, cores, inbox, settling: None, lost_in_kernel: 0 }
+    pub fn new(
+        forwarder: Forwarder,
+        ends: Ends,
+        cores: Cores,
+        inbox: Inbox<Command>,
+        gauges: Gauges,
+    ) -> Self {
+        let published = Totals::default();
+        Self { forwarder, ends, cores, inbox, settling: None, lost_in_kernel: 0, gauges, published }
     }
 
     pub fn run(mut self, stop: &Signal) -> Result<Report> {
+        let mut publish_at = 0;
         loop {
             let mut watched = [
                 readable(stop),
@@ -119,6 +131,7 @@ impl Pump {
             let [stopped, commanded, rerouted, incoming, outgoing] =
                 watched.map(|fd| fd.any() == Some(true));
             if stopped {
+                self.publish();
                 return Ok(self.forwarder.report());
             }
             // A lone packet must not wait for a second read that finds nothing.
@@ -139,7 +152,17 @@ impl Pump {
             }
             self.forwarder.work(&self.cores, &mut self.ends);
             self.settling.take_if(|(_, at)| self.forwarder.settled() || self.cores.now() >= *at);
+            // No timer: an idle path sleeps, and its last counts go out with the next step.
+            if commanded || before >= publish_at {
+                publish_at = before + PUBLISH_NS;
+                self.publish();
+            }
         }
+    }
+
+    fn publish(&mut self) {
+        let now = self.forwarder.totals();
+        self.gauges.count(now, std::mem::replace(&mut self.published, now));
     }
 
     fn obey(&mut self) -> Result<()> {

@@ -38,6 +38,9 @@ pub struct Prober {
     probes: Vec<Sent>,
     replies: u32,
     duplicates: u32,
+    /// How many probes the live loss covers, and how many of those have no reply.
+    judged: usize,
+    overdue: u32,
     last_rtt: Option<Duration>,
     jitter_seconds: f64,
 }
@@ -60,6 +63,8 @@ impl Task {
                 probes: Vec::new(),
                 replies: 0,
                 duplicates: 0,
+                judged: 0,
+                overdue: 0,
                 last_rtt: None,
                 jitter_seconds: 0.0,
             }),
@@ -93,7 +98,8 @@ fn millis(duration: Duration) -> f64 {
 impl Prober {
     fn run(&mut self, scene: &Scene) -> Result<()> {
         let Task { server, port, size, count, interval_ns, patience_ms, .. } = self.task;
-        let server = scene.way_to(server, port)?;
+        let (server, patience) =
+            (scene.way_to(server, port)?, Duration::from_millis(patience_ms.into()));
         // Lets the nodes settle from the barrier, which would otherwise slow the first probe.
         let start = Instant::now() + Duration::from_millis(5);
         for sequence in 0..count {
@@ -110,10 +116,26 @@ impl Prober {
                 detail: BTreeMap::from([("late_ms".to_owned(), millis(moment - due))]),
             };
             self.probes.push(Sent { stamp, moment, sample });
+            self.publish_loss(scene, patience);
         }
-        self.listen(scene, Instant::now() + Duration::from_millis(patience_ms.into()))?;
+        self.listen(scene, Instant::now() + patience)?;
+        self.publish_loss(scene, Duration::ZERO);
         ensure!(self.replies > 0, "none of the {count} probes came back");
         Ok(())
+    }
+
+    /// A probe counts once it is answered or overdue.
+    fn publish_loss(&mut self, scene: &Scene, patience: Duration) {
+        for probe in &self.probes[self.judged..] {
+            if probe.sample.value.is_none() && probe.moment.elapsed() < patience {
+                break;
+            }
+            self.judged += 1;
+            self.overdue += u32::from(probe.sample.value.is_none());
+        }
+        if self.judged > 0 {
+            scene.node.gauges.set("loss_ratio", f64::from(self.overdue) / self.judged as f64);
+        }
     }
 
     fn listen(&mut self, scene: &Scene, until: Instant) -> Result<()> {
@@ -158,6 +180,7 @@ impl Prober {
         ];
         sent.sample.detail.extend(detail.map(|(name, value)| (name.to_owned(), value)));
         self.replies += 1;
+        self.overdue -= u32::from((received.probe.sequence as usize) < self.judged);
 
         scene.node.gauges.set("rtt_seconds", rtt.as_secs_f64());
         if let Some(last) = self.last_rtt.replace(rtt) {

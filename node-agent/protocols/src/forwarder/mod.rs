@@ -62,6 +62,14 @@ pub struct Report {
     pub claims: Vec<Claim>,
 }
 
+/// Over all steps so far.
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub signatures_made: u64,
+    pub signatures_checked: u64,
+    pub rejected: u64,
+}
+
 pub struct Forwarder {
     protocol: Box<dyn Protocol>,
     signer: Option<Arc<dyn Signer>>,
@@ -197,6 +205,15 @@ impl Forwarder {
         self.dispatch(machine, outlet);
         if let Some(visit) = self.context.visit.take() {
             outlet.visit(visit);
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
+        let sum = |count: fn(&Counters) -> u64| self.counters.iter().map(count).sum();
+        Totals {
+            signatures_made: sum(|step| step.signatures_made),
+            signatures_checked: sum(|step| step.signatures_checked),
+            rejected: sum(|step| step.rejected.values().sum()),
         }
     }
 
