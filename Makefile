@@ -24,10 +24,8 @@ test-slow: setup
 	$(BIN)/pytest -m slow --ignore tests/fleet
 	scripts/fuzz 30
 
-test-fleet: setup dist
-	scripts/dist android
-	scripts/test-systems
-	$(BIN)/pytest tests/fleet
+test-fleet: setup
+	scripts/test-fleet
 
 lint: setup
 	$(BIN)/ruff check

@@ -50,7 +50,8 @@ class Site:
         image, key = build("node", f"--file={IMAGES / 'node.Dockerfile'}"), self.folder / "key"
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
         for name in NODES:
-            options = ["--detach", "--privileged", "--tmpfs=/run", "--cgroupns=private"]
+            options = ["--detach", "--tmpfs=/run", "--cgroupns=private", "--device=/dev/net/tun"]
+            options += ["--cap-add=SYS_ADMIN", "--cap-add=NET_ADMIN"]
             made = self.containers[name] = docker(
                 "run", *options, f"--network={self.project}_air", image
             )

@@ -8,10 +8,10 @@ use nix::sys::time::TimeSpec;
 
 /// Has the kernel stamp arrivals, and keep up to `room` bytes of them.
 pub fn keep_stamped(socket: &impl AsFd, room: usize) -> nix::Result<()> {
-    setsockopt(socket, sockopt::ReceiveTimestampns, &true)?;
     // Only root may go beyond the system's limit.
     setsockopt(socket, sockopt::RcvBufForce, &room)
-        .or_else(|_| setsockopt(socket, sockopt::RcvBuf, &room))
+        .or_else(|_| setsockopt(socket, sockopt::RcvBuf, &room))?;
+    setsockopt(socket, sockopt::ReceiveTimestampns, &true)
 }
 
 pub fn age(stamp: TimeSpec) -> Duration {

@@ -6,4 +6,5 @@ RUN apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq 
     systemd-modules-load.service systemd-binfmt.service \
     && : >/etc/machine-id
 ENV container=docker
-CMD ["/lib/systemd/systemd"]
+# Docker mounts the cgroups read-only, and systemd mounts its own if there are none.
+CMD ["sh", "-c", "umount -R /sys/fs/cgroup; exec /lib/systemd/systemd"]

@@ -5,6 +5,8 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use nix::errno::Errno;
+use nix::unistd::{AccessFlags, access};
 
 use super::journal::{Journal, Undo};
 use super::{Filter, InterfaceName, process};
@@ -39,7 +41,13 @@ pub fn configure(journal: &Journal, interfaces: &Interfaces, plan: &Plan) -> Res
     let mut undo = Vec::new();
     for (path, wanted) in sysctls(interfaces, plan) {
         let value = fs::read_to_string(&path).with_context(|| path.display().to_string())?;
-        if value.trim() != wanted {
+        if value.trim() == wanted {
+            continue;
+        }
+        // As in a container. If a setting then spoils the chain, the proof shows it.
+        if access(&path, AccessFlags::W_OK) == Err(Errno::EROFS) {
+            tracing::warn!("{} is read-only, and stays {}", path.display(), value.trim());
+        } else {
             undo.push(Undo::Sysctl { path: path.clone(), value });
             changes.push((path, wanted));
         }

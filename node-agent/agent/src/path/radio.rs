@@ -53,7 +53,11 @@ impl Radio {
         let socket =
             UdpSocket::bind(local).with_context(|| format!("cannot open UDP port {port}"))?;
         socket.set_write_timeout(Some(SEND_PATIENCE))?;
-        stamps::keep_stamped(&socket, RECEIVE_BUFFER)?;
+        // qemu-user has no stamps. A datagram's wait in the socket then counts as the link's.
+        match stamps::keep_stamped(&socket, RECEIVE_BUFFER) {
+            Err(Errno::ENOPROTOOPT) => {}
+            other => other?,
+        }
         setsockopt(&socket, sockopt::RxqOvfl, &1).ok();
         // Kernels before 5.0 lack this, and older ones would ignore the request to segment.
         #[cfg(target_os = "linux")]

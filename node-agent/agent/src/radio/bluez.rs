@@ -128,6 +128,8 @@ impl Bluez {
         let _ = self.call(adapter, ADAPTER, "StopDiscovery");
         if !paired {
             self.call(&device, DEVICE, "Pair").context("cannot pair")?;
+            // The peer's kernel can take the connection that it was paired on for idle, and end it.
+            let _ = self.call(&device, DEVICE, "Disconnect");
         }
         let offers_pan = || self.is(&device, NETWORK, "Connected").is_some();
         if !offers_pan() {

@@ -93,7 +93,8 @@ impl EchoSocket {
         socket.set_nonblocking(true)?;
         socket.set_ttl(START_TTL.into())?;
         setsockopt(&socket, sockopt::Ipv4RecvTtl, &true)?;
-        setsockopt(&socket, sockopt::ReceiveTimestampns, &true)?;
+        // Without stamps, probes are timed by the agent, and say so.
+        let _ = setsockopt(&socket, sockopt::ReceiveTimestampns, &true);
         Ok(Self { socket, tag, buffer: vec![0; usize::from(u16::MAX)] })
     }
 
@@ -103,7 +104,6 @@ impl EchoSocket {
         let stamps = TimestampingFlag::from_bits_retain(nix::libc::SOF_TIMESTAMPING_TX_SCHED)
             | TimestampingFlag::SOF_TIMESTAMPING_SOFTWARE
             | TimestampingFlag::SOF_TIMESTAMPING_OPT_TSONLY;
-        // Without them, probes are timed by the agent, and say so.
         let _ = setsockopt(&echo.socket, sockopt::Timestamping, &stamps);
         Ok(echo)
     }
