@@ -2,7 +2,7 @@ BIN := .venv/bin
 CARGO := scripts/cargo
 FUZZ := --manifest-path fuzz/Cargo.toml
 
-.PHONY: demo setup dist test test-slow test-fleet lint format schema bench fuzz
+.PHONY: demo setup dist test test-slow test-fleet lint format schema dashboards bench fuzz
 .NOTPARALLEL:
 
 demo:
@@ -45,10 +45,14 @@ format: setup
 schema: setup
 	$(BIN)/hoplab schema > docs/experiment.schema.json
 
+dashboards: setup
+	$(BIN)/python -m dashboards.source
+
 bench:
 	@scripts/setup --bench
 	$(BIN)/python -m bench.packet_path
 	$(BIN)/python -m bench.air
+	$(BIN)/python -m bench.console
 
 fuzz: setup
 	scripts/fuzz

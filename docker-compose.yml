@@ -77,6 +77,7 @@ services:
     <<: [*service, *controller-image]
     environment:
       HOPLAB_DATABASE_URL: postgresql://hoplab@postgres/hoplab
+      HOPLAB_GRAFANA_URL: ${HOPLAB_GRAFANA_URL:-http://127.0.0.1:3000}
       PGPASSFILE: /var/lib/hoplab/server/pgpass
     networks: [control, air]
     ports: ["${HOPLAB_LISTEN:-8470}:8470"]
@@ -98,6 +99,7 @@ services:
     ports: ["${HOPLAB_PROMETHEUS_LISTEN:-127.0.0.1:9090}:9090"]
     volumes:
       - ./docker/prometheus.yml:/etc/hoplab/prometheus.yml:ro
+      - ./dashboards/alerts.yml:/etc/hoplab/alerts.yml:ro
       - prometheus:/prometheus
       - prometheus-secrets:/secrets:ro
     healthcheck:
@@ -111,9 +113,17 @@ services:
     image: ${HOPLAB_GRAFANA_IMAGE:-grafana/grafana:12.1.1}
     environment:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /secrets/admin.password
+      GF_HOPLAB_READER_PASSWORD__FILE: /secrets/reader.password
+      GF_PATHS_PROVISIONING: /etc/hoplab/dashboards/provisioning
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/hoplab/dashboards/fleet.json
+      GF_DASHBOARDS_MIN_REFRESH_INTERVAL: 2s
+      HOPLAB_DASHBOARDS: /etc/hoplab/dashboards
+      HOPLAB_PROMETHEUS_URL: http://prometheus:9090
+      HOPLAB_POSTGRES_ADDRESS: postgres:5432
+      HOPLAB_POSTGRES_DATABASE: hoplab
     ports: ["${HOPLAB_GRAFANA_LISTEN:-127.0.0.1:3000}:3000"]
     volumes:
-      - ./docker/grafana-sources.yml:/etc/grafana/provisioning/datasources/hoplab.yml:ro
+      - ./dashboards:/etc/hoplab/dashboards:ro
       - grafana:/var/lib/grafana
       - grafana-secrets:/secrets:ro
     healthcheck:

@@ -12,8 +12,10 @@ RUN pip install --quiet --requirement /src/runtime.txt
 COPY LICENSE README.md pyproject.toml /src/
 COPY controller/src /src/controller/src
 COPY experiments /src/experiments
-# A checkout on Windows has a text file in place of this link.
+COPY dashboards /src/dashboards
+# A checkout on Windows has text files in place of these links.
 RUN ln -sfn /src/experiments /src/controller/src/hoplab/study/experiments \
+    && ln -sfn /src/dashboards /src/controller/src/hoplab/lab/dashboards \
     && pip install --quiet --no-deps --no-build-isolation /src \
     && mv /src/experiments /experiments && rm -r /src
 COPY docker/make_secrets.py /opt/hoplab/

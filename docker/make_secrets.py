@@ -17,12 +17,13 @@ def hand_over(service: str, name: str, text: str) -> None:
 def main() -> None:
     folder = private_folder(home() / "server")
     keys = Keys(folder)
-    database, grafana = (
+    database, grafana, reader = (
         read_or_create(folder / name, secrets.token_hex(24).encode).decode()
-        for name in ("database.password", "grafana.password")
+        for name in ("database.password", "grafana.password", "reader.password")
     )
     hand_over("postgres", "password", database)
     hand_over("grafana", "admin.password", grafana)
+    hand_over("grafana", "reader.password", reader)
     hand_over("prometheus", "metrics.token", keys.token("metrics"))
     hand_over("agents", "enrol.token", keys.token("enrol"))
     keys.token("user")

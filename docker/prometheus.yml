@@ -1,3 +1,4 @@
+rule_files: [alerts.yml]
 scrape_configs:
   - job_name: hoplab
     scrape_interval: 1s

@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from tests.harness import Hoplab, Lab
+from tests.watched import Watched
 
 
 @pytest.fixture
@@ -27,3 +28,9 @@ def hoplab(_shared):
 @pytest.fixture(scope="session")
 def lab(_shared):
     return _shared[1]
+
+
+@pytest.fixture(scope="session")
+def watched(tmp_path_factory):
+    with contextlib.closing(Watched(tmp_path_factory.mktemp("watched"))) as made:
+        yield made

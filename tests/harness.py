@@ -15,6 +15,7 @@ import psutil
 BIN = Path(sys.executable).parent
 PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
 CHAIN = {"name": "chain", "nodes": list("abcd"), "topology": {"chain": list("abcd")}}
+ODD_NAME = "<script>alert(1)</script> '; drop =1+1 Küche 📡 $x$ 50% \\bad{"
 
 
 def rtt(count=20, interval="5ms", **more):
@@ -136,7 +137,7 @@ class Lab:
         printed = read_until(self.process, "Ctrl-C")
         fields = dict(re.findall(r"^(\w[\w ]*?)  +(\S+)$", printed, re.MULTILINE))
         self.url, self.prometheus = fields["Controller"], fields["Prometheus"]
-        self.folder = Path(fields["Token file"]).parent
+        self.folder, self.printed = Path(fields["Token file"]).parent, printed
         self.api = self.client("user")
 
     def client(self, kind):
@@ -146,6 +147,13 @@ class Lab:
 
     def get(self, path, **params):
         return self.api.get(f"/api/v1/{path}", params=params).raise_for_status().json()
+
+    def database_url(self, reader=False):
+        role, file = (
+            ("hoplab_reader", "reader.password") if reader else ("hoplab", "postgres/password")
+        )
+        password, port = ((self.folder / name).read_text() for name in (file, "postgres.port"))
+        return f"postgresql://{role}:{password}@127.0.0.1:{port}/postgres"
 
     def query(self, expression):
         url = f"{self.prometheus}/api/v1/query"

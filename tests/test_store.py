@@ -18,9 +18,7 @@ from tests.harness import rtt
 
 @pytest.fixture(scope="module")
 def database(lab):
-    password = (lab.folder / "postgres/password").read_text()
-    port = (lab.folder / "postgres.port").read_text()
-    opened = Database(f"postgresql://hoplab:{password}@127.0.0.1:{port}/postgres")
+    opened = Database(lab.database_url())
     yield opened
     opened.engine.dispose()
 

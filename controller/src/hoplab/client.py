@@ -7,7 +7,7 @@ import ssl
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urljoin, urlsplit
 from uuid import UUID
 
 import httpx
@@ -115,8 +115,19 @@ class Client:
             if progress.status not in UNFINISHED:
                 return
 
+    def progress(self, run: UUID | str) -> RunProgress:
+        return RunProgress.model_validate(self._request("GET", f"{_run_path(run)}/progress"))
+
     def result(self, run: UUID | str) -> RunResult:
         return RunResult.model_validate(self._request("GET", _run_path(run)))
+
+    def links(self, run: UUID) -> dict[str, str]:
+        """Where to watch a run. An older controller has no such places."""
+        try:
+            found = self._request("GET", f"runs/{run}/links")
+        except (NotFound, Unreachable):
+            return {}
+        return {name: urljoin(self._url, link) for name, link in found.items()}
 
     def cancel(self, run: UUID | str) -> RunProgress:
         return RunProgress.model_validate(self._request("POST", f"{_run_path(run)}/cancel"))

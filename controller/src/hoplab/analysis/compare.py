@@ -7,6 +7,7 @@ from hoplab.analysis.conclusions import Comparison, Difference, RunComparison
 from hoplab.analysis.intervals import estimate, unpaired_difference
 from hoplab.analysis.result import RunResult
 from hoplab.analysis.summary import Figures, labels
+from hoplab.analysis.units import unit_of
 from hoplab.spec.problems import describe_params
 
 _MOST_DIFFERENCES = 200
@@ -73,11 +74,7 @@ def _compare_point(
             parts = (describe_params(point.params), f"{names[index]} {figure}")
             yield Comparison(
                 figure="; ".join(filter(None, parts)),
-                unit="ms"
-                if "_ms" in figure
-                else "bit/s"
-                if "_bps" in figure
-                else "J" * (figure == _JOULES),
+                unit=unit_of(figure).removeprefix("share"),
                 reference=estimate(before).mean,
                 value=now.mean,
                 low=now.low,

@@ -6,8 +6,8 @@ from hoplab.wire.sensed import Conditions
 
 # A Raspberry Pi's bits. Sixteen places higher, each stays set until the next boot.
 _UNDER_VOLTAGE, _SLOWED = 0b0001, 0b1110
-_HOT_CELSIUS = 80
-_LOW_BATTERY_PERCENT = 20
+HOT_CELSIUS = 80
+LOW_BATTERY_PERCENT = 20
 _CLOCK_OFF_MS = 1000
 _CLOCK_STEP_SECONDS = 0.1
 # With these drivers, powersave is the usual governor and does raise the clock.
@@ -52,17 +52,17 @@ def spoilers(report: NodeReport) -> list[str]:
         return []
     before, after = around.before, around.after
     slow = found.governor == "powersave" and after.scaling_driver not in _SELF_SCALING
-    low = found.battery_percent is not None and found.battery_percent < _LOW_BATTERY_PERCENT
+    low = found.battery_percent is not None and found.battery_percent < LOW_BATTERY_PERCENT
     offset = abs(found.clock_offset_ms or 0) - (found.clock_within_ms or 0)
     stepped = abs(after.clock_s - before.clock_s) > _CLOCK_STEP_SECONDS
     happened = {
         "was throttled": found.throttled,
         "had too low a supply voltage": found.under_voltage,
-        f"was at {_HOT_CELSIUS} °C or more": (found.temperature_c or 0) >= _HOT_CELSIUS,
+        f"was at {HOT_CELSIUS} °C or more": (found.temperature_c or 0) >= HOT_CELSIUS,
         "is held at its lowest clock by the powersave governor": slow,
         "changed its CPU governor": before.governor != after.governor,
         "was plugged in or unplugged": before.on_battery != after.on_battery,
-        f"has under {_LOW_BATTERY_PERCENT}% of battery, and may save power": low
+        f"has under {LOW_BATTERY_PERCENT}% of battery, and may save power": low
         and after.on_battery,
         "has a clock over a second off the controller's": offset > _CLOCK_OFF_MS,
         "had its clock set, or slept": stepped,

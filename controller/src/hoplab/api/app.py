@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
@@ -19,6 +19,7 @@ from hoplab.bundle.archive import LARGEST_FILE
 from hoplab.errors import BadInput, Conflict, NotFound
 from hoplab.spec import limits
 from hoplab.spec.problems import InvalidExperiment, quoted
+from hoplab.web import console, pages
 
 # JSON may spend six bytes on each byte of a file.
 _LARGEST_REQUEST = 8 * limits.FILE_BYTES
@@ -35,6 +36,7 @@ def create_app(controller: Controller) -> FastAPI:
     for router in (runs.router, bundles.router, experiments.router):
         app.include_router(router, prefix="/api/v1", dependencies=[token_of_kind("user")])
     app.include_router(fleet.router)
+    console.attach(app)
     app.get("/healthz", tags=["controller"])(health)
     for error in (BadInput, Conflict, OperationalError, RequestValidationError):
         app.add_exception_handler(error, _explain)
@@ -48,7 +50,7 @@ async def health(parts: Parts) -> dict[str, str]:
     return {"version": __version__}
 
 
-async def _explain(_: Request, error: Exception) -> JSONResponse:
+async def _explain(request: Request, error: Exception) -> Response:
     """`detail` is always text for a person."""
     body: dict[str, Any] = {"detail": str(error)}
     match error:
@@ -65,6 +67,8 @@ async def _explain(_: Request, error: Exception) -> JSONResponse:
             status = 409
         case _:
             status = 400
+    if pages.is_page(request):
+        return pages.error_page(request, status, body["detail"])
     return JSONResponse(body, status)
 
 

@@ -63,4 +63,5 @@ async def take_in(parts: Parts, request: Request) -> RunProgress:
     except HoplabError as error:
         raise BadInput(str(error)) from None
     run = await parts.database(bundles.take_in, contents, data)
+    parts.dispatcher.wake()
     return await parts.database(history.progress, run)

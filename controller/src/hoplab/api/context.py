@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Annotated, Any
+from uuid import UUID
 
 from fastapi import Depends, HTTPException
 from fastapi.requests import HTTPConnection
@@ -13,11 +14,21 @@ from hoplab.store import tokens
 from hoplab.store.database import Database
 
 
-@dataclass(frozen=True)
+@dataclass
 class Controller:
     database: Database
     keys: Keys
     dispatcher: Dispatcher
+    grafana: str | None = None
+    """Where users reach it."""
+
+    @property
+    def is_one_machine(self) -> bool:
+        return self.dispatcher.open_air is not None
+
+    def dashboard(self, name: str, run: UUID | None = None) -> str | None:
+        query = f"?var-run={run}" if run else ""
+        return self.grafana and f"{self.grafana}/d/hoplab-{name}{query}"
 
 
 async def _controller(connection: HTTPConnection) -> Controller:

@@ -14,6 +14,7 @@ from hoplab.analysis.result import (
     RunResult,
     RunSummary,
     SignedBatch,
+    Status,
     StoredSample,
 )
 from hoplab.api.context import Parts
@@ -44,6 +45,7 @@ async def _find(
 
 RunId = Annotated[UUID, Depends(_find)]
 After = Annotated[int, Query(ge=0, lt=2**63, description="The last id of the page before.")]
+Search = Annotated[str, Query(max_length=200, description="Words of the name, or an id's start.")]
 
 
 @router.post("", status_code=201)
@@ -67,9 +69,13 @@ async def list_runs(
     parts: Parts,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+    search: Search = "",
+    status: Status | None = None,
 ) -> list[RunSummary]:
     """Newest first."""
-    return await parts.database(history.summaries, limit, offset)
+    return await parts.database(
+        history.summaries, limit, offset, search, [status] if status else []
+    )
 
 
 @router.get("/{run}")
@@ -100,6 +106,13 @@ async def cancel(parts: Parts, run_id: RunId) -> RunProgress:
     await parts.database(queue.request_cancel, run_id)
     await parts.dispatcher.interrupt(run_id, "cancelled", None)
     return await parts.database(history.progress, run_id)
+
+
+@router.get("/{run}/links")
+async def links(parts: Parts, run_id: RunId) -> dict[str, str]:
+    """Where to watch the run: `console`, as a path on this controller, and perhaps `grafana`."""
+    found = {"console": f"/runs/{run_id}", "grafana": parts.dashboard("live", run_id)}
+    return {name: link for name, link in found.items() if link}
 
 
 @router.get("/{run}/source", response_class=PlainTextResponse)

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import get_args
 
 import uvicorn
+from sqlalchemy.exc import DBAPIError
 
 from hoplab.api.app import create_app
 from hoplab.api.context import Controller
+from hoplab.errors import HoplabError
 from hoplab.fleet.keys import Keys
 from hoplab.runner.dispatcher import Dispatcher
-from hoplab.store import tokens
+from hoplab.store import nodes, reader, tokens
 from hoplab.store.database import Database
 
 # Agents redial after 15 s without a frame.
@@ -47,7 +49,16 @@ def open_controller(folder: Path, database_url: str, lease_seconds: int) -> Iter
         database.migrate()
         for kind in get_args(tokens.Kind):
             database.transact(tokens.put, kind, kind, keys.token(kind))
-        yield Controller(database, keys, Dispatcher(database, keys, lease_seconds))
+        if (password := folder / reader.PASSWORD_FILE).exists():
+            try:
+                database.transact(reader.provide, password.read_text("utf-8-sig").strip())
+            except DBAPIError as error:
+                raise HoplabError(
+                    f"{password} asks for the role {reader.ROLE}: {error.orig}"
+                ) from None
+        dispatcher = Dispatcher(database, keys, lease_seconds)
+        dispatcher.fleet.missing = database.transact(nodes.real_ones)
+        yield Controller(database, keys, dispatcher)
     finally:
         database.engine.dispose()
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hoplab import __version__
-from hoplab.cli import bundles, experiments, records, replay, run, servers, site
+from hoplab.cli import bundles, experiments, records, replay, report, run, servers, site
 from hoplab.errors import HoplabError
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ for verb in (
     records.runs,
     records.show,
     replay.compare,
+    report.report,
     bundles.export,
     bundles.verify,
     records.nodes,

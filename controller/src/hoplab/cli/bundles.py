@@ -38,13 +38,20 @@ def read_bundle(file: Path) -> bytes:
         raise BadInput(f"cannot read {file}: {error.strerror}") from None
 
 
+def bundle_of(run: str, controller: str | None, local: bool) -> bytes:
+    if is_file(run):
+        return read_bundle(Path(run))
+    with connect(controller, local) as client:
+        return client.bundle(run)
+
+
 def verified(data: bytes, filename: str) -> "Contents":
     from hoplab.bundle.verify import open_verified
 
     return open_verified(data, filename)
 
 
-def _write(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes) -> None:
     """A file that is there stays whole until the new one is."""
     try:
         if path.exists() and not path.is_file():
@@ -80,15 +87,11 @@ def export(
     form = form or Format.__members__.get(output.suffix[1:].lower(), Format.bundle)
     if figures and form == Format.bundle:
         raise BadInput("--figures is for csv and parquet. A bundle holds everything.")
-    if is_file(run):
-        data = read_bundle(Path(run))
-    else:
-        with connect(controller, local) as client:
-            data = client.bundle(run)
+    data = bundle_of(run, controller, local)
     if form != Format.bundle:
         rows = list((tables.figure_rows if figures else tables.sample_rows)(verified(data, run)))
         data = tables.as_csv(rows) if form == Format.csv else tables.as_parquet(rows)
-    _write(output, data)
+    write_whole(output, data)
 
 
 def verify(file: BundleFile, as_json: AsJson = False) -> None:

@@ -3,43 +3,19 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hoplab.errors import BadInput
-
-if TYPE_CHECKING:
-    from hoplab.spec.experiment import Experiment
-
-
-def read(file: Path) -> tuple[str, dict[str, str], "Experiment"]:
-    """The file's text, that of the profiles which it names, and what it means."""
-    from hoplab.spec import limits
-    from hoplab.spec.decode import decode
-    from hoplab.spec.load import load
-
-    named: dict[str, bytes] = {}
-
-    def start_of(path: Path) -> bytes:
-        with path.open("rb") as stream:
-            return stream.read(limits.FILE_BYTES + 1)
-
-    def beside(path: str) -> bytes:
-        return named.setdefault(path, start_of(file.parent / path))
-
-    try:
-        data = start_of(file)
-    except OSError as error:
-        raise BadInput(f"cannot read {file}: {error.strerror}") from None
-    experiment = load(data, str(file), beside)
-    return decode(data), {path: decode(content) for path, content in named.items()}, experiment
 
 
 def validate(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", readable=False)],
 ) -> None:
     """Check experiment files, and list every mistake."""
+    from hoplab.spec.file import read
+
     all_valid = True
     for file in files:
         try:

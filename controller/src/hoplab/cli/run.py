@@ -9,7 +9,6 @@ from uuid import UUID, uuid4
 
 import typer
 
-from hoplab.cli.experiments import read
 from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
 from hoplab.errors import HoplabError
 
@@ -31,6 +30,8 @@ def run(
 
     Unless a controller is set, it runs on virtual nodes on this machine.
     """
+    from hoplab.spec.file import read
+
     source, files, experiment = read(file)
     local = local or not controller
     conduct(
@@ -66,18 +67,12 @@ def conduct(
 def see_through(
     experiment: "Experiment", submit: Callable[["Client", UUID], object], controller: str | None
 ) -> "RunResult":
-    from hoplab.lab.lifeline import Needs
+    from hoplab.lab.lifeline import Needs, check_fit
     from hoplab.report.progress import ProgressDisplay
 
     local, run_id = not controller, uuid4()
-    if local and any(point.protocol.settings for point in experiment.points):
-        from hoplab.lab.medium import check_tun
-
-        check_tun()
-    if local and any(point.babel for point in experiment.points):
-        from hoplab.lab import programs
-
-        programs.find("babeld")
+    if local:
+        check_fit(experiment)
     needs = Needs(nodes=len(experiment.nodes), prometheus=True, run=str(run_id))
     try:
         with ProgressDisplay(experiment) as display:
@@ -86,6 +81,7 @@ def see_through(
             with connect(controller, local, needs) as client:
                 try:
                     submit(client, run_id)
+                    display.tell(client.links(run_id))
                     for progress in client.follow(run_id, 0 if local else _OUTAGE_SECONDS):
                         display.show(progress)
                 except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 """Verbs that keep servers up."""
 
 import contextlib
+import re
 import shlex
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,16 +21,22 @@ def lab(
 ) -> None:
     """Keep the one-machine lab up, and print its addresses."""
     from hoplab.lab import programs
+    from hoplab.lab.grafana import PASSWORD_FILE
     from hoplab.lab.lifeline import Needs, local_lab
 
     needs = Needs(nodes=nodes, prometheus=True, scraping=True)
     with local_lab(needs) as running, contextlib.suppress(KeyboardInterrupt):
         addresses = running.addresses
+        grafana = addresses.grafana or ""
+        if grafana.startswith("http"):
+            grafana += f"\nPassword    {running.folder.path / PASSWORD_FILE}\nUser        admin"
         print(
             f"Controller  {addresses.controller}\n"
+            f"Console     {addresses.controller}/\n"
+            f"Token file  {running.folder.path / 'user.token'}\n"
             f"API docs    {addresses.controller}/docs\n"
             f"Prometheus  {addresses.prometheus}\n"
-            f"Token file  {running.folder.path / 'user.token'}\n"
+            f"Grafana     {grafana}\n"
             f"Logs        {running.folder.log('lab').parent}\n"
             f"The lab is up with {nodes} virtual nodes. Use `hoplab run` in another terminal."
             " Ctrl-C stops it.",
@@ -52,6 +59,10 @@ def serve(
     lease: Annotated[
         str, typer.Option(metavar="TIME", help="A node restores itself after this much silence.")
     ] = "30s",
+    grafana_url: Annotated[
+        str | None,
+        typer.Option(envvar="HOPLAB_GRAFANA_URL", metavar="URL", help="For links to dashboards."),
+    ] = None,
 ) -> None:
     """Run the controller of a real lab."""
     import asyncio
@@ -65,12 +76,17 @@ def serve(
         raise BadInput(f"--lease: {error}") from None
     if not 3 <= lease_seconds <= 3600:
         raise BadInput("--lease: use 3s to 1h.")
-    asyncio.run(standalone.serve(listen, database_url, lease_seconds, _announce))
+    if (grafana := grafana_url and grafana_url.strip().rstrip("/")) and not re.match(
+        "https?://", grafana
+    ):
+        raise BadInput("--grafana-url: write it as http://HOST:PORT.")
+    asyncio.run(standalone.serve(listen, database_url, lease_seconds, grafana or None, _announce))
 
 
 def _announce(url: str, keys: "Keys") -> None:
     print(
         f"Controller  {url}\n"
+        f"Console     {url}/\n"
         f"API docs    {url}/docs\n"
         f"Metrics     {url}/metrics, with the token in {keys.token_file('metrics')}\n\n"
         f"To enrol a node, copy {keys.token_file('enrol')} to it and run there, as root:\n"

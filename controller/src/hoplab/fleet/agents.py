@@ -2,8 +2,10 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from uuid import UUID
 
 from hoplab.analysis.result import Player
@@ -12,6 +14,7 @@ from hoplab.wire.messages import Hello, Live, Reached, Ready, Refused, Released,
 from hoplab.wire.results import Batch
 
 Report = Ready | Time | Reached | Released | Visit | Batch
+RECENT_SECONDS = 120
 
 
 @dataclass
@@ -24,6 +27,10 @@ class Engagement:
     report: Callable[[Report], None]
     standing: list[Wire] = field(default_factory=list)
     """Orders that still hold. They are sent again after a reconnection."""
+    away: bool = False
+    """It has left for the experiment's cell, so its silence is no fault."""
+    recent: deque[tuple[float, Live]] = field(default_factory=lambda: deque(maxlen=RECENT_SECONDS))
+    """Live samples with their time, for the console's charts."""
 
 
 class Agent:
@@ -35,6 +42,19 @@ class Agent:
         self.heard_at = time.monotonic()
         self.live: list[Live] = []
         """The last two live samples."""
+        self.broken_proofs = 0
+        self.dismissed = False
+        """A virtual node that the lab has removed."""
+
+    @property
+    def silent_seconds(self) -> float:
+        excused = self.dismissed or (self.engagement and self.engagement.away)
+        return 0 if excused else time.monotonic() - self.heard_at
+
+    def hear(self, sample: Live) -> None:
+        self.live = [*self.live[-1:], sample]
+        if self.engagement:
+            self.engagement.recent.append((self.heard_at, sample))
 
     @property
     def online(self) -> bool:
@@ -58,6 +78,8 @@ class Agent:
 class Fleet:
     def __init__(self, on_arrival: Callable[[], None]) -> None:
         self.agents: dict[UUID, Agent] = {}
+        self.missing: dict[UUID, tuple[str, datetime]] = {}
+        """Real nodes that have not come since the controller started, and their last visit."""
         self._on_arrival = on_arrival
 
     @property
@@ -73,7 +95,8 @@ class Fleet:
                 agent.engagement.standing.clear()
                 agent.report(Released(run=agent.engagement.run, reason="its agent restarted"))
         agent.hello, agent.outbox, agent.live = hello, outbox, []
-        agent.heard_at = time.monotonic()
+        agent.heard_at, agent.dismissed = time.monotonic(), False
+        self.missing.pop(node, None)
         for order in agent.engagement.standing if agent.engagement else []:
             agent.send(order)
         self._on_arrival()

@@ -108,7 +108,7 @@ class Connection:
             return
         match message:
             case messages.Live():
-                agent.live = [*agent.live[-1:], message]
+                agent.hear(message)
             case messages.Upload():
                 await self._store(agent, message.batch)
             case messages.Hello():

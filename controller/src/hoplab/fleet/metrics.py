@@ -1,18 +1,24 @@
-"""Agents' live samples, as Prometheus metrics. A node that has gone leaves only `node_up`."""
+"""Agents' live samples, as Prometheus metrics. A node that has gone leaves only its absence."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
 from hoplab.analysis.energy import WINS
 from hoplab.fleet.agents import Agent, Fleet
+from hoplab.wire.messages import Live
+
+Sample = tuple[str, dict[str, str], float]
 
 _GAUGES = {
     "node_up": "1 while the node's agent is connected.",
+    "node_silent_seconds": "Since the node's last word. 0 while it is away on purpose.",
     "run_info": "1 for each node of a running run.",
     "rtt_seconds": "The last round-trip time that the node measured in this run.",
     "jitter_seconds": "RFC 3550 jitter of the node's last RTT or UDP measurement in this run.",
+    "loss_ratio": "The share of lost probes in the node's last RTT measurement in this run.",
     "goodput_bits_per_second": "Goodput of the last flow that the node received in this run.",
     "throughput_bits_per_second": "Bits on the node's interface over the last second.",
     "power_watts": "The latest reading of the node's meter, with idle draw.",
@@ -25,10 +31,18 @@ _COUNTERS = {
     "agent_cpu_seconds": "CPU time of the agent.",
     "radio_bytes": "Bytes on the node's interface.",
     "energy_joules": "Energy that the WINS model gives for the node's CPU time and bytes.",
+    "signatures_made": "Signatures that the node's packet path has made.",
+    "signatures_checked": "Signatures that the node's packet path has checked.",
+    "packets_rejected": "Packets that the node's packet path has rejected.",
+    "broken_proofs": "Trials whose proof had a fault that names the node.",
 }
 _SET_BY_AGENT = (
     "rtt_seconds",
     "jitter_seconds",
+    "loss_ratio",
+    "signatures_made",
+    "signatures_checked",
+    "packets_rejected",
     "goodput_bits_per_second",
     "temperature_celsius",
     "battery_ratio",
@@ -46,20 +60,32 @@ class FleetCollector(Collector):
             for kind, texts in (("gauge", _GAUGES), ("counter", _COUNTERS))
             for name, text in texts.items()
         }
-        for agent in self._fleet.agents.values():
-            for name, labels, value in _samples(agent):
+        nodes = [(agent.hello.name, _samples(agent)) for agent in self._fleet.agents.values()]
+        nodes += [(name, _absence(seen)) for name, seen in self._fleet.missing.values()]
+        for node, samples in nodes:
+            for name, labels, value in samples:
                 series = families[name].name + ("_total" if name in _COUNTERS else "")
-                families[name].add_sample(series, {"node": agent.hello.name} | labels, value)
+                families[name].add_sample(series, {"node": node} | labels, value)
         yield from families.values()
 
 
-def _samples(agent: Agent) -> Iterator[tuple[str, dict[str, str], float]]:
+def _absence(seen: datetime) -> Iterator[Sample]:
+    yield "node_up", {}, 0
+    yield "node_silent_seconds", {}, (datetime.now(UTC) - seen).total_seconds()
+
+
+def _samples(agent: Agent) -> Iterator[Sample]:
     yield "node_up", {}, int(agent.online)
+    yield "node_silent_seconds", {}, agent.silent_seconds
+    yield "broken_proofs", {}, agent.broken_proofs
     if part := agent.engagement:
         yield "run_info", {"run": part.run, "name": part.run_name, "role": part.role}, 1
-    if not agent.live:
-        return
-    before, now = agent.live[0].totals, agent.live[-1].totals
+    if agent.live:
+        yield from _reported(agent.live[0], agent.live[-1])
+
+
+def _reported(previous: Live, latest: Live) -> Iterator[Sample]:
+    before, now = previous.totals, latest.totals
     yield "cpu_seconds", {}, now.cpu_seconds
     yield "agent_cpu_seconds", {}, now.agent_cpu_seconds
     yield "energy_joules", {"source": "model"}, WINS.joules(now)
@@ -71,8 +97,8 @@ def _samples(agent: Agent) -> Iterator[tuple[str, dict[str, str], float]]:
         if now.seconds > before.seconds and total >= earlier:
             rate = (total - earlier) * 8 / (now.seconds - before.seconds)
             yield "throughput_bits_per_second", {"direction": direction}, rate
-    for name, value in agent.live[-1].gauges.items():
+    for name, value in latest.gauges.items():
         if name in _SET_BY_AGENT:
             yield name, {}, value
         elif name == "power_watts":
-            yield name, {"source": agent.live[-1].meter or ""}, value
+            yield name, {"source": latest.meter or ""}, value

@@ -12,10 +12,13 @@ from dataclasses import asdict
 from pathlib import Path
 from uuid import UUID
 
+from sqlalchemy.exc import DBAPIError
+
 from hoplab.api.context import Controller
 from hoplab.api.server import log_to_stderr, on_stop_signal, open_controller, serving
 from hoplab.errors import HoplabError
 from hoplab.lab.folder import Folder
+from hoplab.lab.grafana import Grafana
 from hoplab.lab.lifeline import CONTROL_SOCKET, Addresses, Needs
 from hoplab.lab.nodes import AGENT_SOCKET, VirtualNodes
 from hoplab.lab.postgres import private_postgres
@@ -35,6 +38,7 @@ class Lab:
         self._nodes = VirtualNodes(folder, controller.dispatcher.fleet)
         controller.dispatcher.open_air = self._nodes.open_air
         self._prometheus = Prometheus(folder, self._address, controller.keys.token("metrics"))
+        self._grafana = Grafana(folder, controller.database.engine.url)
         self._users: dict[asyncio.StreamWriter, Needs] = {}
         self._changing = asyncio.Lock()
         self._ending = asyncio.Event()
@@ -54,7 +58,7 @@ class Lab:
                 log.warning("%s", error)
 
     async def close(self) -> None:
-        await asyncio.gather(self._nodes.close(), self._prometheus.stop())
+        await asyncio.gather(self._nodes.close(), self._prometheus.stop(), self._grafana.stop())
 
     async def attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._users[writer] = needs = Needs()
@@ -81,20 +85,37 @@ class Lab:
     ) -> None:
         try:
             await self._provide()
+            grafana = None
             if self._users[writer].scraping:
+                grafana = await self._provide_grafana()
                 await self._prometheus.wait_for_first_scrape()
-            token = self._controller.keys.token("user")
-            answer = asdict(Addresses(f"http://{self._address}", token, self._prometheus.url))
+            url, token = f"http://{self._address}", self._controller.keys.token("user")
+            answer = asdict(Addresses(url, token, self._prometheus.url, grafana))
         except HoplabError as error:
             self._users[writer] = Needs()
             answer = {"error": str(error)}
         writer.write(json.dumps(answer).encode() + b"\n")
         await reader.read()
 
+    async def _provide_grafana(self) -> str:
+        """Its URL, or why there is none. The lab works without it."""
+        async with self._changing:
+            try:
+                if not self._controller.grafana:
+                    self._controller.grafana = await self._grafana.start(self._prometheus.url or "")
+            except HoplabError as error:
+                return str(error)
+            return self._controller.grafana
+
     async def _provide(self) -> None:
         async with self._changing:
             needs = list(self._users.values())
-            await self._nodes.resize(max((need.nodes for need in needs), default=0))
+            wanted = [need.nodes for need in needs]
+            if any(need.scraping for need in needs):
+                # Runs from the console or the API hold no lifeline.
+                with contextlib.suppress(DBAPIError):
+                    wanted.append(await self._controller.database(queue.most_virtual_roles))
+            await self._nodes.resize(max(wanted, default=0))
             await self._nodes.wait_until_online()
             if any(need.prometheus for need in needs):
                 await self._prometheus.start()

@@ -13,10 +13,10 @@ from hoplab.analysis.result import NodeStatus
 from hoplab.client import Client
 from hoplab.errors import HoplabError
 from hoplab.files import home
-from hoplab.lab import medium, postgres, programs
+from hoplab.lab import grafana, medium, postgres, programs
 from hoplab.wire.messages import Check
 
-OPTIONAL = {"babeld"}
+OPTIONAL = {"babeld", "grafana"}
 
 
 def _check(ability: str, find: Callable[[], object]) -> Check:
@@ -70,6 +70,7 @@ def check_machine() -> list[Check]:
         "agent": _agent,
         "postgresql": partial(postgres.binaries, home() / "lab/postgres/data"),
         **{name: partial(programs.find, name) for name in names},
+        "grafana": lambda: grafana.installation()[0],
         "namespaces": _namespaces,
         "tun": _tun,
         "state": _state,

@@ -12,11 +12,15 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
 from hoplab.errors import HoplabError
 from hoplab.files import home
 from hoplab.lab import programs
 from hoplab.lab.folder import Folder
+
+if TYPE_CHECKING:
+    from hoplab.spec.experiment import Experiment
 
 CONTROL_SOCKET = "control.sock"
 _ATTEMPTS = 10
@@ -27,7 +31,7 @@ class Needs:
     nodes: int = 0
     prometheus: bool = False
     scraping: bool = False
-    """Waits for Prometheus' first scrape, which takes five seconds."""
+    """For a lab that is kept up. Waits for Prometheus' first scrape, and starts Grafana."""
     run: str | None = None
     """This run is failed if the command goes away before it has ended."""
 
@@ -37,6 +41,8 @@ class Addresses:
     controller: str
     token: str
     prometheus: str | None
+    grafana: str | None = None
+    """Its URL, or why there is none."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,16 @@ class LocalLab:
     def wait_for_end(self) -> None:
         with contextlib.suppress(ConnectionError):
             self._socket.recv(1)
+
+
+def check_fit(experiment: "Experiment") -> None:
+    """Says early what this machine lacks for it."""
+    if any(point.protocol.settings for point in experiment.points):
+        from hoplab.lab.medium import check_tun
+
+        check_tun()
+    if any(point.babel for point in experiment.points):
+        programs.find("babeld")
 
 
 @contextlib.contextmanager

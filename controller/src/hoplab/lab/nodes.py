@@ -78,6 +78,8 @@ class VirtualNodes:
 
     async def _remove(self, node: _Node) -> None:
         await programs.stop(node.agent)
+        for agent in self._fleet.agents.values():
+            agent.dismissed |= agent.hello.name == node.name
         await node.station.namespace.close()
 
     async def _start_agent(self, name: str, namespace: Namespace) -> programs.Process:

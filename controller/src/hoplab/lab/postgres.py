@@ -16,6 +16,7 @@ from hoplab.errors import HoplabError
 from hoplab.files import read_or_create
 from hoplab.lab import programs
 from hoplab.lab.folder import Folder
+from hoplab.store import reader
 
 _START_SECONDS = 120
 
@@ -105,6 +106,7 @@ async def private_postgres(folder: Folder) -> AsyncIterator[str]:
     """Yields the database's URL. The caller holds the folder's lock."""
     cluster = _Cluster(folder)
     await cluster.create_if_missing()
+    read_or_create(folder.path / reader.PASSWORD_FILE, secrets.token_hex(24).encode)
     port = folder.free_port("postgres")
     url = f"postgresql://hoplab:{cluster.password}@127.0.0.1:{port}/postgres"
     server = await cluster.start(port)

@@ -6,9 +6,11 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+
+import httpx
 
 from hoplab.errors import HoplabError
 
@@ -23,6 +25,7 @@ _PACKAGES = {
     "unshare": "util-linux",
 }
 _LARGEST_LOG = 10_000_000
+_START_SECONDS = 120
 
 Process = asyncio.subprocess.Process
 
@@ -81,6 +84,20 @@ async def start(command: Sequence[str], log: Path, **options: Any) -> Process:
             start_new_session=True,
             **options,
         )
+
+
+async def wait_for_answer(
+    name: str, server: Process, log: Path, url: str, ready: Callable[[Any], bool] = bool
+) -> None:
+    """Until `url` gives JSON that `ready` accepts."""
+    deadline = asyncio.get_running_loop().time() + _START_SECONDS
+    async with httpx.AsyncClient(trust_env=False) as client:
+        while server.returncode is None and asyncio.get_running_loop().time() < deadline:
+            with contextlib.suppress(httpx.HTTPError):
+                if ready((await client.get(url)).raise_for_status().json()):
+                    return
+            await asyncio.sleep(0.05)
+    raise HoplabError(f"{name} did not start: {last_words(log)}")
 
 
 async def run(command: Sequence[str], stdin: str = "") -> None:

@@ -1,19 +1,13 @@
 """A private Prometheus server that scrapes the controller once a second."""
 
-import asyncio
-import contextlib
 import json
 from collections.abc import Callable
 from typing import Any
 
-import httpx
-
-from hoplab.errors import HoplabError
 from hoplab.files import write_private
 from hoplab.lab import programs
 from hoplab.lab.folder import Folder
-
-_START_SECONDS = 120
+from hoplab.lab.grafana import DASHBOARDS
 
 
 class Prometheus:
@@ -32,7 +26,9 @@ class Prometheus:
             "authorization": {"credentials": self._token},
             "static_configs": [{"targets": [self._controller], "labels": {"instance": "lab"}}],
         }
-        config = json.dumps({"scrape_configs": [job]}, indent=2)
+        # Prometheus would take a bracket in the folder's name for a pattern.
+        write_private(self._folder.path / "alerts.yml", (DASHBOARDS / "alerts.yml").read_bytes())
+        config = json.dumps({"rule_files": ["alerts.yml"], "scrape_configs": [job]}, indent=2)
         write_private(self._folder.path / "prometheus.yml", config.encode())
         address = f"127.0.0.1:{self._folder.free_port('prometheus')}"
         command = [
@@ -57,16 +53,13 @@ class Prometheus:
 
     async def _wait_for(self, ready: Callable[[list[dict[str, Any]]], bool]) -> None:
         assert self._process and self.url
-        deadline = asyncio.get_running_loop().time() + _START_SECONDS
-        async with httpx.AsyncClient(base_url=self.url, trust_env=False) as client:
-            while self._process.returncode is None and asyncio.get_running_loop().time() < deadline:
-                with contextlib.suppress(httpx.HTTPError):
-                    answer = (await client.get("/api/v1/targets")).raise_for_status()
-                    if ready(answer.json()["data"]["activeTargets"]):
-                        return
-                await asyncio.sleep(0.05)
-        why = programs.last_words(self._folder.log("prometheus"))
-        raise HoplabError(f"Prometheus did not start: {why}")
+        await programs.wait_for_answer(
+            "Prometheus",
+            self._process,
+            self._folder.log("prometheus"),
+            f"{self.url}/api/v1/targets",
+            lambda answer: ready(answer["data"]["activeTargets"]),
+        )
 
     async def stop(self) -> None:
         if self._process:

@@ -35,6 +35,7 @@ async def serve(
     address: str,
     database_url: str | None,
     lease_seconds: int,
+    grafana: str | None,
     announce: Callable[[str, Keys], None],
 ) -> None:
     """Runs until a signal comes. `announce` gets the controller's URL once it answers."""
@@ -52,6 +53,7 @@ async def serve(
     async with contextlib.AsyncExitStack() as stack:
         url = database_url or await stack.enter_async_context(private_postgres(folder))
         controller = stack.enter_context(open_controller(folder.path, url, lease_seconds))
+        controller.grafana = grafana
         await stack.enter_async_context(serving(controller, [listener], tls=tls))
         announce(f"{'https' if tls else 'http'}://{name}:{port}", controller.keys)
         await stopped.wait()

@@ -81,6 +81,8 @@ class Measurement(Section):
     """Those that get intervals. The first decides when `until` stops."""
     figures: ClassVar[tuple[str, ...]]
     """All the numbers in its result."""
+    method: ClassVar[str]
+    """A sentence for a report's methods. `{key}` stands for the values that the key had."""
     traced: ClassVar[bool] = False
     """Its packets are probes, whose way through each node is timed."""
     needs_topology: ClassVar[bool] = True

@@ -52,6 +52,10 @@ class BluetoothRtt(Between):
     """From a reply to the next message."""
 
     task = MessagesTask
+    method = (
+        "Round-trip times from {from} to {to} were taken with {count} messages of {size} bytes "
+        "over {socket}."
+    )
     figures = (*(f"rtt_ms.{name}" for name in SPREAD), "received")
     columns = (
         Column("Bluetooth RTT", "median ms", ("rtt_ms", "median"), headline=True),

@@ -35,6 +35,7 @@ class Crypto(Signing, Measurement):
 
     task = CryptoTask
     is_emulated = False
+    method = "Node {node} signed and verified {count} messages of {size} bytes with {signature}."
     figures = tuple(f"{metric}.{name}" for metric in _METRICS for name in SPREAD)
     columns = (
         Column("Sign", "median ms", ("sign_ms", "median"), headline=True),

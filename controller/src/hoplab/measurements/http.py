@@ -25,6 +25,7 @@ class Http(StreamFlow):
     """A download that takes longer fails the trial."""
 
     task = HttpTask
+    method = "Node {from} downloaded {size} bytes from {to} over HTTP, timed with connecting."
     figures = ("throughput_bps", "duration_ms", "first_byte_ms", "corrupted_bytes")
     columns = (Column("HTTP", "Mbit/s", ("throughput_bps",), 1e-6, headline=True),)
 

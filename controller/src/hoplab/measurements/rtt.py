@@ -40,6 +40,10 @@ class Rtt(Flow):
 
     task = RttTask
     traced = True
+    method = (
+        "Round-trip times from {from} to {to} were taken with {count} UDP probes of {size} bytes, "
+        "sent {interval} apart."
+    )
     figures = (
         *(f"rtt_ms.{name}" for name in SPREAD),
         *("jitter_ms", "loss", "sent", "received", "reordered", "duplicates", "corrupted", "hops"),

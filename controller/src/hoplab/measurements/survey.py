@@ -28,6 +28,7 @@ class Survey(Measurement):
 
     task = SurveyTask
     needs_topology = False
+    method = "Each node broadcast {count} full-size probes, and the others counted them."
     figures = ("pairs_heard", "pairs")
     columns = (Column("Heard", "pairs", ("pairs_heard",)),)
 

@@ -10,6 +10,9 @@ class Tcp(IperfFlow):
 
     type: Literal["tcp"] = "tcp"
 
+    method = (
+        "TCP goodput from {from} to {to} was measured at the receiver with iperf3, for {duration}."
+    )
     figures = ("throughput_bps", "seconds", "retransmits")
     columns = (Column("TCP", "Mbit/s", ("throughput_bps",), 1e-6, headline=True),)
 

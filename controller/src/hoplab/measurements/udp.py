@@ -15,6 +15,9 @@ class Udp(IperfFlow):
     size: Annotated[ByteCount, SIZE.within("16", "65507")] = 64
     """Payload bytes of each datagram."""
 
+    method = (
+        "iperf3 sent UDP datagrams of {size} bytes from {from} to {to}, at {rate} for {duration}."
+    )
     figures = ("throughput_bps", "offered_bps", "jitter_ms", "loss", "sent", "received", "seconds")
     columns = (
         Column("UDP", "Mbit/s", ("throughput_bps",), 1e-6, headline=True),

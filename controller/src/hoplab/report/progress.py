@@ -1,5 +1,6 @@
 """A run's progress on stderr: a bar on a terminal, and a line for each change elsewhere."""
 
+from collections.abc import Mapping
 from typing import Self
 
 from rich.progress import (
@@ -53,6 +54,10 @@ class ProgressDisplay:
         if not self._console.is_interactive and message != self._said:
             self._console.print(printable(message), soft_wrap=True)
         self._said = message
+
+    def tell(self, links: Mapping[str, str]) -> None:
+        for name, link in links.items():
+            self._console.print(printable(f"{name.title()}: {link}"), soft_wrap=True)
 
     def show(self, run: RunProgress) -> None:
         self._bar.update(self._task, completed=run.trials_finished)

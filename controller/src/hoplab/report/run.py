@@ -6,25 +6,23 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from hoplab import study
-from hoplab.analysis.emulation import RAN_LATE
 from hoplab.analysis.result import RunResult
+from hoplab.report import remarks
 from hoplab.report.conclusions import (
     comparison_table,
     expectation_lines,
     interval_table,
     paper_table,
 )
-from hoplab.report.figures import figure_tables, settled_params
+from hoplab.report.figures import figure_tables
 from hoplab.report.lists import local_time
 from hoplab.report.path import path_tables
 from hoplab.report.proof import render_proofs
 from hoplab.report.site import describe_radio
 from hoplab.report.terminal import heading, print_parts, status, text
 from hoplab.report.trial import trial_tables
-from hoplab.spec.problems import describe
 
 _MOST_NOTES = 20
-_MUCH_STOLEN = 0.05
 
 
 def print_run(run: RunResult, *, whole: bool = True) -> None:
@@ -48,7 +46,7 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
             yield from path_tables(run.trials)
             yield from interval_table(run)
             yield _hint(run)
-        yield from (text(note, "dim") for note in _sources(run))
+        yield from (text(note, "dim") for note in remarks.sources(run))
     if whole and run.replay_of and run.replay_of not in study.names():
         yield from ("", heading(f"Beside the original, run {run.replay_of[:8]}"))
         yield from comparison_table(run.comparison, run.differences, ("original", "replay"))
@@ -61,24 +59,8 @@ def _hint(run: RunResult) -> Text:
 
 
 def _notes(run: RunResult) -> Iterator[RenderableType]:
-    notes = [text(f"Warning: {warning}", "yellow") for warning in run.warnings]
-    warned: dict[str, list[str]] = {}
-    for trial in run.trials:
-        if trial.error and trial.error != run.error:
-            notes.append(text(f"Trial {trial.index} {trial.status}: {trial.error}", "red"))
-        for warning in trial.warnings:
-            warned.setdefault(warning, []).append(str(trial.index))
-    if len(late := [warning for warning in warned if warning.startswith(RAN_LATE)]) > 2:
-        worst = max(trial.emulation.host_added for trial in run.trials if trial.emulation)
-        merged = f"{RAN_LATE}, and added up to {worst:.0%} to one measurement's emulated time"
-        warned[merged] = [trial for warning in late for trial in warned.pop(warning)]
-    for warning, trials in warned.items():
-        which = f"Trial {', '.join(trials)}" if len(trials) < 5 else f"{len(trials)} trials"
-        notes.append(text(f"{which}: {warning}", "yellow"))
-    stolen = [max((n.stolen_share or 0 for n in t.nodes.values()), default=0) for t in run.trials]
-    if robbed := sum(share > _MUCH_STOLEN for share in stolen):
-        line = f"In {robbed} of {len(stolen)} trials, a hypervisor withheld up to {max(stolen):.0%}"
-        notes.append(text(f"{line} of the cores' time. Expect slow outliers.", "yellow"))
+    notes = [text(error, "red") for error in remarks.errors(run)]
+    notes += [text(warning, "yellow") for warning in remarks.warnings(run)]
     yield from notes[:_MOST_NOTES]
     if len(notes) > _MOST_NOTES:
         yield f"{len(notes) - _MOST_NOTES} more errors and warnings are in --json."
@@ -107,24 +89,3 @@ def _heading(run: RunResult) -> Iterator[Text]:
         yield text(f"It waits for {run.waiting_for}.", "yellow")
     if run.error:
         yield text(run.error, "red")
-
-
-def _sources(run: RunResult) -> Iterator[str]:
-    for name, options in settled_params(run.trials).items():
-        if options:
-            yield f"Wherever it applies, {name} has {describe(options)}."
-    nodes = [node for trial in run.trials for node in trial.nodes.values()]
-    on_air = all(trial.emulation and trial.emulation.medium for trial in run.trials)
-    if any(node.virtual for node in run.nodes.values()) and not on_air:
-        yield "Virtual nodes without a medium: the figures are this machine's, not a radio's."
-    yield "Packets, CPU and energy are sums over all nodes and measurements."
-    if any(node.cpu_scope == "device_profile" for node in nodes):
-        yield "An emulated device's CPU time follows from its profile, and is not measured."
-    sources = {m.cost.energy_source for t in run.trials for m in t.measurements if m.cost}
-    if metered := sorted(sources - {"model"}):
-        yield f"Energy is measured ({', '.join(metered)}), less each node's idle draw."
-    if "model" in sources:
-        models = ", ".join(sorted({node.energy.model for node in nodes}))
-        yield f"Energy is a model: CPU time and bits at the power of the profile {models}."
-        if any(node.energy.exceeds_model_radio for node in nodes):
-            yield "Its radio could not carry this traffic; compare J/MB, not J."

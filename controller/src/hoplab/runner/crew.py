@@ -38,7 +38,6 @@ class Crew:
         self._ended: dict[str, int] = {}
         self._released: set[str] = set()
         self._times: dict[str, tuple[messages.Time, float]] = {}
-        self._away = False
         self._trial: int | None = None
         self._station: Station | None = None
         self._interruption: Interrupted | None = None
@@ -74,8 +73,7 @@ class Crew:
         """Also gives up on a node whose lease must have lapsed."""
         for role, agent in self.cast.items():
             agent.send(messages.Renew(run=self.run))
-            away = self._away and not self._has_ended(role)
-            if time.monotonic() - agent.heard_at > self.lease_seconds and not away:
+            if agent.silent_seconds > self.lease_seconds:
                 self.interrupt(
                     "failed", f"{self._name(role)} was silent for {self.lease_seconds} s"
                 )
@@ -113,9 +111,9 @@ class Crew:
         deadline = time.monotonic() + seconds + self.lease_seconds
 
         if any(plan.peers for plan in plans.values()):
-            self._away = True
+            for engagement in self._engagements.values():
+                engagement.away = True
             await self._until(self._has_ended, deadline + _RETURN_SECONDS, "come back")
-            self._away = False
             return
 
         def waits(role: str) -> bool:
@@ -188,6 +186,7 @@ class Crew:
                 self.cast[role].send(self._station.serve(role, report))
             case Batch() if report.end and report.trial == self._trial:
                 self._ended[role] = report.trial
+                self._engagements[role].away = False
         self._changed.set()
 
     async def _until(self, done: Callable[[str], bool], deadline: float, what: str) -> None:

@@ -15,7 +15,7 @@ from hoplab.runner.air import OpenAir
 from hoplab.runner.crew import Crew
 from hoplab.runner.run import Runner
 from hoplab.schedule import Candidate
-from hoplab.store import queue
+from hoplab.store import digests, queue
 from hoplab.store.database import Database
 
 # Changes made through this controller wake the dispatcher at once. This catches the others.
@@ -41,6 +41,7 @@ class Dispatcher:
 
     async def serve(self) -> None:
         """Ends after `close`, once the runs in progress have freed their nodes."""
+        digesting = asyncio.create_task(self._digest())
         while not self._closing:
             self._wake.clear()
             try:
@@ -52,6 +53,17 @@ class Dispatcher:
                 await asyncio.wait_for(self._wake.wait(), _POLL_SECONDS)
         why = "the controller was stopped during the run"
         await asyncio.gather(*(self.interrupt(run, "failed", why) for run in self._running))
+        digesting.cancel()
+
+    async def _digest(self) -> None:
+        """Brings ended runs into the views, also those from before an upgrade or an import."""
+        while True:
+            change = self.next_change
+            with contextlib.suppress(DBAPIError):
+                while await self._database(digests.catch_up):
+                    # A backlog must not take the cores from virtual nodes.
+                    await asyncio.sleep(1 if self._running else 0)
+            await change.wait()
 
     def close(self) -> None:
         self._closing = True

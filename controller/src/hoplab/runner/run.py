@@ -24,7 +24,7 @@ from hoplab.runner.crew import Crew, Interrupted
 from hoplab.runner.station import Station
 from hoplab.schedule.needs import needs_of
 from hoplab.spec.experiment import Experiment, Point, Trial
-from hoplab.store import queue, trials
+from hoplab.store import digests, queue, trials
 from hoplab.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -116,6 +116,7 @@ class Runner:
         clocks, now = await self._crew.read_clocks(trial.index), int(time.time())
         plans = await asyncio.to_thread(build_plans, setting, trial, now, clocks, following)
         await self._database(trials.start, self._run, trial, position, plans)
+        await self._database(digests.note_trial, self._run, experiment, trial.index)
         self._changed()
         virtual = {role: agent.hello.virtual for role, agent in self._crew.cast.items()}
         station, seconds = Station(setting, trial), longest_seconds(setting, trial.point)
@@ -129,6 +130,11 @@ class Runner:
             judge, trial.point, witnesses, air.tallies if air else None
         )
         await self._database(trials.finish, self._run, trial.index, outcome)
+        await self._database(digests.note_trial, self._run, experiment, trial.index)
+        for role in {role for fault in outcome.topology.faults for role in fault.roles}:
+            # A leak can name a sender that plays no role.
+            if agent := self._crew.cast.get(role):
+                agent.broken_proofs += 1
         return outcome
 
     @contextlib.asynccontextmanager

@@ -22,6 +22,13 @@ def export(session: Session, run_id: UUID, keys: Keys) -> bytes:
     run = session.get_one(Run, run_id)
     if run.bundle:
         return run.bundle
+    return pack(
+        contents_of(session, run_id).parts(), run.authority_key, keys.authority_key, keys.sign
+    )
+
+
+def contents_of(session: Session, run_id: UUID) -> Contents:
+    run = session.get_one(Run, run_id)
     if run.status in UNFINISHED:
         raise Conflict(f"run {run_id} has not ended. Wait for it, or cancel it.")
     batches: dict[int, dict[str, list[Signed]]] = defaultdict(lambda: defaultdict(list))
@@ -30,8 +37,7 @@ def export(session: Session, run_id: UUID, keys: Keys) -> bytes:
         batches[row.trial][row.role].append(signed)
     stored = select(Trial.index, Trial.plans).filter_by(run_id=run_id).order_by(Trial.index)
     plans = {index: PLANS.validate_python(each) for index, each in session.execute(stored)}
-    contents = Contents(history.result(session, run_id), run.source, plans, batches)
-    return pack(contents.parts(), run.authority_key, keys.authority_key, keys.sign)
+    return Contents(history.result(session, run_id), run.source, plans, batches)
 
 
 def take_in(session: Session, contents: Contents, bundle: bytes) -> UUID:
@@ -52,6 +58,7 @@ def take_in(session: Session, contents: Contents, bundle: bytes) -> UUID:
         virtual=all(node.virtual for node in result.nodes.values()),
         warnings=result.warnings,
         controller_version=result.controller_version,
+        replay_of=result.replay_of,
         bundle=bundle,
         imported=result.model_dump(mode="json"),
     )

@@ -14,7 +14,7 @@ from hoplab.errors import BadInput, HoplabError
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
-REVISION = "2"
+REVISION = "3"
 """The last one in migrations/versions."""
 _MIGRATION_LOCK = int.from_bytes(b"hoplab")
 

@@ -1,14 +1,16 @@
 """Reading runs back."""
 
 import re
+from collections.abc import Sequence
 from uuid import UUID
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, false, or_, select
 from sqlalchemy.orm import Session
 
 from hoplab import study
 from hoplab.analysis.compare import compare_runs
 from hoplab.analysis.result import (
+    Player,
     RunProgress,
     RunResult,
     RunSummary,
@@ -19,10 +21,17 @@ from hoplab.analysis.result import (
 )
 from hoplab.analysis.summary import concluded
 from hoplab.errors import BadInput, NotFound
+from hoplab.spec.experiment import Experiment
 from hoplab.spec.problems import quoted
 from hoplab.store.tables import Batch, Run, RunNode, Sample, Trial
 
 _NEWEST_FIRST = (Run.created_at.desc(), Run.id)
+
+
+def _ids_from(start: str) -> list[ColumnElement[bool]]:
+    if not re.fullmatch("[0-9a-f]{4,32}", digits := start.lower().replace("-", "")):
+        return []
+    return [Run.id.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f")))]
 
 
 def find(session: Session, reference: str) -> UUID:
@@ -32,10 +41,7 @@ def find(session: Session, reference: str) -> UUID:
         if run := session.scalar(select(Run.id).order_by(*_NEWEST_FIRST).limit(1)):
             return run
         raise NotFound("there are no runs yet")
-    found: list[UUID] = []
-    if re.fullmatch("[0-9a-f]{4,32}", digits := text.replace("-", "")):
-        within = Run.id.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f")))
-        found += session.scalars(select(Run.id).where(within).limit(2))
+    found = session.scalars(select(Run.id).where(or_(false(), *_ids_from(text))).limit(2)).all()
     if len(found) > 1:
         raise BadInput(f"several runs start with {quoted(text)}. Give more of the id.")
     if not found:
@@ -52,9 +58,38 @@ def _head(trial: Trial) -> TrialHead:
     return TrialHead.model_validate(trial, from_attributes=True)
 
 
-def summaries(session: Session, limit: int, offset: int) -> list[RunSummary]:
+def trial_result(trial: Trial) -> TrialResult:
+    return TrialResult.model_validate(dict(_head(trial)) | (trial.outcome or {"status": "running"}))
+
+
+def summaries(
+    session: Session, limit: int, offset: int, search: str = "", statuses: Sequence[str] = ()
+) -> list[RunSummary]:
+    """Each word of `search` must be in the name, in any letter case, or start the id."""
     page = select(Run).order_by(*_NEWEST_FIRST).limit(limit).offset(offset)
+    if statuses:
+        page = page.where(Run.status.in_(statuses))
+    for word in search.split():
+        # The database's locale may know no letters beyond ASCII, so each gets its cases spelt out.
+        cases = ({re.escape(c), re.escape(c.lower()), re.escape(c.upper())} for c in word)
+        in_name = Run.name.regexp_match("".join(f"(?:{'|'.join(sorted(c))})" for c in cases))
+        page = page.where(or_(in_name, *_ids_from(word)))
     return [_summary(run) for run in session.scalars(page)]
+
+
+def players(session: Session, run: UUID) -> dict[str, Player]:
+    cast = session.scalars(select(RunNode).filter_by(run_id=run))
+    return {node.role: Player.model_validate(node.player) for node in cast}
+
+
+def experiment(session: Session, run: UUID) -> Experiment:
+    return Experiment.model_validate(session.get_one(Run, run).experiment)
+
+
+def latest_trials(session: Session, run: UUID, count: int) -> list[TrialResult]:
+    """The last to start comes first."""
+    latest = select(Trial).filter_by(run_id=run).order_by(Trial.position.desc()).limit(count)
+    return [trial_result(trial) for trial in session.scalars(latest)]
 
 
 def progress(session: Session, run: UUID) -> RunProgress:
@@ -79,18 +114,15 @@ def _measured(session: Session, run: Run) -> RunResult:
     if run.imported:
         return RunResult.model_validate(run.imported | {"imported": True})
     run_id = run.id
-    players = {n.role: n.player for n in session.scalars(select(RunNode).filter_by(run_id=run_id))}
+    cast = players(session, run_id)
     trials = session.scalars(select(Trial).filter_by(run_id=run_id).order_by(Trial.index))
     return RunResult(
         **dict(_summary(run)),
         seed=run.seed,
         controller_version=run.controller_version,
         warnings=run.warnings,
-        nodes={role: players[role] for role in run.roles if role in players},
-        trials=[
-            TrialResult.model_validate(dict(_head(t)) | (t.outcome or {"status": "running"}))
-            for t in trials
-        ],
+        nodes={role: cast[role] for role in run.roles if role in cast},
+        trials=[trial_result(trial) for trial in trials],
         experiment=run.experiment,
         replay_of=run.replay_of,
     )

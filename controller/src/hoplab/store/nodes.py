@@ -1,6 +1,7 @@
 """Enrolled nodes."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from uuid import UUID, uuid4
 
 from sqlalchemy import func, select, update
@@ -38,3 +39,9 @@ def with_leases(session: Session) -> Sequence[tuple[Node, UUID | None]]:
     """Every node, and the run that holds it."""
     rows = session.execute(select(Node, Lease.run_id).outerjoin(Lease))
     return [(node, run) for node, run in rows]
+
+
+def real_ones(session: Session) -> dict[UUID, tuple[str, datetime]]:
+    """Each one's name, and when it was last seen."""
+    real = session.scalars(select(Node).where(~Node.virtual))
+    return {node.id: (node.name, node.seen_at) for node in real}

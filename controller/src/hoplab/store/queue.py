@@ -143,3 +143,9 @@ def fail_orphans(session: Session, silent_for: timedelta) -> int:
 def fail_unfinished(session: Session, error: str) -> None:
     for run in session.scalars(select(Run.id).where(Run.status.in_(UNFINISHED))).all():
         finish(session, run, "failed", error)
+
+
+def most_virtual_roles(session: Session) -> int:
+    """The virtual nodes that the largest unfinished run needs."""
+    waiting = select(Run.roles).where(Run.status.in_(UNFINISHED), Run.virtual)
+    return max(map(len, session.scalars(waiting)), default=0)

@@ -19,6 +19,7 @@ from sqlalchemy import (
     UniqueConstraint,
     func,
 )
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Document = dict[str, Any]
@@ -62,6 +63,16 @@ class Token(Table):
     created_at: Mapped[datetime] = mapped_column(server_default=func.now())
 
 
+class ConsoleSession(Table):
+    """Holds for as long as the token that opened it."""
+
+    __tablename__ = "sessions"
+
+    digest: Mapped[bytes] = mapped_column(primary_key=True)
+    token_digest: Mapped[bytes]
+    expires_at: Mapped[datetime]
+
+
 class Node(Table):
     __tablename__ = "nodes"
 
@@ -103,6 +114,20 @@ class Run(Table):
     bundle: Mapped[bytes | None] = mapped_column(deferred=True)
     """An imported run's file, and then the result in it."""
     imported: Mapped[Document | None] = mapped_column(deferred=True)
+    digest_version: Mapped[int] = mapped_column(server_default="0", index=True)
+
+
+class Digest(Table):
+    """Rows for the views. They follow from the other tables, and can be made again."""
+
+    __tablename__ = "digests"
+
+    run_id: Mapped[UUID] = mapped_column(
+        ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True
+    )
+    part: Mapped[int] = mapped_column(primary_key=True)
+    """A trial's index, or -1 for what spans trials."""
+    rows: Mapped[Document] = mapped_column(JSONB)
 
 
 class RunNode(Table):

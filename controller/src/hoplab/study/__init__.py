@@ -1,6 +1,8 @@
 """Published studies: an experiment, the paper's figures, and the comparison of the two."""
 
+import functools
 import io
+import re
 from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any, Literal
@@ -56,6 +58,16 @@ class Study(Section):
 
 def names() -> list[str]:
     return sorted(file.name.removesuffix(".yaml") for file in (_FOLDER / "papers").iterdir())
+
+
+@functools.cache
+def shipped() -> dict[str, str]:
+    """The text of every experiment that comes with hoplab, without the line for editors."""
+    found = (file for file in _FOLDER.iterdir() if file.name.endswith(".yaml"))
+    texts = {file.name.removesuffix(".yaml"): file.read_text(encoding="utf-8") for file in found}
+    return {
+        name: re.sub(r"\A# yaml-language-server.*\n", "", texts[name]) for name in sorted(texts)
+    }
 
 
 def study(name: str) -> Study:

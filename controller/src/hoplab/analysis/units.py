@@ -1,0 +1,12 @@
+"""A figure's name carries its unit."""
+
+_UNITS = {"_ms": "ms", "_bps": "bit/s", "joules": "J", "loss": "share"}
+
+
+def unit_of(figure: str) -> str:
+    return next((unit for mark, unit in _UNITS.items() if mark in figure), "")
+
+
+def readable(unit: str) -> tuple[str, float]:
+    """The unit in which people read it, and the factor that leads there."""
+    return {"bit/s": ("Mbit/s", 1e-6), "share": ("%", 100.0)}.get(unit, (unit, 1.0))

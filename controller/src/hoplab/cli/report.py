@@ -1,0 +1,62 @@
+"""`hoplab report`."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hoplab.cli.bundles import bundle_of, verified, write_whole
+from hoplab.cli.shared import ControllerUrl, Local
+from hoplab.errors import BadInput, printable
+
+_LIST = ".hoplab-files"
+
+
+def report(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run or a bundle.")] = "latest",
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE.html", readable=False, help="Left out: by the run's id."
+        ),
+    ] = None,
+    figures: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", readable=False, help="Left out: FILE-figures.")
+    ] = None,
+    html_only: Annotated[bool, typer.Option("--html-only", help="Write no folder.")] = False,
+    local: Local = False,
+    controller: ControllerUrl = None,
+) -> None:
+    """Write a self-contained HTML report, with figures as PDF and SVG and tables as LaTeX."""
+    if figures and html_only:
+        raise BadInput("give --figures or --html-only, not both")
+    if output and output.suffix.lower() in (".pdf", ".tex", ".svg", ".hoplab", ".yaml", ".yml"):
+        raise BadInput(f"the report is HTML. Give a name such as {output.with_suffix('.html')}.")
+    contents = verified(bundle_of(run, controller, local), run)
+    from hoplab.report.paper.document import Report
+
+    made = Report(contents)
+    output = output or Path(f"report-{str(made.run.id)[:8]}.html")
+    write_whole(output, made.html.encode())
+    written = [output]
+    if figures or (not html_only and output.is_file()):
+        written.append(folder := figures or output.with_name(f"{output.stem}-figures"))
+        _fill(folder, made.files())
+    print(printable(f"wrote {' and '.join(map(str, written))}"), file=sys.stderr)
+
+
+def _fill(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    """Also removes what an earlier report left there, which would pass for this run's."""
+    made = dict(files)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        earlier = (folder / _LIST).read_text("utf-8").split() if (folder / _LIST).exists() else []
+        for file in folder.iterdir():
+            if file.name in earlier and file.name not in made:
+                file.unlink()
+    except OSError as error:
+        raise BadInput(f"cannot write in {folder}: {error.strerror}") from None
+    for name, content in (made | {_LIST: "\n".join(made).encode()}).items():
+        write_whole(folder / name, content)

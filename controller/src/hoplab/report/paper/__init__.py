@@ -1,0 +1,1 @@
+"""Reports: one HTML file, and figures and tables for a paper."""

@@ -1,0 +1,133 @@
+"""A run as cases, each one measurement at one point of the sweep, and the axis that they span."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hoplab.analysis.result import MeasurementResult, RunResult, TrialResult
+from hoplab.analysis.summary import Figures, labels
+from hoplab.measurements.base import Between, Measurement
+from hoplab.report.figures import settled_params
+from hoplab.spec.experiment import Point
+from hoplab.spec.problems import describe
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    number: int
+    point: Point
+    index: int
+    trials: list[TrialResult]
+    """Those that succeeded."""
+    factors: dict[str, str]
+    """What sets it apart: the sweep's values by `$name`, and the measurement's own settings."""
+
+    @property
+    def step(self) -> Measurement:
+        return self.point.measure[self.index]
+
+    @property
+    def results(self) -> list[MeasurementResult]:
+        return [trial.measurements[self.index] for trial in self.trials]
+
+    def label(self, without: Sequence[str] = ()) -> str:
+        kept = (word for name, word in self.factors.items() if name not in without)
+        return ", ".join(kept) or self.point.protocol.type
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    values: dict[Case, float]
+    replaces: list[str]
+    """The factors that it stands for."""
+
+
+class Sweep:
+    def __init__(self, run: RunResult) -> None:
+        self.run, self.figures = run, Figures.of(run)
+        self.experiment = self.figures.experiment
+        self._settled = settled_params(run.trials) if run.trials else {}
+        self.succeeded: dict[int, list[TrialResult]] = defaultdict(list)
+        for trial in run.trials:
+            if trial.status == "succeeded":
+                self.succeeded[trial.index // self.experiment.most_repeats].append(trial)
+        self.by_type: dict[str, list[Case]] = defaultdict(list)
+        for number, trials in self.succeeded.items():
+            point = self.experiment.points[number]
+            for index, label in enumerate(labels(point.measure)):
+                kind, *settings = label.split(" ")
+                own = {word.partition("=")[0]: word for word in settings}
+                self.by_type[kind].append(
+                    Case(number, point, index, trials, self.factors(point.params) | own)
+                )
+
+    def factors(self, params: Mapping[str, Any]) -> dict[str, str]:
+        def word(name: str, value: Any) -> str:
+            if isinstance(value, Mapping):
+                settled = self._settled.get(name, {})
+                return describe({key: item for key, item in value.items() if key not in settled})
+            return value if isinstance(value, str) else f"{name}={describe(value)}"
+
+        return {f"${name}": word(name, value) for name, value in params.items()}
+
+    def label(self, params: Mapping[str, Any]) -> str:
+        return ", ".join(self.factors(params).values())
+
+    def source(self, cases: Sequence[Case]) -> str:
+        virtual = {node.virtual for node in self.run.nodes.values()}
+        nodes = " and ".join(sorted("virtual" if each else "real" for each in virtual))
+        words = sorted({result.source for case in cases for result in case.results})
+        return f"{' and '.join(words)} on {nodes} nodes".capitalize()
+
+
+def _hops(case: Case) -> int | None:
+    step = case.step
+    route = case.point.topology.route(step.source, step.to) if isinstance(step, Between) else None
+    return len(route) - 1 if route else None
+
+
+def _candidates(cases: Sequence[Case]) -> Iterator[tuple[str, set[str], Callable[[Case], Any]]]:
+    """Each axis' label, the parts of a point that may change along it, and a case's value."""
+    yield "Size (bytes)", {"measure"}, lambda case: getattr(case.step, "size", None)
+    yield "Hops", {"measure", "topology"}, _hops
+    for name in cases[0].point.params:
+
+        def value(case: Case, name: str = name) -> Any:
+            return case.point.params[name]
+
+        yield name, set(Point.model_fields), value
+
+
+def axis_of(cases: Sequence[Case]) -> Axis | None:
+    """A number along which cases that are alike in all else can be joined by a line."""
+    for label, may_change, value_of in _candidates(cases):
+        values = {case: value_of(case) for case in cases}
+        distinct = set(map(repr, values.values()))
+        if len(distinct) < 2 or not all(type(v) in (int, float) for v in values.values()):
+            continue
+
+        def follows(name: str, values: dict[Case, float] = values) -> bool:
+            pairs = {(case.factors.get(name), value) for case, value in values.items()}
+            return len(pairs) == len({word for word, _ in pairs}) == len(set(values.values()))
+
+        replaces = [name for name in cases[0].factors if follows(name)]
+        lines: dict[str, set[str]] = defaultdict(set)
+        for case in cases:
+            lines[case.label(replaces)].add(
+                case.point.model_dump_json(exclude={"params", *may_change})
+            )
+        spots = {(case.label(replaces), value) for case, value in values.items()}
+        alike = all(len(settings) == 1 for settings in lines.values())
+        if alike and len(lines) < len(spots) == len(cases):
+            return Axis(label, values, replaces)
+    return None
+
+
+def spread_metrics(step: Measurement) -> Iterator[tuple[str, str]]:
+    """The metrics of which it has many samples, each with its title."""
+    titles = {column.path[0]: column.title for column in step.columns}
+    yield from (
+        (metric, title) for metric, title in titles.items() if f"{metric}.min" in step.figures
+    )

@@ -1,0 +1,66 @@
+"""What must be said beside a run's figures, in the same words for a terminal and a page."""
+
+from collections.abc import Iterator
+
+from hoplab.analysis.conclusions import ExpectationResult
+from hoplab.analysis.emulation import RAN_LATE
+from hoplab.analysis.result import RunResult
+from hoplab.report.figures import settled_params
+from hoplab.spec.problems import describe, describe_params
+
+_MUCH_STOLEN = 0.05
+
+
+def errors(run: RunResult) -> Iterator[str]:
+    for trial in run.trials:
+        if trial.error and trial.error != run.error:
+            yield f"Trial {trial.index} {trial.status}: {trial.error}"
+
+
+def warnings(run: RunResult) -> Iterator[str]:
+    yield from (f"Warning: {warning}" for warning in run.warnings)
+    warned: dict[str, list[str]] = {}
+    for trial in run.trials:
+        for warning in trial.warnings:
+            warned.setdefault(warning, []).append(str(trial.index))
+    if len(late := [warning for warning in warned if warning.startswith(RAN_LATE)]) > 2:
+        worst = max(trial.emulation.host_added for trial in run.trials if trial.emulation)
+        merged = f"{RAN_LATE}, and added up to {worst:.0%} to one measurement's emulated time"
+        warned[merged] = [trial for warning in late for trial in warned.pop(warning)]
+    for warning, trials in warned.items():
+        which = f"Trial {', '.join(trials)}" if len(trials) < 5 else f"{len(trials)} trials"
+        yield f"{which}: {warning}"
+    stolen = [max((n.stolen_share or 0 for n in t.nodes.values()), default=0) for t in run.trials]
+    if robbed := sum(share > _MUCH_STOLEN for share in stolen):
+        line = f"In {robbed} of {len(stolen)} trials, a hypervisor withheld up to {max(stolen):.0%}"
+        yield f"{line} of the cores' time. Expect slow outliers."
+
+
+def miss(each: ExpectationResult) -> str:
+    bounds = (("at least", each.above), ("at most", each.below))
+    wanted = " and ".join(f"{word} {bound:,g}" for word, bound in bounds if bound is not None)
+    found = "was not measured" if each.value is None else f"is {each.value:,.6g}"
+    place = "" if each.measurement is None else f" of measure[{each.measurement}]"
+    point = f" ({describe_params(each.params)})" if each.params else ""
+    return f"expect[{each.expectation}]: {each.figure}{place} {found}; expected {wanted}{point}"
+
+
+def sources(run: RunResult) -> Iterator[str]:
+    for name, options in settled_params(run.trials).items():
+        if options:
+            yield f"Wherever it applies, {name} has {describe(options)}."
+    nodes = [node for trial in run.trials for node in trial.nodes.values()]
+    on_air = all(trial.emulation and trial.emulation.medium for trial in run.trials)
+    if any(node.virtual for node in run.nodes.values()) and not on_air:
+        yield "Virtual nodes without a medium: the figures are this machine's, not a radio's."
+    yield "Packets, CPU and energy are sums over all nodes and measurements."
+    if any(node.cpu_scope == "device_profile" for node in nodes):
+        yield "An emulated device's CPU time follows from its profile, and is not measured."
+    sources = {m.cost.energy_source for t in run.trials for m in t.measurements if m.cost}
+    if metered := sorted(sources - {"model"}):
+        yield f"Energy is measured ({', '.join(metered)}), less each node's idle draw."
+    if "model" in sources:
+        models = ", ".join(sorted({node.energy.model for node in nodes}))
+        yield f"Energy is a model: CPU time and bits at the power of the profile {models}."
+        if any(node.energy.exceeds_model_radio for node in nodes):
+            yield "Its radio could not carry this traffic; compare J/MB, not J."

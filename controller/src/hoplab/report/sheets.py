@@ -1,0 +1,100 @@
+"""Tables as plain text, for a terminal, a page or LaTeX."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hoplab import study
+from hoplab.analysis.conclusions import Comparison, Estimate
+from hoplab.analysis.units import readable
+from hoplab.report.terminal import number
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    """For its file."""
+    title: str
+    columns: list[str]
+    labels: int
+    """This many columns hold words, and the rest figures."""
+    rows: list[list[str]]
+    verdict: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+def interval(found: Estimate | Comparison, scale: float = 1) -> str:
+    if found.low is None or found.high is None:
+        return "-"
+    return f"{number(found.low * scale)} to {number(found.high * scale)}"
+
+
+def signed(value: float | None, scale: float = 1) -> str:
+    return "-" if value is None else "+" * (value > 0) + number(value * scale)
+
+
+def scaled(value: float | None, scale: float) -> str:
+    return number(None if value is None else value * scale)
+
+
+def beside_paper(name: str, rows: Sequence[Comparison]) -> Sheet:
+    published = study.study(name)
+    notes = list(dict.fromkeys(row.note for row in rows if row.note))
+    tests = {figure.title: figure.test for figure in published.figures}
+
+    def cells(row: Comparison) -> list[str]:
+        off = ""
+        if row.value is not None and row.reference and tests.get(row.figure) == "within":
+            off = f"{row.value / row.reference - 1:+.1%}"
+        words = ["calibrated"] if row.calibrated else ["agrees"] * (row.verdict == "agrees")
+        verdict = ", ".join(words + ["MISSES"] * (row.verdict == "misses"))
+        title = row.figure + (f" [{notes.index(row.note) + 1}]" if row.note else "")
+        reference = f"{'< ' * (tests.get(row.figure) == 'below')}{row.reference:g}"
+        return [title, row.unit, reference, number(row.value), interval(row), off, verdict]
+
+    verdict = ""
+    if tested := [row.verdict for row in rows if row.verdict and not row.calibrated]:
+        verdict = f"{tested.count('agrees')} of {len(tested)} predictions agree: within"
+        verdict += f" {study.TOLERANCE:.0%}, below the bound, or in the same order."
+    calibrated = ["Calibrated figures were used to set the emulation, and prove nothing."]
+    return Sheet(
+        "beside-paper",
+        f"Beside {published.paper}",
+        ["figure", "", "paper", "replay", "95% interval", "off by", ""],
+        2,
+        [cells(row) for row in rows],
+        verdict,
+        [
+            *calibrated * any(row.calibrated for row in rows),
+            *(f"[{place}] {note}" for place, note in enumerate(notes, 1)),
+            *published.notes,
+        ],
+    )
+
+
+def beside_run(rows: Sequence[Comparison], names: tuple[str, str]) -> Sheet:
+    def cells(row: Comparison) -> list[str]:
+        (unit, scale), change = readable(row.unit), row.change or Estimate(n=0, mean=None)
+        means = (scaled(value, scale) for value in (row.reference, row.value))
+        moved = "MOVED" * (row.verdict == "moved")
+        return [
+            row.figure,
+            unit,
+            *means,
+            signed(change.mean, scale),
+            interval(change, scale),
+            moved,
+        ]
+
+    verdict, chance = "To tell what moved, both runs need two or more repetitions.", []
+    if tested := [row.verdict for row in rows if row.verdict]:
+        verdict = f"{tested.count('moved')} of {len(tested)} figures moved beyond their intervals."
+        chance = ["By chance alone, about one in twenty does."]
+    return Sheet(
+        "beside-run",
+        f"From {names[0]} to {names[1]}",
+        ["figure", "", *names, "change", "95% interval", ""],
+        2,
+        [cells(row) for row in rows],
+        verdict,
+        [*chance, *dict.fromkeys(row.note for row in rows if row.note)],
+    )

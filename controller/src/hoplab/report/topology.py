@@ -1,0 +1,124 @@
+"""A topology and its proof, laid out for showing."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hoplab.analysis.digest import link_states
+from hoplab.analysis.result import Proof, TrialResult
+from hoplab.spec.experiment import Point
+from hoplab.spec.topology import Topology
+
+MOST_SHOWN = 4
+_LARGEST_GRID = 12
+_LARGEST_DRAWING = 64
+_STEP, _MARGIN = 130, 60
+
+
+@dataclass(frozen=True)
+class ProofView:
+    trial: TrialResult
+    """The first of those that it stands for."""
+    title: str
+    verified: bool
+    grid: dict[str, list[str]]
+    """By listener: a word for each sender. Empty if there are too many."""
+    size: str
+    caveats: list[str]
+    paths: list[str]
+    faults: list[str]
+
+
+def proof_views(trials: Sequence[TrialResult]) -> list[ProofView]:
+    """One for all trials that had the same links and the same verdict. Broken ones come first."""
+    groups: dict[object, list[TrialResult]] = {}
+    for trial in trials:
+        topology = trial.topology
+        if topology.verified or topology.faults:
+            faults = tuple(fault.message for fault in topology.faults)
+            groups.setdefault((tuple(topology.links), faults), []).append(trial)
+    views = [proof_view(g[0], f"{len(g)} of {len(trials)} trials") for g in groups.values()]
+    return sorted(views, key=lambda view: view.verified)
+
+
+def proof_view(trial: TrialResult, which: str) -> ProofView:
+    topology = trial.topology
+    title, proof = f"Topology proven before and after {which}", topology.before
+    if not topology.verified:
+        moment = topology.faults[0].moment
+        title = f"Topology broken in {which}, {moment} the measurements"
+        proof = topology.before if moment == "before" else topology.after
+    assert proof is not None
+    how = "each agent filtered by sender's address, with no MAC filter"
+    weaker = [f"Weaker enforcement, since a node has no privileges: {how}"]
+    return ProofView(
+        trial=trial,
+        title=title,
+        verified=topology.verified,
+        grid=_grid(proof, topology.links) if len(proof.heard) <= _LARGEST_GRID else {},
+        size=f"{len(topology.links)} links among {len(proof.heard)} nodes",
+        caveats=weaker * (topology.enforcement != "mac-filter"),
+        paths=[
+            f"{' > '.join(path.route)}: {path.hops} hop{'s' * (path.hops != 1)} measured each way"
+            for path in proof.paths[:_LARGEST_GRID]
+            if (path.hops, path.hops_back) == (len(path.route) - 1,) * 2
+        ],
+        faults=list(dict.fromkeys(fault.message for fault in topology.faults))[:_LARGEST_GRID],
+    )
+
+
+def _grid(proof: Proof, links: list[tuple[str, str]]) -> dict[str, list[str]]:
+    def word(listener: str, sender: str) -> str:
+        heard = sender in proof.heard[listener]
+        if listener == sender:
+            return "."
+        if (listener, sender) in links or (sender, listener) in links:
+            return "heard" if heard else "DEAD"
+        return "LEAK" if heard else "blocked" if sender in proof.dropped[listener] else "silent"
+
+    return {at: [word(at, sender) for sender in proof.heard] for at in proof.heard}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    width: float
+    height: float
+    places: dict[str, tuple[float, float]]
+    links: list[tuple[str, str]]
+    """Each is an SVG path and its state."""
+
+
+def _places(topology: Topology) -> dict[str, tuple[float, float]]:
+    """In steps."""
+    if rows := topology.grid:
+        return {role: (x, y * 0.8) for y, row in enumerate(rows) for x, role in enumerate(row)}
+    if chain := topology.chain:
+        # A long chain winds back and forth.
+        turns = [divmod(place, 8) for place in range(len(chain))]
+        return {r: (7 - x if y % 2 else x, y * 0.8) for r, (y, x) in zip(chain, turns, strict=True)}
+    hub, rim = (topology.star[:1], topology.star[1:]) if topology.star else ([], topology.roles)
+    radius, turn = max(0.9, len(rim) / 8), math.tau / len(rim)
+    around = {
+        r: (-math.cos(n * turn) * radius, -math.sin(n * turn) * radius) for n, r in enumerate(rim)
+    }
+    return dict.fromkeys(hub, (0.0, 0.0)) | around
+
+
+def drawing(point: Point, trial: TrialResult | None) -> Drawing | None:
+    if len(point.topology.roles) > _LARGEST_DRAWING:
+        return None
+    steps = _places(point.topology)
+    left, top = (min(place[axis] for place in steps.values()) for axis in (0, 1))
+    places = {
+        role: (round((x - left) * _STEP + _MARGIN), round((y - top) * _STEP + _MARGIN))
+        for role, (x, y) in steps.items()
+    }
+    links = []
+    for (one, other), state in link_states(point, trial).items():
+        if one in places and other in places:
+            (x1, y1), (x2, y2) = places[one], places[other]
+            # A leak bends, so as to pass the nodes in between.
+            bend = f"Q{(x1 + x2) / 2 + 90 * (x1 == x2)} {(y1 + y2) / 2 - 90}" * (state == "leak")
+            links.append((f"M{x1} {y1} {bend or 'L'} {x2} {y2}", state))
+    width, height = (max(place[axis] for place in places.values()) + _MARGIN for axis in (0, 1))
+    return Drawing(width, height, dict(places), links)

@@ -1,0 +1,64 @@
+"""Keeps the rows behind the views up to date."""
+
+import logging
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import select, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from hoplab.analysis.digest import Rows, run_rows, trial_rows
+from hoplab.analysis.result import UNFINISHED
+from hoplab.spec.experiment import Experiment
+from hoplab.store import history
+from hoplab.store.tables import Digest, Run, Trial
+
+VERSION = 1
+"""Raise it when the rows change, and every run's are made again."""
+_WHOLE_RUN = -1
+
+log = logging.getLogger(__name__)
+
+
+def _storable(value: Any) -> Any:
+    """JSONB cannot hold NUL."""
+    if isinstance(value, dict):
+        return {key: _storable(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_storable(inner) for inner in value]
+    return value.replace("\0", "\ufffd") if isinstance(value, str) else value
+
+
+def _put(session: Session, run: UUID, part: int, rows: Rows) -> None:
+    row = insert(Digest).values(run_id=run, part=part, rows=_storable(rows))
+    changed = {"rows": row.excluded.rows}
+    session.execute(row.on_conflict_do_update(index_elements=["run_id", "part"], set_=changed))
+
+
+def note_trial(session: Session, run: UUID, experiment: Experiment, index: int) -> None:
+    trial = history.trial_result(session.get_one(Trial, (run, index)))
+    nodes = {role: player.name for role, player in history.players(session, run).items()}
+    _put(session, run, index, trial_rows(experiment, trial, nodes))
+
+
+def catch_up(session: Session) -> bool:
+    """Digests the newest ended run that is behind, and says whether there was one."""
+    behind = select(Run.id).where(Run.digest_version < VERSION, Run.status.not_in(UNFINISHED))
+    newest = behind.order_by(Run.created_at.desc()).limit(1)
+    if not (run := session.scalar(newest.with_for_update(skip_locked=True, key_share=True))):
+        return False
+    try:
+        result = history.result(session, run)
+        experiment = Experiment.model_validate(result.experiment)
+        nodes = {role: player.name for role, player in result.nodes.items()}
+        parts = {trial.index: trial_rows(experiment, trial, nodes) for trial in result.trials}
+        parts[_WHOLE_RUN] = run_rows(experiment, result)
+    except (ValueError, LookupError):
+        # One such run must not hold up the others.
+        log.exception("run %s is left out of the views", run)
+        parts = {}
+    for part, rows in parts.items():
+        _put(session, run, part, rows)
+    session.execute(update(Run).where(Run.id == run).values(digest_version=VERSION))
+    return True

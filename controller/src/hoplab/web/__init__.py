@@ -1,0 +1,1 @@
+"""The web console: pages that the controller renders, and a little script to keep them fresh."""

@@ -1,0 +1,71 @@
+"""Writing an experiment, and starting it."""
+
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID, uuid4
+
+from fastapi import APIRouter, Request, Response
+
+from hoplab import study
+from hoplab.api import experiments, runs
+from hoplab.api.context import Parts
+from hoplab.errors import BadInput, NotFound
+from hoplab.spec.decode import decode
+from hoplab.spec.problems import InvalidExperiment, quoted, suggest
+from hoplab.store import history
+from hoplab.web.pages import Form, go_to, page
+
+router = APIRouter(prefix="/new")
+
+_FIRST = "scp-chain"
+
+
+def _editor(request: Request, status: int, source: str, start: str) -> Response:
+    # With its id in the form, a second click cannot start a second run.
+    values = {"source": source, "start": start, "id": uuid4(), "submitted": status != 200}
+    # Drafts are kept by the address that they started from.
+    query = request.url.query and f"?{request.url.query}"
+    return page(request, "editor.html", status, shipped=study.shipped(), query=query, **values)
+
+
+@router.get("")
+async def editor(request: Request, parts: Parts, start: str = "", run: str = "") -> Response:
+    if run:
+        source = await parts.database(history.source, await parts.database(history.find, run))
+    elif not (source := study.shipped().get(start or _FIRST, "")):
+        raise NotFound(
+            f"no experiment {quoted(start)}. {suggest(start, study.shipped(), 'Shipped')}"
+        )
+    return _editor(request, 200, source, "" if run else start or _FIRST)
+
+
+@router.post("/check")
+async def check(given: Form) -> experiments.Validation:
+    return await experiments.validate(experiments.ExperimentText(source=given.get("source", "")))
+
+
+@router.post("/read")
+async def read(request: Request) -> dict[str, Any]:
+    """A file's text, in whatever encoding it was saved."""
+    try:
+        return {"source": decode(await request.body())}
+    except InvalidExperiment as invalid:
+        return {"problems": [asdict(problem) for problem in invalid.problems]}
+
+
+@router.post("")
+async def start(request: Request, parts: Parts, given: Form) -> Response:
+    source = given.get("source", "").replace("\r\n", "\n")
+    try:
+        run = UUID(given.get("id", ""))
+    except ValueError:
+        raise BadInput("the form has no id for the run. Load the editor again.") from None
+    # A study that was left as it is gets set beside its paper.
+    name = next((name for name in study.names() if study.shipped()[name] == source), None)
+    try:
+        await runs.submit(
+            parts, runs.Submission(source=source, id=run, virtual=parts.is_one_machine, study=name)
+        )
+    except InvalidExperiment:
+        return _editor(request, 422, source, "")
+    return go_to(f"/runs/{run}")

@@ -1,0 +1,83 @@
+"""The fleet, the queue and the history."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Literal, get_args
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Request, Response
+
+from hoplab.analysis.conditions import HOT_CELSIUS, LOW_BATTERY_PERCENT
+from hoplab.analysis.result import UNFINISHED, NodeStatus, Status
+from hoplab.api.context import Parts
+from hoplab.api.fleet import list_nodes
+from hoplab.api.runs import Search
+from hoplab.store import history
+from hoplab.web.pages import page
+
+router = APIRouter()
+
+_PAGE = 50
+_LONGEST_QUEUE = 500
+_SILENT_SECONDS = 10
+_RADIOS = {"wifi": "Wi-Fi", "ibss": "ad hoc", "802.11s": "802.11s", "bluetooth": "Bluetooth"}
+
+
+def _troubles(node: NodeStatus, gauges: Mapping[str, float], silent: float) -> Iterator[str]:
+    if node.state != "offline" and silent > _SILENT_SECONDS:
+        yield f"silent for {silent:.0f} s"
+    if gauges.get("on_battery") and gauges.get("battery_ratio", 1) * 100 < LOW_BATTERY_PERCENT:
+        yield "low battery"
+    if gauges.get("temperature_celsius", 0) >= HOT_CELSIUS:
+        yield "hot"
+    if "filter" not in node.abilities:
+        yield "no MAC filter"
+
+
+@router.get("/")
+async def fleet(request: Request, parts: Parts) -> Response:
+    agents = {agent.hello.name: agent for agent in parts.dispatcher.fleet.agents.values()}
+    rows = []
+    for node in await list_nodes(parts):
+        agent = agents.get(node.name)
+        # The one-machine lab makes and removes virtual nodes as runs need them.
+        if node.virtual and node.state == "offline" and parts.is_one_machine:
+            continue
+        gauges = agent.live[-1].gauges if agent and agent.live else {}
+        troubles = list(_troubles(node, gauges, agent.silent_seconds if agent else 0))
+        radios = [name for ability, name in _RADIOS.items() if ability in node.abilities]
+        rows.append({"node": node, "gauges": gauges, "radios": radios, "troubles": troubles})
+    return page(request, "fleet.html", rows=rows)
+
+
+@router.get("/queue")
+async def queue(request: Request, parts: Parts) -> Response:
+    waiting = await parts.database(history.summaries, _LONGEST_QUEUE, 0, "", UNFINISHED)
+    in_turn = sorted(waiting, key=lambda run: (run.status != "running", run.created_at))
+    return page(request, "queue.html", runs=in_turn, is_cut=len(waiting) == _LONGEST_QUEUE)
+
+
+@router.get("/runs")
+async def past(
+    request: Request,
+    parts: Parts,
+    search: Search = "",
+    status: Status | Literal[""] = "",
+    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+) -> Response:
+    found = await parts.database(
+        history.summaries, _PAGE + 1, offset, search, [status] if status else []
+    )
+
+    def at(start: int) -> str:
+        return f"/runs?{urlencode({'search': search, 'status': status, 'offset': max(start, 0)})}"
+
+    return page(
+        request,
+        "history.html",
+        runs=found[:_PAGE],
+        search=search,
+        status=status,
+        statuses=get_args(Status),
+        newer=offset and at(offset - _PAGE),
+        older=len(found) > _PAGE and at(offset + _PAGE),
+    )

@@ -1,0 +1,95 @@
+"""Ended runs: plots, downloads and comparisons."""
+
+import asyncio
+import functools
+import io
+import zipfile
+from typing import TYPE_CHECKING, Annotated, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, Query, Request, Response
+
+from hoplab.analysis.compare import compare_runs
+from hoplab.api.context import Controller, Parts
+from hoplab.api.runs import RunId
+from hoplab.errors import BadInput, NotFound
+from hoplab.report import export
+from hoplab.report.sheets import beside_run
+from hoplab.store import bundles, history
+from hoplab.store.database import Database
+from hoplab.web.pages import page
+
+if TYPE_CHECKING:
+    from hoplab.report.paper.document import Report
+
+router = APIRouter()
+
+Download = Literal[
+    "report.html", "figures.zip", "samples.csv", "samples.parquet", "result.json", "bundle.hoplab"
+]
+_INERT = {"Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'"}
+
+
+@functools.lru_cache(maxsize=4)
+def _report(database: Database, run: UUID) -> "Report":
+    # Imported here: Matplotlib is slow to load, and most controllers never draw.
+    from hoplab.report.paper.document import Report
+
+    return Report(database.transact(bundles.contents_of, run))
+
+
+async def report_of(parts: Controller, run: UUID) -> "Report":
+    return await asyncio.to_thread(_report, parts.database, run)
+
+
+@router.get("/runs/{run}/plots/{name}.svg")
+async def plot(parts: Parts, run_id: RunId, name: str) -> Response:
+    if name not in (report := await report_of(parts, run_id)).plots:
+        raise NotFound("the run has no such plot")
+    headers = _INERT | {"Cache-Control": "private, max-age=3600"}
+    return Response(await asyncio.to_thread(report.svg, name), 200, headers, "image/svg+xml")
+
+
+def _content(parts: Controller, run: UUID, what: Download) -> bytes:
+    database = parts.database
+    match what:
+        case "report.html":
+            return _report(database, run).html.encode()
+        case "figures.zip":
+            with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+                for name, content in _report(database, run).files():
+                    archive.writestr(name, content)
+            return packed.getvalue()
+        case "result.json":
+            return database.transact(history.result, run).model_dump_json(indent=2).encode()
+        case "bundle.hoplab":
+            return database.transact(bundles.export, run, parts.keys)
+    rows = list(export.sample_rows(database.transact(bundles.contents_of, run)))
+    return export.as_csv(rows) if what == "samples.csv" else export.as_parquet(rows)
+
+
+@router.get("/runs/{run}/download/{what}")
+async def download(parts: Parts, run_id: RunId, what: Download) -> Response:
+    saved = {"Content-Disposition": f'attachment; filename="{str(run_id)[:8]}-{what}"'}
+    content = await asyncio.to_thread(_content, parts, run_id, what)
+    return Response(content, 200, saved | _INERT, "application/octet-stream")
+
+
+@router.get("/compare")
+async def compare(
+    request: Request, parts: Parts, run: Annotated[list[str] | None, Query()] = None
+) -> Response:
+    if not run or len(run) != 2:
+        raise BadInput("tick two runs in the history to compare them")
+    found = [
+        await parts.database(history.result, await parts.database(history.find, each))
+        for each in run
+    ]
+    first, second = sorted(found, key=lambda each: each.created_at)
+    compared = await asyncio.to_thread(compare_runs, first, second)
+    if not compared.comparison:
+        raise BadInput("these runs have no point of a sweep with the same measurements in common")
+    sheet = beside_run(compared.comparison, ("A", "B"))
+    return page(
+        request, "compare.html", runs=(first, second), sheet=sheet, differences=compared.differences
+    )

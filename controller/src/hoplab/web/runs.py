@@ -1,0 +1,99 @@
+"""A run's page, and what can be done from it."""
+
+import functools
+from collections.abc import Iterator
+from itertools import islice
+from uuid import UUID
+
+from fastapi import APIRouter, Request, Response
+
+from hoplab.analysis.result import UNFINISHED, RunProgress, TrialResult
+from hoplab.analysis.summary import labels, look_up
+from hoplab.api import bundles, runs
+from hoplab.api.context import Controller, Parts
+from hoplab.api.runs import RunId
+from hoplab.report.sheets import scaled
+from hoplab.report.topology import drawing, proof_view
+from hoplab.spec.experiment import Experiment, Point
+from hoplab.store import history
+from hoplab.store.database import Database
+from hoplab.web.charts import HEIGHT, MOST_ROLES, WIDTH, charts
+from hoplab.web.pages import Form, go_to, page
+from hoplab.web.results import report_of
+
+router = APIRouter(prefix="/runs/{run}")
+
+_LATEST_TRIALS = 10
+_MOST_HEADLINES = 3
+
+
+@functools.lru_cache(maxsize=8)
+def _experiment(database: Database, run: UUID) -> Experiment:
+    """The live page asks every second, and a large sweep is slow to read."""
+    return database.transact(history.experiment, run)
+
+
+def _headlines(point: Point, trial: TrialResult) -> Iterator[str]:
+    if trial.status == "succeeded":
+        for step, label, result in zip(
+            point.measure, labels(point.measure), trial.measurements, strict=True
+        ):
+            main = step.columns[0]
+            value = look_up(result.model_dump(), main.figure)
+            statistic, _, unit = main.unit.rpartition(" ")
+            yield f"{label}: {statistic} {scaled(value, main.scale)} {unit}"
+
+
+async def _live(request: Request, parts: Controller, run: RunProgress) -> Response:
+    experiment = await parts.database(lambda _: _experiment(parts.database, run.id))
+    trials = await parts.database(history.latest_trials, run.id, _LATEST_TRIALS)
+
+    def point(trial: TrialResult) -> Point:
+        return experiment.points[trial.index // experiment.most_repeats]
+
+    judged = next((t for t in trials if t.topology.verified or t.topology.faults), None)
+    shown = point(judged or trials[0]) if trials else experiment.points[0]
+    engaged = (agent.engagement for agent in parts.dispatcher.fleet.agents.values())
+    by_role = {part.role: part for part in engaged if part and part.run == str(run.id)}
+    charted = {
+        role: by_role[role] for role in islice(experiment.nodes, MOST_ROLES) if role in by_role
+    }
+    return page(
+        request,
+        "live.html",
+        run=run,
+        players=await parts.database(history.players, run.id),
+        drawing=drawing(shown, judged),
+        proof=judged and proof_view(judged, f"trial {judged.position + 1}"),
+        trials=[(t, list(islice(_headlines(point(t), t), _MOST_HEADLINES))) for t in trials],
+        roles=list(charted),
+        more_roles=len(by_role) - len(charted),
+        charts=list(charts(charted)) if charted else [],
+        size=(WIDTH, HEIGHT),
+    )
+
+
+@router.get("")
+async def show(request: Request, parts: Parts, run_id: RunId) -> Response:
+    if (run := await parts.database(history.progress, run_id)).status in UNFINISHED:
+        return await _live(request, parts, run)
+    report = await report_of(parts, run_id)
+    return page(
+        request,
+        "run.html",
+        run=report.run,
+        report=report,
+        address_of=f"/runs/{run_id}/plots/{{}}.svg".format,
+    )
+
+
+@router.post("/cancel")
+async def cancel(parts: Parts, run_id: RunId, given: Form) -> Response:
+    await runs.cancel(parts, run_id)
+    return go_to("/queue" if given.get("from") == "queue" else f"/runs/{run_id}")
+
+
+@router.post("/replay")
+async def replay(parts: Parts, run_id: RunId) -> Response:
+    again = await bundles.replay(parts, run_id, bundles.Replay(virtual=parts.is_one_machine))
+    return go_to(f"/runs/{again.id}")

@@ -1,0 +1,112 @@
+// The editor: line numbers, mistakes at their lines, and a draft that outlasts the page.
+
+const [form, source, lines, verdict, problems] = ["editor", "source", "lines", "verdict", "problems"]
+  .map((id) => document.getElementById(id));
+const draftKey = `draft${location.search}`;
+let mistakes = [];
+let timer;
+
+function element(name, ...children) {
+  const made = document.createElement(name);
+  made.append(...children);
+  return made;
+}
+
+function numberLines() {
+  const numbers = source.value.split("\n").map((_, place) => element("div", place + 1));
+  const style = getComputedStyle(source);
+  const [top, height] = [parseFloat(style.paddingTop), parseFloat(style.lineHeight)];
+  const stripes = [...new Set(mistakes.map(({ line }) => Math.min(line, numbers.length)))].map((line) => {
+    numbers[line - 1].className = "wrong";
+    return `linear-gradient(var(--bad-back) 0 0) 0 ${top + (line - 1) * height}px / 100% ${height}px no-repeat local`;
+  });
+  source.style.background = stripes.slice(0, 100).join();
+  lines.replaceChildren();
+  numbers.forEach((number) => lines.append(number));
+  lines.scrollTop = source.scrollTop;
+}
+
+function goTo({ line, column }) {
+  const all = source.value.split("\n");
+  const before = all.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, 0);
+  // The controller counts characters, and a text area counts an emoji as two.
+  const place = before + [...(all[line - 1] ?? "")].slice(0, column - 1).join("").length;
+  source.focus();
+  source.setSelectionRange(place, place);
+  source.scrollTop = (line - 4) * parseFloat(getComputedStyle(source).lineHeight);
+}
+
+function counted(count, noun) {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function show(heading, found) {
+  mistakes = found;
+  verdict.textContent = heading;
+  verdict.className = heading.startsWith("Valid") ? "good" : "bad";
+  problems.replaceChildren(...found.slice(0, 100).map((mistake) => {
+    const place = [`Line ${mistake.line}`, mistake.path].filter(Boolean).join(": ");
+    const button = element("button", element("strong", place), mistake.message);
+    button.type = "button";
+    button.addEventListener("click", () => goTo(mistake));
+    return element("li", button);
+  }));
+  numberLines();
+}
+
+async function ask(path, body) {
+  const answer = await fetch(path, { method: "POST", body });
+  if (answer.redirected) throw new Error("You are signed out. The draft is kept.");
+  const found = await answer.json().catch(() => ({}));
+  if (!answer.ok) throw new Error(found.detail ?? "The controller cannot check it now.");
+  return found;
+}
+
+async function check() {
+  const asked = source.value;
+  try {
+    const found = await ask("/new/check", new URLSearchParams({ source: asked }));
+    if (asked !== source.value) return;
+    const count = found.problems.length;
+    show(count ? counted(count, "mistake") : `Valid: ${counted(found.trials, "trial")}`, found.problems);
+  } catch (error) {
+    show(error.message, []);
+  }
+}
+
+function changed() {
+  localStorage.setItem(draftKey, source.value);
+  numberLines();
+  clearTimeout(timer);
+  timer = setTimeout(check, 300);
+}
+
+source.addEventListener("input", changed);
+source.addEventListener("scroll", () => (lines.scrollTop = source.scrollTop));
+source.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+});
+document.getElementById("file").addEventListener("change", async ({ target }) => {
+  try {
+    const read = await ask("/new/read", target.files[0]);
+    if (read.problems) return show(`Not opened: ${read.problems[0].message}`, []);
+    source.value = read.source;
+    changed();
+  } catch (error) {
+    show(error.message, []);
+  } finally {
+    target.value = "";
+  }
+});
+document.getElementById("discard").addEventListener("click", () => {
+  localStorage.removeItem(draftKey);
+  location.assign(location.href);
+});
+
+const draft = localStorage.getItem(draftKey);
+if (draft !== null && draft !== source.value && !("submitted" in form.dataset)) {
+  source.value = draft;
+  document.getElementById("restored").hidden = false;
+}
+numberLines();
+check();

@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: hoplab
+    folder: hoplab
+    type: file
+    options:
+      path: ${HOPLAB_DASHBOARDS}
