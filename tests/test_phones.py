@@ -77,7 +77,9 @@ def test_a_phone_refuses_what_a_stranger_sends_and_a_dead_link_is_named(room):
         **with_phone_as("d", "abd"), protocol="pass", measure=[rtt(60, "50ms")]
     )
     eventually(lambda: ":20002 " in inside(room.nodes["a-phone"], "ss", "-uln").stdout)
-    send = "import socket; socket.socket(2, 2).sendto(bytes(99), ('10.78.0.5', 19000))"
+    # The port opens a moment before the counting starts.
+    send = "import socket, time; time.sleep(1); "
+    send += "socket.socket(2, 2).sendto(bytes(99), ('10.78.0.5', 19000))"
     inside(room.nodes["pi-1"], sys.executable, "-c", send)
     [trial] = room.hoplab.result_of(process)["trials"]
     assert trial["nodes"]["d"]["packets"]["rejected_by_reason"] == {"foreign": 1}

@@ -9,7 +9,7 @@ use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
 use hoplab_crypto::Signer;
 use hoplab_protocols::{Authority, Certified, Credentials};
 
-use crate::wire::{Bytes, CERTIFICATE_CONTEXT, Certificate, PacketKey, PacketPath, Scheme};
+use crate::wire::{Bytes, CERTIFICATE_CONTEXT, Certificate, PacketKey, PacketPath, Scheme, Signed};
 
 const AUTHORITY_SIGNATURE_LEN: usize = 64;
 
@@ -41,8 +41,19 @@ impl Keyring {
 
     pub fn credentials(&self, path: &PacketPath) -> Result<Credentials> {
         let Some(name) = &path.scheme else { return Ok(Credentials::default()) };
-        let controller = self.controller(name, path.members.iter().map(|m| m.address).collect())?;
-        let certificates = path.certificates.iter();
+        let members = path.members.iter().map(|member| member.address).collect();
+        let secret = path.secret.0.clone();
+        Ok(Credentials { secret, ..self.for_members(name, members, &path.certificates)? })
+    }
+
+    pub fn for_members<'a>(
+        &self,
+        name: &Scheme,
+        members: Vec<Ipv4Addr>,
+        certificates: impl IntoIterator<Item = &'a Signed>,
+    ) -> Result<Credentials> {
+        let (controller, certificates) =
+            (self.controller(name, members)?, certificates.into_iter());
         Ok(Credentials {
             signature_len: controller.scheme.signature_len(),
             signer: self.signers.get(name).cloned(),
@@ -50,7 +61,7 @@ impl Keyring {
             certificates: certificates
                 .map(|signed| [&signed.signature.0, signed.payload.as_bytes()].concat())
                 .collect(),
-            secret: path.secret.0.clone(),
+            secret: Vec::new(),
         })
     }
 

@@ -101,7 +101,8 @@ pub fn checks(
     let always = |ability, detail: &str| check(ability, Ok(detail.to_owned()));
     let mut checks = vec![
         always("relay", "probes, signs and relays in user space, with a neighbour filter"),
-        always("crypto", "times signature schemes"),
+        always("crypto", "times cryptography"),
+        always("dialogues", "signs contracts, and agrees on keys"),
         check("filter", filter()),
         check("tun", tun()),
         check("iperf3", program("iperf3", "iperf3")),

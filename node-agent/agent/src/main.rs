@@ -15,6 +15,7 @@ mod live;
 mod path;
 mod peers;
 mod radio;
+mod recorder;
 mod schemes;
 mod sensors;
 mod signal;

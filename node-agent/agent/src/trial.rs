@@ -4,23 +4,18 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use hoplab_protocols::Claim;
 
 use crate::credentials::Keyring;
 use crate::host::{self, Filter, Interfaces};
 use crate::path::RunningPath;
 use crate::peers::OutOfStep;
 use crate::radio::{Radios, iw};
+use crate::recorder::Recorder;
 use crate::signal::{Signal, Wake};
 use crate::tasks::{Findings, Scene};
-use crate::wire::{
-    BATCH_CONTEXT, Batch, Draw, PROTOCOL, Plan, Sample, Signed, Step, StepReport, Surroundings,
-    TrialEnd, WifiUse,
-};
+use crate::wire::{Draw, Plan, Step, StepReport, Surroundings, TrialEnd, WifiUse};
 use crate::worker::Node;
 
-const SAMPLES_PER_BATCH: usize = 5_000;
-const CLAIMS_PER_BATCH: usize = 1_000;
 const SET_UP: i32 = -1;
 const SETTLING_S: f64 = 0.3;
 
@@ -60,26 +55,30 @@ pub struct Trial<'a> {
     /// As of the last meeting, so all nodes agree on it.
     went_well: bool,
     idle: Option<Draw>,
-    unspooled: Vec<StepReport>,
-    batches: u32,
+    keyring: &'a Keyring,
+    recorder: &'a Recorder<'a>,
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(
-        node: &'a Node,
-        plan: &'a Plan,
-        halt: &'a Signal,
-        rendezvous: Box<dyn Rendezvous + 'a>,
-    ) -> Self {
-        let (failed_step, went_well, idle, unspooled, batches) = Default::default();
-        Self { node, plan, halt, rendezvous, failed_step, went_well, idle, unspooled, batches }
+    /// A failed trial is reported in its last batch. An error here means the node is unfit to go on.
+    pub fn execute(
+        node: &Node,
+        plan: &Plan,
+        halt: &Signal,
+        rendezvous: Box<dyn Rendezvous + '_>,
+        keyring: &Keyring,
+        radios: &mut Radios,
+    ) -> Result<()> {
+        let ((failed_step, went_well, idle), recorder) =
+            (Default::default(), &Recorder::new(node, plan));
+        Trial { node, plan, halt, rendezvous, failed_step, went_well, idle, keyring, recorder }
+            .go(radios)
     }
 
-    /// A failed trial is reported in its last batch. An error here means the node is unfit to go on.
-    pub fn execute(mut self, keyring: &Keyring, radios: &mut Radios) -> Result<()> {
+    fn go(mut self, radios: &mut Radios) -> Result<()> {
         let (node, mut end) = (self.node, TrialEnd::default());
         let before = node.sensors.enter(true);
-        let outcome = match self.set_up(keyring, radios) {
+        let outcome = match self.set_up(radios) {
             Ok(stage) => self.perform(stage, &mut end),
             Err(error) => {
                 end.error = Some(format!("cannot set up: {error:#}"));
@@ -103,13 +102,13 @@ impl<'a> Trial<'a> {
         if let Some(error) = outcome.as_ref().err().or(restored.as_ref().err()) {
             end.error.get_or_insert_with(|| format!("{error:#}"));
         }
-        self.spool(&[], &[], Some(end))?;
+        self.recorder.end(end)?;
         outcome.or_else(|error| error.downcast::<OutOfStep>().map(drop)).and(restored)
     }
 
-    fn set_up(&mut self, keyring: &Keyring, radios: &mut Radios) -> Result<Stage> {
+    fn set_up(&mut self, radios: &mut Radios) -> Result<Stage> {
         let received = Instant::now();
-        let (node, plan) = (self.node, self.plan);
+        let (node, plan, keyring) = (self.node, self.plan, self.keyring);
         let interfaces = radios.provide(node, plan, self.halt)?;
         self.rendezvous.open(&interfaces)?;
         let configure = || host::configure(&node.journal, &interfaces, plan);
@@ -146,10 +145,8 @@ impl<'a> Trial<'a> {
             Some(Err(error)) => end.error = Some(format!("{error:#}")),
             Some(Ok((report, passages))) => {
                 end.packets = report.counters;
-                self.spool_samples(&passages)?;
-                for claims in report.claims.chunks(CLAIMS_PER_BATCH) {
-                    self.spool(&[], claims, None)?;
-                }
+                self.recorder.save(&passages)?;
+                self.recorder.save_claims(&report.claims)?;
             }
         }
         Ok(())
@@ -183,6 +180,8 @@ impl<'a> Trial<'a> {
             step: index,
             node: self.node,
             stage,
+            keyring: self.keyring,
+            recorder: self.recorder,
             halt: self.halt,
             deadline: deadline(),
         };
@@ -212,7 +211,7 @@ impl<'a> Trial<'a> {
         if let Some(activity) = activity {
             self.attempt(index, &mut error, activity.finish(&scene, &mut findings));
         }
-        self.unspooled.push(StepReport {
+        self.recorder.note(StepReport {
             step: index,
             facts: findings.facts,
             error,
@@ -220,7 +219,7 @@ impl<'a> Trial<'a> {
             draw,
             wifi,
         });
-        self.spool_samples(&findings.samples)?;
+        self.recorder.save(&findings.samples)?;
         met
     }
 
@@ -248,26 +247,5 @@ impl<'a> Trial<'a> {
         self.failed_step = self.rendezvous.meet(barrier, self.failed_step)?;
         self.went_well = self.failed_step.is_none();
         Ok(())
-    }
-
-    fn spool_samples(&mut self, samples: &[Sample]) -> Result<()> {
-        samples.chunks(SAMPLES_PER_BATCH).try_for_each(|some| self.spool(some, &[], None))
-    }
-
-    fn spool(&mut self, samples: &[Sample], claims: &[Claim], end: Option<TrialEnd>) -> Result<()> {
-        let payload = serde_json::to_string(&Batch {
-            protocol: PROTOCOL,
-            run: self.plan.run.clone(),
-            trial: self.plan.trial,
-            role: self.plan.role.clone(),
-            number: self.batches,
-            samples: samples.to_vec(),
-            claims: claims.to_vec(),
-            steps: std::mem::take(&mut self.unspooled),
-            end,
-        })?;
-        self.batches += 1;
-        let signature = self.node.identity.sign(BATCH_CONTEXT, payload.as_bytes());
-        self.node.spool.push(&Signed { payload, signature })
     }
 }

@@ -141,7 +141,7 @@ impl Shift {
                     Some(peers) => Box::new(AmongPeers::new(&plan, peers, &self.halt)),
                     None => Box::new(ThroughController { shift: self, plan: &plan }),
                 };
-                Trial::new(node, &plan, &self.halt, rendezvous).execute(&keyring, radios)?;
+                Trial::execute(node, &plan, &self.halt, rendezvous, &keyring, radios)?;
                 self.report(Progress::TrialEnded);
             }
         }

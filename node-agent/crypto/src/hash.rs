@@ -44,3 +44,23 @@ impl Hash {
         }
     }
 }
+
+pub type Hasher = fn(&[u8]) -> Result<Vec<u8>, Error>;
+
+/// Any hash by itself, for timing.
+pub fn hasher(name: &str) -> Result<Hasher, Error> {
+    macro_rules! of {
+        ($algorithm:ident) => {
+            |message| Ok(digest(&aws_lc_rs::digest::$algorithm, message).as_ref().to_vec())
+        };
+    }
+    Ok(match name {
+        "md5" => |message| Ok(openssl::hash::hash(MessageDigest::md5(), message)?.to_vec()),
+        "sha1" => of!(SHA1_FOR_LEGACY_USE_ONLY),
+        "sha224" => of!(SHA224),
+        "sha256" => of!(SHA256),
+        "sha384" => of!(SHA384),
+        "sha512" => of!(SHA512),
+        _ => return Err(Error::UnknownHash(name.to_owned())),
+    })
+}

@@ -1,32 +1,48 @@
-//! Signature schemes under study, each behind [`Scheme`].
+//! The schemes under study: signatures behind [`Scheme`], and Diffie-Hellman behind [`Group`].
 //!
 //! The weak ones (RSA-512, MD5, 113-bit curves) are here because papers measured them. Nothing
 //! outside an experiment's own packets relies on them.
 
+pub mod aes;
 mod aws_lc;
+mod curve;
 mod ecdsa;
 mod ed25519;
 mod hash;
 mod ml_dsa;
+pub mod ml_kem;
+mod modular;
 mod p256;
 mod rsa;
+mod slh_dsa;
 
-pub use hash::Hash;
+pub use curve::{Curve, Form};
+pub use hash::{Hash, hasher};
 
 /// Returns the scheme for a name such as `rsa-1024`, or `None` if the name is another family's.
 type Family = fn(name: &str, hash: Hash) -> Option<Result<Box<dyn Scheme>, Error>>;
 
-const FAMILIES: &[Family] =
-    &[rsa::by_name, p256::by_name, ecdsa::by_name, ed25519::by_name, ml_dsa::by_name];
+const FAMILIES: &[Family] = &[
+    rsa::by_name,
+    p256::by_name,
+    ecdsa::by_name,
+    ed25519::by_name,
+    ml_dsa::by_name,
+    slh_dsa::by_name,
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("unknown signature scheme {0:?}")]
+    #[error("unknown scheme {0:?}")]
     UnknownScheme(String),
     #[error("unknown hash {0:?}")]
     UnknownHash(String),
     #[error("the public key does not belong to this scheme")]
     ForeignKey,
+    #[error("the value is not an element of the group")]
+    NotInGroup,
+    #[error("SLH-DSA: {0}")]
+    SlhDsa(&'static str),
     #[error("OpenSSL: {0}")]
     OpenSsl(#[from] openssl::error::ErrorStack),
     #[error("aws-lc refused the operation")]
@@ -56,6 +72,35 @@ pub fn scheme(signature: &str, hash: &str) -> Result<Box<dyn Scheme>, Error> {
         .iter()
         .find_map(|family| family(signature, hash))
         .unwrap_or_else(|| Err(Error::UnknownScheme(signature.to_owned())))
+}
+
+/// A group for Diffie-Hellman. Elements and secrets are big-endian bytes.
+pub trait Group: Send + Sync {
+    fn element_len(&self) -> usize;
+    fn secret(&self) -> Result<Vec<u8>, Error>;
+    /// The element, or else the generator, taken `secret` times. It checks the element.
+    fn multiply(&self, element: Option<&[u8]>, secret: &[u8]) -> Result<Vec<u8>, Error>;
+    /// The part of an element from which keys and further secrets come: a point's x.
+    fn coordinate<'a>(&self, element: &'a [u8]) -> &'a [u8];
+}
+
+/// `dh-BITS` or `ecdh-CURVE`.
+pub fn group(name: &str, form: Form) -> Result<Box<dyn Group>, Error> {
+    match name.split_once('-') {
+        Some(("dh", bits)) => Ok(Box::new(modular::Modular::of(bits)?)),
+        Some(("ecdh", curve)) => Ok(Box::new(Curve::by_name(curve, form)?)),
+        _ => Err(Error::UnknownScheme(name.to_owned())),
+    }
+}
+
+pub fn random<const N: usize>() -> Result<[u8; N], Error> {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn sha256(parts: &[&[u8]]) -> Vec<u8> {
+    aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &parts.concat()).as_ref().to_vec()
 }
 
 pub fn openssl_version() -> &'static str {
@@ -129,6 +174,36 @@ mod tests {
             let key = signer.public_key().unwrap();
             let verifier = scheme(name, "sha1").unwrap().verifier(&key).unwrap();
             assert!(!verifier.verify(b"packet", &sign(&*md5, &*signer, b"packet")), "{name}");
+        }
+    }
+
+    #[test]
+    fn slh_dsa_signs_and_refuses() {
+        let scheme = scheme("slh-dsa-sha2-128f", "sha256").unwrap();
+        let signer = scheme.generate().unwrap();
+        let verifier = scheme.verifier(&signer.public_key().unwrap()).unwrap();
+        let signature = sign(&*scheme, &*signer, b"packet");
+        assert_eq!(signature.len(), 17_088);
+        assert!(verifier.verify(b"packet", &signature));
+        assert!(!verifier.verify(b"pocket", &signature) && !verifier.verify(b"packet", &[]));
+    }
+
+    #[test]
+    fn both_sides_of_every_group_reach_one_key_and_refuse_what_is_not_in_it() {
+        let curves = [Form::Tagged, Form::Bare, Form::Compressed, Form::OnlyX].into_iter();
+        let curves = curves.zip([41, 40, 21, 20]).map(|(form, len)| ("ecdh-secp160r1", form, len));
+        for (name, form, length) in curves.chain([("dh-512", Form::Bare, 64)]) {
+            let group = group(name, form).unwrap();
+            let (a, b) = (group.secret().unwrap(), group.secret().unwrap());
+            let key = |own: &[u8], other: &[u8]| {
+                let public = group.multiply(None, other).unwrap();
+                assert_eq!((public.len(), group.element_len()), (length, length));
+                group.coordinate(&group.multiply(Some(&public), own).unwrap()).to_vec()
+            };
+            assert_eq!(key(&a, &b), key(&b, &a));
+            assert_ne!(key(&a, &b), key(&a, &a));
+            assert!(group.multiply(Some(&vec![0xff; length]), &a).is_err(), "{name}");
+            assert!(group.multiply(Some(&[0]), &a).is_err(), "{name}");
         }
     }
 

@@ -47,6 +47,8 @@ class Comparison(Result):
     value: float | None
     low: float | None
     high: float | None
+    measured: bool = True
+    """False if the run has none of the measurements behind the figure."""
     calibrated: bool = False
     """The reference was used to set the emulation, so agreeing with it proves nothing."""
     verdict: Literal["agrees", "misses", "moved"] | None

@@ -36,7 +36,8 @@ def assess(
     found, steps = Assessment(), Script(len(point.measure)).measurements
     if point.medium and air is None:
         found.warnings.append("the medium was not emulated: that needs the one-machine lab")
-    if devices and air is None and not point.protocol.settings:
+    all_paced = all(step.paces_itself for step in point.measure)
+    if devices and air is None and not point.protocol.settings and not all_paced:
         found.warnings.append(
             "with plain, real nodes run at their own speed; use pass to slow them"
         )
@@ -53,6 +54,13 @@ def assess(
             if role in devices:
                 busy = paced[role].device_busy if role in paced else 0
                 busy += tally.busy[member] if tally else 0
+                if record := reports[role].evidence(step).facts.get("record"):
+                    busy += record["device_ns"]
+                    if record["late_ns"] > max(record["device_ns"] / 2, _LONG_NS / 10):
+                        slow = f"{role} was slower than the device that it emulates"
+                        found.failures.append(
+                            f"measure[{index}]: the host could not keep up: {slow}"
+                        )
                 found.busy_seconds.setdefault(role, {})[step] = busy / 1e9
         shares.append(_check_pace(f"measure[{index}]", tally, paced, found))
     if late := [str(index) for index, share in enumerate(shares) if share > _WORTH_A_WARNING]:

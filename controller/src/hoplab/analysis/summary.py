@@ -12,6 +12,7 @@ from hoplab.measurements.base import Measurement
 from hoplab.spec.base import fold
 from hoplab.spec.expect import LEAST_REPEATS_BEFORE_STOPPING, Selector, matches
 from hoplab.spec.experiment import Experiment
+from hoplab.spec.problems import describe
 
 Series = dict[int, float]
 """By repetition."""
@@ -38,16 +39,24 @@ def paired(series: Series, baseline: Series) -> list[float]:
     return [value - baseline[repeat] for repeat, value in series.items() if repeat in baseline]
 
 
-def labels(measure: Sequence[Measurement]) -> list[str]:
-    """Each one's type, and the settings in which it differs from others of that type."""
+def distinctions(measure: Sequence[Measurement]) -> list[dict[str, str]]:
+    """For each, by key: the settings in which it differs from others of its type."""
     steps = [step.model_dump(mode="json") for step in measure]
 
-    def label(index: int, own: dict[str, Any]) -> str:
+    def words(index: int, own: dict[str, Any]) -> dict[str, str]:
         alike = [step for step in steps if step["type"] == own["type"]]
-        differing = [f"{k}={v}" for k, v in own.items() if any(other[k] != v for other in alike)]
-        return " ".join([own["type"], *differing, *[f"[{index}]"] * (alike.count(own) > 1)])
+        differing = (
+            key for key, value in own.items() if any(other[key] != value for other in alike)
+        )
+        place = {"": f"[{index}]"} if alike.count(own) > 1 else {}
+        return {key: f"{key}={describe(own[key])}" for key in differing} | place
 
-    return [label(index, own) for index, own in enumerate(steps)]
+    return [words(index, own) for index, own in enumerate(steps)]
+
+
+def labels(measure: Sequence[Measurement]) -> list[str]:
+    named = zip(measure, distinctions(measure), strict=True)
+    return [" ".join([step.type, *words.values()]) for step, words in named]
 
 
 class Figures:

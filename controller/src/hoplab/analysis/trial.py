@@ -1,15 +1,15 @@
 """A trial's outcome, from the batches that its nodes signed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hoplab.analysis import nodes
 from hoplab.analysis.accounts import AirTally
 from hoplab.analysis.cheats import cheat_results
 from hoplab.analysis.conditions import spoilers
 from hoplab.analysis.emulation import assess
-from hoplab.analysis.energy import model_of
-from hoplab.analysis.metering import doubts
+from hoplab.analysis.energy import WINS, model_of
+from hoplab.analysis.metering import above_idle, doubts, metered
 from hoplab.analysis.proof import describe_faults, judge_topology
 from hoplab.analysis.radio import radio_result, routing_result
 from hoplab.analysis.reports import NodeReport
@@ -21,8 +21,11 @@ from hoplab.plan.layout import Script
 from hoplab.plan.setting import as_forwarded
 from hoplab.spec.device import Device
 from hoplab.spec.experiment import Experiment, Point
+from hoplab.spec.profiles import built_in
 from hoplab.wire.plan import Plan
 from hoplab.wire.results import Batch
+
+_MOST_ERRORS = 4
 
 
 @dataclass(frozen=True)
@@ -77,10 +80,11 @@ def judge(
         if not any(step in report.steps for report in reports.values()):
             break
         label = f"measure[{index}] ({point.measure[index].type})"
-        result, own = _measurement(point, point.measure[index], step, reports)
+        result, own = _measurement(point, point.measure[index], step, reports, devices)
         result.cost = nodes.cost(spenders.values(), step)
         is_emulated = emulated.emulation and point.measure[index].is_emulated
-        result.source = "emulated" if is_emulated else "measured"
+        is_paced = point.measure[index].paces_itself and bool(devices)
+        result.source = "emulated" if is_emulated or is_paced else "measured"
         measurements.append(result)
         warnings += [f"{label}: {doubt}" for doubt in own]
         errors += [f"{label}: {result.error}"] if result.error else []
@@ -141,10 +145,33 @@ def _errors(reports: Mapping[str, NodeReport], step: int) -> list[str]:
     return [f"{role}: {error}" for role, report in reports.items() if (error := report.error(step))]
 
 
+def _first_few(errors: list[str]) -> str:
+    """In a large group, nearly all have the same to say."""
+    more = [f"and {len(errors) - _MOST_ERRORS} more"] * (len(errors) > _MOST_ERRORS)
+    # A party that failed says why, and the others only that it did.
+    return "; ".join([*sorted(errors, key=lambda e: e.endswith(" failed"))[:_MOST_ERRORS], *more])
+
+
 def _measurement(
-    point: Point, measurement: Measurement, step: int, reports: Mapping[str, NodeReport]
+    point: Point,
+    measurement: Measurement,
+    step: int,
+    reports: Mapping[str, NodeReport],
+    devices: Mapping[str, Device],
 ) -> tuple[MeasurementResult, list[str]]:
-    evidence = {role: report.evidence(step) for role, report in reports.items()}
+    def joules(report: NodeReport) -> float | None:
+        found = metered(report, [step]) if step in report.steps else ""
+        return None if isinstance(found, str) else above_idle(found)
+
+    evidence = {
+        role: replace(
+            report.evidence(step),
+            topology=point.topology,
+            device=devices.get(role) or built_in(WINS.name),
+            joules=joules(report),
+        )
+        for role, report in reports.items()
+    }
     summary, parts = measurement.summarise(evidence), None
     if measurement.traced:
         [path] = measurement.paths
@@ -154,7 +181,7 @@ def _measurement(
         measurement.model_dump(mode="json")
         | summary.figures
         | {
-            "error": "; ".join(_errors(reports, step)) or summary.error,
+            "error": _first_few(_errors(reports, step)) or summary.error,
             "delivered_bytes": summary.delivered_bytes,
             "cost": None,
             "breakdown": parts,

@@ -1,6 +1,6 @@
 """A figure's name carries its unit."""
 
-_UNITS = {"_ms": "ms", "_bps": "bit/s", "joules": "J", "loss": "share"}
+_UNITS = {"_ms": "ms", "_bps": "bit/s", "_mj": "mJ", "joules": "J", "loss": "share"}
 
 
 def unit_of(figure: str) -> str:

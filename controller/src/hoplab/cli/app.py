@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hoplab import __version__
-from hoplab.cli import bundles, experiments, records, replay, report, run, servers, site
+from hoplab.cli import bundles, devices, experiments, records, replay, report, run, servers, site
 from hoplab.errors import HoplabError
 
 app = typer.Typer(
@@ -35,6 +35,8 @@ for verb in (
     records.cancel,
     site.doctor,
     site.survey,
+    devices.profile,
+    devices.advise,
     servers.lab,
     servers.serve,
     experiments.schema,

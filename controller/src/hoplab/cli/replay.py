@@ -25,7 +25,8 @@ def replay(
 ) -> None:
     """Run something again, and compare with the original or the paper.
 
-    The studies are scp-four-pda and cashnet-four-laptops. A bundle is imported first.
+    The studies are scp-four-pda, cashnet-four-laptops, contract-signing-phones, group-keys and
+    key-establishment-energy. A bundle is imported first.
     """
     from hoplab import study
     from hoplab.spec.base import fold

@@ -10,7 +10,18 @@ from uuid import UUID
 
 from hoplab.analysis.result import Player
 from hoplab.wire.base import Wire
-from hoplab.wire.messages import Hello, Live, Reached, Ready, Refused, Released, Time, Visit
+from hoplab.wire.messages import (
+    Check,
+    Hello,
+    Inventory,
+    Live,
+    Reached,
+    Ready,
+    Refused,
+    Released,
+    Time,
+    Visit,
+)
 from hoplab.wire.results import Batch
 
 Report = Ready | Time | Reached | Released | Visit | Batch
@@ -65,6 +76,25 @@ class Agent:
         inventory = self.hello.inventory
         able = {"abilities": sorted(inventory.abilities)}
         return Player.model_validate(dict(self.hello) | dict(inventory) | able)
+
+    @property
+    def inventory(self) -> Inventory:
+        """With how it is fed and whether its radios are on, which can change at any time."""
+        stated, gauges = self.hello.inventory, self.live[-1].gauges if self.live else {}
+        if "radios_on" not in gauges:
+            return stated
+        on_battery, radios_on = bool(gauges.get("on_battery")), bool(gauges["radios_on"])
+        states = (
+            ("battery", on_battery, "it is on mains", "unplug it"),
+            ("mains", not on_battery, "it is on battery", "plug it in"),
+            ("radios-on", radios_on, "no radio is on", "sudo rfkill unblock all"),
+            ("radios-off", not radios_on, "a radio is on", "sudo rfkill block all"),
+        )
+        now = [
+            Check(ability=name, found=holds, detail=why, fix=fix)
+            for name, holds, why, fix in states
+        ]
+        return stated.model_copy(update={"checks": [*stated.checks, *now]})
 
     def send(self, message: Wire) -> None:
         if self.outbox:

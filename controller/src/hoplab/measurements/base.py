@@ -2,7 +2,7 @@
 
 import socket
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from typing import Any, ClassVar
@@ -10,9 +10,10 @@ from typing import Any, ClassVar
 from pydantic import Field, ValidationInfo, field_validator
 
 from hoplab.spec.base import Role, Section, fold
+from hoplab.spec.device import Device
 from hoplab.spec.radio import Radio
 from hoplab.spec.topology import Topology
-from hoplab.wire.base import Side, Task, Traffic
+from hoplab.wire.base import Scheme, Side, Signed, Task, Traffic
 from hoplab.wire.results import Sample
 
 TaskModel = type[Task]
@@ -31,6 +32,10 @@ class Site:
     link_addresses: Mapping[str, IPv4Address]
     adapters: Mapping[tuple[str, str], str]
     """By role and neighbour: the role's Bluetooth address on that link."""
+    devices: Mapping[str, Device]
+    certify: Callable[[str, Scheme], Signed]
+    """The certificate of a role's key."""
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,11 @@ class Evidence:
     facts: Mapping[str, Any] = field(default_factory=dict)
     samples: list[Sample] = field(default_factory=list)
     link_address: str = ""
+    topology: Topology | None = None
+    device: Device | None = None
+    """The one that it emulates, or else the one that the energy model stands for."""
+    joules: float | None = None
+    """Above idle, if it has a meter."""
 
     def of(self, metric: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.metric == metric]
@@ -89,6 +99,27 @@ class Measurement(Section):
     """If not, it is taken even when the proof has failed."""
     is_emulated: ClassVar[bool] = True
     """If not, an emulated air or device has no part in its figures."""
+    paces_itself: ClassVar[bool] = False
+    """Its task keeps an emulated device's pace, whatever forwards its packets."""
+
+    @property
+    def axes(self) -> dict[str, float]:
+        """By label: its own numbers that a plot may run along."""
+        return {"Size (bytes)": size} if (size := getattr(self, "size", None)) is not None else {}
+
+    @property
+    def described(self) -> dict[str, Any]:
+        """What `method` is filled in with."""
+        return self.model_dump(mode="json")
+
+    @property
+    def keys(self) -> dict[str, Scheme]:
+        """By role: the certified key that it needs."""
+        return {}
+
+    def operations_of(self, role: str) -> tuple[str, tuple[str, ...]]:
+        """A scheme, and the operations of it that the role's device must have times for."""
+        return "", ()
 
     def misfit(self, topology: Topology, radio: Radio) -> str | None:
         """Why it cannot be taken there."""

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from dataclasses import replace
+from ipaddress import IPv4Address
 
 from hoplab.plan import layout
 from hoplab.plan.network import networks
@@ -37,6 +38,8 @@ def schemes_for(experiment: Experiment) -> dict[str, list[Scheme]]:
         if scheme := point.protocol.scheme:
             for role in experiment.nodes if point.protocol.relays_sign else point.endpoints:
                 needed[role][scheme] = None
+        for role, own in (key for step in point.measure for key in step.keys.items()):
+            needed[role][own] = None
     return {role: list(schemes) for role, schemes in needed.items()}
 
 
@@ -50,7 +53,14 @@ def build_plans(
     trial = replace(trial, point=as_forwarded(trial.point, setting.user_space))
     point, roles = trial.point, list(setting.nodes)
     network, paths = networks(setting, point), _packet_paths(setting, trial, now)
-    radio, script = radios(setting, point, following), steps(setting, trial)
+
+    def certify(role: str, scheme: Scheme) -> Signed:
+        address = paths[role].address if paths else setting.link_addresses[role]
+        return _certificate(
+            setting, role, address, scheme, range(now, now + _whole_trial(setting, point))
+        )
+
+    radio, script = radios(setting, point, following), steps(setting, trial, certify)
     peers = None
     if leaves_controller(setting, point):
         key, seconds = secrets.token_bytes(32), longest_seconds(setting, point)
@@ -76,17 +86,29 @@ def build_plans(
 
 
 def issue_certificate(setting: Setting, point: Point, role: str, now: int) -> Signed:
-    key = next(key for key in setting.nodes[role].keys if key.scheme == point.protocol.scheme)
-    whole_trial = longest_seconds(setting, point) + _CERTIFICATE_MARGIN_SECONDS
-    lifetime = point.protocol.certificate_seconds or whole_trial
+    """For the packet path."""
+    assert point.protocol.scheme
+    lifetime = point.protocol.certificate_seconds or _whole_trial(setting, point)
+    address = layout.path_addresses(setting.nodes)[role]
+    return _certificate(setting, role, address, point.protocol.scheme, range(now, now + lifetime))
+
+
+def _whole_trial(setting: Setting, point: Point) -> int:
+    return longest_seconds(setting, point) + _CERTIFICATE_MARGIN_SECONDS
+
+
+def _certificate(
+    setting: Setting, role: str, address: IPv4Address, scheme: Scheme, valid: range
+) -> Signed:
+    key = next(key for key in setting.nodes[role].keys if key.scheme == scheme)
     certificate = Certificate(
         run=setting.run,
         role=role,
-        address=layout.path_addresses(setting.nodes)[role],
-        scheme=key.scheme,
+        address=address,
+        scheme=scheme,
         public_key=key.public_key,
-        not_before=now - _BACKDATING_SECONDS,
-        not_after=now + min(lifetime, _LONGEST_CERTIFICATE_SECONDS - _BACKDATING_SECONDS),
+        not_before=valid.start - _BACKDATING_SECONDS,
+        not_after=min(valid.stop, valid.start + _LONGEST_CERTIFICATE_SECONDS - _BACKDATING_SECONDS),
     )
     return setting.certify(certificate)
 

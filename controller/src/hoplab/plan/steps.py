@@ -1,18 +1,19 @@
 """A trial's steps for each role: proof, measurements, proof."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from hoplab.measurements.base import Site
 from hoplab.plan import layout
 from hoplab.plan.radios import adapters
-from hoplab.plan.setting import Setting
+from hoplab.plan.setting import Setting, draw
 from hoplab.spec.experiment import Point, Trial
-from hoplab.wire.base import Task, Traffic
+from hoplab.wire.base import Scheme, Signed, Task, Traffic
 from hoplab.wire.plan import ProveLinks, ProvePaths, Step, Target
 
 _PROOF_PATIENCE_MS = 2_000
 _REAL_PROOF_PATIENCE_MS = 10_000
+_PATIENCE_PER_LINK_MS = 2
 _PROOF_SLACK_MS = 18_000
 _BABEL_HELLOS = 30
 _BABEL_SLACK_MS = 30_000
@@ -24,6 +25,7 @@ _METER_SETTLING_SECONDS = 10
 def _patience_ms(setting: Setting, point: Point) -> tuple[int, int]:
     """For links, and for paths."""
     links = _PROOF_PATIENCE_MS if setting.virtual else _REAL_PROOF_PATIENCE_MS
+    links = max(links, _PATIENCE_PER_LINK_MS * len(point.topology.pairs))
     routing = _BABEL_SLACK_MS + _BABEL_HELLOS * point.babel.hello // 10**6 if point.babel else 0
     return links, links + routing
 
@@ -36,7 +38,9 @@ def longest_seconds(setting: Setting, point: Point) -> int:
     return math.ceil(measuring + proofs / 1000 + rest + (0 if setting.virtual else _RADIO_SECONDS))
 
 
-def steps(setting: Setting, trial: Trial) -> dict[str, list[Step]]:
+def steps(
+    setting: Setting, trial: Trial, certify: Callable[[str, Scheme], Signed]
+) -> dict[str, list[Step]]:
     point, roles, on_link = trial.point, list(setting.nodes), setting.link_addresses
     script, (links_ms, paths_ms) = layout.Script(len(point.measure)), _patience_ms(setting, point)
     addresses = layout.path_addresses(roles) if point.protocol.settings else on_link
@@ -50,8 +54,10 @@ def steps(setting: Setting, trial: Trial) -> dict[str, list[Step]]:
                 Step(task=tasks.get(role), needs=needs, timeout_ms=timeout_ms, flow=flow)
             )
 
+    measured = point.paths
+
     def targets(role: str) -> list[Target]:
-        routes = [point.topology.route(*path) for path in point.paths if path[0] == role]
+        routes = [point.topology.route(*path) for path in measured if path[0] == role]
         return [Target(address=addresses[r[-1]], hops=len(r) - 1) for r in routes if r]
 
     def prove(moment: str) -> None:
@@ -69,7 +75,10 @@ def steps(setting: Setting, trial: Trial) -> dict[str, list[Step]]:
 
     prove("before")
     for step, measurement in zip(script.measurements, point.measure, strict=True):
-        site = Site(addresses, script.port(trial.index, step), on_link, adapters(setting, point))
+        port, seed = script.port(trial.index, step), draw(f"{setting.seed}:{trial.index}:{step}", 4)
+        site = Site(
+            addresses, port, on_link, adapters(setting, point), setting.devices, certify, seed
+        )
         needs = step if measurement.needs_topology else 0
         timeout_ms = math.ceil(measurement.timeout_seconds * 1000)
         add(measurement.tasks(site), needs, timeout_ms, measurement.traffic(site.port))

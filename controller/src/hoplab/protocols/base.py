@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from hoplab.analysis.accounts import Ledger
 from hoplab.ledger.books import Books
@@ -59,6 +59,13 @@ class SigningProtocol(Signing, PathProtocol):
     """How many a node may sign and verify on. Left out: all, or a virtual node's share."""
     reward: Credits = 1
     """Credits that a relay earns for a packet."""
+
+    @field_validator("signature")
+    @classmethod
+    def _fits_a_packet(cls, signature: str) -> str:
+        if signature.startswith("slh-dsa"):
+            raise ValueError("SLH-DSA is too large for packets. Use it in crypto or contract.")
+        return signature
 
 
 class SourceSigningSettings(PathSettings):

@@ -1,11 +1,11 @@
-"""The signature schemes that the agent has."""
+"""The signature and key-agreement schemes that the agent has."""
 
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from hoplab.spec.base import Section, fold, one_of
-from hoplab.spec.problems import closest, quoted
+from hoplab.spec.problems import closest, quoted, suggest
 from hoplab.wire.base import Scheme
 
 HASHES = ("md5", "sha1", "sha256")
@@ -35,7 +35,21 @@ SIGNATURES = (
     "ed25519",
     "ml-dsa-44",
     "ml-dsa-65",
+    "slh-dsa-sha2-128f",
+    "slh-dsa-sha2-128s",
 )
+LEVELS = {
+    112: ("dh-512", "ecdh-secp112r1"),
+    160: ("dh-1024", "ecdh-secp160r1"),
+    224: ("dh-2048", "ecdh-secp224r1"),
+    256: ("dh-3072", "ecdh-prime256v1"),
+    384: ("dh-7680", "ecdh-secp384r1"),
+    521: ("dh-15360", "ecdh-secp521r1"),
+}
+"""Groups of about equal strength, by the curve's bits, as Wang, Ramamurthy and Zou pair them."""
+GROUPS = (*(modular for modular, _ in LEVELS.values()), *(f"ecdh-{curve}" for curve in CURVES))
+KEMS = ("ml-kem-512", "ml-kem-768", "ml-kem-1024")
+CIPHER = "aes-128"
 _SAME_CURVE = {
     "ecdsa-p-256": "ecdsa-prime256v1",
     "ecdsa-p256": "ecdsa-prime256v1",
@@ -54,10 +68,21 @@ def _known(text: str) -> str:
         hint += f"Curves: {', '.join(CURVES)}."
     else:
         hint += "Use rsa-BITS (512 to 4096, in steps of 64), ecdsa-CURVE, ed25519,"
-        hint += " ml-dsa-44 or ml-dsa-65."
+        hint += " ml-dsa-44, ml-dsa-65, slh-dsa-sha2-128f or slh-dsa-sha2-128s."
     raise ValueError(f"unknown signature {quoted(text)}. {hint}")
 
 
+def _any_known(text: str) -> str:
+    if (name := fold(text)) in (*GROUPS, *KEMS, CIPHER):
+        return name
+    if name.startswith(("dh", "ecdh", "ml-kem", "aes")):
+        raise ValueError(
+            f"unknown scheme {quoted(text)}. {suggest(name, (CIPHER, *KEMS, *GROUPS), 'Choices')}"
+        )
+    return _known(text)
+
+
+AnyScheme = Annotated[str, AfterValidator(_any_known), Field(examples=["rsa-2048", "ml-kem-768"])]
 Signature = Annotated[
     str, AfterValidator(_known), Field(examples=["ed25519", "ecdsa-sect163k1", "rsa-1024"])
 ]
@@ -67,7 +92,7 @@ class Signing(Section):
     """The keys that choose a scheme."""
 
     signature: Signature = "ed25519"
-    """rsa-BITS, ecdsa-CURVE, ed25519, ml-dsa-44 or ml-dsa-65."""
+    """rsa-BITS, ecdsa-CURVE, ed25519, ml-dsa-44 or ml-dsa-65. Off the packet path, SLH-DSA too."""
     hash: Annotated[str, one_of(*HASHES, what="hash")] = "sha256"
     """md5, sha1 or sha256: what RSA and ECDSA sign. The other schemes fix their own."""
 

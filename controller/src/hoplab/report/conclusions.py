@@ -48,9 +48,9 @@ def expectation_lines(run: RunResult) -> Iterator[Text]:
     yield from (text(remarks.miss(each), "red") for each in missed[:_MOST_ROWS])
 
 
-def _print(sheet: Sheet) -> Iterator[RenderableType]:
+def sheet_parts(sheet: Sheet) -> Iterator[RenderableType]:
     grid = table(*sheet.columns)
-    for column in grid.columns[sheet.labels : -1]:
+    for column in grid.columns[sheet.labels : None if sheet.columns[-1] else -1]:
         column.justify = "right"
     for *cells, verdict in sheet.rows:
         style = "red" if verdict.endswith(("MISSES", "MOVED")) else _STYLES.get(verdict, "")
@@ -63,13 +63,13 @@ def _print(sheet: Sheet) -> Iterator[RenderableType]:
 def paper_table(name: str, rows: Sequence[Comparison]) -> Iterator[RenderableType]:
     sheet = beside_paper(name, rows)
     yield heading(sheet.title)
-    yield from _print(sheet)
+    yield from sheet_parts(sheet)
 
 
 def comparison_table(
     rows: Sequence[Comparison], differences: Sequence[Difference], names: tuple[str, str]
 ) -> Iterator[RenderableType]:
-    yield from _print(beside_run(rows, names))
+    yield from sheet_parts(beside_run(rows, names))
     if not differences:
         yield "Nodes, hardware, versions and settings are the same."
         return

@@ -38,6 +38,9 @@ def scaled(value: float | None, scale: float) -> str:
 
 def beside_paper(name: str, rows: Sequence[Comparison]) -> Sheet:
     published = study.study(name)
+    # A form leaves measurements out. Their figures are counted, and not listed.
+    absent = [row for row in rows if row.value is None and not row.measured]
+    rows = [row for row in rows if row not in absent]
     notes = list(dict.fromkeys(row.note for row in rows if row.note))
     tests = {figure.title: figure.test for figure in published.figures}
 
@@ -54,7 +57,11 @@ def beside_paper(name: str, rows: Sequence[Comparison]) -> Sheet:
     verdict = ""
     if tested := [row.verdict for row in rows if row.verdict and not row.calibrated]:
         verdict = f"{tested.count('agrees')} of {len(tested)} predictions agree: within"
-        verdict += f" {study.TOLERANCE:.0%}, below the bound, or in the same order."
+        shares = sorted(
+            {each.tolerance for each in published.figures if each.test == "within"} - {0}
+        )
+        within = " or ".join(f"{share:.0%}" for share in shares)
+        verdict += f" {within}, below the bound, or in the same order."
     calibrated = ["Calibrated figures were used to set the emulation, and prove nothing."]
     return Sheet(
         "beside-paper",
@@ -64,6 +71,7 @@ def beside_paper(name: str, rows: Sequence[Comparison]) -> Sheet:
         [cells(row) for row in rows],
         verdict,
         [
+            *[f"{len(absent)} more figures were not measured in this run."] * bool(absent),
             *calibrated * any(row.calibrated for row in rows),
             *(f"[{place}] {note}" for place, note in enumerate(notes, 1)),
             *published.notes,

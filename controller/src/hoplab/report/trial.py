@@ -6,8 +6,10 @@ from rich.console import RenderableType
 
 from hoplab.analysis.accounts import Breakdown, Ledger, Times
 from hoplab.analysis.result import TrialResult
+from hoplab.report.conclusions import sheet_parts
+from hoplab.report.details import detail_sheets
 from hoplab.report.site import site_tables
-from hoplab.report.terminal import Cells, section
+from hoplab.report.terminal import Cells, heading, section
 
 
 def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
@@ -16,6 +18,8 @@ def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
             title = f"RTT hop by hop: measure[{index}], means of {parts.probes:,} probes, in ms"
             titles = ["", "queueing", "verifying", "signing", "total"]
             yield from section(title, titles, 1, _round_trip(parts))
+        for sheet in detail_sheets(measurement, "", f"measure[{index}]"):
+            yield from (heading(sheet.title), *sheet_parts(sheet))
     titles = ["node", "packet type", "packets", "queueing", "verifying", "signing", "sending"]
     title = "Time per packet: median (p99), in µs"
     yield from section(title, [*titles, "signature B"], 2, _timing(trial))

@@ -81,7 +81,7 @@ class Dispatcher:
         await self._database(queue.fail_orphans, timedelta(seconds=self._lease_seconds))
         online = self.fleet.online
         candidates = [
-            Candidate(a.node, a.hello.name, a.hello.labels, a.hello.virtual, a.hello.inventory)
+            Candidate(a.node, a.hello.name, a.hello.labels, a.hello.virtual, a.inventory)
             for a in online
         ]
         players = {agent.node: agent.player for agent in online}

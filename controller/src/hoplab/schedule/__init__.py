@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from hoplab.analysis.result import Player
-from hoplab.schedule.needs import RADIO_ABILITIES
+from hoplab.schedule.needs import OF_REAL_NODES
 from hoplab.spec.base import fold
 from hoplab.spec.experiment import NodeChoice
 from hoplab.wire.messages import Inventory
@@ -25,7 +25,7 @@ class Candidate:
     def lacks(self, needed: frozenset[str]) -> frozenset[str]:
         if not needed:
             return needed
-        return (needed - RADIO_ABILITIES if self.virtual else needed) - self.inventory.abilities
+        return (needed - OF_REAL_NODES if self.virtual else needed) - self.inventory.abilities
 
 
 @dataclass(frozen=True)

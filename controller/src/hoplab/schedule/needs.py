@@ -3,7 +3,9 @@
 from hoplab.plan.radios import bluetooth_pairs, wifi_roles
 from hoplab.spec.experiment import Experiment
 
-RADIO_ABILITIES = frozenset({"wifi", "ibss", "802.11s", "bluetooth"})
+OF_REAL_NODES = frozenset(
+    {"wifi", "ibss", "802.11s", "bluetooth", "mains", "battery", "radios-on", "radios-off"}
+)
 """Virtual nodes are excused from these."""
 
 

@@ -50,6 +50,11 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip().casefold()
 
 
+def dashed(value: object) -> str:
+    """`round robin` and `round_robin` mean `round-robin`."""
+    return re.sub("[ _]+", "-", fold(str(value)))
+
+
 def one_of(*choices: str, what: str) -> BeforeValidator:
     """Accepts the choices in any letter case, and suggests the closest to anything else."""
 

@@ -4,13 +4,35 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.protocols.schemes import Signature
+from hoplab.protocols.schemes import AnyScheme, Signature
 from hoplab.spec.base import Name, Section, Text, one_of
-from hoplab.spec.units import DURATION, POWER, RATE, BitsPerSecond, Microwatts, Nanoseconds, written
+from hoplab.spec.units import (
+    DURATION,
+    POWER,
+    RATE,
+    SIZE,
+    BitsPerSecond,
+    ByteCount,
+    Microwatts,
+    Nanoseconds,
+    written,
+)
 
 Cost = Annotated[Nanoseconds, DURATION.within("0s", "1min")]
 Draw = Annotated[Microwatts, POWER.within("0W", "10000W")]
-_CALIBRATABLE = ("per_frame", "per_byte", "per_packet", "signatures")
+_CALIBRATABLE = ("per_frame", "per_byte", "per_packet", "signatures", "operations")
+_OPERATIONS = (
+    "keygen",
+    "multiply",
+    "multiply_twice",
+    "decompress",
+    "encapsulate",
+    "decapsulate",
+    "key_schedule",
+    "encrypt",
+    "decrypt",
+)
+Operation = Annotated[str, one_of(*_OPERATIONS, what="operation")]
 
 
 class Operations(Section):
@@ -26,6 +48,10 @@ class Power(Section):
     """By transmit power. The first is the default."""
     rate: Annotated[BitsPerSecond, RATE.within("1kbit/s", "100Gbit/s")]
     """Of the radio, for which those two hold."""
+    overhead: Annotated[ByteCount, SIZE.within("0", "10kB")] = 0
+    """Bytes that the radio adds to each message of a key establishment."""
+    idle: Draw | None = None
+    """While it listens."""
 
 
 class Device(Section):
@@ -37,9 +63,16 @@ class Device(Section):
     per_byte: Annotated[Nanoseconds, DURATION.within("0s", "1ms")] = written("0s")
     per_packet: Cost = written("0s")
     signatures: dict[Signature, Operations] = {}
+    operations: dict[AnyScheme, dict[Operation, Cost]] = {}
+    """Of key agreement and AES, by scheme. AES's are for one block."""
     power: Power | None = None
     calibrated: list[Annotated[str, one_of(*_CALIBRATABLE, what="key")]] = []
     """The keys whose values were fitted to published results."""
+
+    def times(self, scheme: str) -> dict[str, int]:
+        """Nanoseconds, by operation."""
+        signing = self.signatures.get(scheme)
+        return dict(signing) if signing else self.operations.get(scheme, {})
 
 
 class Emulate(Section):

@@ -9,13 +9,15 @@ from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load
 
 
+def start_of(path: Path) -> bytes:
+    """Enough of it to tell whether it is too large."""
+    with path.open("rb") as stream:
+        return stream.read(limits.FILE_BYTES + 1)
+
+
 def read(file: Path) -> tuple[str, dict[str, str], Experiment]:
     """The file's text, that of the profiles which it names, and what it means."""
     named: dict[str, bytes] = {}
-
-    def start_of(path: Path) -> bytes:
-        with path.open("rb") as stream:
-            return stream.read(limits.FILE_BYTES + 1)
 
     def beside(path: str) -> bytes:
         return named.setdefault(path, start_of(file.parent / path))

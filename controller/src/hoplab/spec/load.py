@@ -89,8 +89,8 @@ def _nodes(node: Node | None, checker: Checker) -> dict[str, NodeChoice] | None:
     if isinstance(node.value, str):
         checker.expect(node, ("nodes",), "a list of roles, as in [a, b, c]")
         return None
-    if not 2 <= len(node.value) <= limits.ROLES:
-        checker.report(node, ("nodes",), f"give 2 to {limits.ROLES:,} roles.")
+    if not 1 <= len(node.value) <= limits.ROLES:
+        checker.report(node, ("nodes",), f"give 1 to {limits.ROLES:,} roles.")
         return None
 
     names = list(node.keys.values()) if isinstance(node.value, dict) else node.value

@@ -1,5 +1,6 @@
 """Finds and reads the device profiles that an experiment names."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 
@@ -35,7 +36,7 @@ def _source(reference: str, read_file: ReadFile) -> bytes:
     return (_FOLDER / f"{fold(reference)}.yaml").read_bytes()
 
 
-def _read(reference: str, read_file: ReadFile) -> Device:
+def read_profile(reference: str, read_file: ReadFile) -> Device:
     try:
         root, problems = tree.parse(decode(_source(reference, read_file)))
         checker = Checker(problems)
@@ -45,6 +46,20 @@ def _read(reference: str, read_file: ReadFile) -> Device:
         name = quoted(reference)[1:-1]
         raise ValueError(" ".join(p.describe(name) for p in invalid.problems[:5])) from None
     return device
+
+
+@functools.cache
+def built_in(name: str) -> Device:
+    return read_profile(name, lambda _: b"")
+
+
+def _check_operations(device: Device, role: str, points: Sequence[Point]) -> None:
+    for scheme, needed in {step.operations_of(role) for point in points for step in point.measure}:
+        if missing := [operation for operation in needed if operation not in device.times(scheme)]:
+            known = ", ".join([*device.signatures, *device.operations]) or "none"
+            raise ValueError(
+                f"{device.name} has no time for {missing[0]} of {scheme}. Its schemes: {known}."
+            )
 
 
 def _fit(device: Device, emulate: Emulate, signatures: Sequence[str]) -> Device:
@@ -79,7 +94,8 @@ def devices_of(
         if emulate := choice.emulate:
             try:
                 if emulate.device not in known:
-                    known[emulate.device] = _read(emulate.device, read_file)
+                    known[emulate.device] = read_profile(emulate.device, read_file)
+                _check_operations(known[emulate.device], role, points)
                 devices[role] = _fit(known[emulate.device], emulate, signatures)
             except ValueError as error:
                 where = node.nearest((role, "emulate"))

@@ -11,23 +11,23 @@ from hoplab.spec.base import Role, Section
 from hoplab.spec.problems import quoted
 
 
-def _distinct(roles: list[str]) -> list[str]:
+def distinct(roles: list[str]) -> list[str]:
     if repeated := [role for role, count in Counter(roles).items() if count > 1]:
         raise ValueError(f"role {quoted(repeated[0])} is listed twice. List each role once.")
     return roles
 
 
 def _rectangular(rows: list[list[str]]) -> list[list[str]]:
-    _distinct([role for row in rows for role in row])
+    distinct([role for row in rows for role in row])
     if len({len(row) for row in rows[:-1]}) > 1 or len(rows[-1]) > len(rows[0]):
         raise ValueError("rows differ in length. Only the last may be shorter.")
     return rows
 
 
-Roles = Annotated[list[Role], Field(min_length=2), AfterValidator(_distinct)]
+Roles = Annotated[list[Role], Field(min_length=2), AfterValidator(distinct)]
 Row = Annotated[list[Role], Field(min_length=1)]
 Grid = Annotated[list[Row], Field(min_length=1), AfterValidator(_rectangular)]
-Pair = Annotated[list[Role], Field(min_length=2, max_length=2), AfterValidator(_distinct)]
+Pair = Annotated[list[Role], Field(min_length=2, max_length=2), AfterValidator(distinct)]
 
 
 class Topology(Section):
@@ -39,8 +39,8 @@ class Topology(Section):
     """A chain whose ends hear each other."""
     star: Roles | None = None
     """The first role is the hub."""
-    full: Roles | None = None
-    """Everyone hears everyone."""
+    full: Annotated[list[Role], Field(min_length=1), AfterValidator(distinct)] | None = None
+    """Everyone hears everyone. Also for a node by itself."""
     grid: Grid | None = None
     """Rows of roles. Each hears those left, right, above and below."""
     links: Annotated[list[Pair], Field(min_length=1)] | None = None

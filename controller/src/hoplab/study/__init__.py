@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Iterator
 from importlib.resources import files
+from itertools import takewhile
+from statistics import fmean
 from typing import Any, Literal
 
 from ruamel.yaml import YAML
@@ -21,6 +23,18 @@ Form = Literal["short", "usual", "full"]
 _FOLDER = files(__name__) / "experiments"
 
 
+class Other(Section):
+    """Another pick of the same figure. What is left out is the first pick's."""
+
+    where: dict[str, Any] | None = None
+    measure: Any = None
+
+
+class Crossover(Other):
+    along: str
+    """The figure is the least value of this from which the first pick stays below the other."""
+
+
 class Published(Selector):
     title: str
     reference: float
@@ -29,15 +43,26 @@ class Published(Selector):
     """Turns the result's unit into the paper's."""
     minus: dict[str, Any] | None = None
     """The figure is a difference from the point that this picks."""
+    over: Other | None = None
+    """The figure is a ratio to this."""
+    crossover: Crossover | None = None
     calibrated: bool = False
+    counted: bool = False
+    """It is tested also on nodes that emulate no device."""
+    tolerance: float = TOLERANCE
     test: Literal["within", "below", "sign", "none"] = "within"
     note: str | None = None
     why_missed: str | None = None
     """Stands in for the note if the figure misses."""
 
+    def picking(self, other: Other) -> "Published":
+        return self.model_copy(
+            update=other.model_dump(exclude_none=True, include={"where", "measure"})
+        )
+
     def agrees(self, value: float) -> bool:
         if self.test == "within":
-            return abs(value - self.reference) <= TOLERANCE * self.reference
+            return abs(value - self.reference) <= self.tolerance * self.reference
         return value < self.reference if self.test == "below" else value * self.reference > 0
 
 
@@ -92,6 +117,24 @@ def source(name: str, form: Form, *, native: bool) -> str:
     return written.getvalue()
 
 
+def _crossover(figures: Figures, published: Published, crossover: Crossover) -> list[float]:
+    """One value, from the means, or none if the two do not cross."""
+
+    def curve(selector: Selector) -> dict[float, float]:
+        pairs = (
+            [figures.series(*at, name) for name in (crossover.along, selector.figure)]
+            for at in figures.picked(selector)
+        )
+        return {fmean(x.values()): fmean(y.values()) for x, y in pairs if x and y}
+
+    mine, theirs = curve(published), curve(published.picking(crossover))
+    # A single value stands for a level line.
+    if len(mine) == 1:
+        mine = dict.fromkeys(theirs, *mine.values())
+    shared = sorted(mine.keys() & theirs.keys(), reverse=True)
+    return list(takewhile(lambda along: mine[along] < theirs[along], shared))[-1:]
+
+
 def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
     figures = Figures.of(run)
     # Nodes at their own speed were fitted to nothing, and predict nothing.
@@ -106,9 +149,16 @@ def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
         if published.minus:
             other = published.model_copy(update={"where": published.minus})
             values = paired(series(published), series(other))
+        if published.over:
+            mine, theirs = series(published), series(published.picking(published.over))
+            values = [value / theirs[n] for n, value in mine.items() if theirs.get(n)]
+        if published.crossover:
+            values = _crossover(figures, published, published.crossover)
         found = estimate([value * published.scale for value in values])
-        tested = slowed and published.test != "none"
+        tested = (slowed or published.counted) and published.test != "none"
         agrees = published.agrees(found.mean) if tested and found.mean is not None else None
+        if published.crossover and not values and series(published):
+            agrees = False if tested else None
         yield Comparison(
             figure=published.title,
             unit=published.unit,
@@ -116,6 +166,7 @@ def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
             value=found.mean,
             low=found.low,
             high=found.high,
+            measured=bool(series(published)),
             calibrated=published.calibrated and slowed,
             verdict=None if agrees is None else "agrees" if agrees else "misses",
             note=(published.why_missed if agrees is False else None) or published.note,

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use nix::time::{ClockId, clock_gettime};
 
 use super::battery::Supplies;
-use super::sysfs::{entries, number, text};
+use super::sysfs::{entries, number, says, text};
 use super::{pmic, termux};
 use crate::wire::Conditions;
 
@@ -32,6 +32,11 @@ pub fn read(root: &Path) -> Conditions {
         throttle_count: counts.flatten().map(|count| count as u64).reduce(|sum, count| sum + count),
         clock_s: clock_difference(),
     }
+}
+
+pub fn radios_on(root: &Path) -> bool {
+    let is_blocked = |radio: &Path| ["soft", "hard"].iter().any(|by| says(radio, by, "1"));
+    entries(root.join("class/rfkill")).iter().any(|radio| !is_blocked(radio))
 }
 
 /// It changes when the clock is set, and when the node has been asleep.

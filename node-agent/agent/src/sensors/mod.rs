@@ -173,6 +173,14 @@ impl Sensors {
         self.shared.conditions()
     }
 
+    /// Whether the node runs on its battery, and whether any of its radios is on.
+    pub fn scenario(&self) -> [bool; 2] {
+        [
+            self.shared.conditions().on_battery == Some(true),
+            conditions::radios_on(&self.shared.sysfs),
+        ]
+    }
+
     pub fn mark(&self) -> Option<Mark> {
         if self.meter.as_ref()?.resolution_joules > 0.0 {
             self.shared.sample();
@@ -187,6 +195,12 @@ impl Sensors {
             ("temperature_celsius", latest.temperature_c),
             ("battery_ratio", latest.battery_percent.map(|percent| percent / 100.0)),
             ("on_battery", latest.on_battery.map(|on| u8::from(on).into())),
+            (
+                "radios_on",
+                self.watch
+                    .as_ref()
+                    .map(|_| u8::from(conditions::radios_on(&self.shared.sysfs)).into()),
+            ),
         ];
         values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
     }

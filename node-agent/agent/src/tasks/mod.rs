@@ -1,10 +1,12 @@
 //! What a node can be told to do in one step of a trial.
 
 mod crypto;
+mod dialogue;
 mod echo;
 mod http;
 mod iperf;
 mod messages;
+mod post;
 mod prove_links;
 mod prove_paths;
 mod rtt;
@@ -19,7 +21,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use socket2::{SockAddr, Socket};
 
+use crate::credentials::Keyring;
 use crate::path::Loopback;
+use crate::recorder::Recorder;
 use crate::signal::{Signal, Wake, writable};
 use crate::trial::Stage;
 use crate::wire::{Plan, Sample};
@@ -51,6 +55,7 @@ registry! {
     "iperf" => Iperf(iperf::Task),
     "http" => Http(http::Task),
     "crypto" => Crypto(crypto::Task),
+    "dialogue" => Dialogue(dialogue::Task),
     "messages" => Messages(messages::Task),
     "survey" => Survey(survey::Task),
 }
@@ -90,6 +95,8 @@ pub struct Scene<'a> {
     pub step: u16,
     pub node: &'a Node,
     pub stage: &'a Stage,
+    pub keyring: &'a Keyring,
+    pub recorder: &'a Recorder<'a>,
     pub halt: &'a Signal,
     pub deadline: Instant,
 }

@@ -19,6 +19,8 @@ use crate::signal::{Service, Signal, Wake, readable};
 const FIRST_PROBES: u32 = 3;
 const FIRST_GAP: Duration = Duration::from_millis(1);
 const RETRY_GAP: Duration = Duration::from_millis(25);
+/// Virtual nodes share one machine, which copies each probe for each other node.
+const GAP_PER_COPY: Duration = Duration::from_micros(50);
 /// A full-size broadcast takes 12 ms of a real channel, at the lowest rate.
 const RADIO_GAP_PER_NODE: Duration = Duration::from_millis(30);
 
@@ -93,7 +95,11 @@ impl Activity for LinkProof {
         let on_radio = scene.stage.on_wifi || scene.stage.interfaces.bluetooth.is_some();
         let exchange = Exchange {
             probes: self.probes.take().context("the proof has run already")?,
-            gap: if on_radio { RADIO_GAP_PER_NODE * nodes } else { RETRY_GAP },
+            gap: if on_radio {
+                RADIO_GAP_PER_NODE * nodes
+            } else {
+                RETRY_GAP.max(GAP_PER_COPY * nodes * nodes)
+            },
             awaited: neighbours(scene),
             satisfied: satisfied.clone(),
         };

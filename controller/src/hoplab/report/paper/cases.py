@@ -1,12 +1,12 @@
 """A run as cases, each one measurement at one point of the sweep, and the axis that they span."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hoplab.analysis.result import MeasurementResult, RunResult, TrialResult
-from hoplab.analysis.summary import Figures, labels
+from hoplab.analysis.summary import Figures, distinctions
 from hoplab.measurements.base import Between, Measurement
 from hoplab.report.figures import settled_params
 from hoplab.spec.experiment import Point
@@ -56,12 +56,9 @@ class Sweep:
         self.by_type: dict[str, list[Case]] = defaultdict(list)
         for number, trials in self.succeeded.items():
             point = self.experiment.points[number]
-            for index, label in enumerate(labels(point.measure)):
-                kind, *settings = label.split(" ")
-                own = {word.partition("=")[0]: word for word in settings}
-                self.by_type[kind].append(
-                    Case(number, point, index, trials, self.factors(point.params) | own)
-                )
+            for index, own in enumerate(distinctions(point.measure)):
+                case = Case(number, point, index, trials, self.factors(point.params) | own)
+                self.by_type[case.step.type].append(case)
 
     def factors(self, params: Mapping[str, Any]) -> dict[str, str]:
         def word(name: str, value: Any) -> str:
@@ -83,27 +80,25 @@ class Sweep:
 
 
 def _hops(case: Case) -> int | None:
-    step = case.step
-    route = case.point.topology.route(step.source, step.to) if isinstance(step, Between) else None
+    """Of its last path, which for Kerberos is that to the authority."""
+    route = (
+        case.point.topology.route(*case.step.paths[-1]) if isinstance(case.step, Between) else None
+    )
     return len(route) - 1 if route else None
 
 
-def _candidates(cases: Sequence[Case]) -> Iterator[tuple[str, set[str], Callable[[Case], Any]]]:
-    """Each axis' label, the parts of a point that may change along it, and a case's value."""
-    yield "Size (bytes)", {"measure"}, lambda case: getattr(case.step, "size", None)
-    yield "Hops", {"measure", "topology"}, _hops
+def _candidates(cases: Sequence[Case]) -> Iterator[tuple[str, set[str], dict[Case, Any]]]:
+    """Each axis' label, the parts of a point that may change along it, and the cases' values."""
+    for label in cases[0].step.axes:
+        yield label, {"measure"}, {case: case.step.axes[label] for case in cases}
+    yield "Hops", {"measure", "topology"}, {case: _hops(case) for case in cases}
     for name in cases[0].point.params:
-
-        def value(case: Case, name: str = name) -> Any:
-            return case.point.params[name]
-
-        yield name, set(Point.model_fields), value
+        yield name, set(Point.model_fields), {case: case.point.params[name] for case in cases}
 
 
 def axis_of(cases: Sequence[Case]) -> Axis | None:
     """A number along which cases that are alike in all else can be joined by a line."""
-    for label, may_change, value_of in _candidates(cases):
-        values = {case: value_of(case) for case in cases}
+    for label, may_change, values in _candidates(cases):
         distinct = set(map(repr, values.values()))
         if len(distinct) < 2 or not all(type(v) in (int, float) for v in values.values()):
             continue

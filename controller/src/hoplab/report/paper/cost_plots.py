@@ -78,6 +78,24 @@ def energy_plot(sweep: Sweep) -> Iterator[Plot]:
     yield Plot("energy", "Energy of each node", "bars", panels, caption, source)
 
 
+def key_energy_plot(sweep: Sweep) -> Iterator[Plot]:
+    def panel(case: Case) -> Panel:
+        by_role = case.results[0].model_dump()["energy_by_role"]
+        parts = [
+            Series(part, y=[e[f"{part}_mj"] or 0 for e in by_role.values()])
+            for part in ("computing", "radio")
+        ]
+        return Panel(case.label(), "Energy (mJ)", "", parts, list(by_role))
+
+    cases = [case for cases in sweep.by_type.values() for case in cases]
+    counted = [case for case in cases if (case.results[0].model_extra or {}).get("computing_mj")]
+    shown, omitted = some_of(counted)
+    caption = f"From the operations and bits that each node counted.{omitted}"
+    yield Plot(
+        "key-energy", "Energy of a key, by node", "stack", [*map(panel, shown)], caption, "Modelled"
+    )
+
+
 def comparison_plot(rows: Sequence[Comparison], names: tuple[str, str], source: str) -> Plot:
     by_unit: dict[str, list[Comparison]] = defaultdict(list)
     for row in rows:

@@ -8,15 +8,16 @@ from hoplab import study
 from hoplab.bundle.contents import Contents
 from hoplab.report import remarks
 from hoplab.report.paper import latex
+from hoplab.report.paper.benchmark_plots import benchmark_plots
 from hoplab.report.paper.cases import Sweep
-from hoplab.report.paper.cost_plots import comparison_plot, energy_plot, hop_plots
+from hoplab.report.paper.cost_plots import comparison_plot, energy_plot, hop_plots, key_energy_plot
 from hoplab.report.paper.draw import draw
 from hoplab.report.paper.markup import STYLE, templates
 from hoplab.report.paper.methods import methods
 from hoplab.report.paper.plot import Plot
 from hoplab.report.paper.sample_plots import sample_plots, samples_of
 from hoplab.report.paper.sweep_plots import drift_plot, sweep_plots
-from hoplab.report.paper.tables import cost_sheet, measurement_sheets, node_sheet
+from hoplab.report.paper.tables import cost_sheet, found_sheets, measurement_sheets, node_sheet
 from hoplab.report.sheets import Sheet, beside_paper, beside_run
 from hoplab.report.topology import MOST_SHOWN, drawing, proof_views
 
@@ -47,16 +48,23 @@ class Report:
         ]
         beside, compared = _comparison(sweep)
         self.results = [*beside, *measurement_sheets(sweep)]
-        self.details = [sheet for sheet in (cost_sheet(sweep), node_sheet(run)) if sheet.rows]
+        self.details = [
+            sheet
+            for sheet in (*found_sheets(sweep), cost_sheet(sweep), node_sheet(run))
+            if sheet.rows
+        ]
+        samples = samples_of(contents)
         plots = [
             *compared,
             *sweep_plots(sweep),
             *drift_plot(sweep),
             *hop_plots(sweep),
-            *sample_plots(sweep, samples_of(contents)),
+            *key_energy_plot(sweep),
+            *benchmark_plots(sweep, samples),
+            *sample_plots(sweep, samples),
             *energy_plot(sweep),
         ]
-        self.plots = {plot.name: plot for plot in plots if plot.panels}
+        self.plots = {plot.name: plot for plot in plots if not plot.is_empty}
         self._svgs: dict[str, bytes] = {}
 
     def svg(self, name: str) -> bytes:

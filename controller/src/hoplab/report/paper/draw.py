@@ -105,8 +105,9 @@ def _histogram(axes: Axes, panel: Panel, series: Series, look: int) -> Any:
 
 def _dots(axes: Axes, panel: Panel, series: Series, look: int) -> Any:
     rows = range(len(panel.rows))
-    least, most = _ends(series.extremes)
-    axes.hlines(rows, least, most, color=_COLOURS[look], alpha=0.2, linewidth=6)
+    if any(series.extremes):
+        least, most = _ends(series.extremes)
+        axes.hlines(rows, least, most, color=_COLOURS[look], alpha=0.2, linewidth=6)
     return axes.errorbar(
         _array(series.y), rows, xerr=_errors(series), fmt="o", color=_COLOURS[look], capsize=2
     )

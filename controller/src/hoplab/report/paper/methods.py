@@ -88,7 +88,7 @@ def _forwarding(point: Point) -> str:
 
 def _measurements(sweep: Sweep) -> Iterator[str]:
     for cases in sweep.by_type.values():
-        steps = [case.step.model_dump(mode="json") for case in cases]
+        steps = [case.step.described for case in cases]
         values = {key: _listed((describe(s[key]) for s in steps), "or") for key in steps[0]}
         yield cases[0].step.method.format_map(values)
 

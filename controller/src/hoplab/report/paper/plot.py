@@ -51,6 +51,12 @@ class Plot:
     """Measured, emulated or modelled, and on what."""
 
     @property
+    def is_empty(self) -> bool:
+        return not any(
+            y is not None for panel in self.panels for each in panel.series for y in each.y
+        )
+
+    @property
     def has_long_rows(self) -> bool:
         return any(len(row) > 16 for panel in self.panels for row in panel.rows)
 

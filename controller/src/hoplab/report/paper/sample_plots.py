@@ -34,31 +34,33 @@ def sample_plots(sweep: Sweep, samples: Samples) -> Iterator[Plot]:
     for kind, cases in sweep.by_type.items():
         plot = partial(_faceted, sweep, cases)
         for metric, title in spread_metrics(cases[0].step):
-            pooled = {case: _pooled(samples, case, metric) for case in cases}
-            edges, label = _edges(np.concatenate(list(pooled.values()))), f"{title} (ms)"
+            pooled = {case: pool(samples, case, metric) for case in cases}
+            if not any(map(len, pooled.values())):
+                continue
+            edges, label = edges_of(np.concatenate(list(pooled.values()))), f"{title} (ms)"
             caption = f"All {sum(map(len, pooled.values())):,} samples; what was lost is left out."
             yield plot(
                 (f"{kind}-{metric}-cdf", f"{title}: cumulative distribution", caption),
                 ("cdf", label, "Share of samples"),
-                partial(_cdf, pooled),
+                partial(fill_cdf, pooled),
             )
             yield plot(
                 (f"{kind}-{metric}-histogram", f"{title}: histogram", caption),
                 ("histogram", label, "Share of samples"),
-                partial(_histogram, pooled, edges),
+                partial(fill_histogram, pooled, edges),
             )
             caption = "The first repetition that succeeded. A gap is a loss."
             yield plot(
                 (f"{kind}-{metric}-time-line", f"{title} over time", caption),
                 ("trace", "Time (s)", label),
-                partial(_trace, samples, metric, 1),
+                partial(fill_trace, samples, metric, 1),
             )
         if any(len(samples[case.trials[0].index, case.index, _GOODPUT]) > 2 for case in cases):
             caption = "Goodput in each second of the first repetition that succeeded."
             yield plot(
                 (f"{kind}-time-line", f"{kind.upper()} over time", caption),
                 ("trace", "Time (s)", "Goodput (Mbit/s)"),
-                partial(_trace, samples, _GOODPUT, 1e-6),
+                partial(fill_trace, samples, _GOODPUT, 1e-6),
             )
 
 
@@ -87,31 +89,31 @@ def _faceted(
     return Plot(name, title, kind, panels, caption + omitted, sweep.source(cases))
 
 
-def _pooled(samples: Samples, case: Case, metric: str) -> np.ndarray:
+def pool(samples: Samples, case: Case, metric: str) -> np.ndarray:
     every = (value for t in case.trials for _, value in samples[t.index, case.index, metric])
     return np.sort([value for value in every if value is not None])
 
 
-def _edges(values: np.ndarray) -> np.ndarray:
+def edges_of(values: np.ndarray) -> np.ndarray:
     if len(values) and values.max() > _WIDE * values.min() > 0:
         return np.geomspace(values.min(), values.max(), _BINS + 1)
     return np.histogram_bin_edges(values, _BINS)
 
 
-def _cdf(pooled: dict[Case, np.ndarray], case: Case, series: Series) -> None:
+def fill_cdf(pooled: dict[Case, np.ndarray], case: Case, series: Series) -> None:
     if count := len(values := pooled[case]):
         kept = np.unique(np.linspace(0, count - 1, _MOST_POINTS).round().astype(int))
         series.x, series.y = [values[0], *values[kept]], [0, *(kept + 1) / count]
 
 
-def _histogram(
+def fill_histogram(
     pooled: dict[Case, np.ndarray], edges: np.ndarray, case: Case, series: Series
 ) -> None:
     counts, _ = np.histogram(pooled[case], edges)
     series.x, series.y = list(edges), list(counts / max(counts.sum(), 1))
 
 
-def _trace(samples: Samples, metric: str, scale: float, case: Case, series: Series) -> None:
+def fill_trace(samples: Samples, metric: str, scale: float, case: Case, series: Series) -> None:
     found = sorted(samples[case.trials[0].index, case.index, metric], key=lambda each: each[0])
     for part in chunks(found, len(found) // _MOST_POINTS + 1):
         # Thinning keeps each stretch's extremes, so that no spike goes missing.

@@ -7,7 +7,9 @@ from hoplab.analysis.conclusions import FigureSummary
 from hoplab.analysis.intervals import estimate
 from hoplab.analysis.result import RunResult
 from hoplab.measurements.base import Column
+from hoplab.report.details import detail_sheets
 from hoplab.report.paper.cases import Case, Sweep
+from hoplab.report.paper.plot import some_of
 from hoplab.report.sheets import Sheet, interval, scaled, signed
 from hoplab.report.terminal import number
 
@@ -53,6 +55,13 @@ def measurement_sheets(sweep: Sweep) -> Iterator[Sheet]:
         titles += ["adds", "95% interval"] * paired
         rows = [list(cells(case, paired)) for case in cases]
         yield Sheet(kind, f"Results of {kind}", ["case", "n", *titles], 1, rows, notes=notes)
+
+
+def found_sheets(sweep: Sweep) -> Iterator[Sheet]:
+    """Of the first repetition that succeeded."""
+    for kind, cases in sweep.by_type.items():
+        for place, case in enumerate(some_of(cases)[0], 1):
+            yield from detail_sheets(case.results[0], f"{kind}-{place}", f"{kind}, {case.label()}")
 
 
 def cost_sheet(sweep: Sweep) -> Sheet:

@@ -1,0 +1,1 @@
+"""`hoplab advise`: schemes ranked by the papers' models. No I/O."""

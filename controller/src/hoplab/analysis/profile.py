@@ -1,0 +1,58 @@
+"""A device profile from a run's benchmarks."""
+
+from collections import defaultdict
+from statistics import median
+from typing import Any
+
+from hoplab.analysis.result import RunResult
+from hoplab.errors import BadInput
+from hoplab.protocols.schemes import SIGNATURES
+from hoplab.spec.base import fold
+from hoplab.spec.problems import quoted
+
+
+def profile_of(run: RunResult, node: str) -> dict[str, Any]:
+    """`node` is a node's name or a role. Of several scenarios, the first is taken."""
+    wanted = (
+        role for role, each in run.nodes.items() if fold(node) in (fold(each.name), fold(role))
+    )
+    role = next(wanted, None)
+    results = (
+        m.model_dump() for t in run.trials if t.status == "succeeded" for m in t.measurements
+    )
+    found = [result for result in results if result["type"] == "crypto" and result["node"] == role]
+    if role is None or not found:
+        raise BadInput(
+            f"run {str(run.id)[:8]} has no finished crypto measurement of {quoted(node)}"
+        )
+    scenario, medians = found[0]["scenario"], defaultdict[tuple[str, str], list[float]](list)
+    for row in (
+        row for each in found if each["scenario"] == scenario for row in each["operations"]
+    ):
+        if row["ms"]["median"] is not None and row["operation"] != "hash":
+            medians[row["scheme"], row["operation"]].append(row["ms"]["median"])
+    tables: dict[str, dict[str, dict[str, str]]] = {"signatures": {}, "operations": {}}
+    for (scheme, operation), times in medians.items():
+        if scheme not in SIGNATURES or operation != "keygen":
+            table = tables["signatures" if scheme in SIGNATURES else "operations"]
+            table.setdefault(scheme, {})[operation] = _duration(median(times))
+    if curve := medians.get(("ecdh-prime256v1", "multiply")):
+        # The agent's ECMQV makes its two multiplications one after the other.
+        tables["operations"]["ecdh-prime256v1"]["multiply_twice"] = _duration(2 * median(curve))
+    player = run.nodes[role]
+    return {
+        "name": player.name,
+        "description": ", ".join(filter(None, map(player.hardware.get, ("model", "cpu")))),
+        "source": f"Medians of hoplab run {run.id}: {scenario['load']}, "
+        f"on {scenario['power']}, with "
+        f"radios {scenario['radios']}. It gives no times for packets.",
+        **tables,
+    }
+
+
+def _duration(milliseconds: float) -> str:
+    nanoseconds = int(float(f"{milliseconds * 1e6:.3g}"))
+    unit, size = next(
+        (u, s) for u, s in (("ms", 10**6), ("us", 10**3), ("ns", 1)) if nanoseconds >= s or s == 1
+    )
+    return f"{nanoseconds / size:g}{unit}"

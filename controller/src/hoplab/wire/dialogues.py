@@ -1,0 +1,94 @@
+"""The task of a contract, a group key or a key establishment, and what each party reports."""
+
+from ipaddress import IPv4Address
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hoplab.wire.base import U16, U32, U64, Bytes, Scheme, Signed, Task, Wire
+
+HEADER_BYTES = 24
+"""Of each datagram of a dialogue."""
+Order = Literal["round-robin", "rotating", "bounce-back", "almost-arbitrary", "chaotic"]
+Attack = Literal["replayed_ticket", "expired_ticket", "wrong_static_key", "off_curve_point"]
+
+
+class ContractTerms(Wire):
+    prolongations: U16
+    semi_sequential: bool
+    piggyback: bool
+    order: Order
+    seed: U32
+    breaks_off_at: U16 | None
+
+
+class ContractSubject(Wire):
+    type: Literal["contract"] = "contract"
+    terms: ContractTerms
+    scheme: Scheme
+    certificate: Signed
+
+
+class GroupTerms(Wire):
+    group: str
+    tree: bool
+    leaver: U16 | None
+
+
+class GroupSubject(Wire):
+    type: Literal["group_key"] = "group_key"
+    terms: GroupTerms
+
+
+class KeyTerms(Wire):
+    method: Literal["kerberos", "ecdh", "ecmqv", "ml_kem"]
+    compressed: bool
+    lifetime_ms: U32
+    attack: Attack | None
+
+
+class KeySubject(Wire):
+    type: Literal["key_establishment"] = "key_establishment"
+    terms: KeyTerms
+    long_term_keys: Bytes
+    """For Kerberos: a node's own, or at the authority those of both nodes."""
+
+
+Subject = Annotated[ContractSubject | GroupSubject | KeySubject, Field(discriminator="type")]
+
+
+class Peer(Wire):
+    role: str
+    address: IPv4Address
+
+
+class DialogueTask(Task):
+    type: Literal["dialogue"] = "dialogue"
+    me: U16
+    parties: list[Peer]
+    port: U16
+    costs: dict[str, U64]
+    """Nanoseconds that an emulated device takes, by operation."""
+    subject: Subject
+
+
+class Sent(Wire):
+    of_class: str = Field(alias="class")
+    to: U16 | None
+    """None for messages to several."""
+    count: U64
+    bytes: U64
+    tag_bytes: U64
+
+
+class Record(Wire):
+    sent: list[Sent]
+    operations: dict[str, U64]
+    computing_ns: U64
+    device_ns: U64
+    late_ns: U64
+    marks: dict[str, U64]
+    """Nanoseconds on the controller's clock."""
+    digests: dict[str, str]
+    holds: U16 | None
+    refused: str | None

@@ -1,0 +1,109 @@
+//! This node's part in a contract, a group key or a key establishment.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use hoplab_dialogues::{Error, Party, Record, Side, contract, establishment, group};
+use serde::{Deserialize, Serialize};
+
+use super::post::{Counter, Office};
+use super::{Activity, Findings, Scene};
+use crate::wire::{Bytes, Scheme, Signed};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    me: Party,
+    parties: Vec<Peer>,
+    port: u16,
+    /// Nanoseconds that an emulated device takes, by operation.
+    costs: BTreeMap<String, u64>,
+    subject: Subject,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Peer {
+    role: String,
+    address: Ipv4Addr,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Subject {
+    Contract { terms: contract::Terms, scheme: Scheme, certificate: Signed },
+    GroupKey { terms: group::Terms },
+    KeyEstablishment { terms: establishment::Terms, long_term_keys: Bytes },
+}
+
+pub struct Dialogue {
+    task: Task,
+    office: Office,
+    record: Record,
+}
+
+impl Task {
+    pub fn prepare(&self, scene: &Scene) -> Result<Dialogue> {
+        ensure!(usize::from(self.me) < self.parties.len(), "this node is not among the parties");
+        let office = Office::open(scene, self.me, &self.addresses(), self.port)?;
+        Ok(Dialogue { task: self.clone(), office, record: Record::default() })
+    }
+
+    fn addresses(&self) -> Vec<Ipv4Addr> {
+        self.parties.iter().map(|peer| peer.address).collect()
+    }
+
+    fn take_part(&self, side: &mut Side, scene: &Scene) -> Result<()> {
+        let outcome = match &self.subject {
+            Subject::GroupKey { terms } => group::run(side, terms),
+            Subject::KeyEstablishment { terms, long_term_keys } => {
+                establishment::run(side, terms, &long_term_keys.0)
+            }
+            Subject::Contract { terms, scheme, certificate } => {
+                let own = scene.keyring.for_members(scheme, self.addresses(), [certificate])?;
+                let open = |party, certificate: &[u8]| {
+                    let certified = own.authority.as_ref()?.open(certificate)?;
+                    let valid = certified.valid.contains(&scene.plan.issued_at);
+                    (valid && certified.member == party).then_some(certified.verifier)
+                };
+                let signer =
+                    own.signer.as_deref().context("this node made no key for the scheme")?;
+                let (signature_len, certificate) = (own.signature_len, &own.certificates[0]);
+                contract::run(
+                    side,
+                    terms,
+                    &contract::Keys { signer, signature_len, certificate, open: &open },
+                )
+            }
+        };
+        outcome.map_err(|error| match error {
+            Error::Silent(party)
+            | Error::Failed(party)
+            | Error::Malformed(party)
+            | Error::Certificate(party) => {
+                let role = self.parties.get(usize::from(party)).map_or("", |peer| &peer.role);
+                anyhow!(error.to_string().replacen(&format!("party {party}"), role, 1))
+            }
+            other => other.into(),
+        })
+    }
+}
+
+impl Activity for Dialogue {
+    fn run(&mut self, scene: &Scene) -> Result<()> {
+        let (task, mut post) = (&self.task, Counter(&self.office, scene));
+        let mut side = Side::new(task.me, task.parties.len().try_into()?, &mut post, &task.costs);
+        let outcome = task.take_part(&mut side, scene);
+        self.record = side.record;
+        outcome.inspect_err(|_| self.office.fail())
+    }
+
+    fn finish(self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
+        let within = scene.plan.clock.as_ref().map(|clock| clock.within_ms);
+        findings.note(
+            "clock_within_ms",
+            if scene.node.meter.is_virtual { Some(0.0) } else { within },
+        )?;
+        findings.note("record", self.record)?;
+        findings.note("traffic", self.office.close()?)
+    }
+}

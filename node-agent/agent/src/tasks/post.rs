@@ -1,0 +1,157 @@
+//! A dialogue's messages over UDP. A thread of its own answers the peers while this node computes.
+
+use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result};
+use hoplab_dialogues::courier::{Courier, Datagram, Traffic};
+use hoplab_dialogues::{Error, Label, Party, Post};
+
+use super::Scene;
+use crate::hail::Hailer;
+use crate::path::{IP_AND_UDP_HEADERS, unless_empty};
+use crate::signal::{Inbox, Mailbox, Service, Signal, mailbox, poll_until, readable};
+
+enum Order {
+    Send(Vec<Party>, Label, Vec<u8>),
+    Expect(Party, Label),
+    Fail,
+}
+
+struct Sockets {
+    own: UdpSocket,
+    /// If every party is a neighbour and the kernel forwards, one frame reaches them all.
+    hailer: Option<Hailer>,
+    ways: Vec<SocketAddrV4>,
+}
+
+impl Sockets {
+    fn open(scene: &Scene, me: Party, addresses: &[Ipv4Addr], port: u16) -> Result<Self> {
+        let network = &scene.plan.network;
+        let near = |address| network.neighbours.iter().any(|n| n.address == address);
+        let others = || (0..).zip(addresses).filter(|(party, _)| *party != me);
+        let hails = !network.user_space && addresses.len() > 2 && others().all(|(_, &a)| near(a));
+        let hailer = hails.then(|| Hailer::open(&scene.stage.interfaces, network, port));
+        let own = UdpSocket::bind((scene.address(), if hails { 0 } else { port }))
+            .with_context(|| format!("cannot open UDP port {port}"))?;
+        own.set_nonblocking(true)?;
+        let mut ways = vec![SocketAddrV4::new(scene.address(), port); addresses.len()];
+        for (party, &address) in others() {
+            ways[usize::from(party)] = scene.way_to(address, port)?;
+        }
+        Ok(Self { own, hailer: hailer.transpose()?, ways })
+    }
+
+    /// What is not taken is lost, and repaired like any loss.
+    fn send(&self, Datagram { to, bytes }: Datagram) {
+        match self.hailer.as_ref().filter(|_| to.len() > 1) {
+            Some(hailer) => hailer.send(&bytes),
+            None => {
+                to.iter().for_each(|&to| drop(self.own.send_to(&bytes, self.ways[usize::from(to)])))
+            }
+        }
+    }
+
+    fn receive(&self, buffer: &mut [u8]) -> Result<Option<usize>> {
+        Ok(match &self.hailer {
+            Some(hailer) => hailer.receive(buffer)?.map(|(length, _)| length),
+            None => unless_empty(self.own.recv(buffer))?,
+        })
+    }
+
+    fn serve(
+        &self,
+        (me, mut courier): (Party, Courier),
+        orders: &Inbox<Order>,
+        messages: &Mailbox<Result<Vec<u8>, Error>>,
+        stop: &Signal,
+    ) -> Result<Traffic> {
+        let (zero, mut buffer) = (Instant::now(), vec![0; 1 << 16]);
+        let now = || zero.elapsed().as_nanos() as u64;
+        loop {
+            let due = courier.tick(now()).map(|due| zero + Duration::from_nanos(due));
+            courier.out.drain(..).for_each(|datagram| self.send(datagram));
+            courier.take().into_iter().for_each(|message| messages.send(message));
+            let arrivals = self.hailer.as_ref().map_or(readable(&self.own), readable);
+            let mut watched = [readable(stop), readable(orders), arrivals];
+            poll_until(&mut watched, due)?;
+            if watched[0].any() == Some(true) {
+                return Ok(courier.traffic);
+            }
+            while let Some(length) = self.receive(&mut buffer)? {
+                courier.receive(&buffer[..length], now());
+            }
+            for order in orders.take() {
+                match order {
+                    Order::Send(to, label, body) => courier.send(to, label, body, now()),
+                    Order::Expect(from, label) => courier.expect(from, label, now()),
+                    Order::Fail => courier.fail(me, false),
+                }
+            }
+        }
+    }
+}
+
+pub struct Office {
+    orders: Mailbox<Order>,
+    messages: Inbox<Result<Vec<u8>, Error>>,
+    thread: Service<Traffic>,
+    /// A moment, and the controller's clock then in nanoseconds.
+    zero: (Instant, u64),
+}
+
+impl Office {
+    pub fn open(scene: &Scene, me: Party, addresses: &[Ipv4Addr], port: u16) -> Result<Self> {
+        let sockets = Sockets::open(scene, me, addresses, port)?;
+        let room = scene.stage.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
+        let courier = Courier::new(me, addresses.len().try_into()?, scene.tag(), room);
+        let ((orders, their_orders), (their_messages, messages)) = (mailbox()?, mailbox()?);
+        let serve =
+            move |stop: &Signal| sockets.serve((me, courier), &their_orders, &their_messages, stop);
+        // Virtual nodes have the controller's clock, and a measured offset would only add error.
+        let offset = scene.plan.clock.as_ref().filter(|_| !scene.node.meter.is_virtual);
+        let ahead = offset.map_or(0, |clock| (clock.offset_ms * 1e6) as i64);
+        let own = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos() as u64;
+        let zero = (Instant::now(), own.saturating_add_signed(ahead.saturating_neg()));
+        Ok(Self { orders, messages, thread: Service::spawn("courier", serve)?, zero })
+    }
+
+    pub fn fail(&self) {
+        self.orders.send(Order::Fail);
+    }
+
+    pub fn close(self) -> Result<Traffic> {
+        self.thread.stop()
+    }
+}
+
+pub struct Counter<'a>(pub &'a Office, pub &'a Scene<'a>);
+
+fn lost(error: anyhow::Error) -> Error {
+    Error::Post(format!("{error:#}"))
+}
+
+impl Post for Counter<'_> {
+    fn send(&mut self, to: &[Party], label: Label, body: &[u8]) {
+        self.0.orders.send(Order::Send(to.to_vec(), label, body.to_vec()));
+    }
+
+    fn receive(&mut self, from: Party, label: Label) -> Result<Vec<u8>, Error> {
+        self.0.orders.send(Order::Expect(from, label));
+        loop {
+            self.1.wait(Some(readable(&self.0.messages)), None).map_err(lost)?;
+            if let Some(message) = self.0.messages.take().pop() {
+                return message;
+            }
+        }
+    }
+
+    fn now(&self) -> u64 {
+        self.0.zero.1 + self.0.zero.0.elapsed().as_nanos() as u64
+    }
+
+    fn wait_until(&mut self, moment: u64) -> Result<(), Error> {
+        let until = self.0.zero.0 + Duration::from_nanos(moment.saturating_sub(self.0.zero.1));
+        self.1.wait(None, Some(until)).map(drop).map_err(lost)
+    }
+}

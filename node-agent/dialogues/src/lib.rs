@@ -1,0 +1,123 @@
+//! Protocols in which a few parties talk: contract signing, group keys and key establishment.
+//!
+//! Each is written from one party's side, against a [`Post`] that the caller provides. A
+//! [`courier::Courier`] makes such a post of datagrams that may be lost or reordered.
+
+pub mod contract;
+pub mod courier;
+pub mod establishment;
+pub mod group;
+mod record;
+
+use std::collections::BTreeMap;
+
+pub use record::Record;
+
+/// A place in the list of parties.
+pub type Party = u16;
+/// Tells one message from the others between the same two parties.
+pub type Label = u32;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("party {0} stopped answering")]
+    Silent(Party),
+    #[error("party {0} failed")]
+    Failed(Party),
+    #[error("party {0} sent a malformed message")]
+    Malformed(Party),
+    #[error("the certificate of party {0} is not valid")]
+    Certificate(Party),
+    #[error("the plan is wrong: {0}")]
+    Plan(&'static str),
+    #[error("{0}")]
+    Post(String),
+    #[error(transparent)]
+    Crypto(#[from] hoplab_crypto::Error),
+}
+
+pub trait Post {
+    fn send(&mut self, to: &[Party], label: Label, body: &[u8]);
+    fn receive(&mut self, from: Party, label: Label) -> Result<Vec<u8>, Error>;
+    /// Nanoseconds on a clock that all parties share.
+    fn now(&self) -> u64;
+    fn wait_until(&mut self, moment: u64) -> Result<(), Error>;
+}
+
+/// One party's side of a dialogue. All that it sends and computes goes on the record.
+pub struct Side<'a> {
+    pub me: Party,
+    pub parties: Party,
+    post: &'a mut dyn Post,
+    /// Nanoseconds that an emulated device takes, by operation.
+    costs: &'a BTreeMap<String, u64>,
+    pub record: Record,
+}
+
+impl<'a> Side<'a> {
+    pub fn new(
+        me: Party,
+        parties: Party,
+        post: &'a mut dyn Post,
+        costs: &'a BTreeMap<String, u64>,
+    ) -> Self {
+        Self { me, parties, post, costs, record: Record::default() }
+    }
+
+    fn others(&self) -> Vec<Party> {
+        (0..self.parties).filter(|&party| party != self.me).collect()
+    }
+
+    /// `class` says under what it is counted. A message to several counts once.
+    fn send(&mut self, class: &'static str, to: &[Party], label: Label, body: &[u8]) {
+        self.send_tagged(class, to, label, body, 0);
+    }
+
+    /// Of the body, `tag_bytes` are integrity tags.
+    fn send_tagged(
+        &mut self,
+        class: &'static str,
+        to: &[Party],
+        label: Label,
+        body: &[u8],
+        tag_bytes: usize,
+    ) {
+        self.record.count(class, to, body.len() - tag_bytes, tag_bytes);
+        self.post.send(to, label, body);
+    }
+
+    fn receive(&mut self, from: Party, label: Label) -> Result<Vec<u8>, Error> {
+        self.post.receive(from, label)
+    }
+
+    fn mark(&mut self, moment: &'static str) {
+        self.record.marks.insert(moment, self.post.now());
+    }
+
+    /// Does the work, and then waits until an emulated device would have done these operations.
+    fn work<T>(
+        &mut self,
+        operations: &[(&'static str, usize)],
+        work: impl FnOnce() -> T,
+    ) -> Result<T, Error> {
+        let (began, outcome) = (self.post.now(), work());
+        let (real, mut emulated) = (self.post.now().saturating_sub(began), 0);
+        for &(operation, count) in operations {
+            *self.record.operations.entry(operation).or_default() += count as u64;
+            emulated += self.costs.get(operation).map_or(0, |cost| cost * count as u64);
+        }
+        self.record.computing_ns += real.max(emulated);
+        self.record.device_ns += emulated;
+        self.record.late_ns += if emulated > 0 { real.saturating_sub(emulated) } else { 0 };
+        if emulated > real {
+            self.post.wait_until(began + emulated)?;
+        }
+        Ok(outcome)
+    }
+
+    /// The key itself is never reported.
+    fn hold_key(&mut self, name: &'static str, key: &[u8]) {
+        let digest = hoplab_crypto::sha256(&[b"hoplab key digest", key]);
+        self.record.digests.insert(name, digest.iter().map(|byte| format!("{byte:02x}")).collect());
+    }
+}
