@@ -1,9 +1,12 @@
 BIN := .venv/bin
 CARGO := scripts/cargo
 FUZZ := --manifest-path fuzz/Cargo.toml
+PYTEST := $(BIN)/pytest --ignore tests/fleet
+# Most system tests wait more than they compute, so a build runs beside them.
+SIDE_BY_SIDE := $(MAKE) --no-print-directory --jobs 2 --output-sync=target
 
 .PHONY: demo setup dist test test-slow test-fleet lint format schema dashboards bench fuzz
-.NOTPARALLEL:
+.PHONY: rust-tests python-tests slow-tests short-fuzz
 
 demo:
 	@scripts/setup
@@ -17,12 +20,24 @@ dist:
 	@scripts/dist
 
 test: setup
-	$(CARGO) test --locked
-	$(BIN)/pytest -m "not slow" --ignore tests/fleet
+	$(SIDE_BY_SIDE) rust-tests python-tests
+	$(PYTEST) -m "alone and not slow"
+
+rust-tests:
+	nice $(CARGO) test --locked
+
+python-tests:
+	$(PYTEST) -m "not alone and not slow"
 
 test-slow: setup
-	$(BIN)/pytest -m slow --ignore tests/fleet
-	scripts/fuzz 30
+	$(SIDE_BY_SIDE) slow-tests short-fuzz
+	$(PYTEST) -m "slow and alone"
+
+slow-tests:
+	$(PYTEST) -m "slow and not alone"
+
+short-fuzz:
+	nice scripts/fuzz 30
 
 test-fleet: setup
 	scripts/test-fleet

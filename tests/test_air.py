@@ -6,6 +6,8 @@ import pytest
 
 from tests.harness import flow, rtt
 
+pytestmark = pytest.mark.alone
+
 PAIR = {"nodes": ["a", "d"], "topology": {"chain": ["a", "d"]}}
 
 

@@ -21,11 +21,12 @@ def test_each_operation_is_timed_in_each_iteration_and_reported(hoplab, tmp_path
     assert ratios["rsa-1024"]["outer"] == pytest.approx(signing[0] / signing[1])
     assert all(row["energy_mj"] is None for row in rows.values())
 
-    hoplab("report", "latest", "-o", tmp_path / "report")
-    page = next(tmp_path.glob("report/*.html")).read_text()
+    hoplab("report", "latest", "-o", tmp_path / "report.html", "--html-only")
+    page = (tmp_path / "report.html").read_text()
     assert all(word in page.lower() for word in ("inner", "histogram", "drift"))
 
 
+@pytest.mark.alone
 def test_a_profile_of_one_node_stands_in_for_others(hoplab):
     hoplab("profile", "a", "--count=2", "-o", hoplab.folder / "mine.yaml")
     nodes = {role: {"emulate": "mine.yaml"} for role in "ad"}

@@ -105,6 +105,7 @@ def test_a_missing_agent_is_named_with_its_remedy(fresh):
     assert "HOPLAB_AGENT is" in done.stderr
 
 
+@pytest.mark.alone
 def test_an_ordinary_user_runs_a_signed_chain_on_emulated_air(tmp_path):
     as_nobody = ["unshare", "--mount", sys.executable, ROOT / "tests/ordinary_user.py", tmp_path]
     command = Hoplab(tmp_path, [] if os.geteuid() else as_nobody)
@@ -129,6 +130,7 @@ def test_without_user_namespaces_the_lab_says_what_it_needs(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_make_demo_sets_the_replay_beside_the_paper(fresh):
     done = subprocess.run(["make", "demo"], cwd=ROOT, env=fresh.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

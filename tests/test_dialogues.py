@@ -38,7 +38,8 @@ SCHEDULES = [
 def test_exchanges_that_were_sent_are_those_of_the_papers_table(hoplab):
     found = measured(hoplab, [signing(prolongations=10, **each) for each in SCHEDULES])
     assert [each["exchanges"] for each in found] == [60, 40, 81, 31]
-    assert all(each["signed"] and each["signatures"] == 40 for each in found)
+    assert [each["signatures"] for each in found] == [40, 40, 31, 31]
+    assert all(each["signed"] for each in found)
 
 
 def test_every_order_of_handing_over_ends_in_a_contract(hoplab):
@@ -60,8 +61,22 @@ def test_members_hold_one_key_and_a_new_one_after_a_leave(hoplab):
     assert all(each["agreed"] and each["key_changed"] for each in found)
     digests = [each[name] for each in found for name in ("key_digest", "key_digest_after_leave")]
     assert len(set(digests)) == 16
+    assert all(0 < each["serial_ms"] <= each["duration_ms"] for each in found)
 
 
+@pytest.mark.alone
+def test_a_host_that_lags_withholds_a_groups_durations_and_not_its_counts(hoplab):
+    members = [f"m{number}" for number in range(12)]
+    step = group("tgecdh", members=members, leave="m1")
+    keys = {"nodes": members, "topology": {"full": members}, "medium": {"rate": "100Gbit/s"}}
+    [trial] = hoplab.run(**keys, measure=[step | {"level": 384}])["trials"]
+    [found] = trial["measurements"]
+    assert (found["messages"], found["duration_ms"], found["leave_ms"]) == (33, None, None)
+    assert found["ideal_ms"] > found["serial_ms"] > 0
+    assert any("no durations" in warning for warning in trial["warnings"])
+
+
+@pytest.mark.alone
 def test_messages_survive_loss_and_reordering_and_count_once(hoplab):
     measure = [signing(signature="ml-dsa-44"), group("gdh"), group("tgecdh"), key("kerberos")]
     clean, lossy = measured(hoplab, measure), measured(hoplab, measure, medium=LOSSY)
@@ -107,6 +122,7 @@ def test_a_member_that_dies_is_named(fresh):
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_the_key_establishment_study_is_within_one_percent(hoplab):
     rows = hoplab.json("replay", "key-establishment-energy", "--short")["comparison"]
     assert [row["verdict"] for row in rows] == ["agrees"] * 26 + [None]

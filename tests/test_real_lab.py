@@ -36,6 +36,7 @@ def test_nodes_enrol_over_tls_run_and_are_left_as_they_were(room):
     assert list((room.folder / "pi/spool").iterdir()) == []
 
 
+@pytest.mark.alone
 def test_real_nodes_are_slowed_to_a_profile_and_replay_their_own_roles(room):
     nodes = {"a": {"name": "pi", "emulate": "cashnet-a"}, "d": {}}
     sweep = {"p": ["plain", {"type": "scp", "signature": "rsa-1024"}]}

@@ -15,6 +15,8 @@ from hoplab.errors import BadInput
 from hoplab.fleet.keys import Keys
 from tests.harness import rtt
 
+pytestmark = pytest.mark.alone
+
 EXPERIMENT = {
     "name": "=cost",
     "medium": {"delay": "2ms"},

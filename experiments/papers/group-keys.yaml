@@ -1,7 +1,7 @@
 paper: Wang, Ramamurthy and Zou, "The Performance of Elliptic Curve Based Group Diffie-Hellman Protocols for Secure Group Communication over Ad Hoc Networks"
 notes:
   - Sizes are the paper's formulas. Its ratios are means over all group sizes, and these are for 25.
-  - Virtual members share the machine's cores, which slows the trees most, since all compute at each join.
+  - Times are the members' own computing along the longest chain of messages, plus the counted bits at 11 Mbit/s.
 forms:
   short:
     repeat: 1
@@ -30,13 +30,13 @@ figures:
   - {<<: *tree, title: "TGDH to TGECDH, bytes, level 160", reference: 2.4,
       where: {scheme: tgdh, level: 160}, over: {where: {scheme: tgecdh, level: 160}}}
   - &cross {title: "TGECDH forms faster than GDH from, level 112", reference: 62, unit: members, test: none,
-      figure: duration_ms, where: {scheme: tgecdh, level: 112},
+      figure: ideal_ms, where: {scheme: tgecdh, level: 112},
       crossover: {along: member_count, where: {scheme: gdh, level: 112}},
       note: "The first size that was run from which it stays faster, on these nodes; none if it never does.
-        The paper's is on a 2.4 GHz Celeron, with no waiting between messages."}
+        The paper's is on a 2.4 GHz Celeron."}
   - {<<: *cross, title: "TGECDH forms faster than GDH from, level 160", reference: 25,
       where: {scheme: tgecdh, level: 160}, crossover: {along: member_count, where: {scheme: gdh, level: 160}}}
   - &leave {title: "A leave from 25, TGDH to GDH, time", reference: 1, unit: times, test: below, counted: true,
-      figure: leave_ms, measure: {count: 25}, where: {scheme: tgdh, level: 160}, over: {where: {scheme: gdh, level: 160}}}
+      figure: leave_ideal_ms, measure: {count: 25}, where: {scheme: tgdh, level: 160}, over: {where: {scheme: gdh, level: 160}}}
   - {<<: *leave, title: "A leave from 25, TGECDH to GECDH, time",
       where: {scheme: tgecdh, level: 160}, over: {where: {scheme: gecdh, level: 160}}}

@@ -12,6 +12,7 @@ mod record;
 use std::collections::BTreeMap;
 
 pub use record::Record;
+use record::Turn;
 
 /// A place in the list of parties.
 pub type Party = u16;
@@ -41,6 +42,10 @@ pub trait Post {
     fn receive(&mut self, from: Party, label: Label) -> Result<Vec<u8>, Error>;
     /// Nanoseconds on a clock that all parties share.
     fn now(&self) -> u64;
+    /// Nanoseconds for which this party has had a core.
+    fn cpu_time(&self) -> u64 {
+        self.now()
+    }
     fn wait_until(&mut self, moment: u64) -> Result<(), Error>;
 }
 
@@ -83,14 +88,17 @@ impl<'a> Side<'a> {
         tag_bytes: usize,
     ) {
         self.record.count(class, to, body.len() - tag_bytes, tag_bytes);
+        self.record.note(Turn::Sent { label });
         self.post.send(to, label, body);
     }
 
     fn receive(&mut self, from: Party, label: Label) -> Result<Vec<u8>, Error> {
+        self.record.note(Turn::Received { from, label });
         self.post.receive(from, label)
     }
 
     fn mark(&mut self, moment: &'static str) {
+        self.record.note(Turn::Marked { moment });
         self.record.marks.insert(moment, self.post.now());
     }
 
@@ -100,13 +108,14 @@ impl<'a> Side<'a> {
         operations: &[(&'static str, usize)],
         work: impl FnOnce() -> T,
     ) -> Result<T, Error> {
-        let (began, outcome) = (self.post.now(), work());
+        let (began, cpu_before, outcome) = (self.post.now(), self.post.cpu_time(), work());
+        let cpu = self.post.cpu_time().saturating_sub(cpu_before);
         let (real, mut emulated) = (self.post.now().saturating_sub(began), 0);
         for &(operation, count) in operations {
             *self.record.operations.entry(operation).or_default() += count as u64;
             emulated += self.costs.get(operation).map_or(0, |cost| cost * count as u64);
         }
-        self.record.computing_ns += real.max(emulated);
+        self.record.computing_ns += cpu.max(emulated);
         self.record.device_ns += emulated;
         self.record.late_ns += if emulated > 0 { real.saturating_sub(emulated) } else { 0 };
         if emulated > real {

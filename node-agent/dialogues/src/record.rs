@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::Party;
+use crate::{Label, Party};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Record {
     pub sent: Vec<Sent>,
     pub operations: BTreeMap<&'static str, u64>,
-    /// In those operations, at an emulated device's speed if there is one.
+    /// CPU time in those operations, at an emulated device's speed if there is one.
     pub computing_ns: u64,
     /// The emulated part of that, and by how much the node fell behind it.
     pub device_ns: u64,
@@ -22,6 +22,16 @@ pub struct Record {
     pub holds: Option<u16>,
     /// Why it turned an attempt down.
     pub refused: Option<&'static str>,
+    /// If it is kept: each turn, after `computing_ns` at that time.
+    pub course: Option<Vec<(u64, Turn)>>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Turn {
+    Sent { label: Label },
+    Received { from: Party, label: Label },
+    Marked { moment: &'static str },
 }
 
 #[derive(Debug, Serialize)]
@@ -35,6 +45,12 @@ pub struct Sent {
 }
 
 impl Record {
+    pub(crate) fn note(&mut self, turn: Turn) {
+        if let Some(course) = &mut self.course {
+            course.push((self.computing_ns, turn));
+        }
+    }
+
     pub(crate) fn count(&mut self, class: &'static str, to: &[Party], bytes: usize, tags: usize) {
         let to = to.first().copied().filter(|_| to.len() == 1);
         let known = self.sent.iter().position(|sent| (sent.class, sent.to) == (class, to));

@@ -24,7 +24,7 @@ def advise(question: Question) -> Advice:
     packets = _signatures(question)
     packets.findings += [
         *(
-            f"{signatures.EQUALLY_STRONG[curve]} is cheaper than {curve} from {relays} relays on."
+            f"{signatures.EQUALLY_STRONG[curve]} is cheaper than {curve} from {_relays(relays)} on."
             for curve, relays in crossovers.items()
             if relays is not None
         ),
@@ -49,6 +49,10 @@ def advise(question: Question) -> Advice:
         certificates_cheaper_from_nodes=firsts,
         notes=["These are models, not measurements.", *borrowed * (not device.power)],
     )
+
+
+def _relays(number: int) -> str:
+    return f"{number} relay{'s' * (number != 1)}"
 
 
 def _crossovers(question: Question) -> dict[str, int | None]:
@@ -150,12 +154,12 @@ def _keys(question: Question) -> Ranking:
         first = next(
             n for n in count() if n > _MOST_RELAYS or (option("kerberos", n).energy_mj or 0) > level
         )
-        findings = [f"ECMQV takes less energy than Kerberos from {first} relays on."] * (
+        findings = [f"ECMQV takes less energy than Kerberos from {_relays(first)} on."] * (
             first <= _MOST_RELAYS
         )
     return Ranking(
         topic="keys",
-        title=f"A key for two neighbours, with {relays} relays to the authority",
+        title=f"A key for two neighbours, with {_relays(relays)} to the authority",
         model="All parties' operations, and each message at sender and receiver, "
         "after Großschädl et al.",
         options=ranked([option(name, relays) for name in establishment.PROTOCOLS], question),

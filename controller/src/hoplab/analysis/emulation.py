@@ -11,6 +11,8 @@ from hoplab.spec.experiment import Point
 from hoplab.wire.counters import Counters
 
 RAN_LATE = "the host ran late"
+_LAGGED = "the host could not keep up"
+_TOO_SLOW = "was slower than the device that it emulates"
 _WORTH_A_WARNING = 0.05
 # With fewer frames and less time than these, one stall of the host can make most frames late.
 _MANY_FRAMES, _LONG_NS = 20, 100_000_000
@@ -22,6 +24,8 @@ class Assessment:
     warnings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     """Where the figures show the host's limits and not the emulated ones."""
+    withheld: set[int] = field(default_factory=set)
+    """Measurements where only the times do so."""
     busy_seconds: dict[str, dict[int, float]] = field(default_factory=dict)
     """By role and step: an emulated device's CPU time."""
 
@@ -50,6 +54,7 @@ def assess(
     for index, step in enumerate(steps):
         tally = air[index] if air and index < len(air) else None
         paced = {role: counters[role][step] for role in devices if step in counters[role]}
+        share, lags = _check_pace(tally, paced)
         for member, role in enumerate(reports):
             if role in devices:
                 busy = paced[role].device_busy if role in paced else 0
@@ -57,12 +62,16 @@ def assess(
                 if record := reports[role].evidence(step).facts.get("record"):
                     busy += record["device_ns"]
                     if record["late_ns"] > max(record["device_ns"] / 2, _LONG_NS / 10):
-                        slow = f"{role} was slower than the device that it emulates"
-                        found.failures.append(
-                            f"measure[{index}]: the host could not keep up: {slow}"
-                        )
+                        lags.append(f"{role} {_TOO_SLOW}")
                 found.busy_seconds.setdefault(role, {})[step] = busy / 1e9
-        shares.append(_check_pace(f"measure[{index}]", tally, paced, found))
+        if lags and point.measure[index].timed_figures:
+            found.withheld.add(index)
+        elif lags:
+            found.failures.append(f"measure[{index}]: {_LAGGED}: {'; '.join(lags)}")
+        shares.append(0 if index in found.withheld else share)
+    if found.withheld:
+        places = ", ".join(map(str, sorted(found.withheld)))
+        found.warnings.append(f"{_LAGGED} in measure[{places}], so there are no durations")
     if late := [str(index) for index, share in enumerate(shares) if share > _WORTH_A_WARNING]:
         added = f"added up to {max(shares):.0%} to the emulated time"
         found.warnings.append(f"{RAN_LATE} in measure[{', '.join(late)}], and {added}")
@@ -80,10 +89,8 @@ def _lags(late: int, frames: int, lateness: int) -> bool:
     return late > frames / 2 and (late >= _MANY_FRAMES or lateness >= _LONG_NS)
 
 
-def _check_pace(
-    label: str, tally: AirTally | None, paced: Mapping[str, Counters], found: Assessment
-) -> float:
-    """Returns the time that the host added, as a share of the emulated time."""
+def _check_pace(tally: AirTally | None, paced: Mapping[str, Counters]) -> tuple[float, list[str]]:
+    """The time that the host added, as a share of the emulated time, and how it lagged."""
     emulated = sum(each.device_busy for each in paced.values()) + (tally.modelled if tally else 0)
     added = sum(each.device_late for each in paced.values()) + (tally.lateness if tally else 0)
     share, failures = added / emulated if emulated else 0, []
@@ -94,7 +101,5 @@ def _check_pace(
     for role, each in paced.items():
         frames = sum(timing.packets for timing in each.timing.values())
         if _lags(each.device_late_frames, frames, each.device_late):
-            failures.append(f"{role} was slower than the device that it emulates")
-    if failures:
-        found.failures.append(f"{label}: the host could not keep up: {'; '.join(failures)}")
-    return share
+            failures.append(f"{role} {_TOO_SLOW}")
+    return share, failures

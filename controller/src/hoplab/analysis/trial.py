@@ -81,6 +81,8 @@ def judge(
             break
         label = f"measure[{index}] ({point.measure[index].type})"
         result, own = _measurement(point, point.measure[index], step, reports, devices)
+        if index in emulated.withheld:
+            result = result.model_copy(update=dict.fromkeys(point.measure[index].timed_figures))
         result.cost = nodes.cost(spenders.values(), step)
         is_emulated = emulated.emulation and point.measure[index].is_emulated
         is_paced = point.measure[index].paces_itself and bool(devices)
@@ -169,6 +171,7 @@ def _measurement(
             topology=point.topology,
             device=devices.get(role) or built_in(WINS.name),
             joules=joules(report),
+            bit_rate=(point.medium.rate or point.medium.preset.rate) if point.medium else None,
         )
         for role, report in reports.items()
     }

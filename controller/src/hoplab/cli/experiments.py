@@ -26,7 +26,8 @@ def validate(
             continue
         trials = f"{experiment.trial_count} trial{'s' if experiment.trial_count > 1 else ''}"
         trials = f"up to {trials}" if experiment.until else trials
-        print(f"{file}: valid; {trials} on {len(experiment.nodes)} nodes")
+        nodes = f"{len(experiment.nodes)} node{'s' * (len(experiment.nodes) != 1)}"
+        print(f"{file}: valid; {trials} on {nodes}")
     if not all_valid:
         raise typer.Exit(BadInput.exit_status)
 

@@ -50,6 +50,8 @@ class Evidence:
     """The one that it emulates, or else the one that the energy model stands for."""
     joules: float | None = None
     """Above idle, if it has a meter."""
+    bit_rate: int | None = None
+    """Of the experiment's medium."""
 
     def of(self, metric: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.metric == metric]
@@ -101,6 +103,8 @@ class Measurement(Section):
     """If not, an emulated air or device has no part in its figures."""
     paces_itself: ClassVar[bool] = False
     """Its task keeps an emulated device's pace, whatever forwards its packets."""
+    timed_figures: ClassVar[tuple[str, ...]] = ()
+    """If only these depend on the host's pace, a host that lags spoils them and not the trial."""
 
     @property
     def axes(self) -> dict[str, float]:

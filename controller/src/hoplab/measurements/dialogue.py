@@ -35,6 +35,12 @@ class Transcript:
     def records(self) -> dict[str, Record]:
         return {role: Record.model_validate(f["record"]) for role, f in self._facts.items()}
 
+    @property
+    def shares_cores(self) -> bool:
+        """Parties that run at their own speed on one machine."""
+        own_speed = [role for role, record in self.records.items() if not record.device_ns]
+        return sum(bool(self._facts[role].get("virtual")) for role in own_speed) > 1
+
     def sent(self, *classes: str) -> tuple[int, int]:
         """Messages, and their payload's bytes."""
         sent = [s for record in self.records.values() for s in record.sent if s.of_class in classes]

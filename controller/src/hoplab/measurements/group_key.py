@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from hoplab.analysis.critical_path import moments
 from hoplab.measurements.base import Column, Evidence, Site, Summary
 from hoplab.measurements.dialogue import TRAFFIC, Dialogue, Roles, Transcript
 from hoplab.protocols.schemes import LEVELS
@@ -11,6 +12,8 @@ from hoplab.spec.base import Role, one_of
 from hoplab.wire.dialogues import HEADER_BYTES, GroupSubject, GroupTerms, Subject
 
 SCHEMES = ("gdh", "gecdh", "tgdh", "tgecdh")
+_CROWDED = 2
+_SHARED_CORES = "virtual members share the machine's cores; serial_ms and ideal_ms allow for it"
 
 
 def _level(bits: int) -> int:
@@ -44,9 +47,12 @@ class GroupKey(Dialogue):
     figures = (
         *("agreed", "member_count", "messages", "bytes", "payload_bytes", "multiplications"),
         *("duration_ms", "key_changed", "leave_messages", "leave_bytes", "leave_ms", *TRAFFIC),
+        *("serial_ms", "ideal_ms", "leave_serial_ms", "leave_ideal_ms"),
     )
+    timed_figures = ("duration_ms", "leave_ms", "retries", "signals")
     columns = (
         Column("Forming", "ms", ("duration_ms",), headline=True),
+        Column("Ideal", "ms", ("ideal_ms",)),
         Column("Messages", "count", ("messages",)),
         Column("Sent", "kB", ("bytes",), 1e-3),
         Column("Leave", "ms", ("leave_ms",)),
@@ -125,4 +131,23 @@ class GroupKey(Dialogue):
             }
             if not figures["key_changed"]:
                 error = error or "after the leave, the members do not hold one new key"
-        return Summary(figures, payload, error=error)
+        if error:
+            return Summary(figures, payload, error=error)
+        figures |= self._unhindered(transcript, figures, evidence[self.roles[0]].bit_rate)
+        computing = sum(record.computing_ns for record in transcript.records.values()) / 1e6
+        serial = figures["serial_ms"] + figures.get("leave_serial_ms", 0)
+        is_crowded = transcript.shares_cores and computing > _CROWDED * serial
+        return Summary(figures, payload, [_SHARED_CORES] * is_crowded)
+
+    def _unhindered(
+        self, transcript: Transcript, counted: Mapping[str, Any], bit_rate: int | None
+    ) -> dict[str, float | None]:
+        """The times with a core for each member, and no waiting but for the bits themselves."""
+        marked = moments([record.course or [] for record in transcript.records.values()])
+        figures: dict[str, float | None] = {}
+        for phase in ("", "leave_") if self.leave else ("",):
+            serial = (marked[f"{phase}ended"] - marked[f"{phase}began"]) / 1e6
+            sending = counted[f"{phase}bytes"] * 8e3 / bit_rate if bit_rate else None
+            figures[f"{phase}serial_ms"] = serial
+            figures[f"{phase}ideal_ms"] = None if sending is None else serial + sending
+        return figures

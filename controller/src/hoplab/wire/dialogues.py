@@ -81,6 +81,14 @@ class Sent(Wire):
     tag_bytes: U64
 
 
+class Turn(Wire):
+    """A moment that was marked, a message received from a party, or else one sent."""
+
+    moment: str | None = None
+    sender: U16 | None = Field(None, alias="from")
+    label: U32 = 0
+
+
 class Record(Wire):
     sent: list[Sent]
     operations: dict[str, U64]
@@ -92,3 +100,5 @@ class Record(Wire):
     digests: dict[str, str]
     holds: U16 | None
     refused: str | None
+    course: list[tuple[U64, Turn]] | None = None
+    """Each turn, after `computing_ns` at that time."""

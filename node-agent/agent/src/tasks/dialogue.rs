@@ -103,6 +103,7 @@ impl Activity for Dialogue {
             "clock_within_ms",
             if scene.node.meter.is_virtual { Some(0.0) } else { within },
         )?;
+        findings.note("virtual", scene.node.meter.is_virtual)?;
         findings.note("record", self.record)?;
         findings.note("traffic", self.office.close()?)
     }

@@ -150,6 +150,11 @@ impl Post for Counter<'_> {
         self.0.zero.1 + self.0.zero.0.elapsed().as_nanos() as u64
     }
 
+    fn cpu_time(&self) -> u64 {
+        let used = nix::time::ClockId::CLOCK_THREAD_CPUTIME_ID.now();
+        used.map_or_else(|_| self.now(), |used| Duration::from(used).as_nanos() as u64)
+    }
+
     fn wait_until(&mut self, moment: u64) -> Result<(), Error> {
         let until = self.0.zero.0 + Duration::from_nanos(moment.saturating_sub(self.0.zero.1));
         self.1.wait(None, Some(until)).map(drop).map_err(lost)

@@ -63,6 +63,7 @@ pub fn run(side: &mut Side, terms: &Terms) -> Result<(), Error> {
     if side.parties < least || terms.leaver.is_some_and(|leaver| leaver >= side.parties) {
         return Err(Error::Plan("a group needs two members that stay"));
     }
+    side.record.course = Some(Vec::new());
     let form = if terms.tree { Form::OnlyX } else { Form::Tagged };
     let group = hoplab_crypto::group(&terms.group, form)?;
     if terms.tree {
