@@ -1,5 +1,6 @@
 BIN := .venv/bin
-CARGO := scripts/cargo
+# Cargo would take the two jobs of SIDE_BY_SIDE for its own.
+CARGO := env -u MAKEFLAGS scripts/cargo
 FUZZ := --manifest-path fuzz/Cargo.toml
 PYTEST := $(BIN)/pytest --ignore tests/fleet
 # Most system tests wait more than they compute, so a build runs beside them.
@@ -37,7 +38,7 @@ slow-tests:
 	$(PYTEST) -m "slow and not alone"
 
 short-fuzz:
-	nice scripts/fuzz 30
+	nice env -u MAKEFLAGS scripts/fuzz 30
 
 test-fleet: setup
 	scripts/test-fleet
@@ -46,7 +47,7 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	PATH="$(CURDIR)/$(BIN):$$PATH" env --chdir=ansible ansible-lint --offline --strict --quiet
+	PATH="$(CURDIR)/$(BIN):$$PATH" env --chdir=ansible ansible-lint --offline --strict -q
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- --deny warnings
 	$(CARGO) fmt --check $(FUZZ)

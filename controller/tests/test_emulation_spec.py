@@ -80,5 +80,8 @@ def test_mistakes_are_named(text, complaint):
 def test_each_published_figure_picks_exactly_one_of_the_studys(name, form):
     figures = Figures(load(study.source(name, form, native=False)), {})
     for published in study.study(name).figures:
-        assert len(list(figures.picked(published))) == 1, published.title
+        picked = list(figures.picked(published))
+        # A crossover is read off a curve: several measurements of one point.
+        found = {point for point, _ in picked} if published.crossover else picked
+        assert len(found) == 1, published.title
     assert not load(study.source(name, form, native=True)).devices

@@ -52,7 +52,9 @@ def beside_paper(name: str, rows: Sequence[Comparison]) -> Sheet:
         verdict = ", ".join(words + ["MISSES"] * (row.verdict == "misses"))
         title = row.figure + (f" [{notes.index(row.note) + 1}]" if row.note else "")
         reference = f"{'< ' * (tests.get(row.figure) == 'below')}{row.reference:g}"
-        return [title, row.unit, reference, number(row.value), interval(row), off, verdict]
+        whole = row.value is not None and row.value.is_integer()
+        value = f"{row.value:,.0f}" if whole else number(row.value)
+        return [title, row.unit, reference, value, interval(row), off, verdict]
 
     verdict = ""
     if tested := [row.verdict for row in rows if row.verdict and not row.calibrated]:

@@ -11,6 +11,7 @@ from hoplab.spec.topology import Topology
 
 MOST_SHOWN = 4
 _LARGEST_GRID = 12
+_MOST_DIRECT = 3
 _LARGEST_DRAWING = 64
 _STEP, _MARGIN = 130, 60
 
@@ -58,13 +59,21 @@ def proof_view(trial: TrialResult, which: str) -> ProofView:
         grid=_grid(proof, topology.links) if len(proof.heard) <= _LARGEST_GRID else {},
         size=f"{len(topology.links)} links among {len(proof.heard)} nodes",
         caveats=weaker * (topology.enforcement != "mac-filter"),
-        paths=[
-            f"{' > '.join(path.route)}: {path.hops} hop{'s' * (path.hops != 1)} measured each way"
-            for path in proof.paths[:_LARGEST_GRID]
-            if (path.hops, path.hops_back) == (len(path.route) - 1,) * 2
-        ],
+        paths=_paths(proof),
         faults=list(dict.fromkeys(fault.message for fault in topology.faults))[:_LARGEST_GRID],
     )
+
+
+def _paths(proof: Proof) -> list[str]:
+    held = [p for p in proof.paths if (p.hops, p.hops_back) == (len(p.route) - 1,) * 2]
+    direct = []
+    if len(neighbours := [path for path in held if path.hops == 1]) > _MOST_DIRECT:
+        direct = [f"{len(neighbours)} pairs of neighbours: 1 hop measured each way"]
+        held = [path for path in held if path.hops != 1]
+    return direct + [
+        f"{' > '.join(path.route)}: {path.hops} hop{'s' * (path.hops != 1)} measured each way"
+        for path in held[:_LARGEST_GRID]
+    ]
 
 
 def _grid(proof: Proof, links: list[tuple[str, str]]) -> dict[str, list[str]]:

@@ -1,0 +1,51 @@
+"""The manual's examples load, and its links lead somewhere."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from hoplab.spec.load import load
+from hoplab.spec.profiles import read_profile
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = [
+    pytest.param(text, id=f"{page.stem}-{number}")
+    for page in PAGES
+    for number, text in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL))
+]
+AROUND_A_FRAGMENT = {
+    "name": "example",
+    "nodes": list("abcd"),
+    "topology": {"chain": list("abcd")},
+    "protocol": "$protocol",
+    "sweep": {"protocol": ["plain", "scp"]},
+    "measure": [{"type": "rtt", "from": "a", "to": "d", "size": 64}],
+}
+
+
+@pytest.mark.parametrize("text", EXAMPLES)
+def test_an_example_loads(text):
+    keys = YAML(typ="safe").load(text)
+    if "source" in keys:
+        assert read_profile("example.yaml", lambda _: text.encode()).name == keys["name"]
+    else:
+        whole = text if "nodes" in keys else json.dumps(AROUND_A_FRAGMENT | keys)
+        assert load(whole, "example.yaml").points
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.+)$", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\(([^):]+)\)", page.read_text()):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
