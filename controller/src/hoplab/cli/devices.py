@@ -1,6 +1,5 @@
 """Verbs about devices: measuring one, and choosing schemes for it."""
 
-import json
 import os
 import re
 import sys
@@ -11,7 +10,7 @@ from typing import Annotated
 import typer
 
 from hoplab.cli.bundles import is_file, read_bundle, verified, write_whole
-from hoplab.cli.run import see_through
+from hoplab.cli.run import run_made_up
 from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
 from hoplab.errors import BadInput, HoplabError, printable
 from hoplab.spec import limits
@@ -53,8 +52,6 @@ def profile(
     Without -o it goes to stdout. On the one-machine lab, a virtual node stands in.
     """
     from hoplab.analysis.profile import profile_of
-    from hoplab.spec.load import load
-    from hoplab.spec.problems import InvalidExperiment
     from hoplab.spec.write import as_yaml
 
     local = local or not controller
@@ -67,18 +64,8 @@ def profile(
         step = {"type": "crypto", "node": node, "schemes": _PROFILED.split(), "keygen": False}
         keys = {"nodes": {node: {} if local else {"name": node}}, "topology": {"full": [node]}}
         measure = [step | {"count": count, "timeout": "2h"}]
-        source = json.dumps(
-            {"name": f"profile of {node}", **keys, "measure": measure}, ensure_ascii=False
-        )
-        try:
-            experiment = load(source)
-        except InvalidExperiment as invalid:
-            raise BadInput(invalid.problems[0].message) from None
-        result = see_through(
-            experiment,
-            lambda client, run_id: client.submit(run_id, source, "profile", virtual=local),
-            None if local else controller,
-        )
+        written = {"name": f"profile of {node}", **keys, "measure": measure}
+        result = run_made_up(written, None if local else controller)
         if result.status != "succeeded":
             raise HoplabError(result.error or f"the run was {result.status}")
     text = as_yaml(profile_of(result, node))

@@ -1,8 +1,9 @@
 """`hoplab run`."""
 
 import contextlib
+import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from uuid import UUID, uuid4
@@ -10,7 +11,7 @@ from uuid import UUID, uuid4
 import typer
 
 from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
-from hoplab.errors import HoplabError
+from hoplab.errors import BadInput, HoplabError
 
 if TYPE_CHECKING:
     from hoplab.analysis.result import RunResult
@@ -62,6 +63,23 @@ def conduct(
         if as_json:
             print(HoplabError(why).for_terminal(), file=sys.stderr)
         raise typer.Exit(1)
+
+
+def run_made_up(written: Mapping[str, object], controller: str | None) -> "RunResult":
+    """Runs an experiment that a verb has made from its options."""
+    from hoplab.spec.load import load
+    from hoplab.spec.problems import InvalidExperiment
+
+    source = json.dumps(written, ensure_ascii=False)
+    try:
+        experiment = load(source)
+    except InvalidExperiment as invalid:
+        raise BadInput(invalid.problems[0].message) from None
+    return see_through(
+        experiment,
+        lambda client, run: client.submit(run, source, "experiment", virtual=not controller),
+        controller,
+    )
 
 
 def see_through(

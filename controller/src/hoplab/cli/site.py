@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hoplab.cli.run import see_through
+from hoplab.cli.run import run_made_up
 from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
 from hoplab.errors import BadInput, HoplabError
 
@@ -50,31 +50,18 @@ def survey(
 ) -> None:
     """Show who hears whom, with no filter."""
     from hoplab.report.survey import print_survey, survey_of
-    from hoplab.spec.load import load
-    from hoplab.spec.problems import InvalidExperiment
 
     local = local or not controller
     names = (names or _VIRTUAL_NODES) if local else _online(controller, names or [])
     settings = {"type": radio, "channel": channel, "tx_power": tx_power}
-    source = json.dumps(
-        {
-            "name": "survey",
-            "nodes": {name: {} if local else {"name": name} for name in names},
-            "topology": {"full": names},
-            "radio": {key: value for key, value in settings.items() if value is not None} or None,
-            "measure": [{"type": "survey"}],
-        },
-        ensure_ascii=False,
-    )
-    try:
-        experiment = load(source)
-    except InvalidExperiment as invalid:
-        raise BadInput(invalid.problems[0].message) from None
-    result = see_through(
-        experiment,
-        lambda client, run: client.submit(run, source, "survey", virtual=local),
-        None if local else controller,
-    )
+    written = {
+        "name": "survey",
+        "nodes": {name: {} if local else {"name": name} for name in names},
+        "topology": {"full": names},
+        "radio": {key: value for key, value in settings.items() if value is not None} or None,
+        "measure": [{"type": "survey"}],
+    }
+    result = run_made_up(written, None if local else controller)
     if not (found := survey_of(result)):
         raise HoplabError(result.error or f"the survey was {result.status}")
     (print_json if as_json else print_survey)(found)
