@@ -80,6 +80,10 @@ async def serving(
         ssl_keyfile=controller.keys.tls_key_file if tls else None,
         ssl_certfile=controller.keys.issue_tls_certificate() if tls else None,
     )
+    for listener in sockets:
+        # asyncio does this only for its own sockets. Without it, most answers wait 40 ms.
+        if listener.family != socket.AF_UNIX:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = _Server(config)
     answering = asyncio.create_task(server.serve(sockets))
     dispatching = asyncio.create_task(controller.dispatcher.serve())
