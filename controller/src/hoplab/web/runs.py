@@ -64,7 +64,7 @@ async def _live(request: Request, parts: Controller, run: RunProgress) -> Respon
         run=run,
         players=await parts.database(history.players, run.id),
         drawing=drawing(shown, judged),
-        proof=judged and proof_view(judged, f"trial {judged.position + 1}"),
+        proof=judged and proof_view(judged, f"trial {judged.index}"),
         trials=[(t, list(islice(_headlines(point(t), t), _MOST_HEADLINES))) for t in trials],
         roles=list(charted),
         more_roles=len(by_role) - len(charted),
