@@ -2,13 +2,24 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from statistics import median
+from statistics import median, quantiles
 from typing import Any
 
 from hoplab.analysis.statistics import distribution
 
 Row = dict[str, Any]
-_LEAST_FOR_DRIFT = 9
+_LEAST_FOR_DRIFT, _LEAST_TO_TELL_DRIFT = 9, 30
+MUCH_DRIFT = 0.25
+
+
+def _drifted(times: Sequence[float]) -> bool:
+    """Some operations vary by chance, as RSA's key generation does. So the thirds must also part."""
+    if len(times) < _LEAST_TO_TELL_DRIFT:
+        return False
+    early, late = times[: len(times) // 3], times[-(len(times) // 3) :]
+    quick, slow = sorted((early, late), key=median)
+    apart = quantiles(quick, n=10)[-1] < quantiles(slow, n=10)[0]
+    return apart and abs(median(late) - median(early)) > MUCH_DRIFT * median(early)
 
 
 def operation_row(times: Sequence[float | None], watts: float | None) -> Row:
@@ -21,6 +32,7 @@ def operation_row(times: Sequence[float | None], watts: float | None) -> Row:
         "failures": len(times) - len(good),
         "ms": spread,
         "drift": median(good[-third:]) / early - 1 if early else None,
+        "drifted": _drifted(good),
         "energy_mj": None if watts is None or spread["mean"] is None else watts * spread["mean"],
     }
 

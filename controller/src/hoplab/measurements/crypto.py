@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.analysis.benchmark import operation_row, ratio_rows
+from hoplab.analysis.benchmark import MUCH_DRIFT, operation_row, ratio_rows
 from hoplab.analysis.statistics import SPREAD, distribution
 from hoplab.measurements.base import Column, Evidence, Measurement, Site, Summary
 from hoplab.protocols.schemes import CIPHER, GROUPS, KEMS, AnyScheme, Signing
@@ -17,7 +17,6 @@ Kind = Literal["signature", "group", "kem", "cipher", "hash"]
 Size = Annotated[ByteCount, SIZE.within("1", "16MiB")]
 _METRICS = ("sign_ms", "verify_ms")
 _MOST_SAMPLES = 1_000_000
-_MUCH_DRIFT, _LEAST_TO_TELL_DRIFT = 0.25, 30
 
 
 class Subject(Wire):
@@ -143,10 +142,9 @@ class Crypto(Signing, Measurement):
             "scenario": scenario,
         }
         warnings = [f"{failures} operations failed"] * bool(failures)
-        if self.count >= _LEAST_TO_TELL_DRIFT and any(
-            abs(r["drift"] or 0) > _MUCH_DRIFT for r in rows
-        ):
-            warnings.append("some times drifted by over 25% from the first third to the last")
+        if drifted := dict.fromkeys(row["scheme"] for row in rows if row["drifted"]):
+            how = f"by over {MUCH_DRIFT:.0%} from the first third to the last"
+            warnings.append(f"times of {', '.join(drifted)} drifted {how}")
         error = (
             None if any(row["ms"]["median"] is not None for row in rows) else "nothing was timed"
         )

@@ -52,7 +52,7 @@ class GroupKey(Dialogue):
     timed_figures = ("duration_ms", "leave_ms", "retries", "signals")
     columns = (
         Column("Forming", "ms", ("duration_ms",), headline=True),
-        Column("Ideal", "ms", ("ideal_ms",)),
+        Column("Ideal", "ms", ("ideal_ms",), headline=True),
         Column("Messages", "count", ("messages",)),
         Column("Sent", "kB", ("bytes",), 1e-3),
         Column("Leave", "ms", ("leave_ms",)),

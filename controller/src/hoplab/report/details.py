@@ -1,10 +1,15 @@
 """Tables of what a measurement found beyond its columns: operations, energy by node, refusals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from hoplab.analysis.result import MeasurementResult
 from hoplab.report.sheets import Sheet, scaled
 from hoplab.report.terminal import number
+
+
+def operation_name(row: Mapping[str, Any]) -> str:
+    return f"hash {row['size']:,} B" if row["operation"] == "hash" else str(row["operation"])
 
 
 def detail_sheets(result: MeasurementResult, name: str, title: str) -> Iterator[Sheet]:
@@ -13,9 +18,7 @@ def detail_sheets(result: MeasurementResult, name: str, title: str) -> Iterator[
         rows = [
             [
                 row["scheme"],
-                row["operation"] + f" {row['size']:,} B" * (row["operation"] == "hash")
-                if row["size"]
-                else row["operation"],
+                operation_name(row),
                 *(number(row["ms"][key]) for key in ("min", "median", "mean", "p99")),
                 "-" if row["drift"] is None else f"{row['drift']:+.0%}",
                 str(row["failures"]),

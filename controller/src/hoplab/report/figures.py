@@ -7,6 +7,7 @@ from rich.table import Table
 
 from hoplab.analysis.result import MeasurementResult, TrialResult
 from hoplab.measurements import MEASUREMENTS
+from hoplab.report.benchmark import lists_schemes
 from hoplab.report.terminal import number, status, table, text
 from hoplab.spec.problems import describe
 
@@ -66,13 +67,16 @@ def figure_tables(trials: Sequence[TrialResult]) -> Iterator[Table]:
     believed = [t.measurements if t.is_believable else [] for t in trials]
     if any(believed):
         rows = [_figures(each) | _routing(t) for t, each in zip(trials, believed, strict=True)]
-        yield labelled(trials, rows)
+        if any(rows):
+            yield labelled(trials, rows)
         yield labelled(trials, [_cost(trial) if trial.is_believable else {} for trial in trials])
 
 
 def _figures(measurements: Sequence[MeasurementResult]) -> Row:
     row: Row = {}
     for index, measurement in enumerate(measurements):
+        if lists_schemes(measurement):
+            continue
         repeated = sum(other.type == measurement.type for other in measurements) > 1
         # A newer controller may have types that this command does not know.
         for column in getattr(MEASUREMENTS.get(measurement.type), "columns", ()):

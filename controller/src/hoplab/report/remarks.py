@@ -1,6 +1,7 @@
 """What must be said beside a run's figures, in the same words for a terminal and a page."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 from hoplab.analysis.conclusions import ExpectationResult
 from hoplab.analysis.emulation import RAN_LATE
@@ -17,11 +18,22 @@ def errors(run: RunResult) -> Iterator[str]:
             yield f"Trial {trial.index} {trial.status}: {trial.error}"
 
 
+def _gathered(warnings: Sequence[str]) -> Iterator[str]:
+    """What is said of several measurements is said once."""
+    places: dict[str, list[str]] = {}
+    for warning in warnings:
+        if found := re.fullmatch(r"measure\[(\d+)\]( .*)", warning):
+            places.setdefault(found[2], []).append(found[1])
+        else:
+            yield warning
+    yield from (f"measure[{', '.join(each)}]{words}" for words, each in places.items())
+
+
 def warnings(run: RunResult) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in run.warnings)
     warned: dict[str, list[str]] = {}
     for trial in run.trials:
-        for warning in trial.warnings:
+        for warning in _gathered(trial.warnings):
             warned.setdefault(warning, []).append(str(trial.index))
     if len(late := [warning for warning in warned if warning.startswith(RAN_LATE)]) > 2:
         worst = max(trial.emulation.host_added for trial in run.trials if trial.emulation)

@@ -8,6 +8,7 @@ from rich.text import Text
 from hoplab import study
 from hoplab.analysis.result import RunResult
 from hoplab.report import remarks
+from hoplab.report.benchmark import benchmark_tables
 from hoplab.report.conclusions import (
     comparison_table,
     expectation_lines,
@@ -43,6 +44,7 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
         if len(run.trials) == 1:
             yield from trial_tables(run.trials[0])
         else:
+            yield from benchmark_tables(run.trials)
             yield from path_tables(run.trials)
             yield from interval_table(run)
             yield _hint(run)

@@ -15,6 +15,9 @@ use crate::wire::Sample;
 
 /// Iterations that are quicker than this are saved together. Each saving waits for the disk.
 const SAVING_GAP: Duration = Duration::from_millis(200);
+/// A subject that is quicker than this is first run untimed. Otherwise the caches that the one
+/// before it has emptied would cost more than the operation itself.
+const WORTH_WARMING: Duration = Duration::from_millis(2);
 /// One block takes less time than reading the clock.
 const AES_BLOCKS: usize = 256;
 
@@ -181,13 +184,21 @@ impl Activity for Benchmark {
         let longest = self.task.subjects.iter().map(|subject| subject.size).max();
         let mut message = vec![0; longest.unwrap_or_default() as usize];
         let (began, mut saved) = (Instant::now(), Instant::now());
+        let mut last_laps = vec![Duration::ZERO; self.exercises.len()];
         for sequence in 0..self.task.count {
             message.iter_mut().zip(sequence.to_le_bytes()).for_each(|(at, byte)| *at = byte);
-            for (subject, exercise) in self.task.subjects.iter().zip(&mut self.exercises) {
+            let exercises = self.exercises.iter_mut().zip(&mut last_laps);
+            for (subject, (exercise, last_lap)) in self.task.subjects.iter().zip(exercises) {
                 scene.wait(None, Some(began))?;
+                let (message, warming) = (&message[..subject.size as usize], Instant::now());
+                if *last_lap < WORTH_WARMING {
+                    // Another message, so that the branch predictor has not seen the timed one.
+                    exercise(&mut Lap::default(), message.get(1..).unwrap_or_default());
+                }
                 let (mut lap, start) = (Lap::default(), Instant::now());
-                exercise(&mut lap, &message[..subject.size as usize]);
-                self.busy += start.elapsed();
+                exercise(&mut lap, message);
+                *last_lap = start.elapsed();
+                self.busy += warming.elapsed();
                 self.unsaved.extend(lap.0.into_iter().map(|(operation, time)| {
                     scene.sample(
                         &format!("{}{operation}_ms", subject.prefix),

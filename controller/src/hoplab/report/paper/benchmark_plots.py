@@ -36,7 +36,7 @@ def benchmark_plots(sweep: Sweep, samples: Samples) -> Iterator[Plot]:
         scenario = "The node was {load}, on {power}, with radios {radios}.".format_map(
             found["scenario"]
         )
-        by_operation: dict[str, list[Row]] = defaultdict(list)
+        by_operation: dict[str, list[Row]] = defaultdict(list, sign=[], verify=[])
         for row in found["operations"]:
             by_operation[row["operation"]].append(row)
         hashing = by_operation.pop("hash", [])

@@ -145,7 +145,8 @@ def _scale(axes: Axes, which: str, values: list[float | None], *, from_zero: boo
     known, axis = [value for value in values if value is not None], getattr(axes, f"{which}axis")
     if known and max(known) > _WIDE * min(known) > 0:
         axes.set(**{f"{which}scale": "log"})
-        if max(known) < 1000 * min(known):
+        # Labels side by side need more room.
+        if max(known) < (1000 if which == "y" else 100) * min(known):
             axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:,.10g}"))
         axis.set_minor_formatter(ticker.NullFormatter())
@@ -162,6 +163,8 @@ def _scales(plot: Plot, axes: Axes, panels: list[Panel]) -> None:
     x: list[float | None] = [value for series in every for value in series.x]
     if plot.kind in ("lines", "trace"):
         _scale(axes, "y", y, from_zero=True)
+    if plot.kind == "lines" and all(float(value or 0).is_integer() for value in x):
+        axes.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     if plot.kind in ("cdf", "histogram") or (
         plot.kind == "lines" and min(filter(None, x), default=0) >= 1
     ):
