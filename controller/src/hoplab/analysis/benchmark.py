@@ -13,7 +13,7 @@ MUCH_DRIFT = 0.25
 
 
 def _drifted(times: Sequence[float]) -> bool:
-    """Some operations vary by chance, as RSA's key generation does. So the thirds must also part."""
+    """Some operations vary by chance, as making an RSA key does. So the thirds must also part."""
     if len(times) < _LEAST_TO_TELL_DRIFT:
         return False
     early, late = times[: len(times) // 3], times[-(len(times) // 3) :]
