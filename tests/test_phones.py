@@ -78,6 +78,8 @@ def test_a_phone_refuses_what_a_stranger_sends_and_a_dead_link_is_named(room):
         **with_phone_as("d", "abd"), protocol="pass", measure=[rtt(60, "50ms")]
     )
     eventually(lambda: ":20002 " in inside(room.nodes["a-phone"], "ss", "-uln").stdout)
+    # The phone reaches the controller by its cable, which must not carry the experiment.
+    assert "10.78.0.5:19000 " in inside(room.nodes["a-phone"], "ss", "-uln").stdout
     # Many, since the port opens a while before the counting starts.
     send = "import socket; socket.socket(2, 2).sendto(bytes(99), ('10.78.0.5', 19000))"
     sent = 0
@@ -121,6 +123,18 @@ def test_the_filter_spares_other_traffic_between_nodes_that_it_parts(room):
     assert "hoplab" in inside(room.nodes["pi-3"], "nft", "list tables").stdout
     [trial] = room.hoplab.result_of(process)["trials"]
     assert "a" in trial["topology"]["after"]["dropped"]["d"]
+
+
+def test_a_phone_relays_on_the_network_that_also_manages_it(tmp_path):
+    names = ["pi-1", "a-phone", "pi-2"]
+    with contextlib.closing(Room(tmp_path, names)) as room:
+        for name in names:
+            under = AS_ANDROID if name == "a-phone" else ()
+            room.enrol(name, under=under, env={"HOPLAB_INTERFACE": "eth0"})
+        run = room.hoplab.run(**with_phone_as("b", "abd"), protocol="scp", measure=[rtt(10)])
+    [trial] = run["trials"]
+    assert trial["measurements"][0]["received"] == 10
+    assert trial["nodes"]["b"]["packets"]["verified"] == 20
 
 
 @pytest.mark.parametrize("static_runs", [True, False])

@@ -1,10 +1,12 @@
 //! A network interface, by a name that is safe to put in a rule or a path.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, UdpSocket};
+use std::os::fd::AsRawFd;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
+use nix::libc;
 use nix::net::if_::InterfaceFlags;
 use serde::{Deserialize, Serialize};
 
@@ -63,7 +65,25 @@ impl InterfaceName {
     }
 
     pub fn addresses(&self) -> Vec<IpAddr> {
+        if all_addresses().next().is_none() {
+            return self.first_address().into_iter().collect();
+        }
         all_addresses().filter(|(name, ..)| *name == self.0).map(|(_, ip, _)| ip).collect()
+    }
+
+    /// Android closes netlink, but answers this older call.
+    #[allow(unsafe_code)]
+    fn first_address(&self) -> Option<IpAddr> {
+        let socket = UdpSocket::bind("0.0.0.0:0").ok()?;
+        // An `ifreq`: 16 bytes of name, then the answer's family, port and address.
+        let mut request = [0; size_of::<libc::ifreq>()];
+        request[..self.0.len()].copy_from_slice(self.0.as_bytes());
+        // SAFETY: the kernel reads and writes one `ifreq`, which is the size of `request`.
+        let status = unsafe {
+            libc::ioctl(socket.as_raw_fd(), libc::SIOCGIFADDR as _, request.as_mut_ptr())
+        };
+        let address: [u8; 4] = request[20..24].try_into().ok()?;
+        (status == 0).then_some(address.into())
     }
 
     /// Read anew for each run: NetworkManager and Android change MAC addresses. `control` is this
@@ -75,10 +95,7 @@ impl InterfaceName {
             Err(_) if !privileged => (Mac([0; 6]), ETHERNET_MTU),
             Err(error) => return Err(error),
         };
-        let mut own = self.addresses();
-        if all_addresses().next().is_none() {
-            own.extend(control.filter(|address| !address.is_loopback()));
-        }
+        let own = self.addresses();
         let address = own.iter().find_map(|address| match address {
             IpAddr::V4(address) => Some(*address),
             IpAddr::V6(_) => None,
