@@ -56,7 +56,7 @@ impl Network {
             if let Some(outcome) = self.couriers[at].take() {
                 return outcome;
             }
-            assert!(self.now < 3600_000 * MS, "it hangs");
+            assert!(self.now < 3_600_000 * MS, "it hangs");
             self.step();
         }
     }
