@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --ignore tests/fleet
 # Most system tests wait more than they compute, so a build runs beside them.
 SIDE_BY_SIDE := $(MAKE) --no-print-directory --jobs 2 --output-sync=target
 
-.PHONY: demo setup dist test test-slow test-fleet lint format schema dashboards bench fuzz
+.PHONY: demo setup dist test test-slow test-fleet test-dist lint format schema dashboards bench fuzz
 .PHONY: rust-tests python-tests slow-tests short-fuzz
 
 demo:
@@ -42,6 +42,10 @@ short-fuzz:
 
 test-fleet: setup
 	scripts/test-fleet
+
+# Not in CI, which has no time for these builds.
+test-dist: setup
+	scripts/test-dist
 
 lint: setup
 	$(BIN)/ruff check

@@ -1,21 +1,19 @@
 """What `make dist` builds. The Arm agents run under qemu-user."""
 
 import contextlib
-import os
 import subprocess
 
 import pytest
 
 from hoplab import __version__
-from tests.fleet import DIST, ROOT
+from tests.fleet import DIST
 from tests.harness import rtt
 from tests.room import Room
 
-ARM = ROOT / os.environ.get("HOPLAB_TEST_ARM", "dist")
 BUILDS = {
-    "aarch64": ["qemu-aarch64-static", ARM / "hoplab-agent-aarch64"],
+    "aarch64": ["qemu-aarch64-static", DIST / "hoplab-agent-aarch64"],
     "x86_64": ["qemu-x86_64-static", DIST / "hoplab-agent-x86_64"],
-    "armv7": ["qemu-arm-static", ARM / "hoplab-agent-armv7"],
+    "armv7": ["qemu-arm-static", DIST / "hoplab-agent-armv7"],
 }
 
 
