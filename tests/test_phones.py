@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -80,16 +79,12 @@ def test_a_phone_refuses_what_a_stranger_sends_and_a_dead_link_is_named(room):
     eventually(lambda: ":20002 " in inside(room.nodes["a-phone"], "ss", "-uln").stdout)
     # The phone reaches the controller by its cable, which must not carry the experiment.
     assert "10.78.0.5:19000 " in inside(room.nodes["a-phone"], "ss", "-uln").stdout
-    # Many, since the port opens a while before the counting starts.
-    send = "import socket; socket.socket(2, 2).sendto(bytes(99), ('10.78.0.5', 19000))"
-    sent = 0
-    while process.poll() is None and sent < 40:
-        inside(room.nodes["pi-1"], sys.executable, "-c", send)
-        sent += 1
-        time.sleep(0.25)
+    # The port opens a moment before the counting starts.
+    send = "import socket, time; time.sleep(1); "
+    send += "socket.socket(2, 2).sendto(bytes(99), ('10.78.0.5', 19000))"
+    inside(room.nodes["pi-1"], sys.executable, "-c", send)
     [trial] = room.hoplab.result_of(process)["trials"]
-    [(reason, count)] = trial["nodes"]["d"]["packets"]["rejected_by_reason"].items()
-    assert reason == "foreign" and 0 < count <= sent
+    assert trial["nodes"]["d"]["packets"]["rejected_by_reason"] == {"foreign": 1}
 
     wall = (
         "table ip wall { chain c { type filter hook input priority 0; ip saddr 10.78.0.2 drop; }; }"
