@@ -12,27 +12,31 @@ _LEAST_FOR_DRIFT, _LEAST_TO_TELL_DRIFT = 9, 30
 MUCH_DRIFT = 0.25
 
 
-def _drifted(times: Sequence[float]) -> bool:
-    """Some operations vary by chance, as making an RSA key does. So the thirds must also part."""
-    if len(times) < _LEAST_TO_TELL_DRIFT:
-        return False
-    early, late = times[: len(times) // 3], times[-(len(times) // 3) :]
-    quick, slow = sorted((early, late), key=median)
-    apart = quantiles(quick, n=10)[-1] < quantiles(slow, n=10)[0]
-    return apart and abs(median(late) - median(early)) > MUCH_DRIFT * median(early)
+def _drift(times: Sequence[float]) -> tuple[float | None, bool]:
+    """From the first third to the last, and whether that is much and beyond chance."""
+    third = len(times) // 3
+    early, late = times[:third], times[-third:]
+    if len(times) < _LEAST_FOR_DRIFT or not (start := median(early)):
+        return None, False
+    drift = median(late) / start - 1
+    if len(times) < _LEAST_TO_TELL_DRIFT or abs(drift) <= MUCH_DRIFT:
+        return drift, False
+    # Some operations vary by chance, as making an RSA key does. So the thirds must also part.
+    quick, slow = (early, late) if drift > 0 else (late, early)
+    return drift, quantiles(quick, n=10)[-1] < quantiles(slow, n=10)[0]
 
 
 def operation_row(times: Sequence[float | None], watts: float | None) -> Row:
     """`times` are in order, with None for a failure. `watts` is the draw above idle."""
     good = [time for time in times if time is not None]
-    third, spread = len(good) // 3, distribution(good)
-    early = median(good[:third]) if len(good) >= _LEAST_FOR_DRIFT else None
+    spread = distribution(good)
+    drift, drifted = _drift(good)
     return {
         "count": len(times),
         "failures": len(times) - len(good),
         "ms": spread,
-        "drift": median(good[-third:]) / early - 1 if early else None,
-        "drifted": _drifted(good),
+        "drift": drift,
+        "drifted": drifted,
         "energy_mj": None if watts is None or spread["mean"] is None else watts * spread["mean"],
     }
 
