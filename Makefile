@@ -1,6 +1,5 @@
 BIN := .venv/bin
-# Cargo would take the two jobs of SIDE_BY_SIDE for its own.
-CARGO := env -u MAKEFLAGS scripts/cargo
+CARGO := scripts/cargo
 FUZZ := --manifest-path fuzz/Cargo.toml
 PYTEST := $(BIN)/pytest --ignore tests/fleet
 # Most system tests wait more than they compute, so a build runs beside them.
@@ -38,7 +37,7 @@ slow-tests:
 	$(PYTEST) -m "slow and not alone"
 
 short-fuzz:
-	nice env -u MAKEFLAGS scripts/fuzz 30
+	nice scripts/fuzz 30
 
 test-fleet: setup
 	scripts/test-fleet
