@@ -57,10 +57,10 @@ class Hoplab:
         self.env = outer | {"HOPLAB_HOME": str(self.home)}
         self._started = []
 
-    def start(self, *arguments):
+    def start(self, *arguments, stderr=subprocess.PIPE):
         command = [*self.prefix, BIN / "hoplab", *arguments]
         pipe = subprocess.PIPE
-        process = subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=self.env)
+        process = subprocess.Popen(command, stdout=pipe, stderr=stderr, text=True, env=self.env)
         self._started.append(process)
         return process
 
@@ -165,6 +165,6 @@ def read_until(process, marker):
     printed = ""
     while marker not in printed:
         line = process.stdout.readline()
-        assert line, printed + process.stderr.read()
+        assert line, printed + (process.stderr.read() if process.stderr else "")
         printed += line
     return printed

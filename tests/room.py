@@ -8,13 +8,39 @@ from tests.harness import BIN, PATH, Hoplab, entering, eventually, inside, read_
 URL = "https://10.77.0.1:8470"
 
 
-class Site:
+class Hosts:
+    """Namespaces, and the processes in them. The others are made within `host`."""
+
+    def __init__(self, *options):
+        self._processes = []
+        own_user = ["--user", "--map-root-user"] if os.geteuid() else []
+        self.host = self.namespace(["unshare", *own_user, *options])
+
+    def start(self, command, env=None, **options):
+        env = {"PATH": PATH} | (env or {})
+        self._processes.append(subprocess.Popen(command, text=True, env=env, **options))
+        return self._processes[-1]
+
+    def namespace(self, unshare):
+        pipe = subprocess.PIPE
+        holder = self.start([*unshare, "--net", "cat"], stdin=pipe, stdout=pipe)
+        print(file=holder.stdin, flush=True)
+        assert holder.stdout.readline()
+        inside(holder.pid, "ip", "link", "set", "lo", "up")
+        return holder.pid
+
+    def close(self):
+        for process in self._processes:
+            process.kill()
+            process.wait()
+
+
+class Site(Hosts):
     """A controller on a host of its own, with a bridge for cables to it."""
 
     def __init__(self, folder, lease):
-        self.folder, self.lease, self._processes = folder, lease, []
-        own_user = ["--user", "--map-root-user"] if os.geteuid() else []
-        self.host = self._namespace(["unshare", *own_user])
+        super().__init__()
+        self.folder, self.lease = folder, lease
         inside(self.host, "ip", "link", "add", "lan", "up", "type", "bridge")
         inside(self.host, "ip", "address", "add", "10.77.0.1/24", "dev", "lan")
         # Entering a user namespace makes its user root, whom PostgreSQL refuses.
@@ -24,19 +50,6 @@ class Site:
         self.token_file = self.hoplab.home / "server/enrol.token"
         token = (self.hoplab.home / "server/user.token").read_text()
         self.hoplab.env |= {"HOPLAB_CONTROLLER": URL, "HOPLAB_TOKEN": token}
-
-    def start(self, command, env=None, **options):
-        env = {"PATH": PATH} | (env or {})
-        self._processes.append(subprocess.Popen(command, text=True, env=env, **options))
-        return self._processes[-1]
-
-    def _namespace(self, unshare):
-        pipe = subprocess.PIPE
-        holder = self.start([*unshare, "--net", "cat"], stdin=pipe, stdout=pipe)
-        print(file=holder.stdin, flush=True)
-        assert holder.stdout.readline()
-        inside(holder.pid, "ip", "link", "set", "lo", "up")
-        return holder.pid
 
     def serve(self):
         server = self.hoplab.start("serve", "--listen=10.77.0.1:8470", f"--lease={self.lease}s")
@@ -51,9 +64,7 @@ class Site:
 
     def close(self):
         self.hoplab.close()
-        for process in self._processes:
-            process.kill()
-            process.wait()
+        super().close()
 
 
 class Room(Site):
@@ -66,7 +77,7 @@ class Room(Site):
         self.agents = {}
 
     def _node(self, number):
-        pid = self._namespace([*entering(self.host), "unshare"])
+        pid = self.namespace([*entering(self.host), "unshare"])
         for bridge, name, network in (("lan", "eth0", "10.77.0"), ("air", "wlan0", "10.78.0")):
             link = f"link add {bridge}{number} up master {bridge} type veth peer {name} netns {pid}"
             inside(self.host, "ip", *link.split())
@@ -91,12 +102,16 @@ class Room(Site):
             assert line
 
     def state(self, name):
-        settings = ["conf/all/send_redirects", "conf/wlan0/forwarding", "tcp_no_metrics_save"]
-        commands = [
-            ["nft", "list", "ruleset"],
-            ["ip", "-4", "address"],
-            ["ip", "-4", "route"],
-            ["ip", "-4", "neigh", "show", "nud", "permanent"],
-            ["cat", *(f"/proc/sys/net/ipv4/{setting}" for setting in settings)],
-        ]
-        return [inside(self.nodes[name], *command).stdout for command in commands]
+        return state_of(self.nodes[name])
+
+
+def state_of(pid):
+    """A node's rules, addresses, routes, neighbours and sysctls."""
+    commands = [
+        ["nft", "list", "ruleset"],
+        ["ip", "-4", "address"],
+        ["ip", "-4", "route"],
+        ["ip", "-4", "neigh", "show", "nud", "permanent"],
+        ["grep", "-r", "", "/proc/sys/net/ipv4/conf", "/proc/sys/net/ipv4/tcp_no_metrics_save"],
+    ]
+    return [inside(pid, *command, check=command[0] != "grep").stdout for command in commands]

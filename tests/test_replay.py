@@ -1,6 +1,7 @@
 """Intervals, expectations, replays, bundles and exports, as a user meets them."""
 
 import csv
+import io
 import json
 import random
 import statistics
@@ -10,7 +11,7 @@ import pyarrow.parquet
 import pytest
 
 from hoplab.bundle import archive
-from hoplab.bundle.verify import verify
+from hoplab.bundle import verify as verifying
 from hoplab.errors import BadInput
 from hoplab.fleet.keys import Keys
 from tests.harness import rtt
@@ -37,6 +38,10 @@ def bundle(hoplab, run):
     path = hoplab.folder / "run.hoplab"
     hoplab("export", run["id"], "--format", "bundle", "-o", path)
     return path
+
+
+def verify(data):
+    return verifying.verify(io.BytesIO(data), "x")
 
 
 def parts_of(bundle):
@@ -126,9 +131,9 @@ def test_every_altered_or_missing_part_is_named(bundle, tmp_path):
     for name, content in parts.items():
         others = {key: value for key, value in parts.items() if key != name}
         for changed in (others, parts | {name: content + b" "}):
-            found = verify(zipped(tmp_path / "x", changed).read_bytes(), "x")
+            found = verify(zipped(tmp_path / "x", changed).read_bytes())
             assert not found.verified and name.removesuffix(".sig") in found.problems[0]
-    found = verify(zipped(tmp_path / "x", parts | {"more": b""}).read_bytes(), "x")
+    found = verify(zipped(tmp_path / "x", parts | {"more": b""}).read_bytes())
     assert found.problems == ["more was added"]
 
 
@@ -154,17 +159,18 @@ def test_a_new_manifest_does_not_hide_a_forgery(hoplab, bundle, tmp_path, name, 
     parts, forger = edited(parts_of(bundle), name, change), Keys(tmp_path)
     authority = archive.Manifest.model_validate_json(parts.pop("manifest.json")).authority
     del parts["manifest.sig"]
-    (tmp_path / "x").write_bytes(archive.pack(parts, authority, forger.authority_key, forger.sign))
+    with (tmp_path / "x").open("w+b") as out:
+        archive.pack(out, parts.items(), authority, forger.authority_key, forger.sign)
     assert complaint in hoplab("verify", tmp_path / "x", status=1).stdout
 
 
 def test_damaged_oversized_and_newer_bundles_are_refused_cleanly(hoplab, bundle, tmp_path):
     whole, parts = bundle.read_bytes(), parts_of(bundle)
     (tmp_path / "cut").write_bytes(whole[:-100])
-    newer = edited(parts, "manifest.json", lambda manifest: manifest.update(version=2))
+    newer = edited(parts, "manifest.json", lambda manifest: manifest.update(version=99))
     for path, complaint in (
         (tmp_path / "cut", "cut short"),
-        (zipped(tmp_path / "new", newer), "format 2"),
+        (zipped(tmp_path / "new", newer), "format 99"),
         (zipped(tmp_path / "big", parts | {"result.json": bytes(2**28 + 1)}), "256 MiB"),
     ):
         assert complaint in hoplab("import", path, status=2).stderr
@@ -174,7 +180,7 @@ def test_damaged_oversized_and_newer_bundles_are_refused_cleanly(hoplab, bundle,
         damaged = bytearray(whole)
         damaged[dice.choice([dice.randrange(len(whole)), -dice.randrange(1, 1200)])] ^= 0x55
         try:
-            refused += not verify(bytes(damaged), "x").verified
+            refused += not verify(bytes(damaged)).verified
         except BadInput:
             refused += 1
     # The others fell on dates and other fields of the ZIP format that carry nothing.

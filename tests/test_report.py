@@ -2,6 +2,7 @@
 
 import base64
 import html
+import io
 import re
 import subprocess
 from statistics import fmean
@@ -21,7 +22,7 @@ PREAMBLE = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,
 def contents_of(hoplab, run):
     bundle = hoplab.folder / f"{run['id']}.hoplab"
     hoplab("export", run["id"], "-o", bundle)
-    return open_verified(bundle.read_bytes(), "run")
+    return open_verified(io.BytesIO(bundle.read_bytes()), "run")
 
 
 def text_of(pdf):

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
 from hoplab.errors import Refusal
-from hoplab.store import tables, trials
+from hoplab.store import batches, tables
 from hoplab.store.database import Database
 from hoplab.wire.base import Signed
 from hoplab.wire.results import Batch
@@ -42,7 +42,7 @@ def test_a_batch_is_stored_once_and_only_from_its_own_node(database, lab, run):
 
     def upload(role, payload):
         signed, batch = Signed(payload=payload, signature=b"x"), Batch.model_validate_json(payload)
-        database.transact(trials.add_batch, node_of(database, run, role), signed, batch)
+        database.transact(batches.add, node_of(database, run, role), signed, batch)
 
     upload("a", stored["payload"])
     with pytest.raises(Refusal, match="another batch"):

@@ -1,5 +1,6 @@
 import pytest
 
+from hoplab.analysis.reports import Shelf
 from hoplab.analysis.trial import Witness, judge
 from hoplab.schedule.needs import needs_of
 from hoplab.spec.load import load
@@ -61,7 +62,8 @@ def test_a_split_cell_is_named_as_the_cause_of_its_dead_links():
         usage |= {"tx_bytes": 0, "rx_bytes": 0, "kernel_forwarded": 0}
         steps = [{"step": 0, "facts": facts, "error": None, "usage": usage}]
         head = {"protocol": 1, "run": "r", "trial": 0, "role": role, "number": 0}
-        return Witness(plan, False, [Batch(**head, samples=[], steps=steps, claims=[], end=None)])
+        batch = Batch(**head, samples=[], steps=steps, claims=[], end=None)
+        return Witness(plan, False, [Shelf().file(batch, batch.model_dump_json)])
 
     witnesses = {role: witness(role, plan) for role, plan in plans_of(experiment).items()}
     outcome = judge(experiment.points[0], witnesses)

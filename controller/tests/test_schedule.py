@@ -1,53 +1,197 @@
-from itertools import permutations
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import combinations, count, permutations
 from uuid import UUID
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hoplab.schedule import Candidate, Request, decide
-from hoplab.spec.experiment import NodeChoice
+from hoplab.schedule.bands import bands_of
+from hoplab.schedule.decide import claims_of, decide
+from hoplab.schedule.facts import (
+    Booking,
+    Candidate,
+    Hold,
+    Request,
+    Situation,
+    Standing,
+    Wish,
+    folded,
+)
+from hoplab.schedule.turns import MOST_OVERTAKEN
+from hoplab.spec.load import load
+from hoplab.wire.messages import Check, Inventory
+
+NOW, HOUR, ANY = datetime(2031, 5, 17, 12, tzinfo=UTC), timedelta(hours=1), Wish()
 
 
-def node(number, virtual=False, **labels):
-    return Candidate(UUID(int=number), f"n{number}", labels, virtual)
+def node(number, virtual=False, absence=None, checks=(), **labels):
+    inventory = Inventory(hardware={}, versions={}, checks=list(checks))
+    return Candidate(UUID(int=number), f"n{number}", folded(labels), virtual, inventory, absence)
 
 
-def request(number, *choices, virtual=False):
-    roles = {f"r{index}": NodeChoice(**choice) for index, choice in enumerate(choices)}
-    return Request(UUID(int=number), roles, virtual)
+def nodes(how_many, **more):
+    return [node(number, **more) for number in range(how_many)]
+
+
+def request(number, *wishes, **more):
+    return Request(UUID(int=number), {f"r{i}": wish for i, wish in enumerate(wishes)}, **more)
+
+
+def holding(*numbers):
+    return Hold(UUID(int=2**127), frozenset(UUID(int=n) for n in numbers), frozenset())
+
+
+def started(queue, lab, **more):
+    return [run.int for run in decide(queue, Situation(NOW, lab, **more)).start]
+
+
+def waits(asked, lab, **more):
+    return decide([asked], Situation(NOW, lab, **more)).waiting[asked.run]
+
+
+def on_air(radio):
+    text = "{name: x, nodes: [a, b], topology: {chain: [a, b]}, radio: %s, measure: [survey]}"
+    text = text.replace("[survey]", "[{type: survey}]") % radio
+    return Wish(bands=frozenset(bands_of(load(text))["a"]))
 
 
 def test_a_small_run_does_not_take_nodes_that_an_earlier_run_waits_for():
-    nodes = [node(1), node(2), node(3)]
-    decision = decide([request(1, {}, {}, {}), request(2, {}, {})], nodes, {UUID(int=3)})
-    assert decision.start == {}
-    assert len(decision.waiting) == 2
+    queue = [request(1, ANY, ANY, ANY), request(2, ANY, ANY)]
+    assert started(queue, nodes(3), running=[holding(2)]) == []
+    assert waits(queue[0], nodes(3), running=[holding(2)]) == "n2 to be free (after run 80000000)"
 
 
 def test_runs_share_a_lab_of_real_nodes_but_not_the_machine_of_virtual_ones():
-    queue = [request(1, {}, {}), request(2, {}, {})]
-    assert len(decide(queue, [node(n) for n in range(4)], set()).start) == 2
-    assert len(decide(queue, [node(n, virtual=True) for n in range(4)], set()).start) == 1
+    queue = [request(1, ANY, ANY), request(2, ANY, ANY)]
+    assert started(queue, nodes(4)) == [1, 2]
+    assert started(queue, nodes(4, virtual=True)) == [1]
 
 
-def test_virtual_nodes_stand_in_only_when_asked_to():
-    nodes, picky = [node(1, virtual=True)], {"labels": {"model": "pi4"}}
-    assert decide([request(1, picky, virtual=True)], nodes, set()).start
-    assert "model=pi4" in decide([request(1, picky)], nodes, set()).waiting[UUID(int=1)]
+@pytest.mark.parametrize(
+    ("one", "other", "together"),
+    [
+        ("{channel: 1}", "{channel: 6}", True),
+        ("{channel: 1}", "{channel: 5}", False),
+        ("{type: ibss}", "{type: mesh, channel: 6}", False),
+        ("{channel: 36}", "{channel: 40}", True),
+        ("{channel: 36}", "{type: existing}", False),
+        ("{type: bluetooth}", "{channel: 11}", False),
+        ("{type: bluetooth}", "{channel: 36}", True),
+    ],
+)
+def test_runs_in_one_room_go_side_by_side_on_channels_that_do_not_overlap(one, other, together):
+    queue = [request(1, *[on_air(one)] * 2), request(2, *[on_air(other)] * 2)]
+    decision = decide(queue, Situation(NOW, nodes(4, room="Attic")))
+    assert (len(decision.start) == 2) == together
+    assert all("the air in room attic" in why for why in decision.waiting.values())
+    assert started(queue, [node(n, room=str(n % 2)) for n in range(4)]) == [1, 2]
 
 
-LABELS = st.dictionaries(st.sampled_from("xy"), st.sampled_from("01"))
+def test_nodes_on_a_wire_take_no_air():
+    wired = Check(ability="wifi", found=False, detail="eth0 is not Wi-Fi")
+    queue = [request(number, *[on_air("{}")] * 2) for number in (1, 2)]
+    assert started(queue, nodes(4, checks=[wired])) == [1, 2]
 
 
-@given(st.lists(LABELS, max_size=5), st.lists(LABELS, min_size=1, max_size=4))
-def test_a_run_starts_exactly_when_some_assignment_fits(offered, wanted):
-    nodes = [node(number, **labels) for number, labels in enumerate(offered)]
+def test_a_run_waits_for_one_room_and_spans_two_only_if_it_must():
+    lab = [node(n, room=str(n // 2)) for n in range(4)]
+    assert started([request(1, ANY, ANY)], lab, running=[holding(0, 2)]) == []
+    assert started([request(1, ANY, ANY, ANY)], lab) == [1]
+
+
+def test_priority_goes_before_share_and_share_before_age():
+    users = {"heavy": Standing(used=100), "light": Standing(), "large": Standing(20, 100)}
+    queue = [
+        request(1, ANY, owner="light", priority="low"),
+        request(2, ANY, owner="heavy"),
+        request(3, ANY, owner="large"),
+        request(4, ANY, owner="light", seconds=50),
+        request(5, ANY, owner="light"),
+        request(6, ANY, owner="heavy", priority="high"),
+    ]
+    assert started(queue, nodes(6), users=users) == [6, 4, 3, 5, 2, 1]
+
+
+@given(st.data())
+def test_an_endless_stream_of_urgent_small_runs_cannot_starve_a_large_one(data):
+    lab, numbers = nodes(4), count(2)
+    queue, running = [request(1, *[ANY] * 4, owner="large", priority="low")], [holding(0)]
+    for _ in range(MOST_OVERTAKEN + 8):
+        queue += [request(next(numbers), ANY, owner="many", priority="high") for _ in range(2)]
+        decision = decide(queue, Situation(NOW, lab, running))
+        if UUID(int=1) in decision.start:
+            assert queue[0].overtaken >= MOST_OVERTAKEN
+            return
+        running += [holding(cast["r0"].id.int) for cast in decision.start.values()]
+        running.pop(data.draw(st.integers(0, len(running) - 1)))
+        queue = [
+            replace(each, overtaken=each.overtaken + decision.overtaken.get(each.run, 0))
+            for each in queue
+            if each.run not in decision.start
+        ]
+    raise AssertionError("it never started")
+
+
+def test_a_reservation_keeps_out_the_runs_that_would_still_be_going():
+    bookings = [Booking(UUID(int=0), "owner", NOW + HOUR, NOW + 2 * HOUR)]
+    assert started([request(1, ANY, seconds=3000)], nodes(1), bookings=bookings) == [1]
+    long = request(1, ANY, seconds=4000)
+    why = waits(long, nodes(1), bookings=bookings)
+    assert why.startswith("owner's reservation of n0 to end at 2031-05-17 14:00 UTC, which starts")
+    assert started([replace(long, owner="owner")], nodes(1), bookings=bookings) == [1]
+    assert started([long], nodes(2), bookings=bookings) == [1]
+
+
+@pytest.mark.parametrize("absence", ["offline", "drained", "quarantined"])
+def test_a_run_that_waits_for_an_absent_node_says_so_and_holds_nothing(absence):
+    lab, queue = [node(0), node(1, absence=absence)], [request(1, ANY, ANY), request(2, ANY)]
+    assert started(queue, lab) == [2]
+    assert absence.replace("offline", "come online") in waits(queue[0], lab)
+
+
+def test_what_no_enrolled_node_can_do_is_refused_and_a_passing_state_is_awaited():
+    lab = nodes(1, checks=[Check(ability="tun", found=False, detail="no root", fix="sudo")])
+    queue = [
+        request(1, Wish(labels=folded({"model": "pi4"}))),
+        request(2, Wish(needs=frozenset({"tun"}))),
+        request(3, Wish(virtual=True)),
+        request(4, Wish(needs=frozenset({"battery"}))),
+    ]
+    decision = decide(queue, Situation(NOW, lab))
+    labelled, unable, virtual = decision.refused.values()
+    assert "role r0 (model=pi4). Enrolled: n0" in labelled and "(virtual)" in virtual
+    assert "n0 lacks tun (no root; fix: sudo)" in unable
+    assert list(decision.waiting.values()) == ["n0 to be unplugged"]
+
+
+LABELS = st.dictionaries(st.sampled_from(["x", "room"]), st.sampled_from("01"))
+BANDS = st.sampled_from([on_air(f"{{channel: {channel}}}").bands for channel in (1, 4, 6)])
+WISHES = st.lists(st.builds(Wish, labels=LABELS.map(folded), bands=BANDS), min_size=1, max_size=4)
+
+
+@given(st.lists(LABELS, max_size=5), WISHES)
+def test_a_run_starts_exactly_when_some_assignment_fits(offered, wishes):
+    lab = [node(number, **labels) for number, labels in enumerate(offered)]
 
     def fits(cast):
-        return all(w.items() <= n.labels.items() for w, n in zip(wanted, cast, strict=True))
+        return all(wish.labels <= each.labels for wish, each in zip(wishes, cast, strict=True))
 
-    started = decide([request(1, *({"labels": labels} for labels in wanted))], nodes, set()).start
-    assert bool(started) == any(map(fits, permutations(nodes, len(wanted))))
-    for cast in started.values():
-        assert fits(list(cast.values()))
-        assert len({chosen.id for chosen in cast.values()}) == len(wanted)
+    decision = decide([request(1, *wishes)], Situation(NOW, lab))
+    assert bool(decision.start) == any(map(fits, permutations(lab, len(wishes))))
+    assert bool(decision.refused) != bool(decision.start)
+    for cast in decision.start.values():
+        assert fits(list(cast.values())) and len(set(cast.values())) == len(wishes)
+
+
+@given(st.lists(LABELS, min_size=4, max_size=10), st.lists(WISHES, max_size=6))
+def test_runs_that_start_together_share_neither_a_node_nor_the_air(offered, asked):
+    lab = [node(number, **labels) for number, labels in enumerate(offered)]
+    queue = {UUID(int=n): request(n, *wishes, owner=str(n % 2)) for n, wishes in enumerate(asked)}
+    decision = decide(list(queue.values()), Situation(NOW, lab))
+    assert sorted([*decision.start, *decision.waiting, *decision.refused]) == list(queue)
+    for (run, cast), (other, its) in combinations(decision.start.items(), 2):
+        assert not set(cast.values()) & set(its.values())
+        theirs = claims_of(queue[other], its)
+        assert not any(a.collides(b) for a in claims_of(queue[run], cast) for b in theirs)

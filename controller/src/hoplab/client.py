@@ -4,9 +4,10 @@ import contextlib
 import ipaddress
 import re
 import ssl
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote, urljoin, urlsplit
 from uuid import UUID
 
@@ -18,6 +19,7 @@ from hoplab.errors import BadInput, HoplabError, NotFound
 _TIMEOUT_SECONDS = 60
 _BUNDLE_SECONDS = 900
 _PAGE = 1000
+_ATTEMPTS = 5
 
 
 class Unreachable(HoplabError):
@@ -52,7 +54,9 @@ class Client:
     def __init__(self, url: str, token: str) -> None:
         self._url, self._token = url.strip().rstrip("/"), token.strip("\ufeff \t\r\n")
         if not re.fullmatch(r"hoplab\.\w+\.[0-9a-f]{64}", self._token, re.ASCII):
-            raise BadInput("set HOPLAB_TOKEN to the text of the controller's user.token")
+            raise BadInput(
+                "set HOPLAB_TOKEN to your token, or to the text of the controller's user.token"
+            )
         try:
             parts = urlsplit(self._url)
             self._host, self._port = parts.hostname or "", parts.port or 443
@@ -81,22 +85,41 @@ class Client:
         virtual: bool,
         files: Mapping[str, str] | None = None,
         study: str | None = None,
+        priority: str = "normal",
     ) -> RunProgress:
         body = {"id": str(run), "source": source, "filename": filename, "virtual": virtual}
-        more = {"files": files or {}, "study": study}
-        return RunProgress.model_validate(self._request("POST", "runs", json=body | more))
+        more = {"files": files or {}, "study": study} | _urgency(priority)
+        return RunProgress.model_validate(self.request("POST", "runs", json=body | more))
 
-    def replay(self, original: UUID, run: UUID, *, virtual: bool) -> RunProgress:
-        body = {"id": str(run), "virtual": virtual}
+    def replay(
+        self, original: UUID, run: UUID, *, virtual: bool, priority: str = "normal"
+    ) -> RunProgress:
+        body = {"id": str(run), "virtual": virtual} | _urgency(priority)
         return RunProgress.model_validate(
-            self._request("POST", f"runs/{original}/replay", json=body)
+            self.request("POST", f"runs/{original}/replay", json=body)
         )
 
-    def bundle(self, run: UUID | str) -> bytes:
-        return bytes(self._request("GET", f"{_run_path(run)}/bundle", timeout=_BUNDLE_SECONDS))
+    def bundle(self, run: UUID | str) -> IO[bytes]:
+        """In a file that goes when it is closed."""
+        try:
+            file = tempfile.TemporaryFile()  # noqa: SIM115
+            self.request("GET", f"{_run_path(run)}/bundle", file, timeout=_BUNDLE_SECONDS)
+            file.seek(0)
+        except OSError as error:
+            where = f"{tempfile.gettempdir()}: {error.strerror}. Set TMPDIR"
+            raise HoplabError(f"cannot keep the bundle in {where}") from None
+        return file
 
-    def take_in(self, bundle: bytes) -> RunProgress:
-        answer = self._request("POST", "bundles", content=bundle, timeout=_BUNDLE_SECONDS)
+    def delete(self, run: UUID | str) -> None:
+        self.request("DELETE", _run_path(run), timeout=_BUNDLE_SECONDS)
+
+    def take_in(self, bundle: IO[bytes]) -> RunProgress:
+        from hoplab.bundle.archive import LARGEST_IMPORT
+
+        bundle.seek(0)
+        if len(content := bundle.read(LARGEST_IMPORT + 1)) > LARGEST_IMPORT:
+            raise BadInput(f"only a bundle of up to {LARGEST_IMPORT >> 20} MiB can be imported")
+        answer = self.request("POST", "bundles", content=content, timeout=_BUNDLE_SECONDS)
         return RunProgress.model_validate(answer)
 
     def follow(self, run: UUID, patience: float) -> Iterator[RunProgress]:
@@ -104,7 +127,7 @@ class Client:
         cursor, answered = "", time.monotonic()
         while True:
             try:
-                answer = self._request("GET", f"runs/{run}/progress", params={"cursor": cursor})
+                answer = self.request("GET", f"runs/{run}/progress", params={"cursor": cursor})
             except Unreachable:
                 if time.monotonic() - answered >= patience:
                     raise
@@ -116,33 +139,33 @@ class Client:
                 return
 
     def progress(self, run: UUID | str) -> RunProgress:
-        return RunProgress.model_validate(self._request("GET", f"{_run_path(run)}/progress"))
+        return RunProgress.model_validate(self.request("GET", f"{_run_path(run)}/progress"))
 
     def result(self, run: UUID | str) -> RunResult:
-        return RunResult.model_validate(self._request("GET", _run_path(run)))
+        return RunResult.model_validate(self.request("GET", _run_path(run)))
 
     def links(self, run: UUID) -> dict[str, str]:
         """Where to watch a run. An older controller has no such places."""
         try:
-            found = self._request("GET", f"runs/{run}/links")
+            found = self.request("GET", f"runs/{run}/links")
         except (NotFound, Unreachable):
             return {}
         return {name: urljoin(self._url, link) for name, link in found.items()}
 
     def cancel(self, run: UUID | str) -> RunProgress:
-        return RunProgress.model_validate(self._request("POST", f"{_run_path(run)}/cancel"))
+        return RunProgress.model_validate(self.request("POST", f"{_run_path(run)}/cancel"))
 
     def runs(self, limit: int | None = None) -> list[RunSummary]:
         runs: dict[UUID, RunSummary] = {}
         for offset in range(0, limit or 2**31, _PAGE):
-            page = self._request("GET", "runs", params={"limit": _PAGE, "offset": offset})
+            page = self.request("GET", "runs", params={"limit": _PAGE, "offset": offset})
             runs |= {run.id: run for run in map(RunSummary.model_validate, page)}
             if len(page) < _PAGE:
                 break
         return list(runs.values())[:limit]
 
     def nodes(self) -> list[NodeStatus]:
-        return [NodeStatus.model_validate(node) for node in self._request("GET", "nodes")]
+        return [NodeStatus.model_validate(node) for node in self.request("GET", "nodes")]
 
     def _connect(self) -> httpx.Client:
         pin = self._token.rpartition(".")[2]
@@ -156,26 +179,50 @@ class Client:
             trust_env=False,
         )
 
-    def _request(self, method: str, path: str, **options: Any) -> Any:
+    def request(self, method: str, path: str, into: IO[bytes] | None = None, **options: Any) -> Any:
+        """The answer's JSON, unless it goes `into` a file."""
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            was_open, self._http = bool(self._http), self._http or self._connect()
+            try:
+                with self._http.stream(method, path, **options) as response:
+                    if into and response.is_success:
+                        return into.writelines(response.iter_bytes())
+                    response.read()
+            except httpx.TransportError as error:
+                self.close()
+                # Nothing was sent. The controller may have renewed its certificate.
+                if not (was_open and isinstance(error, httpx.ConnectError) and attempts_left):
+                    why = f"cannot reach the controller at {self._url}: {error}"
+                    raise Unreachable(why) from None
+                continue
+            if response.status_code != 429 or not attempts_left:
+                break
+            time.sleep(1)
+        return self._body(response)
+
+    def _body(self, response: httpx.Response) -> Any:
         try:
-            self._http = self._http or self._connect()
-            response = self._http.request(method, path, **options)
-            if response.headers.get("content-type") == "application/zip":
-                return response.content
-            body = response.json()
-        except httpx.TransportError as error:
-            # A restarted controller has a new certificate.
-            self.close()
-            raise Unreachable(f"cannot reach the controller at {self._url}: {error}") from None
+            body = None if response.status_code == 204 else response.json()
         except ValueError:
             message = f"{self._url} answered {response.status_code}, and not in JSON. See its log."
             raise HoplabError(message) from None
         if response.is_success:
             return body
         kinds = {400: BadInput, 404: NotFound, 413: BadInput, 422: BadInput, 503: Unreachable}
-        raise kinds.get(response.status_code, HoplabError)(body.get("detail", response.text))
+        raise kinds.get(response.status_code, HoplabError)(
+            (body or {}).get("detail", response.text)
+        )
+
+
+def segment(text: object) -> str:
+    """Whatever the user typed stays one segment of the path."""
+    return quote(re.sub(r"/|^\.*$", "_", str(text)), safe="", errors="replace")
 
 
 def _run_path(run: UUID | str) -> str:
-    """Whatever the user typed stays one segment of the path."""
-    return "runs/" + quote(re.sub("[./]|^$", "_", str(run)), safe="", errors="replace")
+    return f"runs/{segment(run)}"
+
+
+def _urgency(priority: str) -> dict[str, str]:
+    """An older controller knows no priorities."""
+    return {} if priority == "normal" else {"priority": priority}

@@ -30,5 +30,9 @@ class Conflict(HoplabError):
     """The request is well-formed, but comes too late or contradicts an earlier one."""
 
 
+class Forbidden(HoplabError):
+    """The caller is known, and may not do this."""
+
+
 class Refusal(HoplabError):
     """The controller will not take this from an agent, and a retry would change nothing."""

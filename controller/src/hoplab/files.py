@@ -25,16 +25,28 @@ def private_folder(path: Path) -> Path:
     return path
 
 
-def write_private(path: Path, content: bytes) -> None:
-    draft = path.with_name(path.name + ".new")
+def _draft(path: Path, content: bytes) -> Path:
+    draft = path.with_name(f"{path.name}.{os.getpid()}.new")
     with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    return draft
+
+
+def write_private(path: Path, content: bytes) -> None:
+    _draft(path, content).replace(path)
 
 
 def read_or_create(path: Path, make: Callable[[], bytes]) -> bytes:
+    """Of two processes that make it at once, both get what the first made."""
     if not path.exists():
-        write_private(path, make())
+        draft = _draft(path, make())
+        try:
+            path.hardlink_to(draft)
+        except FileExistsError:
+            pass
+        except OSError:
+            draft.replace(path)
+        draft.unlink(missing_ok=True)
     return path.read_bytes()

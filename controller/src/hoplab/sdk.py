@@ -85,8 +85,9 @@ class Run:
     def _frame(
         self, rows_of: Callable[[Contents], Iterator[export.Row]], every_trial: bool
     ) -> pandas.DataFrame:
-        contents = open_verified(self._client.bundle(self.id), f"run {self.id}")
-        if (frame := pandas.DataFrame(rows_of(contents))).empty or every_trial:
+        with self._client.bundle(self.id) as bundle:
+            frame = pandas.DataFrame(rows_of(open_verified(bundle, f"run {self.id}")))
+        if frame.empty or every_trial:
             return frame
         return frame[frame["status"] == "succeeded"].reset_index(drop=True)
 
@@ -119,7 +120,9 @@ class Lab:
     def close(self) -> None:
         self._open.close()
 
-    def submit(self, experiment: str | os.PathLike[str] | Mapping[str, Any]) -> Run:
+    def submit(
+        self, experiment: str | os.PathLike[str] | Mapping[str, Any], *, priority: str = "normal"
+    ) -> Run:
         """Queues an experiment: the path of its file, or its keys as a mapping."""
         if isinstance(experiment, Mapping):
             source, name = json.dumps(dict(experiment), indent=1, ensure_ascii=False), "experiment"
@@ -133,7 +136,7 @@ class Lab:
             check_fit(checked)
             nodes = self._open.enter_context(contextlib.ExitStack())
             nodes.enter_context(local_lab(Needs(len(checked.nodes), run=str(run))))
-        self._client.submit(run, source, name, virtual=self._local, files=files)
+        self._client.submit(run, source, name, virtual=self._local, files=files, priority=priority)
         return Run(self._client, run, nodes)
 
     def run(self, reference: UUID | str = "latest") -> Run:

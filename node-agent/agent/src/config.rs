@@ -9,11 +9,15 @@ use crate::host::InterfaceName;
 use crate::link::{Endpoint, Token};
 use crate::sensors::MeterChoice;
 
+type Endpoints = Vec<Endpoint>;
+
 #[derive(clap::Args)]
 pub struct Config {
-    /// The controller: https://HOST:PORT, or http:// on loopback, or unix:PATH
-    #[arg(long, env = "HOPLAB_CONTROLLER")]
-    pub controller: Endpoint,
+    /// The controller: https://HOST:PORT, or http:// on loopback, or unix:PATH. Several that
+    /// stand in for each other are tried in turn; separate them with commas
+    #[arg(long = "controller", env = "HOPLAB_CONTROLLER", value_name = "URL")]
+    #[arg(required = true, value_parser = controllers)]
+    controllers: Vec<Endpoints>,
 
     /// File with the enrolment token. Needed at the first start only
     #[arg(long, env = "HOPLAB_TOKEN_FILE")]
@@ -79,6 +83,10 @@ pub fn default_state_dir() -> PathBuf {
 }
 
 impl Config {
+    pub fn controllers(&self) -> Vec<Endpoint> {
+        self.controllers.concat()
+    }
+
     pub fn name(&self) -> Result<String> {
         match &self.name {
             Some(name) => Ok(name.clone()),
@@ -99,6 +107,14 @@ impl Config {
         }
         let read = || std::fs::read_to_string(path)?.parse();
         read().map(Some).with_context(|| format!("cannot use the token in {}", path.display()))
+    }
+}
+
+/// A socket's path may have commas of its own.
+fn controllers(text: &str) -> Result<Endpoints> {
+    match text.starts_with("unix:") {
+        true => Ok(vec![text.parse()?]),
+        false => text.split(',').map(str::parse).collect(),
     }
 }
 

@@ -23,7 +23,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         fs::rename(&partial, path)?;
         File::open(path.with_file_name("."))?.sync_all()
     };
-    attempt().with_context(|| format!("cannot write {}", path.display()))
+    attempt()
+        .inspect_err(|_| drop(fs::remove_file(&partial)))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {

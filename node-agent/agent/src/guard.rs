@@ -1,4 +1,4 @@
-//! A second process that gives the radio back if the agent dies or hangs while it holds it.
+//! A second process that restores the node if the agent dies, or hangs while it holds the radio.
 
 use std::fs::File;
 use std::os::unix::process::CommandExt;
@@ -74,7 +74,7 @@ impl Guard {
         command.arg0("hoplab-guard").process_group(0).stdin(Stdio::piped());
         command.args(["restore", "--guard", "--state-dir"]).arg(folder);
         command.args(seconds.map(|seconds| format!("--within={seconds}")));
-        Ok(Self(command.spawn().context("cannot start the radio's guard")?))
+        Ok(Self(command.spawn().context("cannot start the guard")?))
     }
 }
 

@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod air;
+mod clock;
 mod config;
 mod credentials;
 mod doctor;

@@ -40,19 +40,23 @@ impl<'a> Recorder<'a> {
         self.spool(&[], &[], Some(end))
     }
 
+    /// One that cannot be written, as on a full disk, leaves no gap in the numbers.
     fn spool(&self, samples: &[Sample], claims: &[Claim], end: Option<TrialEnd>) -> Result<()> {
-        let payload = serde_json::to_string(&Batch {
+        let batch = Batch {
             protocol: PROTOCOL,
             run: self.plan.run.clone(),
             trial: self.plan.trial,
             role: self.plan.role.clone(),
-            number: self.batches.replace(self.batches.get() + 1),
+            number: self.batches.get(),
             samples: samples.to_vec(),
             claims: claims.to_vec(),
             steps: self.reports.take(),
             end,
-        })?;
+        };
+        let payload = serde_json::to_string(&batch)?;
         let signature = self.node.identity.sign(BATCH_CONTEXT, payload.as_bytes());
-        self.node.spool.push(&Signed { payload, signature })
+        self.node.spool.push(&Signed { payload, signature })?;
+        self.batches.set(batch.number + 1);
+        Ok(())
     }
 }

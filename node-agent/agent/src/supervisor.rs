@@ -1,7 +1,7 @@
 //! The agent's main loop: the lease, uploads and live samples.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::signal::unix::{SignalKind, signal};
@@ -11,13 +11,13 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 use crate::config::Config;
 use crate::host::{Journal, Meter, inventory, memory};
 use crate::identity::Identity;
-use crate::link::{Dialler, Event, Pin, Session};
+use crate::link::{Dialler, Endpoint, Event, Pin, Session};
 use crate::path::Station;
 use crate::sensors::Sensors;
 use crate::spool::{Spool, Spooled};
 use crate::wire::{FromAgent, FromController, Scheme};
 use crate::worker::{Node, Progress, Terms, Worker};
-use crate::{doctor, durable, guard};
+use crate::{clock, doctor, durable, guard};
 
 /// For a node that has been away to rejoin its network and be heard.
 const RETURN: Duration = Duration::from_secs(120);
@@ -89,13 +89,13 @@ fn dialler(config: &Config, node: &Node) -> Result<Dialler> {
     let token = config.token()?;
     let pin = Pin::remembered(&config.state_dir.join("controller.pin"), token.as_ref())?;
     ensure!(
-        pin.is_some() || !config.controller.uses_tls(),
+        pin.is_some() || !config.controllers().iter().any(Endpoint::uses_tls),
         "this node is not enrolled; give it the controller's enrolment token with --token-file"
     );
     let mut instance = [0; 8];
     aws_lc_rs::rand::fill(&mut instance)?;
     Ok(Dialler {
-        endpoint: config.controller.clone(),
+        endpoints: config.controllers(),
         pin,
         token,
         identity: node.identity.clone(),
@@ -178,7 +178,7 @@ impl Supervisor {
                 }
             }
             FromController::AskTime { run, number } => {
-                let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+                let seconds = clock::tell().as_secs_f64();
                 self.send(FromAgent::Time { run: run.clone(), number: *number, seconds });
             }
             FromController::Execute { plan } => self.pass_to_worker(&plan.run.clone(), order),

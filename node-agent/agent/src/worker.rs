@@ -10,6 +10,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use crate::config::Equipment;
 use crate::credentials::Keyring;
+use crate::guard::Guard;
 use crate::host::{InterfaceName, Journal, Meter};
 use crate::identity::Identity;
 use crate::link::Session;
@@ -117,6 +118,9 @@ impl Shift {
     fn work(&self, terms: Terms, radios: &mut Radios) -> Result<()> {
         let node = &self.node;
         node.journal.restore().and(node.radio_journal.restore())?;
+        // A virtual node has nothing that outlasts its agent, or has its agent started again.
+        let changes_host = node.can("filter") && !node.meter.is_virtual;
+        let _guard = changes_host.then(|| Guard::post(node.journal.folder(), None)).transpose()?;
         let keyring = Keyring::generate(&self.run, terms.session.authority, &terms.schemes)?;
         let mut link = node.interface.link(terms.session.local_address, node.can("filter"))?;
         link.manages |= node.one_radio;

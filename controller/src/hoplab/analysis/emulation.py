@@ -59,7 +59,7 @@ def assess(
             if role in devices:
                 busy = paced[role].device_busy if role in paced else 0
                 busy += tally.busy[member] if tally else 0
-                if record := reports[role].evidence(step).facts.get("record"):
+                if record := reports[role].facts(step).get("record"):
                     busy += record["device_ns"]
                     if record["late_ns"] > max(record["device_ns"] / 2, _LONG_NS / 10):
                         lags.append(f"{role} {_TOO_SLOW}")

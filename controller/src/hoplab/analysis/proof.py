@@ -18,7 +18,7 @@ def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyR
     by_address = {str(network.address): role for role, network in networks.items()}
     by_filter = by_address if user_space else {n.mac: role for role, n in networks.items()}
     for moment, (links_step, paths_step) in Script(len(point.measure)).proofs.items():
-        facts = {role: report.evidence(links_step).facts for role, report in reports.items()}
+        facts = {role: report.facts(links_step) for role, report in reports.items()}
         if not all("heard" in known for known in facts.values()):
             continue
         proof = proofs[moment] = Proof(
@@ -58,9 +58,9 @@ def _by_role(counts: Mapping[str, int], roles: Mapping[str, str]) -> dict[str, i
 
 def _paths(point: Point, reports: Mapping[str, NodeReport], step: int) -> Iterator[ProvenPath]:
     for source, to in point.paths:
-        reached = reports[source].evidence(step).facts.get("reached")
+        reached = reports[source].facts(step).get("reached")
         # If the far end could not listen, silence says nothing about the path.
-        if reached is not None and "reached" in reports[to].evidence(step).facts:
+        if reached is not None and "reached" in reports[to].facts(step):
             hops, back = reached.get(str(reports[to].plan.traffic_address), (None, None))
             route = point.topology.route(source, to) or []
             yield ProvenPath(source=source, to=to, route=route, hops=hops, hops_back=back)

@@ -17,7 +17,7 @@ Reports = Mapping[str, NodeReport]
 
 
 def _cells(reports: Reports, step: int) -> dict[str, Cell]:
-    facts = {role: report.evidence(step).facts for role, report in reports.items()}
+    facts = {role: report.facts(step) for role, report in reports.items()}
     return {role: Cell.model_validate(f["cell"]) for role, f in facts.items() if "cell" in f}
 
 
@@ -112,8 +112,6 @@ def routing_result(point: Point, reports: Reports) -> RoutingResult | None:
     if not point.babel:
         return None
     _, step = Script(len(point.measure)).proofs["before"]
-    times = {
-        role: report.evidence(step).facts.get("converged_ms") for role, report in reports.items()
-    }
+    times = {role: report.facts(step).get("converged_ms") for role, report in reports.items()}
     slowest = None if None in times.values() else max(filter(None, times.values()), default=0)
     return RoutingResult(type=point.babel.type, converged_ms=slowest, by_role=times)

@@ -1,7 +1,8 @@
 """One node's batches for one trial, put back together."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
 
 from hoplab.measurements.base import Evidence
 from hoplab.wire.counters import Claim, Counters
@@ -9,29 +10,57 @@ from hoplab.wire.plan import Plan
 from hoplab.wire.results import Batch, Sample, StepReport, TrialEnd
 from hoplab.wire.sensed import Surroundings
 
+_SAMPLES_IN_MEMORY = 110_000
+
+
+@dataclass(frozen=True)
+class Filed:
+    """A batch whose samples may have to be read again."""
+
+    head: Batch
+    sampled_steps: frozenset[int]
+    samples: Callable[[], list[Sample]]
+
+
+class Shelf:
+    """Keeps the first samples of a trial at hand. A large trial is then judged one measurement at a
+    time, and never has to fit in memory."""
+
+    def __init__(self) -> None:
+        self._room = _SAMPLES_IN_MEMORY
+
+    def file(self, batch: Batch, payload: Callable[[], bytes | str]) -> Filed:
+        steps = frozenset(sample.step for sample in batch.samples)
+        if len(batch.samples) <= self._room:
+            self._room -= len(batch.samples)
+            return Filed(batch, steps, lambda: batch.samples)
+        head = batch.model_copy(update={"samples": []})
+        return Filed(head, steps, lambda: Batch.model_validate_json(payload()).samples)
+
 
 class NodeReport:
-    def __init__(self, plan: Plan, batches: Iterable[Batch]) -> None:
+    def __init__(self, plan: Plan, batches: Iterable[Filed]) -> None:
         self.plan = plan
         self.steps: dict[int, StepReport] = {}
         self.end: TrialEnd | None = None
         self.claims: list[Claim] = []
-        self._samples: dict[int, list[Sample]] = defaultdict(list)
-        for batch in sorted(batches, key=lambda batch: batch.number):
-            self.steps |= {report.step: report for report in batch.steps}
-            self.claims += batch.claims
-            self.end = batch.end or self.end
-            for sample in batch.samples:
-                self._samples[sample.step].append(sample)
+        self._batches = sorted(batches, key=lambda batch: batch.head.number)
+        for batch in self._batches:
+            self.steps |= {report.step: report for report in batch.head.steps}
+            self.claims += batch.head.claims
+            self.end = batch.head.end or self.end
 
     @property
     def surroundings(self) -> Surroundings | None:
         return self.end.surroundings if self.end else None
 
+    def facts(self, step: int) -> dict[str, Any]:
+        return self.steps[step].facts if step in self.steps else {}
+
     def evidence(self, step: int) -> Evidence:
-        report = self.steps.get(step)
-        address = str(self.plan.network.address)
-        return Evidence(report.facts if report else {}, self._samples[step], address)
+        holding = (batch for batch in self._batches if step in batch.sampled_steps)
+        samples = [each for batch in holding for each in batch.samples() if each.step == step]
+        return Evidence(self.facts(step), samples, str(self.plan.network.address))
 
     def counters(self, steps: range) -> dict[int, Counters]:
         counted = enumerate(self.end.packets if self.end else [])

@@ -2,7 +2,7 @@
 
 import zlib
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from uuid import UUID
 
 from pydantic import ConfigDict, Field, computed_field
@@ -11,7 +11,7 @@ from hoplab.analysis.accounts import Breakdown, CheatResult, Emulation, Ledger, 
 from hoplab.analysis.conclusions import Comparison, Difference, ExpectationResult, FigureSummary
 from hoplab.analysis.site import NodeConditions, RadioResult, RoutingResult
 from hoplab.wire.base import Bytes
-from hoplab.wire.messages import Check
+from hoplab.wire.messages import Check, Hello
 
 Status = Literal["queued", "running", "succeeded", "failed", "invalid", "cancelled"]
 CpuScope = Literal["own_processes", "machine", "device_profile"]
@@ -211,6 +211,11 @@ class Player(Result):
     versions: dict[str, str]
     abilities: list[str] = []
 
+    @classmethod
+    def of(cls, hello: Hello) -> Self:
+        able = {"abilities": sorted(hello.inventory.abilities)}
+        return cls.model_validate(dict(hello) | dict(hello.inventory) | able)
+
 
 class RunSummary(Result):
     id: UUID
@@ -223,6 +228,8 @@ class RunSummary(Result):
     finished_at: datetime | None
     trials_planned: int
     trials_finished: int
+    owner: str | None = None
+    priority: str = "normal"
 
 
 class RunProgress(RunSummary):
@@ -263,6 +270,9 @@ class NodeStatus(Player):
     seen_at: datetime
     checks: list[Check] = []
     """As `hoplab-agent doctor` makes them, at the agent's start."""
+    condition: Literal["drained", "quarantined"] | None = None
+    """With one, it gets no new run."""
+    reason: str | None = None
 
 
 class StoredSample(Result):
@@ -287,6 +297,8 @@ class SignedBatch(Result):
     trial: int
     role: str
     number: int
+    sitting: int | None = None
+    """Of one that was set aside: how often the run had been resumed when it was measured."""
     payload: str
     """The node signed "hoplab batch 1", a line feed and this text, as UTF-8."""
     signature: Bytes

@@ -12,7 +12,7 @@ from hoplab.analysis.energy import WINS, model_of
 from hoplab.analysis.metering import above_idle, doubts, metered
 from hoplab.analysis.proof import describe_faults, judge_topology
 from hoplab.analysis.radio import radio_result, routing_result
-from hoplab.analysis.reports import NodeReport
+from hoplab.analysis.reports import Filed, NodeReport
 from hoplab.analysis.result import MeasurementResult, Outcome, Status
 from hoplab.analysis.timing import breakdown
 from hoplab.ledger.books import Books
@@ -23,7 +23,6 @@ from hoplab.spec.device import Device
 from hoplab.spec.experiment import Experiment, Point
 from hoplab.spec.profiles import built_in
 from hoplab.wire.plan import Plan
-from hoplab.wire.results import Batch
 
 _MOST_ERRORS = 4
 
@@ -34,7 +33,7 @@ class Witness:
 
     plan: Plan
     virtual: bool
-    batches: Sequence[Batch]
+    batches: Sequence[Filed]
     device: Device | None = None
 
 
@@ -42,7 +41,7 @@ def witnesses_of(
     experiment: Experiment,
     plans: Mapping[str, Plan],
     virtual: Mapping[str, bool],
-    batches: Mapping[str, Sequence[Batch]],
+    batches: Mapping[str, Sequence[Filed]],
 ) -> dict[str, Witness]:
     return {
         role: Witness(plans[role], virtual[role], batches[role], experiment.devices.get(role))

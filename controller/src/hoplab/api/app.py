@@ -1,28 +1,19 @@
-"""The FastAPI application: its routes, its errors and its limit on requests."""
+"""The FastAPI application."""
 
-from dataclasses import asdict
-from typing import Any
-
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi import Depends, FastAPI
+from fastapi.responses import PlainTextResponse
+from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from sqlalchemy import select
-from sqlalchemy.exc import OperationalError
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hoplab import __version__
-from hoplab.api import bundles, experiments, fleet, runs
-from hoplab.api.context import Controller, Parts, token_of_kind
-from hoplab.bundle.archive import LARGEST_FILE
-from hoplab.errors import BadInput, Conflict, NotFound
-from hoplab.spec import limits
-from hoplab.spec.problems import InvalidExperiment, quoted
-from hoplab.web import console, pages
+from hoplab.api import access, answers, bundles, experiments, fleet, reservations, runs
+from hoplab.api.context import Controller, Parts
+from hoplab.api.gate import Gate
+from hoplab.web import console
 
-# JSON may spend six bytes on each byte of a file.
-_LARGEST_REQUEST = 8 * limits.FILE_BYTES
+# The gate checks it. This is for the API's description.
+_BEARER = Depends(HTTPBearer(auto_error=False))
 
 
 def create_app(controller: Controller) -> FastAPI:
@@ -30,17 +21,21 @@ def create_app(controller: Controller) -> FastAPI:
     app = FastAPIOffline(
         title="hoplab",
         version=__version__,
-        description="Send the user token as `Authorization: Bearer TOKEN`.",
+        description="Send a user token as `Authorization: Bearer TOKEN`.",
+        responses=answers.DOCUMENTED,
     )
     app.state.controller = controller
-    for router in (runs.router, bundles.router, experiments.router):
-        app.include_router(router, prefix="/api/v1", dependencies=[token_of_kind("user")])
-    app.include_router(fleet.router)
-    console.attach(app)
+    for part in (runs, bundles, experiments, fleet, reservations, access):
+        app.include_router(part.router, prefix="/api/v1", dependencies=[_BEARER])
+    app.get("/metrics", tags=["nodes"], dependencies=[_BEARER], response_class=PlainTextResponse)(
+        fleet.metrics
+    )
+    app.websocket("/api/v1/agent")(fleet.agent)
     app.get("/healthz", tags=["controller"])(health)
-    for error in (BadInput, Conflict, OperationalError, RequestValidationError):
-        app.add_exception_handler(error, _explain)
-    app.add_middleware(_LimitRequests)
+    console.attach(app)
+    for error in answers.EXPLAINED:
+        app.add_exception_handler(error, answers.explain)
+    app.add_middleware(Gate, database=controller.database)
     return app
 
 
@@ -48,44 +43,3 @@ async def health(parts: Parts) -> dict[str, str]:
     """Answers 200 while the controller can reach its database. Needs no token."""
     await parts.database(lambda session: session.scalar(select(1)))
     return {"version": __version__}
-
-
-async def _explain(request: Request, error: Exception) -> Response:
-    """`detail` is always text for a person."""
-    body: dict[str, Any] = {"detail": str(error)}
-    match error:
-        case InvalidExperiment():
-            status, body["problems"] = 422, [asdict(problem) for problem in error.problems]
-        case RequestValidationError():
-            places = ((".".join(map(str, e["loc"])), e["msg"]) for e in error.errors()[:20])
-            status, body["detail"] = 422, "; ".join(f"{quoted(at)}: {why}" for at, why in places)
-        case OperationalError():
-            status, body["detail"] = 503, "the controller cannot reach its database"
-        case NotFound():
-            status = 404
-        case Conflict():
-            status = 409
-        case _:
-            status = 400
-    if pages.is_page(request):
-        return pages.error_page(request, status, body["detail"])
-    return JSONResponse(body, status)
-
-
-class _LimitRequests:
-    """Refuses by the announced length, before the body is read."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self._app
-        if scope["type"] == "http":
-            headers = Headers(scope=scope)
-            limit = LARGEST_FILE if scope["path"] == "/api/v1/bundles" else _LARGEST_REQUEST
-            if "transfer-encoding" in headers:
-                answer = JSONResponse({"detail": "give a Content-Length"}, 411)
-            elif int(headers.get("content-length", 0)) > limit:
-                detail = f"the request is larger than the limit of {limit} bytes"
-                answer = JSONResponse({"detail": detail}, 413)
-        await answer(scope, receive, send)

@@ -1,67 +1,95 @@
 """Routes for replays and bundles."""
 
 import asyncio
+import io
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import IO
 from uuid import UUID, uuid4
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, ConfigDict
+from fastapi.responses import StreamingResponse
 
-from hoplab.analysis.result import UNFINISHED, RunProgress
-from hoplab.api.context import Parts
-from hoplab.api.runs import RunId
+from hoplab.analysis.result import UNFINISHED, Player, RunProgress
+from hoplab.api.context import Body, Controller, Experimenter, Parts
+from hoplab.api.runs import RunId, enqueue
 from hoplab.bundle.verify import open_verified
 from hoplab.errors import BadInput, Conflict, HoplabError
-from hoplab.schedule import recast
+from hoplab.schedule.facts import Priority
+from hoplab.schedule.matching import recast
 from hoplab.spec.experiment import Experiment
 from hoplab.store import bundles, history, queue
 
 router = APIRouter(tags=["runs"])
 
+_CHUNK = 2**20
 
-class Replay(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
+class Replay(Body):
     id: UUID | None = None
     """Choose one, and the request can safely be sent again."""
     virtual: bool = False
+    priority: Priority = "normal"
 
 
 @router.post("/runs/{run}/replay", status_code=201)
-async def replay(parts: Parts, run_id: RunId, options: Replay) -> RunProgress:
+async def replay(parts: Parts, caller: Experimenter, run_id: RunId, options: Replay) -> RunProgress:
     """Queues the same resolved experiment and seed, on the same nodes if they are online."""
-    original, run = await parts.database(history.result, run_id), options.id or uuid4()
-    if original.status in UNFINISHED:
+    if (original := await parts.database(history.result, run_id)).status in UNFINISHED:
         raise Conflict(f"run {run_id} has not ended. Wait for it, or cancel it.")
     experiment = Experiment.model_validate(original.experiment)
-    online = [agent.player for agent in parts.dispatcher.fleet.online]
-    await parts.database(
-        queue.submit,
-        run,
+    online = [Player.of(agent.hello) for agent in parts.dispatcher.fleet.online]
+    entry = queue.Entry(
+        options.id or uuid4(),
         await parts.database(history.source, run_id),
         experiment,
         options.virtual,
+        options.priority,
         replay_of=str(run_id),
         roles=recast(experiment.nodes, original.nodes, online),
     )
-    parts.dispatcher.wake()
-    return await parts.database(history.progress, run)
+    return await enqueue(parts, caller, entry)
+
+
+async def spooled(
+    parts: Controller, write: Callable[[IO[bytes]], object], kind: str, headers: Mapping[str, str]
+) -> Response:
+    """Made whole on disk first: it may be large, and a failure must not pass for the end."""
+
+    def made() -> IO[bytes]:
+        file = tempfile.TemporaryFile(dir=parts.keys.folder)  # noqa: SIM115
+        write(file)
+        return file
+
+    def chunks(file: IO[bytes]) -> Iterator[bytes]:
+        with file:
+            file.seek(0)
+            yield from iter(partial(file.read, _CHUNK), b"")
+
+    async with parts.exporting:
+        file = await asyncio.to_thread(made)
+    length = {"Content-Length": str(file.seek(0, os.SEEK_END))}
+    return StreamingResponse(chunks(file), 200, {**headers, **length}, kind)
 
 
 @router.get("/runs/{run}/bundle", response_class=Response)
 async def bundle(parts: Parts, run_id: RunId) -> Response:
     """The run in one ZIP file that `hoplab verify` checks."""
-    content = await parts.database(bundles.export, run_id, parts.keys)
-    return Response(content, media_type="application/zip")
+    write = partial(bundles.export, parts.database, run_id, parts.keys)
+    return await spooled(parts, write, "application/zip", {})
 
 
 @router.post("/bundles", status_code=201)
-async def take_in(parts: Parts, request: Request) -> RunProgress:
+async def take_in(parts: Parts, caller: Experimenter, request: Request) -> RunProgress:
     """Imports the bundle that is the request's body, if it verifies."""
-    data = await request.body()
-    try:
-        contents = await asyncio.to_thread(open_verified, data, "the bundle")
-    except HoplabError as error:
-        raise BadInput(str(error)) from None
-    run = await parts.database(bundles.take_in, contents, data)
+    async with parts.exporting:
+        data = await request.body()
+        try:
+            contents = await asyncio.to_thread(open_verified, io.BytesIO(data), "the bundle")
+        except HoplabError as error:
+            raise BadInput(str(error)) from None
+        run = await parts.database(bundles.take_in, caller, contents, data)
     parts.dispatcher.wake()
     return await parts.database(history.progress, run)

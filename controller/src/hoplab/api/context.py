@@ -1,16 +1,19 @@
-"""What routes depend on: the controller's parts, and the caller's token."""
+"""What routes depend on: the controller's parts, and the caller's role."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Annotated, Any
 from uuid import UUID
 
-from fastapi import Depends, HTTPException
+from fastapi import Depends, Request
 from fastapi.requests import HTTPConnection
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from hoplab.access import Caller, Role
 from hoplab.fleet.keys import Keys
 from hoplab.runner.dispatcher import Dispatcher
-from hoplab.store import tokens
+from hoplab.store import audit
 from hoplab.store.database import Database
 
 
@@ -21,10 +24,12 @@ class Controller:
     dispatcher: Dispatcher
     grafana: str | None = None
     """Where users reach it."""
+    exporting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
+    """Bounds the memory and threads that whole runs take on their way in or out."""
 
     @property
     def is_one_machine(self) -> bool:
-        return self.dispatcher.open_air is not None
+        return self.dispatcher.is_one_machine
 
     def dashboard(self, name: str, run: UUID | None = None) -> str | None:
         query = f"?var-run={run}" if run else ""
@@ -37,16 +42,27 @@ async def _controller(connection: HTTPConnection) -> Controller:
 
 
 Parts = Annotated[Controller, Depends(_controller)]
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def token_of_kind(*kinds: tokens.Kind) -> Any:
-    async def check(parts: Parts, bearer: _Bearer) -> None:
-        kind = await parts.database(tokens.kind_of, bearer.credentials) if bearer else None
-        if not kind:
-            challenge = {"WWW-Authenticate": "Bearer"}
-            raise HTTPException(401, "the token is missing or unknown", challenge)
-        if kind not in kinds:
-            raise HTTPException(403, f"this needs the {kinds[0]} token, not the {kind} token")
+def _caller_with(role: Role) -> Any:
+    async def check(request: Request, parts: Parts) -> Caller:
+        caller: Caller = request.state.caller
+        if not caller.has(role):
+            asked = f"{request.method} {request.url.path}"
+            await parts.database(audit.note, caller.user, "refused", asked, f"needs {role}")
+        caller.require(role)
+        return caller
 
     return Depends(check)
+
+
+Viewer = Annotated[Caller, _caller_with("viewer")]
+Experimenter = Annotated[Caller, _caller_with("experimenter")]
+Admin = Annotated[Caller, _caller_with("admin")]
+Moment = Annotated[
+    AwareDatetime, Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))
+]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)

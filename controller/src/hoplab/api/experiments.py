@@ -4,8 +4,9 @@ import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
+from hoplab.api.context import Body
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load, no_files
 from hoplab.spec.problems import InvalidExperiment, Problem
@@ -14,9 +15,7 @@ from hoplab.spec.schema import json_schema
 router = APIRouter(tags=["experiments"])
 
 
-class ExperimentText(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
+class ExperimentText(Body):
     source: str
     """The YAML file's text."""
     filename: Annotated[str, Field(max_length=4096)] = "experiment"

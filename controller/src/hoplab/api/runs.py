@@ -8,6 +8,7 @@ from uuid import UUID, uuid4
 from fastapi import APIRouter, Depends, Path, Query
 from fastapi.responses import PlainTextResponse
 
+from hoplab.access import Caller
 from hoplab.analysis.result import (
     UNFINISHED,
     RunProgress,
@@ -17,10 +18,11 @@ from hoplab.analysis.result import (
     Status,
     StoredSample,
 )
-from hoplab.api.context import Parts
+from hoplab.api.context import Controller, Experimenter, Moment, Parts
 from hoplab.api.experiments import ExperimentText
+from hoplab.schedule.facts import Priority
 from hoplab.spec.base import one_of
-from hoplab.store import history, queue
+from hoplab.store import history, queue, retention
 from hoplab.study import names as study_names
 
 router = APIRouter(prefix="/runs", tags=["runs"])
@@ -35,6 +37,8 @@ class Submission(ExperimentText):
     """Run on virtual nodes, whatever nodes the experiment asks for."""
     study: Annotated[str, one_of(*study_names(), what="study")] | None = None
     """Compare the result with this study's paper."""
+    priority: Priority = "normal"
+    """Only an admin may give `high`."""
 
 
 async def _find(
@@ -48,20 +52,19 @@ After = Annotated[int, Query(ge=0, lt=2**63, description="The last id of the pag
 Search = Annotated[str, Query(max_length=200, description="Words of the name, or an id's start.")]
 
 
-@router.post("", status_code=201)
-async def submit(parts: Parts, submission: Submission) -> RunProgress:
-    """Queues an experiment."""
-    experiment, run = await submission.load(), submission.id or uuid4()
-    await parts.database(
-        queue.submit,
-        run,
-        submission.source,
-        experiment,
-        submission.virtual,
-        replay_of=submission.study,
-    )
+async def enqueue(parts: Controller, caller: Caller, entry: queue.Entry) -> RunProgress:
+    online = parts.dispatcher.fleet.inventories
+    await parts.database(queue.submit, caller, entry, online, parts.is_one_machine)
     parts.dispatcher.wake()
-    return await parts.database(history.progress, run)
+    return await parts.database(history.progress, entry.run)
+
+
+@router.post("", status_code=201)
+async def submit(parts: Parts, caller: Experimenter, given: Submission) -> RunProgress:
+    """Queues an experiment. One that the enrolled nodes can never serve is refused."""
+    run, experiment = given.id or uuid4(), await given.load()
+    entry = queue.Entry(run, given.source, experiment, given.virtual, given.priority, given.study)
+    return await enqueue(parts, caller, entry)
 
 
 @router.get("")
@@ -76,6 +79,13 @@ async def list_runs(
     return await parts.database(
         history.summaries, limit, offset, search, [status] if status else []
     )
+
+
+@router.get("/old")
+async def old_runs(parts: Parts, caller: Experimenter, before: Moment) -> list[UUID]:
+    """Those of the caller, or for an admin of all, that ended before then. Left out are those that
+    a newer replay is compared with."""
+    return await parts.database(retention.older_than, caller, before)
 
 
 @router.get("/{run}")
@@ -101,11 +111,17 @@ async def progress(parts: Parts, run_id: RunId, cursor: str | None = None) -> Ru
 
 
 @router.post("/{run}/cancel")
-async def cancel(parts: Parts, run_id: RunId) -> RunProgress:
+async def cancel(parts: Parts, caller: Experimenter, run_id: RunId) -> RunProgress:
     """Stops the run and frees its nodes. Finished trials are kept."""
-    await parts.database(queue.request_cancel, run_id)
-    await parts.dispatcher.interrupt(run_id, "cancelled", None)
+    why = await parts.database(queue.cancel, caller, run_id)
+    await parts.dispatcher.interrupt(run_id, "cancelled", why)
     return await parts.database(history.progress, run_id)
+
+
+@router.delete("/{run}", status_code=204)
+async def delete(parts: Parts, caller: Experimenter, run_id: RunId) -> None:
+    """Removes an ended run with all its samples, for good."""
+    await parts.database(retention.delete_run, caller, run_id)
 
 
 @router.get("/{run}/links")
@@ -134,7 +150,11 @@ async def samples(
 
 @router.get("/{run}/batches")
 async def batches(
-    parts: Parts, run_id: RunId, after: After = 0, limit: Annotated[int, Query(ge=1, le=100)] = 100
+    parts: Parts,
+    run_id: RunId,
+    after: After = 0,
+    limit: Annotated[int, Query(ge=1, le=100)] = 100,
+    set_aside: Annotated[bool, Query(description="Those that count for nothing.")] = False,
 ) -> list[SignedBatch]:
     """What the nodes signed, a page at a time. An empty page is the end."""
-    return await parts.database(history.batches, run_id, after, limit)
+    return await parts.database(history.batches, run_id, after, limit, set_aside)

@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 import logging
+import resource
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
-from pathlib import Path
 from typing import get_args
 
 import uvicorn
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import ProgrammingError
 
+from hoplab.access import TokenKind
 from hoplab.api.app import create_app
 from hoplab.api.context import Controller
 from hoplab.errors import HoplabError
@@ -22,6 +23,7 @@ from hoplab.store.database import Database
 
 # Agents redial after 15 s without a frame.
 _PING_SECONDS = 5
+_MOST_FILES = 65_536
 
 
 class _Server(uvicorn.Server):
@@ -31,9 +33,13 @@ class _Server(uvicorn.Server):
         yield
 
 
-def log_to_stderr() -> None:
+def prepare_process() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("hoplab").setLevel(logging.INFO)
+    # The usual limit of 1,024 open files is too few for a thousand agents.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_FILES)), hard))
 
 
 def on_stop_signal(stop: Callable[[], None]) -> None:
@@ -42,31 +48,31 @@ def on_stop_signal(stop: Callable[[], None]) -> None:
 
 
 @contextlib.contextmanager
-def open_controller(folder: Path, database_url: str, lease_seconds: int) -> Iterator[Controller]:
-    """Makes keys and tokens in `folder` if they are missing, and migrates the database."""
-    keys, database = Keys(folder), Database(database_url)
-    try:
+def open_database(url: str) -> Iterator[Database]:
+    with contextlib.closing(Database(url)) as database:
         database.migrate()
-        for kind in get_args(tokens.Kind):
-            database.transact(tokens.put, kind, kind, keys.token(kind))
-        if (password := folder / reader.PASSWORD_FILE).exists():
-            try:
-                database.transact(reader.provide, password.read_text("utf-8-sig").strip())
-            except DBAPIError as error:
-                raise HoplabError(
-                    f"{password} asks for the role {reader.ROLE}: {error.orig}"
-                ) from None
-        dispatcher = Dispatcher(database, keys, lease_seconds)
-        dispatcher.fleet.missing = database.transact(nodes.real_ones)
-        yield Controller(database, keys, dispatcher)
-    finally:
-        database.engine.dispose()
+        yield database
+
+
+def take_charge(database: Database, fenced: Database, keys: Keys, lease_seconds: int) -> Controller:
+    for kind in get_args(TokenKind):
+        fenced.transact(tokens.put_own, kind, keys.token(kind))
+    if (password := keys.folder / reader.PASSWORD_FILE).exists():
+        try:
+            fenced.transact(reader.provide, password.read_text("utf-8-sig").strip())
+        except ProgrammingError as error:
+            raise HoplabError(f"{password} asks for the role {reader.ROLE}: {error.orig}") from None
+    dispatcher = Dispatcher(database, fenced, keys, lease_seconds)
+    dispatcher.fleet.missing = database.transact(nodes.real_ones)
+    return Controller(database, keys, dispatcher)
 
 
 @contextlib.asynccontextmanager
 async def serving(
     controller: Controller, sockets: list[socket.socket], *, tls: bool
 ) -> AsyncIterator[None]:
+    certificate = controller.keys.certificate
+    served = certificate.current() if tls else None
     config = uvicorn.Config(
         create_app(controller),
         log_config=None,
@@ -77,9 +83,10 @@ async def serving(
         ws_ping_timeout=3 * _PING_SECONDS,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,
-        ssl_keyfile=controller.keys.tls_key_file if tls else None,
-        ssl_certfile=controller.keys.issue_tls_certificate() if tls else None,
+        ssl_keyfile=certificate.key_file if tls else None,
+        ssl_certfile=certificate.file if tls else None,
     )
+    config.load()
     for listener in sockets:
         # asyncio does this only for its own sockets. Without it, most answers wait 40 ms.
         if listener.family != socket.AF_UNIX:
@@ -87,9 +94,14 @@ async def serving(
     server = _Server(config)
     answering = asyncio.create_task(server.serve(sockets))
     dispatching = asyncio.create_task(controller.dispatcher.serve())
+    renewing = (
+        served and config.ssl and asyncio.create_task(certificate.keep_renewed(served, config.ssl))
+    )
     try:
         yield
     finally:
+        if renewing:
+            renewing.cancel()
         controller.dispatcher.close()
         await dispatching
         server.should_exit = True

@@ -1,11 +1,13 @@
 """The container: a ZIP file whose signed manifest holds the digest of every other part."""
 
 import hashlib
-import io
+import os
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
-from typing import Literal
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import IO, Literal
 
 from pydantic import ValidationError
 
@@ -14,13 +16,16 @@ from hoplab.spec import limits
 from hoplab.spec.problems import quoted
 from hoplab.wire.base import Bytes, Wire
 
-VERSION = 1
+VERSION = 2
 CONTEXT = b"hoplab bundle 1\n"
 MANIFEST, SIGNATURE = "manifest.json", "manifest.sig"
-LARGEST_FILE = 256 * 2**20
+LARGEST_FILE = 8 * 2**30
+LARGEST_IMPORT = 256 * 2**20
+"""An imported bundle is kept in the database, in one piece."""
 _LARGEST_PART = 256 * 2**20
-_LARGEST_UNPACKED = 2 * 2**30
-_MOST_PARTS = 2 * limits.TRIALS + 10
+_ANY_UNPACKED, _MOST_GROWTH = 2 * 2**30, 50
+_MOST_PARTS = 5 * limits.TRIALS
+_LEVEL = 4
 # What zipfile lets escape on bytes that are not what their headers say.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -56,52 +61,72 @@ def digest(content: bytes) -> str:
 
 
 def pack(
-    parts: Mapping[str, bytes], authority: bytes | None, key: bytes, sign: Callable[[bytes], bytes]
-) -> bytes:
-    digests = {name: digest(content) for name, content in parts.items()}
-    manifest = Manifest(
-        format="hoplab-bundle", version=VERSION, key=key, authority=authority, parts=digests
-    )
-    text, packed = manifest.model_dump_json(indent=1).encode(), io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in {MANIFEST: text, SIGNATURE: sign(CONTEXT + text), **parts}.items():
+    out: IO[bytes],
+    parts: Iterable[tuple[str, bytes]],
+    authority: bytes | None,
+    key: bytes,
+    sign: Callable[[bytes], bytes],
+    version: Callable[[Collection[str]], int] = lambda _: 1,
+) -> None:
+    """`version` gives the format from the parts' names."""
+    digests = {}
+    with zipfile.ZipFile(out, "w") as archive:
+
+        def add(name: str, content: bytes) -> None:
             # A ZipInfo has a fixed date, so that the same run gives the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, _LEVEL)
+
+        for name, content in parts:
+            digests[name] = digest(content)
+            add(name, content)
+        manifest = Manifest(
+            format="hoplab-bundle",
+            version=version(digests),
+            key=key,
+            authority=authority,
+            parts=digests,
+        )
+        add(MANIFEST, text := manifest.model_dump_json(indent=1).encode())
+        add(SIGNATURE, sign(CONTEXT + text))
     # One that could not be read back must not pass for a backup.
-    Archive(packed.getvalue(), "this run's bundle")
-    return packed.getvalue()
+    Archive(out, "this run's bundle")
 
 
 class Archive:
-    """Parts are only ever read into memory, and never unpacked to disk."""
+    """Parts are only ever read into memory, one at a time, and never unpacked to disk."""
 
-    def __init__(self, data: bytes, filename: str) -> None:
+    def __init__(self, file: IO[bytes], filename: str) -> None:
         def refusal(why: str) -> BadInput:
             return BadInput(f"{filename} cannot be read: {why}")
 
-        if len(data) > LARGEST_FILE:
-            raise refusal(f"it is larger than the limit of {LARGEST_FILE >> 20} MiB")
+        if (size := file.seek(0, os.SEEK_END)) > LARGEST_FILE:
+            raise refusal(f"it is larger than the limit of {LARGEST_FILE >> 30} GiB")
         # Counted in the raw bytes: zipfile would first build an object for each entry.
-        if data.count(b"PK\x01\x02") > 2 * _MOST_PARTS:
+        file.seek(0)
+        marks = sum(chunk.count(b"PK\x01\x02") for chunk in iter(partial(file.read, 2**22), b""))
+        if marks > 2 * _MOST_PARTS:
             raise refusal(f"it has more than the limit of {_MOST_PARTS:,} parts")
         try:
-            self._zip = zipfile.ZipFile(io.BytesIO(data))
+            self._zip = zipfile.ZipFile(file)
         except _DAMAGE:
             raise refusal("it is not a bundle, or it is cut short") from None
         entries = [entry for entry in self._zip.infolist() if not entry.filename.endswith("/")]
-        self.names = [entry.filename for entry in entries]
+        self.names = Counter(entry.filename for entry in entries)
         if large := [entry.filename for entry in entries if entry.file_size > _LARGEST_PART]:
             raise refusal(
                 f"{quoted(large[0])} unpacks to over {_LARGEST_PART >> 20} MiB, the limit"
             )
-        if sum(entry.file_size for entry in entries) > _LARGEST_UNPACKED:
-            raise refusal(f"it unpacks to more than the limit of {_LARGEST_UNPACKED >> 30} GiB")
+        if sum(entry.file_size for entry in entries) > max(_ANY_UNPACKED, _MOST_GROWTH * size):
+            both = f"{_ANY_UNPACKED >> 30} GiB and {_MOST_GROWTH} times its size"
+            raise refusal(f"it unpacks to more than {both}, the limit")
         try:
             version = Format.model_validate_json(self.read(MANIFEST)).version
         except (Unreadable, ValidationError):
             return
-        if version != VERSION:
-            raise refusal(f"it has format {version}, and this hoplab reads {VERSION}. Upgrade it")
+        if not 1 <= version <= VERSION:
+            raise refusal(
+                f"it has format {version}, and this hoplab reads 1 to {VERSION}. Upgrade it"
+            )
 
     def read(self, name: str) -> bytes:
         try:

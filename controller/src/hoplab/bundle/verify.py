@@ -2,12 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import count, takewhile
+from typing import IO, Any, TypeVar
 
 from pydantic import ValidationError
 
 from hoplab.analysis.accounts import Result
+from hoplab.analysis.reports import Filed, Shelf
 from hoplab.analysis.result import RunResult, TrialResult
 from hoplab.analysis.summary import concluded
 from hoplab.analysis.trial import judge, verdict, witnesses_of
@@ -17,7 +20,7 @@ from hoplab.bundle.contents import Contents
 from hoplab.errors import HoplabError
 from hoplab.fleet.keys import is_signed
 from hoplab.spec.experiment import Experiment, Trial
-from hoplab.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, Signed
+from hoplab.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, Signed, Sitting
 from hoplab.wire.plan import Plan
 from hoplab.wire.results import Batch
 
@@ -73,6 +76,7 @@ class _Verifier:
     def __init__(self, bundle: Archive) -> None:
         self._bundle, self.report = bundle, Verification()
         self._problems: dict[str, None] = {}
+        self._piece = lru_cache(maxsize=2)(self._read_piece)
 
     def run(self) -> Contents | None:
         found = None
@@ -108,8 +112,8 @@ class _Verifier:
             if self._part(name, archive.digest) not in (None, listed):
                 self._problem(f"{name} was altered")
         known = {archive.MANIFEST, archive.SIGNATURE, *manifest.parts}
-        for name, count in Counter(self._bundle.names).items():
-            if name not in known or count > 1:
+        for name, copies in self._bundle.names.items():
+            if name not in known or copies > 1:
                 self._problem(f"{name} was added")
 
     def _check_run(self, manifest: Manifest) -> Contents | None:
@@ -128,21 +132,35 @@ class _Verifier:
 
         experiment = Experiment.model_validate(run.experiment)
         planned = {trial.index: trial for trial in experiment.trials(run.seed)}
-        plans, batches = {}, {}
         for stated in run.trials:
-            plan = self._part(contents.plans_part(stated.index), contents.PLANS.validate_json)
-            signed = self._part(contents.batches_part(stated.index), contents.BATCHES.validate_json)
-            if plan is not None and signed is not None:
-                plans[stated.index], batches[stated.index] = plan, signed
-                self._check_certificates(stated.index, plan, manifest.authority or b"")
-                opened = self._open_batches(run, stated, signed)
+            plans = self._part(contents.plans_part(stated.index), contents.PLANS.validate_json)
+            if plans is not None:
+                self._check_certificates(stated.index, plans, manifest.authority or b"")
+                opened = self._open_batches(run, stated, plans)
                 # A trial that was cut short has no figures.
                 if opened is not None and (
                     stated.nodes or stated.status == "succeeded" or stated.measurements
                 ):
-                    self._recompute(run, experiment, planned[stated.index], stated, plan, opened)
+                    self._recompute(run, experiment, planned[stated.index], stated, plans, opened)
         self._check_conclusions(run)
-        return Contents(run, source or "", plans, batches)
+        return Contents(run, source or "", self._plans, partial(self._batches, list(run.nodes)))
+
+    def _plans(self, trial: int) -> dict[str, Plan]:
+        return contents.PLANS.validate_json(self._bundle.read(contents.plans_part(trial)))
+
+    def _pieces(self, trial: int) -> list[str]:
+        more = (contents.batches_part(trial, piece) for piece in count(2))
+        return [contents.batches_part(trial), *takewhile(self._bundle.names.__contains__, more)]
+
+    def _read_piece(self, name: str) -> dict[str, list[Signed]]:
+        return contents.BATCHES.validate_json(self._bundle.read(name))
+
+    def _payload(self, name: str, role: str, place: int) -> str:
+        return self._piece(name)[role][place].payload
+
+    def _batches(self, roles: Sequence[str], trial: int) -> Iterator[tuple[str, Signed]]:
+        for piece in map(self._read_piece, self._pieces(trial)):
+            yield from ((role, signed) for role in roles for signed in piece.get(role, []))
 
     def _check_certificates(self, trial: int, plans: Mapping[str, Plan], authority: bytes) -> None:
         issued = {c for plan in plans.values() if plan.path for c in plan.path.certificates}
@@ -153,26 +171,38 @@ class _Verifier:
                 self._problem(f"trial {trial}: a certificate is not the controller's")
 
     def _open_batches(
-        self, run: RunResult, trial: TrialResult, signed: Mapping[str, list[Signed]]
-    ) -> dict[str, list[Batch]] | None:
-        known = len(self._problems)
-        opened: dict[str, list[Batch]] = {role: [] for role in run.nodes}
-        for role, batches in opened.items():
-            place, theirs = f"trial {trial.index}, role {role}", signed.get(role, [])
-            for position, each in enumerate(theirs):
-                message = BATCH_CONTEXT + each.payload.encode()
-                if not is_signed(run.nodes[role].public_key, each.signature, message):
-                    self._problem(f"{place}: batch {position} was altered: its signature fails")
-                    continue
-                batches.append(batch := Batch.model_validate_json(each.payload))
-                self.report.batches += 1
-                self.report.samples += len(batch.samples)
-                if (batch.run, batch.trial, batch.role) != (str(run.id), trial.index, role):
-                    self._problem(f"{place}: batch {position} belongs elsewhere")
-            if len(batches) == len(theirs):
-                in_order = [batch.number for batch in batches] == list(range(len(batches)))
-                if not in_order or (trial.nodes and not (batches and batches[-1].end)):
-                    self._problem(f"{place}: a batch is missing or repeated")
+        self, run: RunResult, trial: TrialResult, plans: Mapping[str, Plan]
+    ) -> dict[str, list[Filed]] | None:
+        known, shelf, seen = len(self._problems), Shelf(), Counter[str]()
+        opened: dict[str, list[Filed]] = {role: [] for role in run.nodes}
+        sittings = {Sitting.parse(plan.run) for plan in plans.values()}
+        if len(sittings) != 1 or not (sitting := sittings.pop()) or sitting.run != run.id:
+            self._problem(f"trial {trial.index}: its plans belong to another run")
+            return None
+        for name in self._pieces(trial.index):
+            if (piece := self._part(name, contents.BATCHES.validate_json)) is None:
+                return None
+            for role in opened:
+                for place, each in enumerate(piece.get(role, [])):
+                    which = f"trial {trial.index}, role {role}: batch {seen[role]}"
+                    seen[role] += 1
+                    message = BATCH_CONTEXT + each.payload.encode()
+                    if not is_signed(run.nodes[role].public_key, each.signature, message):
+                        self._problem(f"{which} was altered: its signature fails")
+                        continue
+                    batch = Batch.model_validate_json(each.payload)
+                    opened[role].append(
+                        shelf.file(batch, partial(self._payload, name, role, place))
+                    )
+                    self.report.batches += 1
+                    self.report.samples += len(batch.samples)
+                    if (batch.run, batch.trial, batch.role) != (str(sitting), trial.index, role):
+                        self._problem(f"{which} belongs elsewhere")
+        for role, filed in opened.items():
+            in_order = [batch.head.number for batch in filed] == list(range(len(filed)))
+            is_whole = in_order and (not trial.nodes or (filed and filed[-1].head.end))
+            if len(filed) == seen[role] and not is_whole:
+                self._problem(f"trial {trial.index}, role {role}: a batch is missing or repeated")
         return opened if len(self._problems) == known else None
 
     def _recompute(
@@ -182,7 +212,7 @@ class _Verifier:
         trial: Trial,
         stated: TrialResult,
         plans: Mapping[str, Plan],
-        batches: Mapping[str, list[Batch]],
+        batches: Mapping[str, list[Filed]],
     ) -> None:
         virtual = {role: node.virtual for role, node in run.nodes.items()}
         witnesses = witnesses_of(experiment, plans, virtual, batches)
@@ -212,14 +242,15 @@ class _Verifier:
                 self._problem(f"{contents.RESULT}: {deviation}")
 
 
-def verify(data: bytes, filename: str) -> Verification:
-    verifier = _Verifier(Archive(data, filename))
+def verify(file: IO[bytes], filename: str) -> Verification:
+    verifier = _Verifier(Archive(file, filename))
     verifier.run()
     return verifier.report
 
 
-def open_verified(data: bytes, filename: str) -> Contents:
-    verifier = _Verifier(Archive(data, filename))
+def open_verified(file: IO[bytes], filename: str) -> Contents:
+    """The file must stay open while the contents are read."""
+    verifier = _Verifier(Archive(file, filename))
     if found := verifier.run():
         return found
     raise HoplabError(f"{filename} does not verify: {'; '.join(verifier.report.problems[:3])}")

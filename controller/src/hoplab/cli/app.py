@@ -8,7 +8,20 @@ from typing import Annotated
 import typer
 
 from hoplab import __version__
-from hoplab.cli import bundles, devices, experiments, records, replay, report, run, servers, site
+from hoplab.cli import (
+    access,
+    bundles,
+    devices,
+    experiments,
+    records,
+    replay,
+    report,
+    run,
+    servers,
+    sharing,
+    site,
+    upkeep,
+)
 from hoplab.errors import HoplabError
 
 app = typer.Typer(
@@ -39,10 +52,19 @@ for verb in (
     devices.advise,
     servers.lab,
     servers.serve,
+    upkeep.backup,
+    upkeep.restore,
+    upkeep.delete,
+    access.whoami,
+    access.audit,
     experiments.schema,
 ):
     app.command()(verb)
 app.command("import")(bundles.take_in)
+app.add_typer(access.users, name="user")
+app.add_typer(access.tokens, name="token")
+app.add_typer(sharing.nodes, name="node")
+app.add_typer(sharing.reservations, name="reservation")
 
 
 def _print_version(asked: bool) -> None:

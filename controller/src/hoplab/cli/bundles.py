@@ -1,13 +1,16 @@
 """Verbs that take data out, check it and bring it in."""
 
-import contextlib
 import os
+import shutil
+import tempfile
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
+from hoplab.cli.output import replacing
 from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
 from hoplab.errors import BadInput
 
@@ -28,44 +31,28 @@ def is_file(what: str) -> bool:
     return "." in what or os.sep in what or os.path.isfile(what)  # noqa: PTH113
 
 
-def read_bundle(file: Path) -> bytes:
-    from hoplab.bundle.archive import LARGEST_FILE
-
+def open_input(file: Path) -> IO[bytes]:
+    """It stays open until the command ends. A pipe is copied, since a ZIP is read from its end."""
     try:
-        with file.open("rb") as stream:
-            return stream.read(LARGEST_FILE + 1)
+        if (stream := file.open("rb")).seekable():
+            return stream
+        shutil.copyfileobj(stream, copy := tempfile.TemporaryFile())  # noqa: SIM115
+        return copy
     except OSError as error:
         raise BadInput(f"cannot read {file}: {error.strerror}") from None
 
 
-def bundle_of(run: str, controller: str | None, local: bool) -> bytes:
+def bundle_of(run: str, controller: str | None, local: bool) -> IO[bytes]:
     if is_file(run):
-        return read_bundle(Path(run))
+        return open_input(Path(run))
     with connect(controller, local) as client:
         return client.bundle(run)
 
 
-def verified(data: bytes, filename: str) -> "Contents":
+def verified(bundle: IO[bytes], filename: str) -> "Contents":
     from hoplab.bundle.verify import open_verified
 
-    return open_verified(data, filename)
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A file that is there stays whole until the new one is."""
-    try:
-        if path.exists() and not path.is_file():
-            path.write_bytes(content)
-            return
-        draft = path.resolve().with_name(f".{os.getpid()}.hoplab-draft")
-        try:
-            draft.write_bytes(content)
-            draft.replace(path.resolve())
-        finally:
-            with contextlib.suppress(OSError):
-                draft.unlink()
-    except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+    return open_verified(bundle, filename)
 
 
 def export(
@@ -87,11 +74,15 @@ def export(
     form = form or Format.__members__.get(output.suffix[1:].lower(), Format.bundle)
     if figures and form == Format.bundle:
         raise BadInput("--figures is for csv and parquet. A bundle holds everything.")
-    data = bundle_of(run, controller, local)
-    if form != Format.bundle:
-        rows = list((tables.figure_rows if figures else tables.sample_rows)(verified(data, run)))
-        data = tables.as_csv(rows) if form == Format.csv else tables.as_parquet(rows)
-    write_whole(output, data)
+    bundle = bundle_of(run, controller, local)
+    contents = None if form == Format.bundle else verified(bundle, run)
+    with replacing(output) as out:
+        if contents:
+            rows = partial(tables.figure_rows if figures else tables.sample_rows, contents)
+            (tables.write_csv if form == Format.csv else tables.write_parquet)(rows, out)
+        else:
+            bundle.seek(0)
+            shutil.copyfileobj(bundle, out)
 
 
 def verify(file: BundleFile, as_json: AsJson = False) -> None:
@@ -99,7 +90,7 @@ def verify(file: BundleFile, as_json: AsJson = False) -> None:
     from hoplab.bundle.verify import verify as check
     from hoplab.report.verification import print_verification
 
-    found = check(read_bundle(file), str(file))
+    found = check(open_input(file), str(file))
     (print_json if as_json else print_verification)(found)
     if not found.verified:
         raise typer.Exit(1)
@@ -112,7 +103,7 @@ def take_in(
     controller: ControllerUrl = None,
 ) -> None:
     """Verify a bundle, and add its run to this lab's."""
-    verified(data := read_bundle(file), str(file))
+    verified(data := open_input(file), str(file))
     with connect(controller, local) as client:
         run = client.take_in(data)
     if as_json:

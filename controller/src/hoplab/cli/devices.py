@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from hoplab.cli.bundles import is_file, read_bundle, verified, write_whole
+from hoplab.cli.bundles import is_file, open_input, verified
+from hoplab.cli.output import write_whole
 from hoplab.cli.run import run_made_up
 from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
 from hoplab.errors import BadInput, HoplabError, printable
@@ -56,7 +57,7 @@ def profile(
 
     local = local or not controller
     if run and is_file(run):
-        result = verified(read_bundle(Path(run)), run).result
+        result = verified(open_input(Path(run)), run).result
     elif run:
         with connect(controller, local) as client:
             result = client.result(run)

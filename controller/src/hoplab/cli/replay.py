@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from hoplab.cli.bundles import is_file, read_bundle, verified
+from hoplab.cli.bundles import is_file, open_input, verified
 from hoplab.cli.run import conduct
-from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
+from hoplab.cli.shared import AsJson, ControllerUrl, Local, Priority, Urgency, connect, print_json
 from hoplab.errors import BadInput, NotFound
 
 
@@ -20,6 +20,7 @@ def replay(
         bool, typer.Option("--native", help="A study at the nodes' own speed.")
     ] = False,
     local: Local = False,
+    priority: Urgency = Priority.normal,
     as_json: AsJson = False,
     controller: ControllerUrl = None,
 ) -> None:
@@ -43,7 +44,9 @@ def replay(
         )
         conduct(
             load(source, name),
-            lambda client, run: client.submit(run, source, name, virtual=local, study=name),
+            lambda client, run: client.submit(
+                run, source, name, virtual=local, study=name, priority=priority
+            ),
             controller if not local else None,
             as_json=as_json,
         )
@@ -51,7 +54,7 @@ def replay(
     studies = suggest(what, study.names(), "Studies")
     if short or full or native:
         raise BadInput(f"--short, --full and --native are for studies. {studies}")
-    bundle = read_bundle(Path(what)) if is_file(what) else None
+    bundle = open_input(Path(what)) if is_file(what) else None
     if bundle is not None:
         verified(bundle, what)
     with connect(controller, local) as first:
@@ -61,7 +64,7 @@ def replay(
             raise NotFound(f"{error} {studies}") from None
         conduct(
             Experiment.model_validate(original.experiment),
-            lambda client, run: client.replay(original.id, run, virtual=local),
+            lambda client, run: client.replay(original.id, run, virtual=local, priority=priority),
             controller if not local else None,
             as_json=as_json,
         )
@@ -79,7 +82,7 @@ def compare(
     from hoplab.report.conclusions import comparison_table
     from hoplab.report.terminal import print_parts
 
-    runs = {w: verified(read_bundle(Path(w)), w).result for w in (first, second) if is_file(w)}
+    runs = {w: verified(open_input(Path(w)), w).result for w in (first, second) if is_file(w)}
     with contextlib.ExitStack() as stack:
         if stored := [what for what in (first, second) if what not in runs]:
             client = stack.enter_context(connect(controller, local))

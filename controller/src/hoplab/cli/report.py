@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from hoplab.cli.bundles import bundle_of, verified, write_whole
+from hoplab.cli.bundles import bundle_of, verified
+from hoplab.cli.output import write_whole
 from hoplab.cli.shared import ControllerUrl, Local
 from hoplab.errors import BadInput, printable
 

@@ -10,7 +10,7 @@ from uuid import UUID, uuid4
 
 import typer
 
-from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
+from hoplab.cli.shared import AsJson, ControllerUrl, Local, Priority, Urgency, connect, print_json
 from hoplab.errors import BadInput, HoplabError
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ _OUTAGE_SECONDS = 120
 def run(
     file: Annotated[Path, typer.Argument(metavar="FILE", readable=False)],
     local: Local = False,
+    priority: Urgency = Priority.normal,
     as_json: AsJson = False,
     controller: ControllerUrl = None,
 ) -> None:
@@ -37,7 +38,9 @@ def run(
     local = local or not controller
     conduct(
         experiment,
-        lambda client, run: client.submit(run, source, file.name, virtual=local, files=files),
+        lambda client, run: client.submit(
+            run, source, file.name, virtual=local, files=files, priority=priority
+        ),
         None if local else controller,
         as_json=as_json,
     )

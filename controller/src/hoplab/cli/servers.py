@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hoplab.cli.shared import DatabaseUrl
+from hoplab.cli.times import duration
 from hoplab.errors import BadInput, HoplabError
 from hoplab.spec import limits
 
@@ -50,12 +52,7 @@ def serve(
     listen: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Anything but loopback gets TLS.")
     ] = "0.0.0.0:8470",
-    database_url: Annotated[
-        str | None,
-        typer.Option(
-            envvar="HOPLAB_DATABASE_URL", metavar="URL", help="Left out: a private PostgreSQL."
-        ),
-    ] = None,
+    database_url: DatabaseUrl = None,
     lease: Annotated[
         str, typer.Option(metavar="TIME", help="A node restores itself after this much silence.")
     ] = "30s",
@@ -63,24 +60,25 @@ def serve(
         str | None,
         typer.Option(envvar="HOPLAB_GRAFANA_URL", metavar="URL", help="For links to dashboards."),
     ] = None,
+    advertise: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Where other controllers reach this one."),
+    ] = None,
 ) -> None:
-    """Run the controller of a real lab."""
+    """Run the controller of a real lab. Several on one database stand in for each other."""
     import asyncio
 
     from hoplab.lab import standalone
-    from hoplab.spec.units import DURATION, SECOND
 
-    try:
-        lease_seconds = DURATION.parse(lease) // SECOND
-    except ValueError as error:
-        raise BadInput(f"--lease: {error}") from None
+    lease_seconds = int(duration("--lease", lease).total_seconds())
     if not 3 <= lease_seconds <= 3600:
         raise BadInput("--lease: use 3s to 1h.")
     if (grafana := grafana_url and grafana_url.strip().rstrip("/")) and not re.match(
         "https?://", grafana
     ):
         raise BadInput("--grafana-url: write it as http://HOST:PORT.")
-    asyncio.run(standalone.serve(listen, database_url, lease_seconds, grafana or None, _announce))
+    settings = standalone.Settings(listen, database_url, lease_seconds, grafana or None, advertise)
+    asyncio.run(standalone.serve(settings, _announce))
 
 
 def _announce(url: str, keys: "Keys") -> None:

@@ -3,14 +3,13 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterator, Mapping
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
-
     from hoplab.client import Client
     from hoplab.lab.lifeline import Needs
 
@@ -26,6 +25,24 @@ ControllerUrl = Annotated[
         metavar="URL",
         help="A real lab's controller. Its token goes in HOPLAB_TOKEN.",
     ),
+]
+DatabaseUrl = Annotated[
+    str | None,
+    typer.Option(
+        envvar="HOPLAB_DATABASE_URL", metavar="URL", help="Left out: a private PostgreSQL."
+    ),
+]
+
+
+class Priority(StrEnum):
+    low = "low"
+    normal = "normal"
+    high = "high"
+
+
+Urgency = Annotated[
+    Priority,
+    typer.Option("--priority", case_sensitive=False, help="In the queue. high is for admins."),
 ]
 
 
@@ -45,8 +62,28 @@ def connect(
         yield stack.enter_context(contextlib.closing(Client(controller, token)))
 
 
-def print_json(value: "BaseModel | Sequence[BaseModel]") -> None:
-    if isinstance(value, Sequence):
-        print(json.dumps([item.model_dump(mode="json") for item in value], indent=2))
+def group(summary: str) -> typer.Typer:
+    return typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
+
+
+def ask(controller: str | None, local: bool, method: str, /, *path: str, **body: object) -> Any:
+    from hoplab.client import segment
+
+    with connect(controller, local) as client:
+        return client.request(method, "/".join(map(segment, path)), json=body or None)
+
+
+def print_json(value: object) -> None:
+    from pydantic_core import to_jsonable_python
+
+    print(json.dumps(to_jsonable_python(value, by_alias=True), indent=2))
+
+
+def print_records(found: Any, columns: Mapping[str, str], as_json: bool) -> None:
+    """One record of the API or a list of them. `columns` has the titles, by key."""
+    from hoplab.report.lists import print_table
+
+    if as_json:
+        print_json(found)
     else:
-        print(json.dumps(value.model_dump(mode="json"), indent=2))
+        print_table(found if isinstance(found, list) else [found], columns)

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
 
-from hoplab.analysis.result import Player
-from hoplab.wire.base import Wire
+from hoplab.errors import Refusal
+from hoplab.store.nodes import REVOKED
+from hoplab.wire.base import Sitting, Wire
 from hoplab.wire.messages import (
     Check,
     Hello,
@@ -18,6 +19,7 @@ from hoplab.wire.messages import (
     Reached,
     Ready,
     Refused,
+    Release,
     Released,
     Time,
     Visit,
@@ -32,7 +34,7 @@ RECENT_SECONDS = 120
 class Engagement:
     """A node's part in a run."""
 
-    run: str
+    sitting: Sitting
     run_name: str
     role: str
     report: Callable[[Report], None]
@@ -53,6 +55,7 @@ class Agent:
         self.heard_at = time.monotonic()
         self.live: list[Live] = []
         """The last two live samples."""
+        self.live_count = 0
         self.broken_proofs = 0
         self.dismissed = False
         """A virtual node that the lab has removed."""
@@ -64,18 +67,13 @@ class Agent:
 
     def hear(self, sample: Live) -> None:
         self.live = [*self.live[-1:], sample]
+        self.live_count += 1
         if self.engagement:
             self.engagement.recent.append((self.heard_at, sample))
 
     @property
     def online(self) -> bool:
         return self.outbox is not None
-
-    @property
-    def player(self) -> Player:
-        inventory = self.hello.inventory
-        able = {"abilities": sorted(inventory.abilities)}
-        return Player.model_validate(dict(self.hello) | dict(inventory) | able)
 
     @property
     def inventory(self) -> Inventory:
@@ -101,37 +99,69 @@ class Agent:
             self.outbox.put_nowait(message)
 
     def report(self, report: Report) -> None:
-        if self.engagement and self.engagement.run == report.run:
+        if self.engagement and str(self.engagement.sitting) == report.run:
             self.engagement.report(report)
+        elif isinstance(report, Ready | Reached):
+            # It holds a lease that is over, and need not wait for that to lapse.
+            self.send(Release(run=report.run))
+
+    def quit(self, reason: str) -> None:
+        if self.engagement:
+            self.engagement.standing.clear()
+            self.report(Released(run=str(self.engagement.sitting), reason=reason))
 
 
 class Fleet:
-    def __init__(self, on_arrival: Callable[[], None]) -> None:
+    def __init__(self, on_change: Callable[[], None]) -> None:
         self.agents: dict[UUID, Agent] = {}
         self.missing: dict[UUID, tuple[str, datetime]] = {}
         """Real nodes that have not come since the controller started, and their last visit."""
-        self._on_arrival = on_arrival
+        self.departed: set[UUID] = set()
+        """Since their last visit was stored."""
+        # These leave the database's other threads to the API, however many agents come at once.
+        self.admitting, self.storing = asyncio.Semaphore(2), asyncio.Semaphore(3)
+        self._revoked: set[UUID] = set()
+        self._on_change = on_change
 
     @property
     def online(self) -> list[Agent]:
         return [agent for agent in self.agents.values() if agent.online]
 
+    @property
+    def shown(self) -> list[Agent]:
+        return [agent for agent in self.agents.values() if agent.node not in self._revoked]
+
+    @property
+    def inventories(self) -> dict[UUID, Inventory]:
+        """Of those that are online."""
+        return {agent.node: agent.inventory for agent in self.online}
+
+    def expel(self, node: UUID) -> None:
+        self._revoked.add(node)
+        self.missing.pop(node, None)
+        if agent := self.agents.get(node):
+            agent.send(Refused(reason=REVOKED))
+            agent.outbox, agent.live = None, []
+            agent.quit(REVOKED)
+
     def connect(self, node: UUID, hello: Hello, outbox: asyncio.Queue[Wire]) -> Agent:
+        if node in self._revoked:
+            raise Refusal(REVOKED)
         agent = self.agents.setdefault(node, Agent(node, hello))
         if agent.hello.instance != hello.instance:
             # Two devices with one key, as after copying an SD card, would otherwise take turns.
             agent.send(Refused(reason="another agent has connected with the same key"))
-            if agent.engagement:
-                agent.engagement.standing.clear()
-                agent.report(Released(run=agent.engagement.run, reason="its agent restarted"))
+            agent.quit("its agent restarted")
         agent.hello, agent.outbox, agent.live = hello, outbox, []
         agent.heard_at, agent.dismissed = time.monotonic(), False
         self.missing.pop(node, None)
         for order in agent.engagement.standing if agent.engagement else []:
             agent.send(order)
-        self._on_arrival()
+        self._on_change()
         return agent
 
     def disconnect(self, agent: Agent, outbox: asyncio.Queue[Wire]) -> None:
         if agent.outbox is outbox:
             agent.outbox, agent.live = None, []
+            self.departed.add(agent.node)
+            self._on_change()

@@ -8,19 +8,24 @@ from typing import Protocol
 from uuid import UUID
 
 from pydantic import TypeAdapter, ValidationError
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
 
 from hoplab.errors import Refusal
 from hoplab.fleet.agents import Agent, Fleet
 from hoplab.fleet.keys import is_signed
 from hoplab.spec.base import check_name
-from hoplab.store import nodes, trials
-from hoplab.store.database import Database
+from hoplab.store import batches, nodes
+from hoplab.store.database import OUTAGE, Database
+from hoplab.throttle import Bucket
 from hoplab.wire import messages
 from hoplab.wire.base import BATCH_CONTEXT, HELLO_CONTEXT, PROTOCOL, Signed, Wire
 from hoplab.wire.results import Batch
 
 _HELLO_SECONDS = 15
 _LONGEST_HELLO = 64 * 1024
+_LONGEST_LIVE = 8 * 1024
+_MESSAGES_PER_SECOND = 1000
 _FROM_AGENT: TypeAdapter[messages.FromAgent] = TypeAdapter(messages.FromAgent)
 
 log = logging.getLogger(__name__)
@@ -45,36 +50,47 @@ def _first_mistake(error: ValidationError) -> str:
     return f"{'.'.join(map(str, mistake['loc']))}: {mistake['msg']}"[:300]
 
 
+def _take_in(session: Session, agent: Agent, signed: Signed) -> Batch:
+    _verify(agent.hello.public_key, signed.signature, BATCH_CONTEXT + signed.payload.encode())
+    try:
+        batch = Batch.model_validate_json(signed.payload)
+    except ValidationError as error:
+        raise Refusal(f"it is malformed ({_first_mistake(error)})") from None
+    batches.add(session, agent.node, signed, batch)
+    return batch
+
+
 class Connection:
     def __init__(self, socket: Socket, fleet: Fleet, database: Database, authority: bytes) -> None:
         self._socket, self._fleet, self._database = socket, fleet, database
         self._authority = authority
         self._outbox: asyncio.Queue[Wire] = asyncio.Queue()
+        self._uploads: asyncio.Queue[Signed] = asyncio.Queue(1)
+        self._pace = Bucket(_MESSAGES_PER_SECOND, 2 * _MESSAGES_PER_SECOND)
 
     async def serve(self) -> None:
         """Returns after a refusal. Otherwise it ends with the socket's exception."""
         try:
             async with asyncio.timeout(_HELLO_SECONDS):
                 node, hello = await self._handshake()
+            self._outbox.put_nowait(messages.Welcome(authority=self._authority))
+            agent = self._fleet.connect(node, hello, self._outbox)
         except Refusal as refusal:
             log.warning("refused an agent: %s", refusal)
             await self._socket.send_text(messages.Refused(reason=str(refusal)).model_dump_json())
             return
-        self._outbox.put_nowait(messages.Welcome(authority=self._authority))
-        agent = self._fleet.connect(node, hello, self._outbox)
         log.info("%s connected", hello.name)
-        writer = asyncio.create_task(self._write())
+        parts = (self._read(agent), self._write(), self._store(agent))
+        tasks = [asyncio.create_task(part) for part in parts]
         try:
-            while True:
-                text = await self._socket.receive_text()
-                if agent.outbox is self._outbox:
-                    await self._handle(agent, text)
+            [first, *_], _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            first.result()
         finally:
             self._fleet.disconnect(agent, self._outbox)
-            writer.cancel()
-            await asyncio.gather(writer, return_exceptions=True)
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
             log.info("%s disconnected", hello.name)
-            await self._database(nodes.mark_seen, node)
 
     async def _handshake(self) -> tuple[UUID, messages.Hello]:
         challenge = messages.Challenge(protocols=[PROTOCOL], nonce=secrets.token_bytes(32))
@@ -92,11 +108,27 @@ class Connection:
         except ValueError as error:
             raise Refusal(str(error)) from None
         _verify(hello.public_key, hello.signature, HELLO_CONTEXT + challenge.nonce)
-        return await self._database(nodes.admit, hello), hello
+        async with self._fleet.admitting:
+            try:
+                return await self._database(nodes.admit, hello), hello
+            except IntegrityError:
+                # Another took the name or key in the same moment. The second look says which.
+                return await self._database(nodes.admit, hello), hello
 
     async def _write(self) -> None:
         while True:
-            await self._socket.send_text((await self._outbox.get()).model_dump_json())
+            message = await self._outbox.get()
+            await self._socket.send_text(message.model_dump_json())
+            if isinstance(message, messages.Refused):
+                return
+
+    async def _read(self, agent: Agent) -> None:
+        while True:
+            text = await self._socket.receive_text()
+            if wait := self._pace.take():
+                await asyncio.sleep(wait)
+            if agent.outbox is self._outbox:
+                await self._handle(agent, text)
 
     async def _handle(self, agent: Agent, text: str) -> None:
         agent.heard_at = time.monotonic()
@@ -107,28 +139,30 @@ class Connection:
             log.warning("ignored a message of %s: %r", agent.hello.name, _first_mistake(error))
             return
         match message:
-            case messages.Live():
+            case messages.Live() if len(text) <= _LONGEST_LIVE:
                 agent.hear(message)
             case messages.Upload():
-                await self._store(agent, message.batch)
-            case messages.Hello():
+                await self._uploads.put(message.batch)
+            case messages.Hello() | messages.Live():
                 pass
             case _:
                 agent.report(message)
 
-    async def _store(self, agent: Agent, signed: Signed) -> None:
-        """Acknowledges only what is committed. If the database is down, the agent redials."""
-        refusal = None
+    async def _store(self, agent: Agent) -> None:
+        """Acknowledges only what is committed. While the database is down, the lease goes on."""
+        while True:
+            signed, refusal = await self._uploads.get(), None
+            try:
+                while not await self._commit(agent, signed):
+                    await asyncio.sleep(0.5)
+            except Refusal as error:
+                log.warning("refused a batch of %s: %r", agent.hello.name, refusal := str(error))
+            self._outbox.put_nowait(messages.Stored(signature=signed.signature, refusal=refusal))
+
+    async def _commit(self, agent: Agent, signed: Signed) -> bool:
         try:
-            message = BATCH_CONTEXT + signed.payload.encode()
-            _verify(agent.hello.public_key, signed.signature, message)
-            batch = Batch.model_validate_json(signed.payload)
-            await self._database(trials.add_batch, agent.node, signed, batch)
-            agent.report(batch)
-        except ValidationError as error:
-            refusal = f"it is malformed ({_first_mistake(error)})"
-        except Refusal as error:
-            refusal = str(error)
-        if refusal:
-            log.warning("refused a batch of %s: %r", agent.hello.name, refusal)
-        self._outbox.put_nowait(messages.Stored(signature=signed.signature, refusal=refusal))
+            async with self._fleet.storing:
+                agent.report(await self._database(_take_in, agent, signed))
+        except OUTAGE:
+            return False
+        return True

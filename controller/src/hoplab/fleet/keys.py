@@ -3,18 +3,18 @@
 import hashlib
 import secrets
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TypeVar, cast, get_args
 
-from cryptography import x509
 from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 
+from hoplab.access import TokenKind
 from hoplab.errors import HoplabError
-from hoplab.files import read_or_create, write_private
+from hoplab.files import read_or_create
+from hoplab.fleet.certificate import TlsCertificate
 from hoplab.wire.base import CERTIFICATE_CONTEXT, Signed
 from hoplab.wire.plan import Certificate
 
@@ -51,12 +51,15 @@ def _open_key(path: Path, kind: type, generate: Callable[[], Key]) -> Key:
 
 class Keys:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self.tls_key_file = folder / "tls.key"
-        self._tls = _open_key(
-            self.tls_key_file,
+        self.folder = folder
+        tls = _open_key(
+            folder / "tls.key",
             ec.EllipticCurvePrivateKey,
             lambda: ec.generate_private_key(ec.SECP256R1()),
+        )
+        self.certificate, self._pin = (
+            TlsCertificate(folder / "tls.key", tls),
+            pin_of(tls.public_key()),
         )
         self._authority = _open_key(
             folder / "authority.key", ed25519.Ed25519PrivateKey, ed25519.Ed25519PrivateKey.generate
@@ -72,30 +75,22 @@ class Keys:
         return Signed(payload=payload, signature=signature)
 
     def token_file(self, kind: str) -> Path:
-        return self._folder / f"{kind}.token"
+        return self.folder / f"{kind}.token"
+
+    def new_token(self) -> str:
+        """`hoplab.SECRET.PIN`. With the pin, whoever holds it can recognise this controller."""
+        return f"hoplab.{secrets.token_hex(32)}.{self._pin}"
 
     def token(self, kind: str) -> str:
-        """`hoplab.SECRET.PIN`. With the pin, whoever holds it can recognise this controller."""
-        pin = pin_of(self._tls.public_key())
         path = self.token_file(kind)
-        stored = read_or_create(path, lambda: f"hoplab.{secrets.token_hex(32)}.{pin}\n".encode())
+        stored = read_or_create(path, lambda: f"{self.new_token()}\n".encode())
         token = stored.decode(errors="replace").strip()
-        if not token.endswith(f".{pin}"):
+        if not token.endswith(f".{self._pin}"):
             raise HoplabError(f"{path} does not belong to tls.key. Delete it to get a new token.")
         return token
 
-    def issue_tls_certificate(self) -> Path:
-        """Self-signed, and new at each start. Peers trust the key's pin, not the certificate."""
-        name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "hoplab controller")])
-        now = datetime.now(UTC)
-        certificate = x509.CertificateBuilder(
-            issuer_name=name,
-            subject_name=name,
-            public_key=self._tls.public_key(),
-            serial_number=x509.random_serial_number(),
-            not_valid_before=now - timedelta(days=2),
-            not_valid_after=now + timedelta(days=3650),
-        ).sign(self._tls, hashes.SHA256())
-        path = self._folder / "tls.crt"
-        write_private(path, certificate.public_bytes(serialization.Encoding.PEM))
-        return path
+    @property
+    def digest(self) -> bytes:
+        """Alike for controllers that can stand in for each other."""
+        tokens = "".join(map(self.token, get_args(TokenKind)))
+        return hashlib.sha256(self.authority_key + tokens.encode()).digest()

@@ -35,6 +35,7 @@ _COUNTERS = {
     "signatures_checked": "Signatures that the node's packet path has checked.",
     "packets_rejected": "Packets that the node's packet path has rejected.",
     "broken_proofs": "Trials whose proof had a fault that names the node.",
+    "live_samples": "Live samples that the controller has received from the node.",
 }
 _SET_BY_AGENT = (
     "rtt_seconds",
@@ -60,7 +61,7 @@ class FleetCollector(Collector):
             for kind, texts in (("gauge", _GAUGES), ("counter", _COUNTERS))
             for name, text in texts.items()
         }
-        nodes = [(agent.hello.name, _samples(agent)) for agent in self._fleet.agents.values()]
+        nodes = [(agent.hello.name, _samples(agent)) for agent in self._fleet.shown]
         nodes += [(name, _absence(seen)) for name, seen in self._fleet.missing.values()]
         for node, samples in nodes:
             for name, labels, value in samples:
@@ -78,8 +79,13 @@ def _samples(agent: Agent) -> Iterator[Sample]:
     yield "node_up", {}, int(agent.online)
     yield "node_silent_seconds", {}, agent.silent_seconds
     yield "broken_proofs", {}, agent.broken_proofs
+    yield "live_samples", {}, agent.live_count
     if part := agent.engagement:
-        yield "run_info", {"run": part.run, "name": part.run_name, "role": part.role}, 1
+        yield (
+            "run_info",
+            {"run": str(part.sitting.run), "name": part.run_name, "role": part.role},
+            1,
+        )
     if agent.live:
         yield from _reported(agent.live[0], agent.live[-1])
 

@@ -15,8 +15,9 @@ from uuid import UUID
 from sqlalchemy.exc import DBAPIError
 
 from hoplab.api.context import Controller
-from hoplab.api.server import log_to_stderr, on_stop_signal, open_controller, serving
+from hoplab.api.server import on_stop_signal, open_database, prepare_process, serving, take_charge
 from hoplab.errors import HoplabError
+from hoplab.fleet.keys import Keys
 from hoplab.lab.folder import Folder
 from hoplab.lab.grafana import Grafana
 from hoplab.lab.lifeline import CONTROL_SOCKET, Addresses, Needs
@@ -125,8 +126,10 @@ async def _serve(folder: Folder, first_user: socket.socket) -> None:
     async with contextlib.AsyncExitStack() as stack:
         control = stack.enter_context(folder.listen(CONTROL_SOCKET))
         url = await stack.enter_async_context(private_postgres(folder))
-        controller = stack.enter_context(open_controller(folder.path, url, LEASE_SECONDS))
-        # Left by a lab that was itself killed. No other controller uses this database.
+        database = stack.enter_context(open_database(url))
+        # No other controller uses this database, so there is nobody to fence off.
+        controller = take_charge(database, database, Keys(folder.path), LEASE_SECONDS)
+        # Left by a lab that was itself killed.
         controller.database.transact(queue.fail_unfinished, _ABANDONED)
         stack.callback(controller.database.transact, queue.fail_unfinished, _ABANDONED)
 
@@ -158,7 +161,7 @@ def _take_over(folder: Folder) -> bool:
 
 
 def main() -> None:
-    log_to_stderr()
+    prepare_process()
     first_user = socket.socket(fileno=os.dup(sys.stdin.fileno()))
     with Path(os.devnull).open() as nothing:
         os.dup2(nothing.fileno(), sys.stdin.fileno())

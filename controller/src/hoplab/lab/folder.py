@@ -16,9 +16,9 @@ class Folder:
         self.lock = os.open(path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
         """Servers inherit it, so the folder stays locked until the last of them has ended."""
 
-    def try_lock(self) -> bool:
+    def try_lock(self, shared: bool = False) -> bool:
         try:
-            fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(self.lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
         return True

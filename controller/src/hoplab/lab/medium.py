@@ -7,7 +7,7 @@ so all of it vanishes when this process ends, however that happens.
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -84,22 +84,25 @@ class Medium:
             raise HoplabError(_NO_NAMESPACES.format(error)) from None
         return cls(hub)
 
-    async def join(self, number: int) -> Station:
-        """A new namespace, whose interface hears every other."""
-        node = await Namespace.create(within=self.hub)
-        # The port is named after the process: an earlier one of this node may not be gone yet.
-        port, mac = f"port{node.pid}", (b"\x02\x68\x6c" + number.to_bytes(3)).hex(":")
-        await self.hub.ip(
-            f"link add {port} type veth peer name {INTERFACE} address {mac} netns {node.pid}",
-            f"link set {port} addrgenmode none",
-            f"link set {port} master air up",
-        )
-        await node.ip(
-            f"link set {INTERFACE} addrgenmode none",
-            f"link set {INTERFACE} up",
-            "link set lo up",
-        )
-        return Station(node, mac, port)
+    async def join(self, numbers: range) -> list[Station]:
+        """New namespaces, whose interfaces hear every other."""
+        made = await programs.for_each(numbers, lambda _: Namespace.create(within=self.hub))
+        # A port is named after the process: an earlier one of this node may not be gone yet.
+        stations = [
+            Station(node, (b"\x02\x68\x6c" + number.to_bytes(3)).hex(":"), f"port{node.pid}")
+            for number, node in zip(numbers, made, strict=True)
+        ]
+
+        def plug_in(station: Station) -> Iterator[str]:
+            port, peer = station.port, f"{INTERFACE} address {station.mac}"
+            yield f"link add {port} type veth peer name {peer} netns {station.namespace.pid}"
+            yield f"link set {port} addrgenmode none"
+            yield f"link set {port} master air up"
+
+        await self.hub.ip(*(command for station in stations for command in plug_in(station)))
+        up = f"link set {INTERFACE} addrgenmode none", f"link set {INTERFACE} up", "link set lo up"
+        await programs.for_each(made, lambda node: node.ip(*up))
+        return stations
 
     @contextlib.asynccontextmanager
     async def unbridged(self, stations: list[Station]) -> AsyncIterator[None]:
@@ -107,8 +110,8 @@ class Medium:
 
         async def set_up(master: str, segments: int) -> None:
             await self.hub.ip(*(f"link set {station.port} {master}" for station in stations))
-            for station in stations:
-                await station.namespace.ip(f"link set {INTERFACE} gso_max_segs {segments}")
+            change = f"link set {INTERFACE} gso_max_segs {segments}"
+            await programs.for_each(stations, lambda station: station.namespace.ip(change))
 
         try:
             await set_up("nomaster", 1)

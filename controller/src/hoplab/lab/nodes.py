@@ -34,34 +34,36 @@ class VirtualNodes:
     async def resize(self, count: int) -> None:
         """Also starts agents again that have died. Nodes in a run are not removed."""
         engaged = {agent.hello.name for agent in self._fleet.online if agent.engagement}
+        surplus = []
         while len(self._nodes) > count and self._nodes[-1].name not in engaged:
-            await self._remove(self._nodes.pop())
+            surplus.append(self._nodes.pop())
+        await self._remove(surplus)
         for node in self._nodes:
             if node.agent.returncode is not None:
                 node.agent = await self._start_agent(node.name, node.station.namespace)
-        while len(self._nodes) < count:
-            if not self._medium:
-                for program in ("nft", "iperf3"):
-                    programs.find(program)
-                programs.find_agent()
-                self._medium = await Medium.create()
-            number = len(self._nodes) + 1
-            name, station = f"v{number}", await self._medium.join(number)
-            self._nodes.append(
-                _Node(name, station, await self._start_agent(name, station.namespace))
-            )
+        if not (numbers := range(len(self._nodes) + 1, count + 1)):
+            return
+        if not self._medium:
+            for program in ("nft", "iperf3"):
+                programs.find(program)
+            programs.find_agent()
+            self._medium = await Medium.create()
+        for number, station in zip(numbers, await self._medium.join(numbers), strict=True):
+            agent = await self._start_agent(name := f"v{number}", station.namespace)
+            self._nodes.append(_Node(name, station, agent))
 
     async def wait_until_online(self) -> None:
         deadline = asyncio.get_running_loop().time() + _CONNECT_SECONDS
-        for node in self._nodes:
-            while not any(agent.hello.name == node.name for agent in self._fleet.online):
-                if (
-                    node.agent.returncode is not None
-                    or asyncio.get_running_loop().time() > deadline
-                ):
+        while True:
+            online = {agent.hello.name for agent in self._fleet.online}
+            if not (absent := [node for node in self._nodes if node.name not in online]):
+                return
+            is_late = asyncio.get_running_loop().time() > deadline
+            for node in absent:
+                if is_late or node.agent.returncode is not None:
                     why = programs.last_words(self._folder.log(node.name))
                     raise HoplabError(f"virtual node {node.name} did not come online: {why}")
-                await asyncio.sleep(0.01)
+            await asyncio.sleep(0.01)
 
     def open_air(
         self, names: list[str], settings: Mapping[str, Any]
@@ -72,15 +74,16 @@ class VirtualNodes:
         return emulated_air(self._medium, [stations[name] for name in names], settings)
 
     async def close(self) -> None:
-        await asyncio.gather(*map(self._remove, self._nodes))
+        await self._remove(self._nodes)
         if self._medium:
             await self._medium.close()
 
-    async def _remove(self, node: _Node) -> None:
-        await programs.stop(node.agent)
+    async def _remove(self, nodes: list[_Node]) -> None:
+        await asyncio.gather(*(programs.stop(node.agent) for node in nodes))
+        names = {node.name for node in nodes}
         for agent in self._fleet.agents.values():
-            agent.dismissed |= agent.hello.name == node.name
-        await node.station.namespace.close()
+            agent.dismissed |= agent.hello.name in names
+        await asyncio.gather(*(node.station.namespace.close() for node in nodes))
 
     async def _start_agent(self, name: str, namespace: Namespace) -> programs.Process:
         agent = [

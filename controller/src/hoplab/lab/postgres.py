@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import pwd
 import secrets
@@ -19,6 +20,8 @@ from hoplab.lab.folder import Folder
 from hoplab.store import reader
 
 _START_SECONDS = 120
+
+log = logging.getLogger(__name__)
 
 
 def binaries(data: Path) -> Path:
@@ -62,7 +65,7 @@ class _Cluster:
         self._folder, self._path = folder, folder.path / "postgres"
         self._path.mkdir(mode=0o700, exist_ok=True)
         make = secrets.token_hex(24).encode
-        self.password = read_or_create(self._path / "password", make).decode()
+        read_or_create(self._path / "password", make)
         self._binaries, self._owner = binaries(self._path / "data"), _owner(self._path)
         self.log = folder.log("postgres")
 
@@ -78,9 +81,10 @@ class _Cluster:
             raise HoplabError(f"cannot create the database: {programs.last_words(self.log)}")
         (self._path / "data.new").rename(self._path / "data")
 
-    async def start(self, port: int) -> programs.Process:
-        # The folder's lock shows that no server is running, whatever now has the old process id.
-        (self._path / "data" / "postmaster.pid").unlink(missing_ok=True)
+    async def start(self, port: int, is_first: bool = True) -> programs.Process:
+        if is_first:
+            # The folder's lock shows that no server runs, whatever now has the old process id.
+            (self._path / "data" / "postmaster.pid").unlink(missing_ok=True)
         return await self._start("postgres", "-D{}/data", "-h127.0.0.1", f"-p{port}", "-k", "")
 
     async def _start(self, program: str, *arguments: str) -> programs.Process:
@@ -101,15 +105,31 @@ class _Cluster:
             os.close(descriptor)
 
 
+def private_url(folder: Folder) -> str:
+    password, port = ((folder.path / n).read_text() for n in ("postgres/password", "postgres.port"))
+    return f"postgresql://hoplab:{password}@127.0.0.1:{port}/postgres"
+
+
 @contextlib.asynccontextmanager
 async def private_postgres(folder: Folder) -> AsyncIterator[str]:
-    """Yields the database's URL. The caller holds the folder's lock."""
+    """Yields the database's URL, and starts the server again if it dies. The caller holds the
+    folder's lock."""
     cluster = _Cluster(folder)
     await cluster.create_if_missing()
     read_or_create(folder.path / reader.PASSWORD_FILE, secrets.token_hex(24).encode)
     port = folder.free_port("postgres")
-    url = f"postgresql://hoplab:{cluster.password}@127.0.0.1:{port}/postgres"
-    server = await cluster.start(port)
+    url, server = private_url(folder), await cluster.start(port)
+
+    async def revive() -> None:
+        nonlocal server
+        while True:
+            await server.wait()
+            log.warning("PostgreSQL ended: %s", programs.last_words(cluster.log))
+            await asyncio.sleep(1)
+            # With its lock file, it refuses to start while processes of the last one remain.
+            server = await cluster.start(port, is_first=False)
+
+    reviving = asyncio.create_task(revive())
     try:
         deadline = asyncio.get_running_loop().time() + _START_SECONDS
         while psycopg.pq.PGconn.ping(f"{url}?connect_timeout=2".encode()) != psycopg.pq.Ping.OK:
@@ -118,4 +138,5 @@ async def private_postgres(folder: Folder) -> AsyncIterator[str]:
             await asyncio.sleep(0.02)
         yield url
     finally:
+        reviving.cancel()
         await programs.stop(server, signal.SIGINT, seconds=20)

@@ -6,9 +6,9 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
@@ -27,6 +27,10 @@ _PACKAGES = {
 _LARGEST_LOG = 10_000_000
 _START_SECONDS = 120
 
+_AT_ONCE = 8
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 Process = asyncio.subprocess.Process
 
 
@@ -106,6 +110,17 @@ async def run(command: Sequence[str], stdin: str = "") -> None:
     _, complaints = await process.communicate(stdin.encode())
     if process.returncode:
         raise HoplabError(complaints.decode(errors="replace").strip())
+
+
+async def for_each(items: Iterable[Item], work: Callable[[Item], Awaitable[Value]]) -> list[Value]:
+    """A few at a time: these programs mostly wait for the kernel."""
+    room = asyncio.Semaphore(_AT_ONCE)
+
+    async def one(item: Item) -> Value:
+        async with room:
+            return await work(item)
+
+    return await asyncio.gather(*map(one, items))
 
 
 async def stop(process: Process, how: signal.Signals = signal.SIGTERM, seconds: float = 10) -> None:

@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+from typing import IO, Any
 
 from hoplab.analysis.result import RunResult, TrialResult
 from hoplab.analysis.summary import look_up
@@ -11,9 +12,11 @@ from hoplab.bundle.contents import Contents
 from hoplab.measurements import MEASUREMENTS
 from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.spec.problems import describe
-from hoplab.wire.results import Batch
+from hoplab.wire.results import samples_in
 
 Row = dict[str, Any]
+Rows = Callable[[], Iterator[Row]]
+_ROW_GROUP = 50_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -40,16 +43,15 @@ def _head(run: RunResult, trial: TrialResult, measurement: int) -> Row:
 def sample_rows(contents: Contents) -> Iterator[Row]:
     for trial in contents.result.trials:
         heads: dict[int, Row] = {}
-        for role in contents.result.nodes:
-            for signed in contents.batches[trial.index].get(role, []):
-                for sample in Batch.model_validate_json(signed.payload).samples:
-                    if (index := sample.step - FIRST_MEASUREMENT_STEP) not in heads:
-                        heads[index] = _head(contents.result, trial, index)
-                    own = sample.model_dump(exclude={"step", "detail"})
-                    row = heads[index] | {"role": role} | own
-                    yield row | {
-                        key: value for key, value in sample.detail.items() if key not in row
-                    }
+        for role, signed in contents.batches(trial.index):
+            for sample in samples_in(signed.payload):
+                if (index := sample["step"] - FIRST_MEASUREMENT_STEP) not in heads:
+                    heads[index] = _head(contents.result, trial, index)
+                row = {**heads[index], "role": role, **sample}
+                del row["step"], row["detail"]
+                for key, value in sample["detail"].items():
+                    row.setdefault(key, value)
+                yield row
 
 
 def figure_rows(contents: Contents) -> Iterator[Row]:
@@ -60,33 +62,51 @@ def figure_rows(contents: Contents) -> Iterator[Row]:
                 yield head | {"figure": figure, "value": look_up(found, figure)}
 
 
-def _columns(rows: list[Row]) -> list[str]:
-    return list(dict.fromkeys(key for row in rows for key in row)) or ["run"]
+def _columns(rows: Rows) -> dict[str, set[type]]:
+    """With the types of their values. This is a pass of its own, so that no row need be kept."""
+    columns: dict[str, set[type]] = {}
+    shapes = dict.fromkeys((tuple(row), tuple(map(type, row.values()))) for row in rows())
+    for keys, types in shapes:
+        for key, kind in zip(keys, types, strict=True):
+            columns.setdefault(key, set()).update({kind} - {type(None)})
+    return columns or {"run": set()}
 
 
-def as_csv(rows: list[Row]) -> bytes:
-    def inert(value: Any) -> Any:
-        """A spreadsheet would run text that starts like a formula."""
-        risky = isinstance(value, str) and value.startswith(_FORMULA_STARTS)
-        return f"'{value}" if risky else value
+def write_csv(rows: Rows, out: IO[bytes]) -> None:
+    columns = _columns(rows)
+    texts = [place for place, types in enumerate(columns.values()) if str in types]
 
-    written = io.StringIO()
-    writer = csv.DictWriter(written, _columns(rows))
-    writer.writeheader()
-    writer.writerows({key: inert(value) for key, value in row.items()} for row in rows)
-    return written.getvalue().encode()
+    def cells(row: Row) -> list[Any]:
+        values = list(map(row.get, columns))
+        for place in texts:
+            # A spreadsheet would run text that starts like a formula.
+            if isinstance(value := values[place], str) and value.startswith(_FORMULA_STARTS):
+                values[place] = f"'{value}"
+        return values
+
+    written = io.TextIOWrapper(out, "utf-8", newline="")
+    writer = csv.writer(written)
+    writer.writerow([f"'{key}" if key.startswith(_FORMULA_STARTS) else key for key in columns])
+    writer.writerows(map(cells, rows()))
+    written.detach()
 
 
-def as_parquet(rows: list[Row]) -> bytes:
+def write_parquet(rows: Rows, out: IO[bytes]) -> None:
     import pyarrow
     import pyarrow.parquet
 
-    def column(key: str) -> list[Any]:
-        values = [row.get(key) for row in rows]
-        mixed = len({type(value) for value in values if value is not None}) > 1
+    columns, remaining = _columns(rows), rows()
+
+    def column(key: str, group: list[Row]) -> list[Any]:
+        values = [row.get(key) for row in group]
+        mixed = len(columns[key]) > 1
         return [None if value is None else describe(value) for value in values] if mixed else values
 
-    written = io.BytesIO()
-    table = pyarrow.table({key: column(key) for key in _columns(rows)})
-    pyarrow.parquet.write_table(table, written)
-    return written.getvalue()
+    def kind(types: set[type]) -> Any:
+        example = "" if len(types) > 1 else next(iter(types), type(None))()
+        return pyarrow.scalar(example).type
+
+    schema = pyarrow.schema({key: kind(types) for key, types in columns.items()})
+    with pyarrow.parquet.ParquetWriter(out, schema) as writer:
+        while group := list(islice(remaining, _ROW_GROUP)):
+            writer.write_table(pyarrow.table({k: column(k, group) for k in columns}, schema))

@@ -11,7 +11,7 @@ from hoplab.fleet.agents import Agent, Engagement, Report
 from hoplab.runner.air import TrialAir
 from hoplab.runner.station import Station
 from hoplab.wire import messages
-from hoplab.wire.base import Scheme, Wire
+from hoplab.wire.base import Scheme, Sitting, Wire
 from hoplab.wire.plan import ClockOffset, Plan
 from hoplab.wire.results import Batch
 
@@ -20,18 +20,20 @@ _SECONDS_PER_KEY = 120
 _RESTORE_SECONDS = 5
 _CLOCK_SECONDS = 2
 _RETURN_SECONDS = 150
+_NOT_THE_NODES_FAULT = ("this agent cannot read its plan", "its lease lapsed")
 
 
 class Interrupted(Exception):
-    """The run cannot go on."""
+    """The run cannot go on. With the status `running`, the next controller resumes it."""
 
-    def __init__(self, status: Status, error: str | None) -> None:
-        self.status, self.error = status, error
+    def __init__(self, status: Status, error: str | None, culprit: str | None) -> None:
+        self.status, self.error, self.culprit = status, error, culprit
 
 
 class Crew:
-    def __init__(self, run: str, cast: Mapping[str, Agent], lease_seconds: int) -> None:
-        self.run, self.cast, self.lease_seconds = run, cast, lease_seconds
+    def __init__(self, sitting: Sitting, cast: Mapping[str, Agent], lease_seconds: int) -> None:
+        self.sitting, self.run = sitting, str(sitting)
+        self.cast, self.lease_seconds = cast, lease_seconds
         self._engagements: dict[str, Engagement] = {}
         self._ready: dict[str, messages.Ready] = {}
         self._reached: dict[str, messages.Reached] = {}
@@ -43,9 +45,9 @@ class Crew:
         self._interruption: Interrupted | None = None
         self._changed = asyncio.Event()
 
-    def interrupt(self, status: Status, error: str | None) -> None:
+    def interrupt(self, status: Status, error: str | None, culprit: str | None = None) -> None:
         """The first cause stands."""
-        self._interruption = self._interruption or Interrupted(status, error)
+        self._interruption = self._interruption or Interrupted(status, error, culprit)
         self._changed.set()
 
     def check(self) -> None:
@@ -56,7 +58,7 @@ class Crew:
         self, run_name: str, schemes: Mapping[str, list[Scheme]], bluetooth: set[str]
     ) -> dict[str, messages.Ready]:
         for role, agent in self.cast.items():
-            engagement = Engagement(self.run, run_name, role, partial(self._on_report, role))
+            engagement = Engagement(self.sitting, run_name, role, partial(self._on_report, role))
             agent.engagement = self._engagements[role] = engagement
             order = messages.Lease(
                 run=self.run,
@@ -71,12 +73,14 @@ class Crew:
 
     def renew(self) -> None:
         """Also gives up on a node whose lease must have lapsed."""
-        for role, agent in self.cast.items():
+        for agent in self.cast.values():
             agent.send(messages.Renew(run=self.run))
-            if agent.silent_seconds > self.lease_seconds:
-                self.interrupt(
-                    "failed", f"{self._name(role)} was silent for {self.lease_seconds} s"
-                )
+        silence = {role: agent.silent_seconds for role, agent in self.cast.items()}
+        if silence[role := max(silence, key=silence.__getitem__)] > self.lease_seconds:
+            # If all have gone quiet, the fault is more likely the controller's own network.
+            alone = min(silence.values()) < self.lease_seconds / 2
+            why = f"{self._name(role)} was silent for {self.lease_seconds} s"
+            self.interrupt("failed", why, role if alone else None)
 
     async def read_clocks(self, trial: int) -> dict[str, ClockOffset]:
         """Of the nodes that answer in time. Each was read between question and answer."""
@@ -181,7 +185,10 @@ class Crew:
                 self._reached[role] = report
             case messages.Released():
                 self._released.add(role)
-                self.interrupt("failed", f"{self._name(role)} left the run: {report.reason}")
+                # Neither a plan that is too new for it nor a stalled controller is its fault.
+                excused = report.reason.startswith(_NOT_THE_NODES_FAULT)
+                why = f"{self._name(role)} left the run: {report.reason}"
+                self.interrupt("failed", why, None if excused else role)
             case messages.Visit() if self._station and report.trial == self._trial:
                 self.cast[role].send(self._station.serve(role, report))
             case Batch() if report.end and report.trial == self._trial:
@@ -190,12 +197,15 @@ class Crew:
         self._changed.set()
 
     async def _until(self, done: Callable[[str], bool], deadline: float, what: str) -> None:
-        while True:
-            self.check()
-            if (late := next((role for role in self.cast if not done(role)), None)) is None:
-                return
-            self._changed.clear()
-            try:
-                await asyncio.wait_for(self._changed.wait(), deadline - time.monotonic())
-            except TimeoutError:
-                self.interrupt("failed", f"{self._name(late)} did not {what} in time")
+        # One that is done stays so, and with many nodes there is no time to ask again.
+        for late in self.cast:
+            while not done(late):
+                self.check()
+                self._changed.clear()
+                try:
+                    await asyncio.wait_for(self._changed.wait(), deadline - time.monotonic())
+                except TimeoutError:
+                    alone = sum(not done(role) for role in self.cast) == 1
+                    why = f"{self._name(late)} did not {what} in time"
+                    self.interrupt("failed", why, late if alone else None)
+        self.check()

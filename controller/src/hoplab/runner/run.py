@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 import logging
+import os
 import time
-from collections.abc import AsyncIterator, Callable
-from uuid import UUID
+from collections.abc import AsyncIterator, Callable, Mapping
 
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
 
-from hoplab.analysis.result import Outcome, Status
+from hoplab.analysis.blame import culprit
+from hoplab.analysis.host import SATURATED, is_saturated
+from hoplab.analysis.result import Outcome, Status, TrialHead, TrialResult
 from hoplab.analysis.summary import Figures
 from hoplab.analysis.trial import judge, verdict, witnesses_of
 from hoplab.errors import HoplabError
@@ -24,8 +26,10 @@ from hoplab.runner.crew import Crew, Interrupted
 from hoplab.runner.station import Station
 from hoplab.schedule.needs import needs_of
 from hoplab.spec.experiment import Experiment, Point, Trial
-from hoplab.store import digests, queue, trials
-from hoplab.store.database import Database
+from hoplab.store import batches, digests, nodes, queue, trials
+from hoplab.store.database import OUTAGE, Database
+from hoplab.store.leader import Deposed
+from hoplab.wire.plan import Plan
 
 log = logging.getLogger(__name__)
 
@@ -35,57 +39,80 @@ class Runner:
         self,
         crew: Crew,
         database: Database,
+        fenced: Database,
         keys: Keys,
         changed: Callable[[], None],
         open_air: OpenAir | None,
     ):
-        self._run, self._open_air = UUID(crew.run), open_air
-        self._crew, self._database, self._keys, self._changed = crew, database, keys, changed
+        self._crew, self._run, self._open_air = crew, crew.sitting.run, open_air
+        self._database, self._fenced, self._keys, self._changed = database, fenced, keys, changed
+        self._blamed: dict[str, str] = {}
 
     async def run(self) -> None:
+        """If the database fails, the run stays `running`, and is resumed when it is back."""
         keeper = asyncio.create_task(self._keep_alive())
         try:
             status, error = await self._outcome()
-            await self._crew.release()
         finally:
+            await self._crew.release()
             keeper.cancel()
-        # If this fails, the heartbeat has stopped, and the run is ended as an orphan.
-        await self._database(queue.finish, self._run, status, error)
-        log.info("run %s %s", self._run, status)
+        if status != "running":
+            await self._fenced(self._conclude, status, error)
+            log.info("run %s %s", self._run, status)
+
+    def _conclude(self, session: Session, status: Status, error: str | None) -> None:
+        # The one-machine lab replaces its own nodes.
+        if queue.finish(session, self._run, status, error) and not self._open_air:
+            cast = {role: agent.node for role, agent in self._crew.cast.items()}
+            blamed = {cast[role]: why for role, why in self._blamed.items()}
+            nodes.keep_score(session, list(cast.values()) if status == "succeeded" else [], blamed)
 
     async def _outcome(self) -> tuple[Status, str | None]:
         try:
             return await self._all_trials()
         except Interrupted as interruption:
+            if interruption.culprit and interruption.error:
+                self._blamed[interruption.culprit] = interruption.error
             return interruption.status, interruption.error
         except HoplabError as error:
             return "failed", str(error)
-        except DBAPIError as error:
-            return "failed", f"the database failed: {error.orig}"
+        except (*OUTAGE, Deposed):
+            raise
         except Exception as error:
             log.exception("run %s failed", self._run)
-            return "failed", f"a fault in the controller, detailed in its log: {error!r}"
+            return "failed", f"a fault in the controller, detailed in its log: {error!r}"[:500]
 
     async def _all_trials(self) -> tuple[Status, str | None]:
-        experiment = await self._database(queue.begin, self._run, self._keys.authority_key)
-        setting = await self._lease(experiment)
+        experiment = await self._fenced(queue.begin, self._run, self._keys.authority_key)
         outcomes: dict[int, tuple[Status, str | None]] = {}
         figures = Figures(experiment, {})
+
+        def count(index: int, outcome: Outcome) -> None:
+            outcomes[index] = outcome.status, outcome.error
+            if experiment.until:
+                figures.add(index, outcome)
+
+        def count_earlier() -> None:
+            for index, outcome in trials.finished(self._database, self._run):
+                count(index, outcome)
+
+        if self._crew.sitting.number:
+            await asyncio.to_thread(count_earlier)
+        setting = await self._lease(experiment)
         order = experiment.trials(setting.seed)
-        for position, trial in enumerate(order):
+        for position in range(len(outcomes), len(order)):
             blocks, within_block = divmod(position, len(experiment.points))
-            if not within_block and await asyncio.to_thread(figures.suffice_after, blocks):
-                await self._database(queue.stop_early, self._run)
+            may_stop = experiment.until and not within_block
+            if may_stop and await asyncio.to_thread(figures.suffice_after, blocks):
+                await self._fenced(queue.stop_early, self._run)
                 break
             self._crew.check()
+            trial = order[position]
             following = order[position + 1].point if position + 1 < len(order) else None
-            outcome = await self._trial(experiment, setting, trial, position, following)
-            outcomes[trial.index] = outcome.status, outcome.error
-            if experiment.until:
-                figures.add(trial.index, outcome)
+            count(trial.index, await self._trial(experiment, setting, trial, position, following))
         if (until := experiment.until) and not await asyncio.to_thread(figures.are_narrow):
             wide = f"after {until.at_most} repetitions, not every interval is within"
-            await self._database(queue.warn, self._run, f"{wide} {until.within * 100:g}%")
+            await self._fenced(queue.warn, self._run, f"{wide} {until.within * 100:g}%")
         return verdict(outcomes)
 
     async def _lease(self, experiment: Experiment) -> Setting:
@@ -115,27 +142,54 @@ class Runner:
     ) -> Outcome:
         clocks, now = await self._crew.read_clocks(trial.index), int(time.time())
         plans = await asyncio.to_thread(build_plans, setting, trial, now, clocks, following)
-        await self._database(trials.start, self._run, trial, position, plans)
-        await self._database(digests.note_trial, self._run, experiment, trial.index)
+        await self._fenced(self._start_trial, experiment, trial, position, plans)
         self._changed()
         virtual = {role: agent.hello.virtual for role, agent in self._crew.cast.items()}
         station, seconds = Station(setting, trial), longest_seconds(setting, trial.point)
         async with self._air(setting, trial, all(virtual.values())) as air:
             await self._crew.perform(trial.index, plans, seconds, station, air)
 
-        # Judged from what is stored, so that the result never rests on anything that is not.
-        batches = await self._database(trials.batches_by_role, self._run, trial.index)
-        witnesses = witnesses_of(experiment, plans, virtual, batches)
-        outcome = await asyncio.to_thread(
-            judge, trial.point, witnesses, air.tallies if air else None
-        )
-        await self._database(trials.finish, self._run, trial.index, outcome)
-        await self._database(digests.note_trial, self._run, experiment, trial.index)
+        def assess() -> Outcome:
+            # From what is stored, so that the result never rests on anything that is not.
+            filed = batches.filed_of(self._database, self._run, list(plans), trial.index)
+            witnesses = witnesses_of(experiment, plans, virtual, filed)
+            outcome = judge(trial.point, witnesses, air.tallies if air else None)
+            self._blamed |= culprit(outcome, witnesses)
+            if self._open_air and is_saturated(outcome, witnesses, len(os.sched_getaffinity(0))):
+                self._fenced.transact(queue.warn, self._run, SATURATED)
+            return outcome
+
+        outcome = await asyncio.to_thread(assess)
+        await self._fenced(self._finish_trial, experiment, trial, outcome)
         for role in {role for fault in outcome.topology.faults for role in fault.roles}:
             # A leak can name a sender that plays no role.
             if agent := self._crew.cast.get(role):
                 agent.broken_proofs += 1
         return outcome
+
+    def _start_trial(
+        self,
+        session: Session,
+        experiment: Experiment,
+        trial: Trial,
+        position: int,
+        plans: Mapping[str, Plan],
+    ) -> None:
+        head = trials.start(session, self._crew.sitting, trial, position, plans)
+        self._digest(session, experiment, head, Outcome(status="running"))
+
+    def _finish_trial(
+        self, session: Session, experiment: Experiment, trial: Trial, outcome: Outcome
+    ) -> None:
+        if head := trials.finish(session, self._run, trial.index, outcome):
+            self._digest(session, experiment, head, outcome)
+
+    def _digest(
+        self, session: Session, experiment: Experiment, head: TrialHead, outcome: Outcome
+    ) -> None:
+        names = {role: agent.hello.name for role, agent in self._crew.cast.items()}
+        trial = TrialResult(**dict(head), **dict(outcome))
+        digests.note_trial(session, self._run, experiment, trial, names)
 
     @contextlib.asynccontextmanager
     async def _air(
@@ -154,9 +208,4 @@ class Runner:
     async def _keep_alive(self) -> None:
         while True:
             await asyncio.sleep(min(self._crew.lease_seconds / 5, 3))
-            try:
-                if not await self._database(queue.heartbeat, self._run):
-                    self._crew.interrupt("cancelled", None)
-            except DBAPIError as error:
-                log.warning("no heartbeat for run %s: %s", self._run, error.orig)
             self._crew.renew()

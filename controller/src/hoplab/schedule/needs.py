@@ -1,12 +1,23 @@
-"""The abilities that an experiment needs of each role's node."""
+"""What an experiment needs: abilities of each role's node, and time."""
 
 from hoplab.plan.radios import bluetooth_pairs, wifi_roles
-from hoplab.spec.experiment import Experiment
+from hoplab.spec.experiment import Experiment, Point
 
-OF_REAL_NODES = frozenset(
-    {"wifi", "ibss", "802.11s", "bluetooth", "mains", "battery", "radios-on", "radios-off"}
-)
+PASSING = frozenset({"mains", "battery", "radios-on", "radios-off"})
+"""States that can change while an agent runs."""
+OF_REAL_NODES = PASSING | {"wifi", "ibss", "802.11s", "bluetooth"}
 """Virtual nodes are excused from these."""
+_SECONDS_PER_TRIAL = 2
+_SECONDS_FOR_RADIOS = 10
+
+
+def expected_seconds(experiment: Experiment) -> float:
+    def trial(point: Point) -> float:
+        slow = point.babel or (point.radio and point.radio.type != "existing")
+        around = _SECONDS_PER_TRIAL + (_SECONDS_FOR_RADIOS if slow else 0)
+        return around + sum(step.expected_seconds for step in point.measure)
+
+    return sum(map(trial, experiment.points)) * experiment.most_repeats
 
 
 def needs_of(experiment: Experiment) -> dict[str, set[str]]:

@@ -72,7 +72,9 @@ DURATION = Dimension(
     | _spellings("msec millisecond milliseconds", 10**6)
     | _spellings("sec secs second seconds", SECOND)
     | _spellings("m mins minute minutes", 60 * SECOND)
-    | _spellings("hr hour hours", 3600 * SECOND),
+    | _spellings("hr hour hours", 3600 * SECOND)
+    | _spellings("d day days", 24 * 3600 * SECOND)
+    | _spellings("w week weeks", 7 * 24 * 3600 * SECOND),
 )
 RATE = Dimension(
     "64kbit/s",

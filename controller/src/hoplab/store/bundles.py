@@ -1,48 +1,64 @@
 """Runs out to bundles, and in from them."""
 
-from collections import defaultdict
+from collections.abc import Collection
+from functools import partial
+from typing import IO
 from uuid import UUID
 
-from sqlalchemy import select
+from sqlalchemy import Text, func, select
 from sqlalchemy.orm import Session
 
+from hoplab.access import Caller
 from hoplab.analysis.result import UNFINISHED, Outcome, RunSummary, TrialHead
 from hoplab.bundle.archive import pack
-from hoplab.bundle.contents import PLANS, Contents
+from hoplab.bundle.contents import PLANS, Contents, batches_part
 from hoplab.errors import Conflict
 from hoplab.fleet.keys import Keys
-from hoplab.store import history, trials
-from hoplab.store.tables import Batch, Run, Trial
+from hoplab.store import audit, batches, history
+from hoplab.store.database import Database
+from hoplab.store.tables import Run, Trial
 from hoplab.wire import results
-from hoplab.wire.base import Signed
+from hoplab.wire.plan import Plan
 
 
-def export(session: Session, run_id: UUID, keys: Keys) -> bytes:
+def export(database: Database, run_id: UUID, keys: Keys, out: IO[bytes]) -> None:
     """An imported run leaves as it came, with the signature of its own lab."""
-    run = session.get_one(Run, run_id)
+    stored = select(Run.bundle, Run.authority_key, Run.sitting).filter_by(id=run_id)
+    run = database.transact(lambda session: session.execute(stored).one())
     if run.bundle:
-        return run.bundle
-    return pack(
-        contents_of(session, run_id).parts(), run.authority_key, keys.authority_key, keys.sign
+        out.write(run.bundle)
+        return
+    contents = contents_of(database, run_id)
+
+    def version(names: Collection[str]) -> int:
+        """The oldest that can hold it, so that earlier releases read what they can."""
+        in_pieces = any(batches_part(t.index, 2) in names for t in contents.result.trials)
+        return 2 if in_pieces or run.sitting else 1
+
+    pack(out, contents.parts(), run.authority_key, keys.authority_key, keys.sign, version)
+
+
+def contents_of(database: Database, run: UUID) -> Contents:
+    if database.transact(history.progress, run).status in UNFINISHED:
+        raise Conflict(f"run {run} has not ended. Wait for it, or cancel it.")
+
+    def plans(trial: int) -> dict[str, Plan]:
+        stored = select(Trial.plans.cast(Text)).filter_by(run_id=run, index=trial)
+        return PLANS.validate_json(database.transact(lambda s: s.execute(stored).scalar_one()))
+
+    result = database.transact(history.result, run)
+    return Contents(
+        result,
+        database.transact(history.source, run),
+        plans,
+        partial(batches.signed_of, database, run, list(result.nodes)),
     )
 
 
-def contents_of(session: Session, run_id: UUID) -> Contents:
-    run = session.get_one(Run, run_id)
-    if run.status in UNFINISHED:
-        raise Conflict(f"run {run_id} has not ended. Wait for it, or cancel it.")
-    batches: dict[int, dict[str, list[Signed]]] = defaultdict(lambda: defaultdict(list))
-    for row in session.scalars(select(Batch).filter_by(run_id=run_id).order_by(Batch.number)):
-        signed = Signed(payload=row.payload.decode(), signature=row.signature)
-        batches[row.trial][row.role].append(signed)
-    stored = select(Trial.index, Trial.plans).filter_by(run_id=run_id).order_by(Trial.index)
-    plans = {index: PLANS.validate_python(each) for index, each in session.execute(stored)}
-    return Contents(history.result(session, run_id), run.source, plans, batches)
-
-
-def take_in(session: Session, contents: Contents, bundle: bytes) -> UUID:
+def take_in(session: Session, by: Caller, contents: Contents, bundle: bytes) -> UUID:
     """Importing a run that is already here changes nothing."""
     result = contents.result
+    session.execute(select(func.pg_advisory_xact_lock(int.from_bytes(b"import"))))
     if result.status in UNFINISHED:
         raise Conflict("the bundle's run has not ended")
     if session.get(Run, result.id):
@@ -50,7 +66,7 @@ def take_in(session: Session, contents: Contents, bundle: bytes) -> UUID:
             raise Conflict(f"another run with the id {result.id} is already here")
         return result.id
     run = Run(
-        **{name: getattr(result, name) for name in RunSummary.model_fields},
+        **{name: getattr(result, name) for name in RunSummary.model_fields} | {"owner": by.user},
         source=contents.source,
         experiment=result.experiment,
         roles=result.experiment["nodes"],
@@ -68,13 +84,13 @@ def take_in(session: Session, contents: Contents, bundle: bytes) -> UUID:
         row = Trial(
             **{name: getattr(trial, name) for name in TrialHead.model_fields},
             run_id=run.id,
-            plans=PLANS.dump_python(contents.plans[trial.index], mode="json"),
+            plans=PLANS.dump_python(contents.plans(trial.index), mode="json"),
             outcome=trial.model_dump(mode="json", include=set(Outcome.model_fields)),
         )
         session.add(row)
         session.flush()
-        for role in result.nodes:
-            for signed in contents.batches[trial.index].get(role, []):
-                batch = results.Batch.model_validate_json(signed.payload)
-                trials.insert_batch(session, run.id, signed, batch)
+        for _, signed in contents.batches(trial.index):
+            batch = results.Batch.model_validate_json(signed.payload)
+            batches.insert_one(session, run.id, signed, batch)
+    audit.note(session, by.user, "run.import", run.id, run.name)
     return run.id

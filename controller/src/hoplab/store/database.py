@@ -1,12 +1,15 @@
 """The connection to PostgreSQL, and bringing its schema up to date."""
 
 import asyncio
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from sqlalchemy import Connection, create_engine, func, make_url, select, text
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import Connection, Executable, create_engine, func, make_url, select, text
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as NoConnectionFree
 from sqlalchemy.orm import Session
 
 from hoplab.errors import BadInput, HoplabError
@@ -14,18 +17,24 @@ from hoplab.errors import BadInput, HoplabError
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
-REVISION = "3"
+REVISION = "4"
 """The last one in migrations/versions."""
+OUTAGE = (OperationalError, InterfaceError, NoConnectionFree)
+"""The same work may succeed later."""
 _MIGRATION_LOCK = int.from_bytes(b"hoplab")
+_THREADS = 12
 
 
-def _revision(connection: Connection) -> str | None:
+def revision_of(connection: Connection) -> str | None:
     if connection.scalar(select(func.to_regclass("alembic_version"))) is None:
         return None
     return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
 
 
-def _upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, revision: str = REVISION) -> None:
+    connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+    if revision_of(connection) == revision:
+        return
     # Imported here: Alembic is slow to load, and nearly every start finds nothing to do.
     from alembic import command
     from alembic.config import Config
@@ -35,7 +44,7 @@ def _upgrade(connection: Connection) -> None:
     folder = Path(__file__).with_name("migrations")
     config.set_main_option("script_location", str(folder).replace("%", "%%"))
     try:
-        command.upgrade(config, REVISION)
+        command.upgrade(config, revision)
     except CommandError as error:
         message = f"the database was written by a newer hoplab; upgrade this one ({error})"
         raise HoplabError(message) from None
@@ -52,17 +61,37 @@ class Database:
         self.engine = create_engine(
             parsed.set(drivername="postgresql+psycopg"),
             pool_pre_ping=True,
-            connect_args={"connect_timeout": 10, "options": "-c timezone=UTC"},
+            pool_size=_THREADS,
+            connect_args={
+                "connect_timeout": 10,
+                # A server that has vanished must not hold a thread for a quarter of an hour.
+                "tcp_user_timeout": 30_000,
+                "keepalives_idle": 10,
+                "keepalives_interval": 5,
+                # Compiling pays only for queries far larger than ours.
+                "options": "-c timezone=UTC -c jit=off",
+            },
         )
+        # Threads of its own, so that exports and statistics cannot hold up short queries.
+        self._threads = ThreadPoolExecutor(_THREADS, "database")
+        self._guard: Callable[[Session], None] | None = None
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self.engine.dispose()
 
     def migrate(self) -> None:
         try:
             with self.engine.begin() as connection:
-                connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-                if _revision(connection) != REVISION:
-                    _upgrade(connection)
+                upgrade(connection)
         except DBAPIError as error:
             raise HoplabError(f"cannot open the database: {error.orig}") from None
+
+    def guarded_by(self, guard: Callable[[Session], None]) -> Self:
+        """The same database, on which each transaction begins with `guard`."""
+        guarded = copy.copy(self)
+        guarded._guard = guard
+        return guarded
 
     def transact(
         self,
@@ -72,6 +101,8 @@ class Database:
     ) -> Value:
         """Calls `work` in one transaction."""
         with Session(self.engine, expire_on_commit=False) as session, session.begin():
+            if self._guard:
+                self._guard(session)
             return work(session, *args, **kwargs)
 
     async def __call__(
@@ -81,4 +112,10 @@ class Database:
         **kwargs: Arguments.kwargs,
     ) -> Value:
         """`transact`, off the event loop."""
-        return await asyncio.to_thread(lambda: self.transact(work, *args, **kwargs))
+        return await asyncio.get_running_loop().run_in_executor(
+            self._threads, lambda: self.transact(work, *args, **kwargs)
+        )
+
+    def stream(self, query: Executable, at_once: int) -> Iterator[Any]:
+        with self.engine.connect() as connection:
+            yield from connection.execution_options(yield_per=at_once).execute(query)

@@ -9,10 +9,10 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from hoplab.analysis.digest import Rows, run_rows, trial_rows
-from hoplab.analysis.result import UNFINISHED
+from hoplab.analysis.result import UNFINISHED, TrialResult
 from hoplab.spec.experiment import Experiment
 from hoplab.store import history
-from hoplab.store.tables import Digest, Run, Trial
+from hoplab.store.tables import Digest, Run
 
 VERSION = 1
 """Raise it when the rows change, and every run's are made again."""
@@ -36,10 +36,10 @@ def _put(session: Session, run: UUID, part: int, rows: Rows) -> None:
     session.execute(row.on_conflict_do_update(index_elements=["run_id", "part"], set_=changed))
 
 
-def note_trial(session: Session, run: UUID, experiment: Experiment, index: int) -> None:
-    trial = history.trial_result(session.get_one(Trial, (run, index)))
-    nodes = {role: player.name for role, player in history.players(session, run).items()}
-    _put(session, run, index, trial_rows(experiment, trial, nodes))
+def note_trial(
+    session: Session, run: UUID, experiment: Experiment, trial: TrialResult, nodes: dict[str, str]
+) -> None:
+    _put(session, run, trial.index, trial_rows(experiment, trial, nodes))
 
 
 def catch_up(session: Session) -> bool:

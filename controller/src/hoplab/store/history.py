@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, false, or_, select
+from sqlalchemy import ColumnElement, false, func, or_, select
 from sqlalchemy.orm import Session
 
 from hoplab import study
@@ -23,7 +25,7 @@ from hoplab.analysis.summary import concluded
 from hoplab.errors import BadInput, NotFound
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.problems import quoted
-from hoplab.store.tables import Batch, Run, RunNode, Sample, Trial
+from hoplab.store.tables import Batch, Run, RunNode, Sample, SetAside, Trial
 
 _NEWEST_FIRST = (Run.created_at.desc(), Run.id)
 
@@ -133,17 +135,24 @@ def source(session: Session, run: UUID) -> str:
 
 
 def samples(session: Session, run: UUID, after: int, limit: int) -> list[StoredSample]:
-    page = (
-        select(*Sample.__table__.columns, Batch.trial, Batch.role)
-        .join(Batch)
-        .where(Batch.run_id == run, Sample.id > after)
-        .order_by(Sample.id)
-        .limit(limit)
-    )
-    return [StoredSample.model_validate(row) for row in session.execute(page).mappings()]
+    # Batch by batch, so that no page has to sort the whole run or to pass over other runs.
+    first = select(func.min(Sample.id)).where(Sample.batch_id == Batch.id, Sample.id > after)
+    starts = select(Batch.id, first.scalar_subquery()).where(Batch.run_id == run)
+    page: list[Any] = []
+    for start, batch in sorted((start, batch) for batch, start in session.execute(starts) if start):
+        if len(page) == limit and start > page[-1]["id"]:
+            break
+        own = select(*Sample.__table__.columns, Batch.trial, Batch.role).join(Batch)
+        own = own.where(Batch.id == batch, Sample.id > after).order_by(Sample.id).limit(limit)
+        page += session.execute(own).mappings()
+        page = sorted(page, key=itemgetter("id"))[:limit] if len(page) >= limit else page
+    return [StoredSample.model_validate(row) for row in sorted(page, key=itemgetter("id"))]
 
 
-def batches(session: Session, run: UUID, after: int, limit: int) -> list[SignedBatch]:
-    page = select(Batch).where(Batch.run_id == run, Batch.id > after).order_by(Batch.id)
+def batches(
+    session: Session, run: UUID, after: int, limit: int, set_aside: bool = False
+) -> list[SignedBatch]:
+    table = SetAside if set_aside else Batch
+    page = select(table).where(table.run_id == run, table.id > after).order_by(table.id)
     rows = session.scalars(page.limit(limit))
     return [SignedBatch.model_validate(row, from_attributes=True) for row in rows]

@@ -1,28 +1,51 @@
-"""Enrolled nodes."""
+"""Enrolled nodes, and taking them out of service."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from sqlalchemy import func, select, update
+from sqlalchemy import ARRAY, Uuid, all_, delete, func, literal, select, update
 from sqlalchemy.orm import Session
 
-from hoplab.errors import Refusal
+from hoplab.access import CONTROLLER, Caller
+from hoplab.errors import NotFound, Refusal
+from hoplab.schedule.facts import Absence, Candidate, folded
 from hoplab.spec.base import fold
-from hoplab.spec.problems import quoted
-from hoplab.store import tokens
-from hoplab.store.tables import Lease, Node
-from hoplab.wire.messages import Hello
+from hoplab.spec.problems import quoted, suggest
+from hoplab.store import audit, tokens
+from hoplab.store.tables import Booking, Lease, Node
+from hoplab.wire.messages import Hello, Inventory
+
+Action = Literal["drain", "resume", "revoke"]
+FAILURES_BEFORE_QUARANTINE = 3
+REVOKED = "its key has been revoked"
+_ENROLLED = Node.folded_name.is_not(None)
+_OUT_OF_SERVICE: dict[str | None, Absence] = {"drained": "drained", "quarantined": "quarantined"}
 
 
 def admit(session: Session, hello: Hello) -> UUID:
     """Enrols a new key, or updates what is known of an old one."""
-    node = session.scalar(select(Node).where(Node.public_key == hello.public_key))
-    if node is None and tokens.kind_of(session, hello.token or "") != "enrol":
-        raise Refusal("its key is unknown, and it gave no valid enrolment token")
+    node = session.scalar(
+        select(Node).filter_by(public_key=hello.public_key).with_for_update(key_share=True)
+    )
+    if node and node.condition == "revoked":
+        raise Refusal(REVOKED)
+    if node is None:
+        if not (token := tokens.spend_enrolment(session, hello.token or "")):
+            raise Refusal(
+                "its key is unknown, and it gave no valid enrolment token "
+                "(one that has expired, is used up or was revoked does not count)"
+            )
+        audit.note(session, CONTROLLER, "node.enrol", hello.name, f"with the token {token}")
     namesake = session.scalar(select(Node).where(Node.folded_name == fold(hello.name)))
     if namesake not in (None, node):
-        raise Refusal(f"another key is enrolled as {quoted(hello.name)}; choose another --name")
+        raise Refusal(
+            f"another key is enrolled as {quoted(hello.name)}; choose another --name, "
+            "or free this one with `hoplab node revoke`"
+        )
+    if node and (node.name, node.labels) != (hello.name, hello.labels):
+        audit.note(session, CONTROLLER, "node.relabel", node.name, f"{hello.name} {hello.labels}")
     node = node or Node(id=uuid4(), public_key=hello.public_key)
     node.name, node.folded_name = hello.name, fold(hello.name)
     node.virtual, node.labels = hello.virtual, hello.labels
@@ -31,17 +54,72 @@ def admit(session: Session, hello: Hello) -> UUID:
     return node.id
 
 
-def mark_seen(session: Session, node: UUID) -> None:
-    session.execute(update(Node).where(Node.id == node).values(seen_at=func.now()))
+def mark_seen(session: Session, nodes: Iterable[UUID]) -> None:
+    # One that is locked is being changed anyway, and waiting for it could deadlock.
+    free = (
+        select(Node.id).where(Node.id.in_(nodes)).with_for_update(skip_locked=True, key_share=True)
+    )
+    session.execute(update(Node).where(Node.id.in_(free)).values(seen_at=func.now()))
 
 
-def with_leases(session: Session) -> Sequence[tuple[Node, UUID | None]]:
-    """Every node, and the run that holds it."""
-    rows = session.execute(select(Node, Lease.run_id).outerjoin(Lease))
-    return [(node, run) for node, run in rows]
+def find(session: Session, name: str) -> Node:
+    if node := session.scalar(select(Node).filter_by(folded_name=fold(name))):
+        return node
+    names = session.scalars(select(Node.name).where(_ENROLLED)).all()
+    raise NotFound(f"no node {quoted(name)}. {suggest(name, names, 'Enrolled')}")
+
+
+def change(session: Session, by: Caller, name: str, action: Action, reason: str) -> UUID:
+    node = find(session, name)
+    node.condition = {"drain": "drained", "resume": None, "revoke": "revoked"}[action]
+    node.reason, node.failures = (reason or None) if node.condition else None, 0
+    if action == "revoke":
+        node.folded_name = None
+        session.execute(delete(Booking).filter_by(node_id=node.id))
+    audit.note(session, by.user, f"node.{action}", node.name, reason)
+    return node.id
+
+
+def keep_score(session: Session, cleared: Iterable[UUID], blamed: Mapping[UUID, str]) -> None:
+    session.execute(update(Node).where(Node.id.in_(cleared), Node.failures > 0).values(failures=0))
+    for node in session.scalars(select(Node).where(Node.id.in_(blamed), Node.condition.is_(None))):
+        node.failures += 1
+        if node.failures >= FAILURES_BEFORE_QUARANTINE:
+            node.condition = "quarantined"
+            node.reason = f"it spoiled {node.failures} runs in a row; last: {blamed[node.id]}"
+            audit.note(session, CONTROLLER, "node.quarantine", node.name, node.reason)
+
+
+def candidates(session: Session, online: Mapping[UUID, Inventory]) -> list[Candidate]:
+    wanted = select(Node.id, Node.name, Node.labels, Node.virtual, Node.condition).where(_ENROLLED)
+    # An array, since a list of a thousand parameters is slow to send.
+    absent = select(Node.id, Node.inventory).where(_ENROLLED, Node.id != all_(_array(online)))
+    stored = {node: Inventory.model_validate(found) for node, found in session.execute(absent)}
+    return [
+        Candidate(
+            node.id,
+            node.name,
+            folded(node.labels),
+            node.virtual,
+            inventory,
+            _OUT_OF_SERVICE.get(node.condition) or (None if node.id in online else "offline"),
+        )
+        for node in session.execute(wanted)
+        if (inventory := online.get(node.id) or stored.get(node.id))
+    ]
+
+
+def _array(nodes: Iterable[UUID]) -> Any:
+    return literal(list(nodes), ARRAY(Uuid))
+
+
+def with_leases(session: Session) -> Sequence[Any]:
+    """Every node that is not revoked, with the run that holds it."""
+    everything = select(*Node.__table__.columns, Lease.run_id).outerjoin(Lease)
+    return session.execute(everything.where(_ENROLLED)).all()
 
 
 def real_ones(session: Session) -> dict[UUID, tuple[str, datetime]]:
     """Each one's name, and when it was last seen."""
-    real = session.scalars(select(Node).where(~Node.virtual))
+    real = session.scalars(select(Node).where(~Node.virtual, _ENROLLED))
     return {node.id: (node.name, node.seen_at) for node in real}

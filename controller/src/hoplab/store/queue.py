@@ -1,143 +1,191 @@
-"""A run's way from the queue to its end. Each change of status is one transaction."""
+"""A run's way into the queue, and to its end. Each change of status is one transaction."""
 
 import secrets
-from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import cast
 from uuid import UUID
 
 from sqlalchemy import delete, func, select, update
-from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from hoplab import __version__, schedule
-from hoplab.analysis.result import UNFINISHED, Outcome, Player, Status
-from hoplab.errors import Conflict
-from hoplab.schedule.needs import needs_of
+from hoplab import __version__
+from hoplab.access import Caller
+from hoplab.analysis.result import UNFINISHED, Outcome, Status
+from hoplab.errors import BadInput, Conflict, Forbidden
+from hoplab.schedule import reasons
+from hoplab.schedule.bands import Band, bands_of
+from hoplab.schedule.facts import Priority, Request, Wish, folded
+from hoplab.schedule.matching import Pool
+from hoplab.schedule.needs import expected_seconds, needs_of
+from hoplab.spec.base import fold
 from hoplab.spec.experiment import Experiment, NodeChoice
-from hoplab.store.tables import Lease, Run, RunNode, Trial
+from hoplab.store import audit, nodes, shares
+from hoplab.store.tables import AirClaim, Lease, Run, Trial, User
+from hoplab.wire.messages import Inventory
 
+MOST_WAITING_PER_USER = 1000
 _SCHEDULING_LOCK = int.from_bytes(b"queue")
 
 
-def submit(
-    session: Session,
-    run: UUID,
-    source: str,
-    experiment: Experiment,
-    virtual: bool,
-    *,
-    replay_of: str | None = None,
-    roles: Mapping[str, NodeChoice] | None = None,
-) -> None:
-    """Submitting the same id and source again changes nothing, so a client may retry."""
+@dataclass(frozen=True)
+class Entry:
+    run: UUID
+    source: str
+    experiment: Experiment
+    virtual: bool
+    priority: Priority
+    replay_of: str | None = None
+    roles: Mapping[str, NodeChoice] | None = None
+    """In place of the experiment's."""
+
+
+def take_turn(session: Session) -> None:
+    """Whatever changes who may have which node takes this lock first."""
+    session.execute(select(func.pg_advisory_xact_lock(_SCHEDULING_LOCK)))
+
+
+def _row(entry: Entry, owner: str) -> Run:
+    experiment = entry.experiment
     seed = secrets.randbelow(2**32) if experiment.seed is None else experiment.seed
-    resolved = experiment.model_dump(mode="json", exclude_none=True) | {"seed": seed}
-    needs = needs_of(experiment)
-    row = insert(Run).values(
-        id=run,
+    needs, bands = needs_of(experiment), bands_of(experiment)
+    return Run(
+        id=entry.run,
         name=experiment.name,
         status="queued",
-        source=source,
-        experiment=resolved,
+        source=entry.source,
+        experiment=experiment.model_dump(mode="json", exclude_none=True) | {"seed": seed},
         roles={
-            r: c.model_dump(include={"name", "labels"}) | {"needs": sorted(needs[r])}
-            for r, c in (roles or experiment.nodes).items()
+            role: choice.model_dump(include={"name", "labels"})
+            | {"needs": sorted(needs[role]), "bands": sorted(bands[role])}
+            for role, choice in (entry.roles or experiment.nodes).items()
         },
-        replay_of=replay_of,
+        replay_of=entry.replay_of,
         seed=seed,
-        virtual=virtual,
+        virtual=entry.virtual,
         trials_planned=experiment.trial_count,
         controller_version=__version__,
+        owner=owner,
+        priority=entry.priority,
+        expected_seconds=expected_seconds(experiment),
+        overtaken=0,
     )
-    session.execute(row.on_conflict_do_nothing())
-    if session.scalar(select(Run.source).where(Run.id == run)) != source:
-        raise Conflict(f"the id {run} belongs to a run of another experiment")
 
 
-def _request(run: Run) -> schedule.Request:
-    roles = {role: dict(wanted) for role, wanted in run.roles.items()}
-    needs = {role: frozenset(wanted.pop("needs", ())) for role, wanted in roles.items()}
-    choices = {role: NodeChoice(**wanted) for role, wanted in roles.items()}
-    return schedule.Request(run.id, choices, run.virtual, needs)
+def request_of(run: Run) -> Request:
+    roles = {
+        role: Wish(virtual=True)
+        if run.virtual
+        else Wish(
+            wanted["name"] and fold(wanted["name"]),
+            folded(wanted["labels"]),
+            frozenset(wanted.get("needs", ())),
+            frozenset(Band(*band) for band in wanted.get("bands", ())),
+        )
+        for role, wanted in run.roles.items()
+    }
+    priority = cast(Priority, run.priority)
+    return Request(run.id, roles, run.owner, priority, run.expected_seconds, run.overtaken)
 
 
-def start_what_fits(
-    session: Session, online: Sequence[schedule.Candidate], players: Mapping[UUID, Player]
-) -> dict[UUID, dict[str, UUID]]:
-    """Leases nodes to queued runs, and returns each started run's node by role."""
-    session.execute(select(func.pg_advisory_xact_lock(_SCHEDULING_LOCK)))
-    queued = select(Run).where(Run.status == "queued").order_by(Run.created_at)
-    runs = {run.id: run for run in session.scalars(queued.with_for_update())}
-    requests = [_request(run) for run in runs.values()]
-    decision = schedule.decide(requests, online, set(session.scalars(select(Lease.node_id))))
-    for run, reason in decision.waiting.items():
-        runs[run].waiting_for = reason
-    for run, cast in decision.start.items():
-        runs[run].status, runs[run].waiting_for = "running", None
-        runs[run].started_at = runs[run].heartbeat_at = func.now()
-        for role, node in cast.items():
-            player = players[node.id].model_dump(mode="json")
-            session.add(Lease(node_id=node.id, run_id=run))
-            session.add(RunNode(run_id=run, role=role, node_id=node.id, player=player))
-    return {run: {r: node.id for r, node in cast.items()} for run, cast in decision.start.items()}
+def submit(
+    session: Session, by: Caller, entry: Entry, online: Mapping[UUID, Inventory], grows: bool
+) -> None:
+    """Submitting the same id and source again changes nothing, so a client may retry."""
+    if entry.priority == "high":
+        by.require("admin", "the priority high")
+    run = _row(entry, by.user)
+    never = None
+    if not (grows and entry.virtual):
+        never = reasons.never(request_of(run), Pool(nodes.candidates(session, online)))
+    take_turn(session)
+    if known := session.get(Run, entry.run):
+        if (known.source, known.owner) != (entry.source, by.user):
+            raise Conflict(f"the id {entry.run} belongs to a run of another experiment")
+        return
+    if never:
+        raise BadInput(never)
+    require_experimenter(session, by)
+    waiting = select(func.count()).where(Run.status == "queued", Run.owner == by.user)
+    if (session.scalar(waiting) or 0) >= MOST_WAITING_PER_USER:
+        raise Conflict(f"{by.user} has {MOST_WAITING_PER_USER} runs waiting, the limit")
+    session.add(run)
+    audit.note(session, by.user, "run.submit", run.id, run.name)
+
+
+def require_experimenter(session: Session, by: Caller) -> None:
+    """Again, under the lock: an eviction may have come since the request was let in."""
+    if (user := session.get_one(User, by.user)).removed or user.role == "viewer":
+        raise Forbidden(f"{by.user} may no longer run experiments")
 
 
 def begin(session: Session, run_id: UUID, authority_key: bytes) -> Experiment:
     """Returns the run's experiment, with its seed."""
     run = session.get_one(Run, run_id)
+    if run.authority_key not in (None, authority_key):
+        raise Conflict("the run cannot be resumed: it began under a controller with other keys")
     run.authority_key = authority_key
     experiment = Experiment.model_validate(run.experiment)
     if run.virtual and (picky := [role for role, c in experiment.nodes.items() if c.is_picky]):
-        run.warnings = [f"virtual nodes stood in for the nodes asked for as {', '.join(picky)}"]
+        warn(
+            session, run_id, f"virtual nodes stood in for the nodes asked for as {', '.join(picky)}"
+        )
     return experiment
 
 
 def warn(session: Session, run_id: UUID, warning: str) -> None:
-    run = session.get_one(Run, run_id)
-    run.warnings = [*run.warnings, warning]
+    if warning not in (run := session.get_one(Run, run_id)).warnings:
+        run.warnings = [*run.warnings, warning]
 
 
 def stop_early(session: Session, run: UUID) -> None:
     session.execute(update(Run).where(Run.id == run).values(trials_planned=Run.trials_finished))
 
 
-def heartbeat(session: Session, run: UUID) -> bool:
-    """Says whether the run should go on."""
-    beat = update(Run).where(Run.id == run, Run.status == "running").values(heartbeat_at=func.now())
-    return session.scalar(beat.returning(Run.cancel_requested)) is False
-
-
-def request_cancel(session: Session, run_id: UUID) -> None:
+def cancel(session: Session, by: Caller, run_id: UUID) -> str | None:
+    """Returns what the run will give as its error."""
     run = session.get_one(Run, run_id, with_for_update=True)
-    if run.status == "queued":
-        finish(session, run_id, "cancelled", None)
-    elif run.status == "running":
-        run.cancel_requested = True
-    elif run.status != "cancelled":
+    by.require_owner(run.owner, f"run {run_id}")
+    if run.status in UNFINISHED and not run.cancel_requested:
+        stop(session, run, None if run.owner == by.user else f"{by.user} cancelled it")
+        audit.note(session, by.user, "run.cancel", run_id, run.name)
+    elif run.status not in (*UNFINISHED, "cancelled"):
         raise Conflict(f"run {run_id} has already ended; its status is {run.status}")
+    return run.error
 
 
-def finish(session: Session, run_id: UUID, status: Status, error: str | None) -> None:
-    """Frees the run's nodes. A run that has ended stays as it ended."""
+def cancel_all_of(session: Session, owner: str, why: str) -> None:
+    theirs = select(Run).where(Run.owner == owner, Run.status.in_(UNFINISHED))
+    for run in session.scalars(theirs.with_for_update()).all():
+        stop(session, run, why)
+
+
+def stop(session: Session, run: Run, why: str | None) -> None:
+    """The dispatcher ends one that is running, once its nodes are restored."""
+    if run.status == "queued":
+        finish(session, run.id, "cancelled", why)
+    else:
+        run.cancel_requested, run.error = True, why
+
+
+def finish(session: Session, run_id: UUID, status: Status, error: str | None) -> bool:
+    """Frees the run's nodes. A run that has ended stays as it ended, and gives False."""
+    if owner := session.scalar(select(Run.owner).filter_by(id=run_id, status="running")):
+        # Before the run, in the order in which removing a user locks the two.
+        session.get(User, owner, with_for_update={"key_share": True})
     run = session.get(Run, run_id, with_for_update=True)
     if run is None or run.status not in UNFINISHED:
-        return
-    run.status, run.error, run.waiting_for, run.finished_at = status, error, None, func.now()
+        return False
+    now = session.execute(select(func.now())).scalar_one()
+    run.status, run.error, run.waiting_for, run.finished_at = status, error, None, now
     outcome = Outcome(status=status, error=error).model_dump(mode="json")
     cut_short = update(Trial).where(Trial.run_id == run_id, Trial.finished_at.is_(None))
-    session.execute(cut_short.values(outcome=outcome, finished_at=func.now()))
-    session.execute(delete(Lease).where(Lease.run_id == run_id))
-
-
-def fail_orphans(session: Session, silent_for: timedelta) -> int:
-    """Ends the runs whose controller has died. Their nodes have restored themselves by now."""
-    orphans = select(Run.id).where(
-        Run.status == "running", Run.heartbeat_at < func.now() - silent_for
-    )
-    runs = session.scalars(orphans).all()
-    for run in runs:
-        finish(session, run, "failed", "the controller stopped during the run")
-    return len(runs)
+    session.execute(cut_short.values(outcome=outcome, finished_at=now))
+    session.execute(delete(AirClaim).filter_by(run_id=run_id))
+    freed = session.scalars(delete(Lease).filter_by(run_id=run_id).returning(Lease.node_id)).all()
+    if run.started_at:
+        shares.charge(session, run.owner, len(freed) * (now - run.started_at).total_seconds())
+    return True
 
 
 def fail_unfinished(session: Session, error: str) -> None:

@@ -7,6 +7,7 @@ from uuid import UUID
 from sqlalchemy import (
     JSON,
     BigInteger,
+    CheckConstraint,
     DateTime,
     Dialect,
     Double,
@@ -18,8 +19,9 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     func,
+    text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import INT4RANGE, JSONB, TSTZRANGE, ExcludeConstraint, Range
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Document = dict[str, Any]
@@ -54,6 +56,44 @@ class Table(DeclarativeBase):
     }
 
 
+class Leader(Table):
+    """The controller that conducts the runs. Its `term` fences off those that did before."""
+
+    __tablename__ = "leader"
+    __table_args__ = (CheckConstraint("id = 1", name="leader_is_one"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    term: Mapped[int] = mapped_column(BigInteger)
+    address: Mapped[str]
+    secrets_digest: Mapped[bytes]
+
+
+class User(Table):
+    __tablename__ = "users"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    role: Mapped[str]
+    share: Mapped[float] = mapped_column(server_default="1")
+    removed: Mapped[bool] = mapped_column(server_default="false")
+    """The row stays, since runs name it."""
+    used: Mapped[float] = mapped_column(server_default="0")
+    """Recent node-seconds, as they counted at `used_at`."""
+    used_at: Mapped[datetime] = mapped_column(server_default=func.now())
+
+
+class Audit(Table):
+    """A trigger refuses to change or delete a row."""
+
+    __tablename__ = "audit"
+
+    id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    at: Mapped[datetime] = mapped_column(server_default=func.now())
+    actor: Mapped[str]
+    action: Mapped[str]
+    subject: Mapped[str]
+    detail: Mapped[str]
+
+
 class Token(Table):
     __tablename__ = "tokens"
 
@@ -61,6 +101,10 @@ class Token(Table):
     kind: Mapped[str]
     digest: Mapped[bytes] = mapped_column(unique=True)
     created_at: Mapped[datetime] = mapped_column(server_default=func.now())
+    owner: Mapped[str | None] = mapped_column(ForeignKey("users.name"))
+    expires_at: Mapped[datetime | None]
+    revoked_at: Mapped[datetime | None]
+    uses_left: Mapped[int | None]
 
 
 class ConsoleSession(Table):
@@ -79,12 +123,18 @@ class Node(Table):
     id: Mapped[UUID] = mapped_column(primary_key=True)
     public_key: Mapped[bytes] = mapped_column(unique=True)
     name: Mapped[str]
-    folded_name: Mapped[str] = mapped_column(unique=True)
+    folded_name: Mapped[str | None] = mapped_column(unique=True)
+    """Null once the node is revoked, so that another key can take its name."""
     virtual: Mapped[bool]
     labels: Mapped[Document]
     inventory: Mapped[Document]
     enrolled_at: Mapped[datetime] = mapped_column(server_default=func.now())
     seen_at: Mapped[datetime] = mapped_column(server_default=func.now())
+    condition: Mapped[str | None]
+    """drained, quarantined or revoked."""
+    reason: Mapped[str | None]
+    failures: Mapped[int] = mapped_column(server_default="0")
+    """Runs in a row that it spoiled."""
 
 
 class Run(Table):
@@ -108,13 +158,20 @@ class Run(Table):
     cancel_requested: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(server_default=func.now(), index=True)
     started_at: Mapped[datetime | None]
-    heartbeat_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
     replay_of: Mapped[str | None]
     bundle: Mapped[bytes | None] = mapped_column(deferred=True)
     """An imported run's file, and then the result in it."""
     imported: Mapped[Document | None] = mapped_column(deferred=True)
     digest_version: Mapped[int] = mapped_column(server_default="0", index=True)
+    owner: Mapped[str] = mapped_column(ForeignKey("users.name"), server_default="admin")
+    priority: Mapped[str] = mapped_column(server_default="normal")
+    expected_seconds: Mapped[float] = mapped_column(server_default="0")
+    overtaken: Mapped[int] = mapped_column(server_default="0")
+    sitting: Mapped[int] = mapped_column(server_default="0")
+    """How often it was resumed."""
+    stalls: Mapped[int] = mapped_column(server_default="0")
+    """How often since a trial last finished."""
 
 
 class Digest(Table):
@@ -153,8 +210,39 @@ class Lease(Table):
     run_id: Mapped[UUID] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))
 
 
+class AirClaim(Table):
+    """The constraint is what keeps two runs off one channel in one room."""
+
+    __tablename__ = "air_claims"
+    __table_args__ = (
+        ExcludeConstraint(("room", "="), ("megahertz", "&&"), ("run_id", "<>"), name="air_once"),
+    )
+
+    run_id: Mapped[UUID] = mapped_column(
+        ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True
+    )
+    room: Mapped[str] = mapped_column(primary_key=True)
+    megahertz: Mapped[Range[int]] = mapped_column(INT4RANGE, primary_key=True)
+
+
+class Booking(Table):
+    """One node of a reservation. The constraint is what keeps it from being booked twice."""
+
+    __tablename__ = "bookings"
+    __table_args__ = (ExcludeConstraint(("node_id", "="), ("during", "&&"), name="booked_once"),)
+
+    reservation: Mapped[UUID] = mapped_column(primary_key=True)
+    node_id: Mapped[UUID] = mapped_column(ForeignKey("nodes.id"), primary_key=True)
+    owner: Mapped[str] = mapped_column(ForeignKey("users.name"))
+    during: Mapped[Range[datetime]] = mapped_column(TSTZRANGE)
+    note: Mapped[str]
+
+
 class Trial(Table):
     __tablename__ = "trials"
+    __table_args__ = (
+        Index("trials_unfinished_idx", "run_id", postgresql_where=text("finished_at IS NULL")),
+    )
 
     run_id: Mapped[UUID] = mapped_column(
         ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True
@@ -168,6 +256,7 @@ class Trial(Table):
     outcome: Mapped[Document | None]
     started_at: Mapped[datetime] = mapped_column(server_default=func.now())
     finished_at: Mapped[datetime | None]
+    sitting: Mapped[int] = mapped_column(server_default="0")
 
 
 class Batch(Table):
@@ -191,9 +280,25 @@ class Batch(Table):
     received_at: Mapped[datetime] = mapped_column(server_default=func.now())
 
 
+class SetAside(Table):
+    """Batches that count for nothing: their trial was run again, or their lease had ended."""
+
+    __tablename__ = "set_aside"
+    __table_args__ = (UniqueConstraint("run_id", "sitting", "trial", "role", "number"),)
+
+    id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    run_id: Mapped[UUID] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))
+    sitting: Mapped[int]
+    trial: Mapped[int]
+    role: Mapped[str]
+    number: Mapped[int]
+    payload: Mapped[bytes]
+    signature: Mapped[bytes]
+
+
 class Sample(Table):
     __tablename__ = "samples"
-    __table_args__ = (Index(None, "batch_id"),)
+    __table_args__ = (Index(None, "batch_id", "id"),)
 
     id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
     batch_id: Mapped[int] = mapped_column(BigInteger, ForeignKey("batches.id", ondelete="CASCADE"))

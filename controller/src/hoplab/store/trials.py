@@ -1,80 +1,63 @@
-"""Trials, and the signed batches and samples that belong to them."""
+"""A trial's start and end."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 from uuid import UUID
 
-from sqlalchemy import func, select, update
-from sqlalchemy.dialects.postgresql import insert
+from pydantic_core import to_json
+from sqlalchemy import JSON, ColumnElement, Text, cast, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
-from hoplab.analysis.result import Outcome
-from hoplab.errors import Refusal
-from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
-from hoplab.spec import experiment, limits
-from hoplab.store.tables import Batch, Run, RunNode, Sample, Trial
-from hoplab.wire import results
-from hoplab.wire.base import Signed
+from hoplab.analysis.result import Outcome, TrialHead
+from hoplab.spec import experiment
+from hoplab.store.database import Database
+from hoplab.store.tables import Run, Trial
+from hoplab.wire.base import Sitting
 from hoplab.wire.plan import Plan
+
+_HEAD = [getattr(Trial, name) for name in TrialHead.model_fields]
+
+
+def _as_json(value: object) -> ColumnElement[Any]:
+    """Without a detour through dictionaries, which is slow for hundreds of nodes."""
+    return cast(literal(to_json(value, by_alias=True).decode(), Text), JSON)
 
 
 def start(
-    session: Session, run: UUID, trial: experiment.Trial, position: int, plans: Mapping[str, Plan]
-) -> None:
-    row = Trial(
-        run_id=run,
+    session: Session,
+    sitting: Sitting,
+    trial: experiment.Trial,
+    position: int,
+    plans: Mapping[str, Plan],
+) -> TrialHead:
+    row = insert(Trial).values(
+        run_id=sitting.run,
+        sitting=sitting.number,
         index=trial.index,
         position=position,
         repeat=trial.repeat,
         params=trial.point.params,
         protocol=trial.point.protocol.model_dump(mode="json"),
-        plans={role: plan.model_dump(mode="json") for role, plan in plans.items()},
+        plans=_as_json(plans),
     )
-    session.add(row)
+    return TrialHead.model_validate(session.execute(row.returning(*_HEAD)).mappings().one())
 
 
-def finish(session: Session, run: UUID, index: int, outcome: Outcome) -> None:
+def finish(session: Session, run: UUID, index: int, outcome: Outcome) -> TrialHead | None:
+    """None if the run has been ended meanwhile."""
     counted = update(Run).where(Run.id == run, Run.status == "running")
-    if session.scalar(counted.values(trials_finished=Run.trials_finished + 1).returning(Run.id)):
-        trial = session.get_one(Trial, (run, index))
-        trial.outcome, trial.finished_at = outcome.model_dump(mode="json"), func.now()
+    counted = counted.values(trials_finished=Run.trials_finished + 1, stalls=0)
+    if not session.scalar(counted.returning(Run.id)):
+        return None
+    ended = update(Trial).filter_by(run_id=run, index=index).returning(*_HEAD)
+    ended = ended.values(outcome=_as_json(outcome), finished_at=func.now())
+    return TrialHead.model_validate(session.execute(ended).mappings().one())
 
 
-def add_batch(session: Session, node: UUID, signed: Signed, batch: results.Batch) -> None:
-    """Stores a batch once, however often it is uploaded."""
-    try:
-        run = UUID(batch.run)
-    except ValueError:
-        raise Refusal("it names no run") from None
-    role = session.scalar(select(RunNode.role).filter_by(run_id=run, node_id=node))
-    if role != batch.role:
-        raise Refusal("this node did not play that role in that run")
-    in_range = batch.trial < limits.TRIALS and batch.number < 2**31
-    if not in_range or session.get(Trial, (run, batch.trial)) is None:
-        raise Refusal("the run has no such trial")
-    insert_batch(session, run, signed, batch)
-
-
-def insert_batch(session: Session, run: UUID, signed: Signed, batch: results.Batch) -> None:
-    key = {"run_id": run, "trial": batch.trial, "role": batch.role, "number": batch.number}
-    payload = signed.payload.encode()
-    row = insert(Batch).values(**key, payload=payload, signature=signed.signature)
-    batch_id = session.scalar(row.on_conflict_do_nothing().returning(Batch.id))
-    if batch_id is None:
-        if session.scalar(select(Batch.payload).filter_by(**key)) != payload:
-            raise Refusal("another batch with this number is stored")
-    elif batch.samples:
-        rows = [
-            sample.model_dump(exclude={"step"})
-            | {"batch_id": batch_id, "measurement": sample.step - FIRST_MEASUREMENT_STEP}
-            for sample in batch.samples
-        ]
-        session.execute(insert(Sample).execution_options(render_nulls=True), rows)
-
-
-def batches_by_role(session: Session, run: UUID, index: int) -> dict[str, list[results.Batch]]:
-    batches = defaultdict(list)
-    stored = select(Batch.role, Batch.payload).filter_by(run_id=run, trial=index)
-    for role, payload in session.execute(stored):
-        batches[role].append(results.Batch.model_validate_json(payload))
-    return batches
+def finished(database: Database, run: UUID) -> Iterator[tuple[int, Outcome]]:
+    """By index."""
+    ended = select(Trial.index, Trial.outcome).where(
+        Trial.run_id == run, Trial.finished_at.is_not(None)
+    )
+    for index, outcome in database.stream(ended, at_once=16):
+        yield index, Outcome.model_validate(outcome)

@@ -12,11 +12,8 @@ from hoplab.web import editor, lists, results, runs, sign_in
 
 def attach(app: FastAPI) -> None:
     own_pages_only = Depends(sign_in.refuse_other_sites)
-    app.include_router(sign_in.router, include_in_schema=False, dependencies=[own_pages_only])
-    for router in (lists.router, editor.router, runs.router, results.router):
-        checks = [own_pages_only, Depends(sign_in.require_session)]
-        app.include_router(router, include_in_schema=False, dependencies=checks)
-    app.add_exception_handler(sign_in.SignedOut, sign_in.ask)
+    for part in (sign_in, lists, editor, runs, results):
+        app.include_router(part.router, include_in_schema=False, dependencies=[own_pages_only])
 
     @app.get("/static/base.css", include_in_schema=False)
     def shared_style() -> Response:

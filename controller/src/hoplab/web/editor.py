@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from hoplab import study
 from hoplab.api import experiments, runs
-from hoplab.api.context import Parts
+from hoplab.api.context import Experimenter, Parts
 from hoplab.errors import BadInput, NotFound
 from hoplab.spec.decode import decode
 from hoplab.spec.problems import InvalidExperiment, quoted, suggest
@@ -20,12 +20,20 @@ router = APIRouter(prefix="/new")
 _FIRST = "scp-chain"
 
 
-def _editor(request: Request, status: int, source: str, start: str) -> Response:
+def _editor(request: Request, status: int, source: str, start: str, refusal: str = "") -> Response:
     # With its id in the form, a second click cannot start a second run.
     values = {"source": source, "start": start, "id": uuid4(), "submitted": status != 200}
     # Drafts are kept by the address that they started from.
     query = request.url.query and f"?{request.url.query}"
-    return page(request, "editor.html", status, shipped=study.shipped(), query=query, **values)
+    return page(
+        request,
+        "editor.html",
+        status,
+        shipped=study.shipped(),
+        refusal=refusal,
+        query=query,
+        **values,
+    )
 
 
 @router.get("")
@@ -54,7 +62,7 @@ async def read(request: Request) -> dict[str, Any]:
 
 
 @router.post("")
-async def start(request: Request, parts: Parts, given: Form) -> Response:
+async def start(request: Request, parts: Parts, caller: Experimenter, given: Form) -> Response:
     source = given.get("source", "").replace("\r\n", "\n")
     try:
         run = UUID(given.get("id", ""))
@@ -63,9 +71,10 @@ async def start(request: Request, parts: Parts, given: Form) -> Response:
     # A study that was left as it is gets set beside its paper.
     name = next((name for name in study.names() if study.shipped()[name] == source), None)
     try:
-        await runs.submit(
-            parts, runs.Submission(source=source, id=run, virtual=parts.is_one_machine, study=name)
-        )
+        asked = runs.Submission(source=source, id=run, virtual=parts.is_one_machine, study=name)
+        await runs.submit(parts, caller, asked)
     except InvalidExperiment:
         return _editor(request, 422, source, "")
+    except BadInput as error:
+        return _editor(request, 422, source, "", str(error))
     return go_to(f"/runs/{run}")

@@ -11,7 +11,7 @@ from hoplab.analysis.result import UNFINISHED, NodeStatus, Status
 from hoplab.api.context import Parts
 from hoplab.api.fleet import list_nodes
 from hoplab.api.runs import Search
-from hoplab.store import history
+from hoplab.store import history, reservations
 from hoplab.web.pages import page
 
 router = APIRouter()
@@ -23,6 +23,8 @@ _RADIOS = {"wifi": "Wi-Fi", "ibss": "ad hoc", "802.11s": "802.11s", "bluetooth":
 
 
 def _troubles(node: NodeStatus, gauges: Mapping[str, float], silent: float) -> Iterator[str]:
+    if node.condition:
+        yield f"{node.condition}: {node.reason}" if node.reason else node.condition
     if node.state != "offline" and silent > _SILENT_SECONDS:
         yield f"silent for {silent:.0f} s"
     if gauges.get("on_battery") and gauges.get("battery_ratio", 1) * 100 < LOW_BATTERY_PERCENT:
@@ -35,7 +37,7 @@ def _troubles(node: NodeStatus, gauges: Mapping[str, float], silent: float) -> I
 
 @router.get("/")
 async def fleet(request: Request, parts: Parts) -> Response:
-    agents = {agent.hello.name: agent for agent in parts.dispatcher.fleet.agents.values()}
+    agents = {agent.hello.name: agent for agent in parts.dispatcher.fleet.shown}
     rows = []
     for node in await list_nodes(parts):
         agent = agents.get(node.name)
@@ -53,7 +55,14 @@ async def fleet(request: Request, parts: Parts) -> Response:
 async def queue(request: Request, parts: Parts) -> Response:
     waiting = await parts.database(history.summaries, _LONGEST_QUEUE, 0, "", UNFINISHED)
     in_turn = sorted(waiting, key=lambda run: (run.status != "running", run.created_at))
-    return page(request, "queue.html", runs=in_turn, is_cut=len(waiting) == _LONGEST_QUEUE)
+    calendar = await parts.database(reservations.coming)
+    return page(
+        request,
+        "queue.html",
+        runs=in_turn,
+        calendar=calendar,
+        is_cut=len(waiting) == _LONGEST_QUEUE,
+    )
 
 
 @router.get("/runs")

@@ -33,6 +33,7 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
     common = {"here": request.url.path, "version": _STATIC_VERSION, "number": number}
     common |= {
         "describe_params": describe_params,
+        "caller": getattr(request.state, "caller", None),
         "grafana": request.app.state.controller.dashboard,
     }
     text = templates(_HERE / "templates").get_template(template).render(common | values)

@@ -2,14 +2,14 @@
 
 import asyncio
 import functools
-import io
 import zipfile
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Literal
 from uuid import UUID
 
 from fastapi import APIRouter, Query, Request, Response
 
 from hoplab.analysis.compare import compare_runs
+from hoplab.api.bundles import spooled
 from hoplab.api.context import Controller, Parts
 from hoplab.api.runs import RunId
 from hoplab.errors import BadInput, NotFound
@@ -35,7 +35,7 @@ def _report(database: Database, run: UUID) -> "Report":
     # Imported here: Matplotlib is slow to load, and most controllers never draw.
     from hoplab.report.paper.document import Report
 
-    return Report(database.transact(bundles.contents_of, run))
+    return Report(bundles.contents_of(database, run))
 
 
 async def report_of(parts: Controller, run: UUID) -> "Report":
@@ -50,29 +50,29 @@ async def plot(parts: Parts, run_id: RunId, name: str) -> Response:
     return Response(await asyncio.to_thread(report.svg, name), 200, headers, "image/svg+xml")
 
 
-def _content(parts: Controller, run: UUID, what: Download) -> bytes:
+def _write(parts: Controller, run: UUID, what: Download, out: IO[bytes]) -> None:
     database = parts.database
     match what:
         case "report.html":
-            return _report(database, run).html.encode()
+            out.write(_report(database, run).html.encode())
         case "figures.zip":
-            with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
                 for name, content in _report(database, run).files():
                     archive.writestr(name, content)
-            return packed.getvalue()
         case "result.json":
-            return database.transact(history.result, run).model_dump_json(indent=2).encode()
+            out.write(database.transact(history.result, run).model_dump_json(indent=2).encode())
         case "bundle.hoplab":
-            return database.transact(bundles.export, run, parts.keys)
-    rows = list(export.sample_rows(database.transact(bundles.contents_of, run)))
-    return export.as_csv(rows) if what == "samples.csv" else export.as_parquet(rows)
+            bundles.export(database, run, parts.keys, out)
+        case _:
+            rows = functools.partial(export.sample_rows, bundles.contents_of(database, run))
+            (export.write_csv if what == "samples.csv" else export.write_parquet)(rows, out)
 
 
 @router.get("/runs/{run}/download/{what}")
 async def download(parts: Parts, run_id: RunId, what: Download) -> Response:
     saved = {"Content-Disposition": f'attachment; filename="{str(run_id)[:8]}-{what}"'}
-    content = await asyncio.to_thread(_content, parts, run_id, what)
-    return Response(content, 200, saved | _INERT, "application/octet-stream")
+    write = functools.partial(_write, parts, run_id, what)
+    return await spooled(parts, write, "application/octet-stream", saved | _INERT)
 
 
 @router.get("/compare")

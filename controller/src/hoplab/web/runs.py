@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 from hoplab.analysis.result import UNFINISHED, RunProgress, TrialResult
 from hoplab.analysis.summary import labels, look_up
 from hoplab.api import bundles, runs
-from hoplab.api.context import Controller, Parts
+from hoplab.api.context import Controller, Experimenter, Parts
 from hoplab.api.runs import RunId
 from hoplab.report.sheets import scaled
 from hoplab.report.topology import drawing, proof_view
@@ -54,7 +54,7 @@ async def _live(request: Request, parts: Controller, run: RunProgress) -> Respon
     judged = next((t for t in trials if t.topology.verified or t.topology.faults), None)
     shown = point(judged or trials[0]) if trials else experiment.points[0]
     engaged = (agent.engagement for agent in parts.dispatcher.fleet.agents.values())
-    by_role = {part.role: part for part in engaged if part and part.run == str(run.id)}
+    by_role = {part.role: part for part in engaged if part and part.sitting.run == run.id}
     charted = {
         role: by_role[role] for role in islice(experiment.nodes, MOST_ROLES) if role in by_role
     }
@@ -88,12 +88,14 @@ async def show(request: Request, parts: Parts, run_id: RunId) -> Response:
 
 
 @router.post("/cancel")
-async def cancel(parts: Parts, run_id: RunId, given: Form) -> Response:
-    await runs.cancel(parts, run_id)
+async def cancel(parts: Parts, caller: Experimenter, run_id: RunId, given: Form) -> Response:
+    await runs.cancel(parts, caller, run_id)
     return go_to("/queue" if given.get("from") == "queue" else f"/runs/{run_id}")
 
 
 @router.post("/replay")
-async def replay(parts: Parts, run_id: RunId) -> Response:
-    again = await bundles.replay(parts, run_id, bundles.Replay(virtual=parts.is_one_machine))
+async def replay(parts: Parts, caller: Experimenter, run_id: RunId) -> Response:
+    again = await bundles.replay(
+        parts, caller, run_id, bundles.Replay(virtual=parts.is_one_machine)
+    )
     return go_to(f"/runs/{again.id}")

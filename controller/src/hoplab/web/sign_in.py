@@ -1,4 +1,4 @@
-"""Signing in with the user token. The browser keeps a session's secret, never the token."""
+"""Signing in with a user token. The browser keeps a session's secret, never the token."""
 
 import re
 from urllib.parse import urlencode, urlsplit
@@ -12,18 +12,13 @@ from hoplab.web.pages import Form, go_to, page
 router = APIRouter()
 
 
-class SignedOut(Exception):
-    pass
-
-
 def _cookie(request: Request) -> str:
     """Cookies know no ports, and one machine may have several labs."""
-    return f"hoplab-{(request.scope.get('server') or ('', ''))[1]}"
+    return f"hoplab-{request.app.state.controller.keys.authority_key[:4].hex()}"
 
 
-async def require_session(request: Request, parts: Parts) -> None:
-    if not await parts.database(tokens.is_open, request.cookies.get(_cookie(request), "")):
-        raise SignedOut
+def secret_of(request: Request) -> str:
+    return request.cookies.get(_cookie(request), "")
 
 
 async def refuse_other_sites(request: Request) -> None:
@@ -37,7 +32,7 @@ async def refuse_other_sites(request: Request) -> None:
         raise HTTPException(403, "this request did not come from the console's own pages")
 
 
-async def ask(request: Request, _: Exception) -> Response:
+def ask(request: Request) -> Response:
     wanted = urlsplit(str(request.url))._replace(scheme="", netloc="").geturl()
     return go_to(
         f"/sign-in?{urlencode({'then': wanted})}" if request.method == "GET" else "/sign-in"
@@ -62,7 +57,7 @@ async def sign_in(request: Request, parts: Parts, given: Form) -> Response:
 
 @router.post("/sign-out")
 async def sign_out(request: Request, parts: Parts) -> Response:
-    await parts.database(tokens.close_session, request.cookies.get(_cookie(request), ""))
+    await parts.database(tokens.close_session, secret_of(request))
     answer = go_to("/sign-in")
     answer.delete_cookie(_cookie(request))
     return answer

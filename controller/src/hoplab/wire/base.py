@@ -1,7 +1,9 @@
 """What all documents of the protocol are made of."""
 
 import base64
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Literal, NamedTuple, Self
+from uuid import UUID
 
 from pydantic import (
     BaseModel,
@@ -18,6 +20,23 @@ PROTOCOL = 1
 HELLO_CONTEXT = b"hoplab hello 1\n"
 BATCH_CONTEXT = b"hoplab batch 1\n"
 CERTIFICATE_CONTEXT = b"hoplab certificate 1\n"
+
+
+class Sitting(NamedTuple):
+    """A run between two resumptions. Agents know it as `run`, and take each for a new lease."""
+
+    run: UUID
+    number: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.run}.{self.number}" if self.number else str(self.run)
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        found = re.fullmatch(
+            r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?:\.([1-9][0-9]{0,8}))?", text
+        )
+        return found and cls(UUID(found[1]), int(found[2] or 0))
 
 
 def _decode(value: object) -> bytes:

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict
+
 from hoplab.wire.base import U16, U32, U64, Wire
 from hoplab.wire.counters import Claim, Counters
 from hoplab.wire.sensed import Draw, Surroundings, WifiUse
@@ -16,6 +19,27 @@ class Sample(Wire):
     value: float | None
     """None for a probe that was lost."""
     detail: dict[str, float]
+
+
+class PlainSample(TypedDict):
+    step: int
+    metric: str
+    sequence: int
+    time_s: float
+    value: float | None
+    detail: dict[str, float]
+
+
+class _PlainSamples(TypedDict):
+    samples: list[PlainSample]
+
+
+_PLAIN = TypeAdapter(_PlainSamples)
+
+
+def samples_in(payload: str) -> list[PlainSample]:
+    """Of a batch that has been checked before. With millions, dictionaries save minutes."""
+    return _PLAIN.validate_json(payload)["samples"]
 
 
 class Usage(Wire):

@@ -56,6 +56,8 @@ impl Journal {
     }
 
     pub fn record(&self, more: impl IntoIterator<Item = Undo>) -> Result<()> {
+        // Made now: on a disk that has filled up since, restoring could not make it.
+        let _turn = self.lock()?;
         let mut entries = self.entries()?;
         entries.extend(more);
         durable::write(&self.path, &serde_json::to_vec(&entries)?)
@@ -66,9 +68,7 @@ impl Journal {
         if !self.path.exists() {
             return Ok(());
         }
-        // The guard and a restarted agent may both be at it.
-        let turn = fs::File::create(self.path.with_extension("lock"))?;
-        let _turn = Flock::lock(turn, FlockArg::LockExclusive).map_err(|(_, error)| error)?;
+        let _turn = self.lock()?;
         let mut entries = self.entries()?;
         let mut outcome = Ok(());
         for index in (0..entries.len()).rev() {
@@ -83,6 +83,14 @@ impl Journal {
             fs::remove_file(&self.path)?;
         }
         outcome
+    }
+
+    /// The guard and a restarted agent may both be at it.
+    fn lock(&self) -> Result<Flock<fs::File>> {
+        let path = self.path.with_extension("lock");
+        let file =
+            fs::File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Flock::lock(file, FlockArg::LockExclusive).map_err(|(_, error)| error)?)
     }
 
     fn entries(&self) -> Result<Vec<Undo>> {

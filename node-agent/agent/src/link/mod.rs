@@ -47,7 +47,8 @@ pub enum Event {
 }
 
 pub struct Dialler {
-    pub endpoint: Endpoint,
+    /// Of controllers that stand in for each other.
+    pub endpoints: Vec<Endpoint>,
     pub pin: Option<Pin>,
     pub token: Option<Token>,
     pub identity: Arc<Identity>,
@@ -72,11 +73,12 @@ impl std::fmt::Display for Refusal {
 impl Dialler {
     /// Returns only when the controller refuses this node, which no retry would change.
     pub async fn keep_connected(&self, events: UnboundedSender<Event>) -> anyhow::Error {
-        let mut pause = FIRST_RETRY;
+        let (mut pause, mut turn) = (FIRST_RETRY, 0);
         loop {
-            let error = match timeout(SILENCE_LIMIT, self.connect()).await {
+            let endpoint = &self.endpoints[turn];
+            let error = match timeout(SILENCE_LIMIT, self.connect(endpoint)).await {
                 Ok(Ok((socket, session))) => {
-                    tracing::info!("connected to {} as {}", self.endpoint, self.name);
+                    tracing::info!("connected to {endpoint} as {}", self.name);
                     pause = FIRST_RETRY;
                     if let Err(error) = std::fs::write(&self.enrolment_mark, "") {
                         tracing::warn!("cannot write {}: {error}", self.enrolment_mark.display());
@@ -90,15 +92,18 @@ impl Dialler {
             if error.is::<Refusal>() {
                 return error;
             }
-            tracing::warn!("no link to {}: {error:#}", self.endpoint);
-            sleep(pause).await;
-            pause = LAST_RETRY.min(pause * 2);
+            tracing::warn!("no link to {endpoint}: {error:#}");
+            turn = (turn + 1) % self.endpoints.len();
+            if turn == 0 {
+                sleep(pause).await;
+                pause = LAST_RETRY.min(pause * 2);
+            }
         }
     }
 
-    async fn connect(&self) -> Result<(Socket, Session)> {
-        let (stream, local_address) = self.endpoint.dial(self.pin).await?;
-        let (mut socket, _) = tokio_tungstenite::client_async(self.endpoint.url(), stream).await?;
+    async fn connect(&self, endpoint: &Endpoint) -> Result<(Socket, Session)> {
+        let (stream, local_address) = endpoint.dial(self.pin).await?;
+        let (mut socket, _) = tokio_tungstenite::client_async(endpoint.url(), stream).await?;
         let FromController::Challenge { nonce, .. } = next_message(&mut socket).await? else {
             bail!("expected a challenge");
         };

@@ -1,7 +1,7 @@
 //! A dialogue's messages over UDP. A thread of its own answers the peers while this node computes.
 
 use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use hoplab_dialogues::courier::{Courier, Datagram, Traffic};
@@ -111,8 +111,8 @@ impl Office {
         // Virtual nodes have the controller's clock, and a measured offset would only add error.
         let offset = scene.plan.clock.as_ref().filter(|_| !scene.node.meter.is_virtual);
         let ahead = offset.map_or(0, |clock| (clock.offset_ms * 1e6) as i64);
-        let own = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos() as u64;
-        let zero = (Instant::now(), own.saturating_add_signed(ahead.saturating_neg()));
+        let (then, own) = crate::clock::told();
+        let zero = (then, (own.as_nanos() as u64).saturating_add_signed(ahead.saturating_neg()));
         Ok(Self { orders, messages, thread: Service::spawn("courier", serve)?, zero })
     }
 

@@ -163,7 +163,8 @@ impl Prober {
         // If the real-time clock was set in between, only the monotonic clock can be believed.
         let real_elapsed = Stamp::now().at.checked_sub(sent.stamp.at);
         let steady = real_elapsed.is_some_and(|real| real.abs_diff(elapsed) < CLOCK_SLACK);
-        let stamped = received.stamp.at.checked_sub(sent.stamp.at).filter(|_| steady);
+        let stamped = received.stamp.at.checked_sub(sent.stamp.at);
+        let stamped = stamped.filter(|&stamped| steady && stamped <= elapsed + CLOCK_SLACK);
         let by_kernel = stamped.is_some() && sent.stamp.by_kernel && received.stamp.by_kernel;
         let gross = stamped.unwrap_or(elapsed);
         let held = Some(reflection.held).filter(|&held| held <= gross).unwrap_or_default();

@@ -1,5 +1,7 @@
 """Plots of raw samples: distributions, and their course in time."""
 
+import math
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -10,10 +12,10 @@ from hoplab.bundle.contents import Contents
 from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.report.paper.cases import Case, Sweep, axis_of, spread_metrics
 from hoplab.report.paper.plot import MOST_SERIES, Kind, Panel, Plot, Series, chunks, some_of
-from hoplab.wire.results import Batch
+from hoplab.wire.results import samples_in
 
-Samples = dict[tuple[int, int, str], list[tuple[float, float | None]]]
-"""By trial, measurement and metric: times and values."""
+Samples = dict[tuple[int, int, str], np.ndarray]
+"""By trial, measurement and metric: rows of time and value. What was lost is NaN."""
 _GOODPUT = "received_bps"
 _MOST_POINTS = 1000
 _BINS = 40
@@ -21,13 +23,15 @@ _WIDE = 30
 
 
 def samples_of(contents: Contents) -> Samples:
-    found: Samples = defaultdict(list)
-    for trial, by_role in contents.batches.items():
-        for signed in (signed for batches in by_role.values() for signed in batches):
-            for sample in Batch.model_validate_json(signed.payload).samples:
-                key = trial, sample.step - FIRST_MEASUREMENT_STEP, sample.metric
-                found[key].append((sample.time_s, sample.value))
-    return found
+    flat: dict[tuple[int, int, str], array[float]] = defaultdict(lambda: array("d"))
+    for trial in contents.result.trials:
+        for _, signed in contents.batches(trial.index):
+            for sample in samples_in(signed.payload):
+                key = trial.index, sample["step"] - FIRST_MEASUREMENT_STEP, sample["metric"]
+                value = sample["value"]
+                flat[key].extend((sample["time_s"], math.nan if value is None else value))
+    found = {key: np.frombuffer(pairs).reshape(-1, 2) for key, pairs in flat.items()}
+    return defaultdict(lambda: np.empty((0, 2)), found)
 
 
 def sample_plots(sweep: Sweep, samples: Samples) -> Iterator[Plot]:
@@ -90,8 +94,8 @@ def _faceted(
 
 
 def pool(samples: Samples, case: Case, metric: str) -> np.ndarray:
-    every = (value for t in case.trials for _, value in samples[t.index, case.index, metric])
-    return np.sort([value for value in every if value is not None])
+    every = np.concatenate([samples[t.index, case.index, metric][:, 1] for t in case.trials])
+    return np.sort(every[~np.isnan(every)])
 
 
 def edges_of(values: np.ndarray) -> np.ndarray:
@@ -114,10 +118,12 @@ def fill_histogram(
 
 
 def fill_trace(samples: Samples, metric: str, scale: float, case: Case, series: Series) -> None:
-    found = sorted(samples[case.trials[0].index, case.index, metric], key=lambda each: each[0])
+    found = sorted(
+        samples[case.trials[0].index, case.index, metric].tolist(), key=lambda each: each[0]
+    )
     for part in chunks(found, len(found) // _MOST_POINTS + 1):
         # Thinning keeps each stretch's extremes, so that no spike goes missing.
-        known = sorted((value, time) for time, value in part if value is not None)
+        known = sorted((value, time) for time, value in part if not math.isnan(value))
         ends = sorted({(time, value) for value, time in known[:1] + known[-1:]})
         series.x += [time for time, _ in ends] or [part[0][0]]
         series.y += [value * scale for _, value in ends] or [None]

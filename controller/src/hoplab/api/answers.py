@@ -1,0 +1,54 @@
+"""Errors as answers. `detail` is always text for a person."""
+
+from dataclasses import asdict
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from sqlalchemy.exc import NoResultFound
+
+from hoplab.errors import BadInput, Conflict, Forbidden, NotFound, printable
+from hoplab.spec.problems import InvalidExperiment, quoted
+from hoplab.store.database import OUTAGE
+from hoplab.store.leader import Deposed
+from hoplab.web import pages
+
+EXPLAINED = (BadInput, Conflict, Forbidden, NoResultFound, RequestValidationError, Deposed, *OUTAGE)
+
+
+class Explanation(BaseModel):
+    detail: str
+
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    status: {"model": Explanation, "description": description}
+    for status, description in (("4XX", "Refused"), (422, "Malformed"), (503, "No database"))
+}
+
+
+async def explain(request: Request, error: Exception) -> Response:
+    body: dict[str, Any] = {"detail": str(error)}
+    match error:
+        case InvalidExperiment():
+            status, body["problems"] = 422, [asdict(problem) for problem in error.problems]
+        case RequestValidationError():
+            places = ((".".join(map(str, e["loc"])), e["msg"]) for e in error.errors()[:20])
+            status, body["detail"] = 422, "; ".join(f"{quoted(at)}: {why}" for at, why in places)
+        case NoResultFound():
+            status, body["detail"] = 404, "it has just been deleted"
+        case NotFound():
+            status = 404
+        case Forbidden():
+            status = 403
+        case Conflict():
+            status = 409
+        case BadInput():
+            status = 400
+        case _:
+            status, body["detail"] = 503, "the controller cannot reach its database"
+    body["detail"] = "\n".join(map(printable, body["detail"].split("\n")))
+    if pages.is_page(request):
+        return pages.error_page(request, status, body["detail"])
+    return JSONResponse(body, status)

@@ -1,0 +1,92 @@
+"""What every request passes first: the limits on size and rate, and the question of who asks.
+
+Whatever is not listed here as open is closed, also a route that forgets to ask for a role.
+"""
+
+import asyncio
+import math
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from hoplab.access import Caller
+from hoplab.api.answers import explain
+from hoplab.bundle.archive import LARGEST_IMPORT
+from hoplab.spec import limits
+from hoplab.store import tokens
+from hoplab.store.database import OUTAGE, Database
+from hoplab.throttle import Buckets
+from hoplab.web import pages, sign_in
+
+_OPEN = {"/healthz", "/docs", "/redoc", "/openapi.json", "/sign-in", "/sign-out"}
+_OPEN_FOLDERS = ("/static/", "/static-offline-docs/")
+_AGENTS = "/api/v1/agent"
+# JSON may spend six bytes on each byte of a file.
+_LARGEST_REQUEST = 8 * limits.FILE_BYTES
+_PER_SECOND, _BURST = 100, 1000
+_REFUSALS_PER_SECOND, _REFUSALS_BURST = 5, 300
+_PATIENCE_SECONDS = 0.25
+"""A request beyond the rate is held back, so a script that asks in turn is only slowed."""
+
+
+def _refuse(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
+    return JSONResponse({"detail": detail}, status, headers)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, database: Database) -> None:
+        self._app, self._database = app, database
+        self._requests = Buckets(_PER_SECOND, _BURST)
+        self._refusals = Buckets(_REFUSALS_PER_SECOND, _REFUSALS_BURST)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer: ASGIApp = self._app
+        if scope["type"] == "http":
+            try:
+                answer = await self._objection(request := Request(scope)) or answer
+            except OUTAGE as error:
+                answer = await explain(request, error)
+        elif scope["path"] != _AGENTS:
+            answer = WebSocketClose()
+        await answer(scope, receive, send)
+
+    async def _objection(self, request: Request) -> Response | None:
+        path, address = request.scope["path"], request.client.host if request.client else ""
+        # By the announced length, before the body is read.
+        limit = LARGEST_IMPORT if path == "/api/v1/bundles" else _LARGEST_REQUEST
+        if "transfer-encoding" in request.headers:
+            return _refuse(411, "give a Content-Length")
+        if int(request.headers.get("content-length", 0)) > limit:
+            return _refuse(413, f"the request is larger than the limit of {limit} bytes")
+        if path in _OPEN or path.startswith(_OPEN_FOLDERS):
+            return await _pace(self._requests, f"address {address}")
+        if not (caller := await self._identify(request)):
+            return await _pace(self._refusals, address, patience=0) or _challenge(request)
+        if caller.kind != "user" and (caller.kind, path) != ("metrics", "/metrics"):
+            return _refuse(403, f"this needs a user token, not the {caller.kind} token")
+        request.state.caller = caller
+        return await _pace(self._requests, f"user {caller.user}")
+
+    async def _identify(self, request: Request) -> Caller | None:
+        if pages.is_page(request):
+            secret = sign_in.secret_of(request)
+            return await self._database(tokens.caller_of_session, secret) if secret else None
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        return await self._database(tokens.caller_of, token) if scheme.lower() == "bearer" else None
+
+
+def _challenge(request: Request) -> Response:
+    if pages.is_page(request):
+        return sign_in.ask(request)
+    why = "the token is missing or unknown, has expired, or was revoked"
+    return _refuse(401, why, {"WWW-Authenticate": "Bearer"})
+
+
+async def _pace(buckets: Buckets, key: str, patience: float = _PATIENCE_SECONDS) -> Response | None:
+    if (wait := buckets[key].take(patience)) > patience:
+        return _refuse(429, "too many requests", {"Retry-After": str(math.ceil(wait))})
+    if wait:
+        await asyncio.sleep(wait)
+    return None

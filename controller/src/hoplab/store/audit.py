@@ -1,0 +1,25 @@
+"""The audit log. An entry is written in the transaction of the change that it records."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from hoplab.access import AuditEntry
+from hoplab.store.tables import Audit
+
+_LONGEST = 500
+
+
+def note(session: Session, actor: str, action: str, subject: object, detail: str = "") -> None:
+    entry = Audit(
+        actor=actor, action=action, subject=str(subject)[:_LONGEST], detail=detail[:_LONGEST]
+    )
+    session.add(entry)
+
+
+def page(session: Session, before: int | None, limit: int, actor: str | None) -> list[AuditEntry]:
+    found = select(Audit).order_by(Audit.id.desc()).limit(limit)
+    if before is not None:
+        found = found.where(Audit.id < before)
+    if actor:
+        found = found.where(Audit.actor == actor)
+    return [AuditEntry.model_validate(row, from_attributes=True) for row in session.scalars(found)]

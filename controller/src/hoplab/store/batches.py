@@ -1,0 +1,147 @@
+"""The batches that nodes signed, and the samples in them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from pydantic_core import to_json
+from sqlalchemy import ARRAY, Row, Text, delete, exists, func, literal, select, text
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import DataError
+from sqlalchemy.orm import Session
+
+from hoplab.analysis.reports import Filed, Shelf
+from hoplab.errors import NotFound, Refusal
+from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
+from hoplab.spec import limits
+from hoplab.store.database import Database
+from hoplab.store.tables import Batch, Lease, Run, RunNode, SetAside, Trial
+from hoplab.wire import results
+from hoplab.wire.base import Signed, Sitting
+
+_AT_ONCE = 8
+# PostgreSQL unpacks them several times faster than Python can send rows.
+_UNPACK = text("""
+    INSERT INTO samples (batch_id, measurement, metric, sequence, time_s, value, detail)
+    SELECT :batch, step - :first, metric, sequence, time_s, value, detail
+    FROM json_to_recordset(CAST(:samples AS json)) AS sample(step integer, metric text,
+        sequence bigint, time_s float8, value float8, detail json)""")
+
+
+def add(session: Session, node: UUID, signed: Signed, batch: results.Batch) -> None:
+    """Stores a batch once, however often it is uploaded.
+
+    It counts only if it comes under the lease that it was measured under. A later one is set aside.
+    """
+    if not (sitting := Sitting.parse(batch.run)):
+        raise Refusal("it names no run")
+    leased = exists().where(Lease.node_id == node, Lease.run_id == sitting.run)
+    part = select(RunNode.role, Run.sitting, leased.label("leased")).join(Run)
+    played = session.execute(part.where(Run.id == sitting.run, RunNode.node_id == node)).first()
+    if not played or played.role != batch.role or sitting.number > played.sitting:
+        raise Refusal("this node did not play that role in that run")
+    if batch.trial >= limits.TRIALS or batch.number >= 2**31:
+        raise Refusal("the run has no such trial")
+    # Shared, so that the trial can neither end nor be set aside until this is committed.
+    its = select(Trial.finished_at).filter_by(
+        run_id=sitting.run, index=batch.trial, sitting=sitting.number
+    )
+    trial = session.execute(its.with_for_update(read=True)).first()
+    if trial and played.leased and not trial.finished_at:
+        insert_one(session, sitting.run, signed, batch)
+    elif not (trial and _is_stored(session, Batch, _key(sitting.run, batch), signed)):
+        _add_late(session, sitting, signed, batch, has_trial=bool(trial))
+
+
+def _add_late(
+    session: Session, sitting: Sitting, signed: Signed, batch: results.Batch, has_trial: bool
+) -> None:
+    if not has_trial and sitting.number == session.get_one(Run, sitting.run).sitting:
+        raise Refusal("the run has no such trial")
+    if has_trial and (session.get_one(Trial, (sitting.run, batch.trial)).outcome or {}).get(
+        "nodes"
+    ):
+        raise Refusal("its trial has been judged, and takes no more")
+    key = _key(sitting.run, batch) | {"sitting": sitting.number}
+    _insert_once(session, SetAside, key, signed)
+
+
+def _key(run: UUID, batch: results.Batch) -> dict[str, Any]:
+    return {"run_id": run, "trial": batch.trial, "role": batch.role, "number": batch.number}
+
+
+def _is_stored(
+    session: Session, table: type[Batch | SetAside], key: dict[str, Any], signed: Signed
+) -> bool:
+    stored = session.scalar(select(table.payload).filter_by(**key))
+    if stored not in (None, signed.payload.encode()):
+        raise Refusal("another batch with this number is stored")
+    return stored is not None
+
+
+def _insert_once(
+    session: Session, table: type[Batch | SetAside], key: dict[str, Any], signed: Signed
+) -> int | None:
+    row = insert(table).values(**key, payload=signed.payload.encode(), signature=signed.signature)
+    if (made := session.scalar(row.on_conflict_do_nothing().returning(table.id))) is None:
+        _is_stored(session, table, key, signed)
+    return made
+
+
+def insert_one(session: Session, run: UUID, signed: Signed, batch: results.Batch) -> None:
+    if (made := _insert_once(session, Batch, _key(run, batch), signed)) and batch.samples:
+        samples = to_json(batch.samples).decode()
+        try:
+            session.execute(
+                _UNPACK, {"batch": made, "first": FIRST_MEASUREMENT_STEP, "samples": samples}
+            )
+        except DataError:
+            raise Refusal("a sample's name holds a NUL") from None
+
+
+def set_aside(session: Session, trial: Trial) -> None:
+    """Removes a trial that will be run again, and keeps what was signed of it."""
+    names = ("run_id", "trial", "role", "number", "payload", "signature")
+    theirs = select(*(getattr(Batch, name) for name in names), literal(trial.sitting))
+    theirs = theirs.filter_by(run_id=trial.run_id, trial=trial.index)
+    session.execute(
+        insert(SetAside).from_select([*names, "sitting"], theirs).on_conflict_do_nothing()
+    )
+    session.execute(delete(Trial).filter_by(run_id=trial.run_id, index=trial.index))
+
+
+def _rows(database: Database, run: UUID, trial: int, roles: Sequence[str]) -> Iterator[Row[Any]]:
+    place = func.array_position(literal(list(roles), ARRAY(Text)), Batch.role)
+    stored = select(Batch.id, Batch.role, Batch.payload, Batch.signature).select_from(Trial)
+    stored = stored.outerjoin(Batch).where(Trial.run_id == run, Trial.index == trial)
+    found = False
+    for row in database.stream(stored.order_by(place, Batch.number), _AT_ONCE):
+        found = True
+        if row.id is not None:
+            yield row
+    if not found:
+        raise NotFound(f"run {run} was deleted while it was being read")
+
+
+def signed_of(
+    database: Database, run: UUID, roles: Sequence[str], trial: int
+) -> Iterator[tuple[str, Signed]]:
+    for row in _rows(database, run, trial, roles):
+        yield row.role, Signed(payload=row.payload.decode(), signature=row.signature)
+
+
+def filed_of(
+    database: Database, run: UUID, roles: Sequence[str], trial: int
+) -> dict[str, list[Filed]]:
+    """By role."""
+
+    def payload(session: Session, batch: int) -> bytes:
+        return session.get_one(Batch, batch).payload
+
+    filed, shelf = defaultdict(list), Shelf()
+    for row in _rows(database, run, trial, roles):
+        batch = results.Batch.model_validate_json(row.payload)
+        filed[row.role].append(shelf.file(batch, partial(database.transact, payload, row.id)))
+    return filed
