@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest --ignore tests/fleet
 # Most system tests wait more than they compute, so a build runs beside them.
 SIDE_BY_SIDE := $(MAKE) --no-print-directory --jobs 2 --output-sync=target
 
-.PHONY: demo setup dist test test-slow test-fleet test-dist lint format schema dashboards bench fuzz
+.PHONY: demo setup dist test test-slow test-fleet test-dist lint format schema dashboards bench fuzz faults
 .PHONY: rust-tests python-tests slow-tests short-fuzz
 
 demo:
@@ -72,6 +72,10 @@ bench:
 	$(BIN)/python -m bench.packet_path
 	$(BIN)/python -m bench.air
 	$(BIN)/python -m bench.console
+	$(BIN)/python -m bench.scale
 
 fuzz: setup
 	scripts/fuzz
+
+faults: setup
+	HOPLAB_FAULTS=200 $(PYTEST) --capture=no tests/test_faults.py

@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from tests.harness import Hoplab, Lab
+from tests.serving import Corner, Server, new_database
 from tests.watched import Watched
 
 
@@ -33,4 +34,28 @@ def lab(_shared):
 @pytest.fixture(scope="session")
 def watched(tmp_path_factory):
     with contextlib.closing(Watched(tmp_path_factory.mktemp("watched"))) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def server(lab, tmp_path_factory):
+    """`hoplab serve`, with no node of its own."""
+    with contextlib.closing(Hoplab(tmp_path_factory.mktemp("server"))) as command:
+        yield Server(command, new_database(lab.database_url()))
+
+
+@pytest.fixture
+def own_server(lab, fresh):
+    return Server(fresh, new_database(lab.database_url()))
+
+
+@pytest.fixture
+def remote(server):
+    """The command, as the admin of `server`."""
+    return server.hoplab
+
+
+@pytest.fixture
+def corner(server):
+    with contextlib.closing(Corner(server)) as made:
         yield made

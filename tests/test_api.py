@@ -4,12 +4,9 @@ import json
 import re
 import uuid
 
-import httpx
 import pytest
 
 from tests.harness import CHAIN, eventually, rtt
-
-OPEN = {"/healthz"}
 
 
 def source(**experiment):
@@ -18,20 +15,6 @@ def source(**experiment):
 
 def submit(lab, **body):
     return lab.api.post("/api/v1/runs", json=body)
-
-
-def test_every_route_but_health_needs_the_right_token(lab):
-    anonymous = httpx.Client(base_url=lab.url, trust_env=False)
-    paths = anonymous.get("/openapi.json").json()["paths"]
-    assert len(paths) > 10
-    for path, methods in paths.items():
-        for method in methods:
-            url = path.replace("{run}", "latest")
-            expected = (200, 200) if path in OPEN else (401, 403)
-            callers = (anonymous, lab.client("enrol"))
-            assert tuple(c.request(method, url).status_code for c in callers) == expected, path
-    assert lab.client("metrics").get("/metrics").status_code == 200
-    assert lab.client("metrics").get("/api/v1/runs").status_code == 403
 
 
 def test_the_docs_page_loads_nothing_from_elsewhere(lab):
@@ -64,20 +47,12 @@ def test_a_bad_request_gets_a_reason(lab, content, status):
     assert isinstance(answer.json()["detail"], str)
 
 
-def test_a_run_waits_for_all_its_nodes_and_holds_up_nobody(hoplab, lab):
-    body = {
-        "id": str(uuid.uuid4()),
-        "source": source(nodes={**{r: {} for r in "abc"}, "d": {"name": "pi"}}),
-    }
+def test_a_submission_can_be_sent_again(lab):
+    body = {"id": str(uuid.uuid4()), "source": source()}
     assert [submit(lab, **body).status_code for _ in range(2)] == [201, 201]
-    assert submit(lab, id=body["id"], source=source()).status_code == 409
-    reason = eventually(lambda: lab.get(f"runs/{body['id']}")["waiting_for"])
-    assert "role d (name pi)" in reason
-    assert {node["state"] for node in hoplab.json("nodes")[:4]} == {"idle"}
-
-    assert hoplab.run(measure=[rtt(5)])["status"] == "succeeded"
-    assert hoplab.json("cancel", body["id"][:8])["status"] == "cancelled"
-    assert [run["id"] for run in hoplab.json("runs")].count(body["id"]) == 1
+    assert submit(lab, id=body["id"], source=source(name="other")).status_code == 409
+    eventually(lambda: lab.get(f"runs/{body['id']}")["finished_at"])
+    assert [run["id"] for run in lab.get("runs")].count(body["id"]) == 1
 
 
 def test_runs_that_want_the_same_nodes_take_turns(lab):

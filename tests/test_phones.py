@@ -101,13 +101,9 @@ def test_a_phone_refuses_what_a_stranger_sends_and_a_dead_link_is_named(room):
 def test_the_scheduler_spares_the_phone_and_says_what_it_lacks(room):
     run = room.hoplab.run(**with_phone_as(None, "abd"), measure=[rtt(1)])
     assert [node["name"] for node in run["nodes"].values()] == NAMES[:3]
-    process = room.hoplab.start_run(
-        **with_phone_as("a", "ad"), protocol="scp", measure=[flow("tcp")]
-    )
-    why = eventually(lambda: room.hoplab.json("runs")[0]["waiting_for"])
-    assert "a-phone lacks tun (the agent has no privileges" in why
-    room.hoplab("cancel", "latest")
-    room.hoplab.finish(process, status=1)
+    signed = with_phone_as("a", "ad") | {"protocol": "scp", "measure": [flow("tcp")]}
+    refused = room.hoplab("run", room.hoplab.write(signed), status=2)
+    assert "a-phone lacks tun (the agent has no privileges" in refused.stderr
     assert "fix: run the agent with sudo" in room.hoplab("doctor").stdout
 
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import signal
 
+import psutil
 import pytest
 
 from tests.harness import eventually, inside, rtt, wait_for_measurement
@@ -69,9 +70,11 @@ def test_strangers_are_turned_away_on_both_sides(room):
     assert "loopback only" in plain.stderr
 
 
-def test_a_killed_agent_restores_its_node_at_its_next_start(room):
+def test_an_agent_killed_with_its_guard_restores_its_node_at_its_next_start(room):
     before = room.state("pi")
     process = start_measuring(room, rtt(600, "100ms"))
+    for guard in psutil.Process(room.agents["pi"].pid).children():
+        guard.kill()
     room.agents["pi"].kill()
     room.agents["pi"].wait()
     assert all(now != then for now, then in zip(room.state("pi"), before, strict=True))
@@ -93,9 +96,9 @@ def test_a_run_outlasts_a_broken_control_connection(room):
 
 
 @pytest.mark.slow
-def test_when_the_controller_dies_leases_lapse_and_spools_wait_for_its_return(room):
+def test_when_the_controller_dies_leases_lapse_and_the_run_resumes_at_its_return(room):
     before = room.state("laptop")
-    process = start_measuring(room, rtt(600, "100ms"))
+    process = start_measuring(room, rtt(80, "100ms"))
     room.server.send_signal(signal.SIGKILL)
     eventually(lambda: room.state("laptop") == before, seconds=2 * LEASE)
     spool = room.folder / "laptop/spool"
@@ -103,8 +106,7 @@ def test_when_the_controller_dies_leases_lapse_and_spools_wait_for_its_return(ro
     assert json.loads(json.loads(batches[0].read_text())["payload"])["samples"]
 
     room.serve()
-    assert (
-        room.hoplab.result_of(process, status=1)["error"] == "the controller stopped during the run"
-    )
-    eventually(lambda: not list(spool.iterdir()))
-    assert room.hoplab.run(**PAIR, measure=[rtt(5)])["status"] == "succeeded"
+    run = room.hoplab.result_of(process)
+    assert run["trials"][0]["measurements"][0]["received"] == 80
+    assert "trial 0 was begun again" in run["warnings"][0]
+    assert not list(spool.iterdir())

@@ -34,8 +34,8 @@ class Manifest(BaseModel):
     rows: dict[str, int]
 
     def __str__(self) -> str:
-        counts = ", ".join(f"{self.rows[name]:,} {name}" for name in ("runs", "samples", "nodes"))
-        return f"{'the one-machine lab' if self.kind == 'lab' else 'the controller'}: {counts}"
+        counts = ", ".join(f"{name}: {self.rows[name]:,}" for name in ("runs", "samples", "nodes"))
+        return f"{'the one-machine lab' if self.kind == 'lab' else 'the controller'} ({counts})"
 
 
 @contextlib.asynccontextmanager

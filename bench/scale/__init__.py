@@ -1,0 +1,1 @@
+"""How large a lab one controller on this machine can serve."""
