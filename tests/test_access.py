@@ -1,6 +1,6 @@
 """Who may do what: users, tokens, nodes, the audit log, and the limits on requests."""
 
-import concurrent.futures
+import contextlib
 import json
 import re
 import subprocess
@@ -10,9 +10,13 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 from fastapi.routing import iter_route_contexts
+from starlette.responses import Response
 from starlette.routing import Mount, WebSocketRoute
+from starlette.testclient import TestClient
 
+from hoplab.api import gate
 from hoplab.api.app import create_app
+from hoplab.store.database import Database
 from tests.harness import BIN, CHAIN, eventually, rtt
 from tests.serving import Corner, Puppet
 
@@ -180,22 +184,23 @@ def test_only_its_owner_or_an_admin_changes_a_run(server, corner):
     assert server.admin.delete("/api/v1/users/admin").status_code == 409
 
 
-def test_a_flood_is_refused_and_holds_up_nobody_else(own_server):
-    stranger, (_, eager) = own_server.client("hoplab.0.0"), own_server.user("viewer")
-    answers = [stranger.get("/api/v1/me") for _ in range(400)]
+def test_guessing_tokens_is_cut_short_and_holds_up_no_user(own_server):
+    stranger = own_server.client("hoplab.0.0")
+    answers = [stranger.get("/api/v1/me") for _ in range(500)]
     assert (answers[0].status_code, {a.status_code for a in answers}) == (401, {401, 429})
     assert all(int(a.headers["Retry-After"]) > 0 for a in answers if a.status_code == 429)
+    assert own_server.get("me")["name"] == "admin"
 
-    def until_refused(_):
-        nonlocal refused
-        while not refused and time.monotonic() < deadline:
-            refused |= eager.get("/api/v1/nothing").status_code == 429
 
-    refused, deadline = False, time.monotonic() + 120
-    with concurrent.futures.ThreadPoolExecutor(40) as pool:
-        list(pool.map(until_refused, range(40)))
-    assert refused and own_server.get("me")["name"] == "admin"
-    assert {eager.get("/api/v1/me").status_code for _ in range(60)} == {200}
+def test_each_user_has_a_rate_of_their_own(server, monkeypatch):
+    # The real rate is more than a busy machine can ask.
+    monkeypatch.setattr(gate, "_PER_SECOND", 0.01)
+    monkeypatch.setattr(gate, "_BURST", 3)
+    with contextlib.closing(Database(server.database)) as database:
+        client = TestClient(gate.Gate(Response(), database))
+        for _, user in (server.user("viewer"), server.user("viewer")):
+            answers = [client.get("/api/v1/me", headers=user.headers) for _ in range(4)]
+            assert [answer.status_code for answer in answers] == [200, 200, 200, 429]
 
 
 @pytest.mark.slow

@@ -77,8 +77,7 @@ def test_no_fault_loses_a_sample_hangs_a_run_or_leaves_a_node_changed(stand):
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGSTOP], ids=["stopped", "frozen"])
 def test_a_second_controller_takes_over_and_the_first_cannot_interfere(stand, how):
-    stand.servers.sort(key=lambda server: server is stand.leader)
-    other, leader = stand.servers
+    other, leader = stand.servers = sorted(stand.servers, key=lambda each: each is stand.leader)
     run = other.post("runs", source=json.dumps(EXPERIMENT | {"repeat": 2}))["id"]
     eventually(lambda: stand.get(f"runs/{run}/progress")["trials_finished"])
     earlier = stand.get(f"runs/{run}")
