@@ -60,7 +60,7 @@ def measure(count: int) -> None:
         server, times = Server(hoplab), defaultdict(list)
         arguments = (count, server.port, server.token("enrol"))
         (fleet := multiprocessing.Process(target=simulate, args=arguments)).start()
-        eventually(lambda: sum(n["state"] == "idle" for n in server.get("nodes")) == count)
+        eventually(lambda: time.sleep(0.5) or len(server.get("nodes")) == count)
         server.post("nodes/n0/drain")
         waiting = {"nodes": {"a": {"name": "n0"}, "b": {}, "c": {}, "d": {}}, "measure": [rtt()]}
         run = server.post("runs", source=json.dumps(CHAIN | waiting))["id"]
@@ -71,6 +71,8 @@ def measure(count: int) -> None:
             times[name].append(1000 * (time.perf_counter() - due))
 
         paths = ["runs", f"runs/{run}", f"runs/{run}/progress", "me", "reservations"]
+        for path in ("nodes", *paths):
+            server.get(path)
         start, turns = time.perf_counter(), cycle(paths)
         with ThreadPoolExecutor(16) as pool:
             asked = []

@@ -2,13 +2,13 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict
+
+from hoplab.documented import Documented
 
 
-class Result(BaseModel):
-    model_config = ConfigDict(
-        use_attribute_docstrings=True, serialize_by_alias=True, validate_by_name=True
-    )
+class Result(Documented):
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
 
 class WalletResult(Result):

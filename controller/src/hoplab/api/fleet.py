@@ -1,26 +1,21 @@
 """Routes for nodes: the list, taking them out of service, the agents' WebSocket, live metrics."""
 
-import asyncio
 import contextlib
 from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Response, WebSocket, WebSocketDisconnect
-from prometheus_client import CollectorRegistry
-from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import Field
 from sqlalchemy.orm import Session
 
 from hoplab.analysis.result import NodeStatus
-from hoplab.api.context import Admin, Body, Parts
+from hoplab.api.context import Admin, Body, Controller, Parts
 from hoplab.errors import Conflict
 from hoplab.fleet.connection import Connection
-from hoplab.fleet.metrics import FleetCollector
-from hoplab.schedule.facts import natural_order
+from hoplab.fleet.metrics import CONTENT_TYPE, exposition
 from hoplab.spec.base import Text
 from hoplab.store import nodes, queue
 from hoplab.store.database import OUTAGE
-from hoplab.wire.messages import Inventory
 
 router = APIRouter(prefix="/nodes", tags=["nodes"])
 
@@ -29,31 +24,16 @@ class Why(Body):
     reason: Annotated[Text, Field(max_length=200)] = ""
 
 
-@router.get("")
-async def list_nodes(parts: Parts) -> list[NodeStatus]:
-    """Every enrolled node."""
+async def statuses(parts: Controller) -> list[tuple[NodeStatus, str]]:
     online = {agent.node for agent in parts.dispatcher.fleet.online}
+    return await parts.database(nodes.statuses, online)
 
-    def listed(session: Session) -> list[NodeStatus]:
-        found = [
-            NodeStatus(
-                name=node.name,
-                virtual=node.virtual,
-                public_key=node.public_key,
-                labels=node.labels,
-                **dict(inventory := Inventory.model_validate(node.inventory)),
-                abilities=sorted(inventory.abilities),
-                state="offline" if node.id not in online else "busy" if node.run_id else "idle",
-                run=node.run_id,
-                seen_at=node.seen_at,
-                condition=node.condition,
-                reason=node.reason,
-            )
-            for node in nodes.with_leases(session)
-        ]
-        return sorted(found, key=lambda node: natural_order(node.name))
 
-    return await parts.database(listed)
+@router.get("", response_model=list[NodeStatus])
+async def list_nodes(parts: Parts) -> Response:
+    """Every enrolled node."""
+    each = ",".join(text for _, text in await statuses(parts))
+    return Response(f"[{each}]", media_type="application/json")
 
 
 @router.post("/{name}/{action}", status_code=204)
@@ -77,10 +57,7 @@ async def change(
 
 async def metrics(parts: Parts) -> Response:
     """Live figures per node, for Prometheus. A metrics token will do."""
-    registry = CollectorRegistry()
-    registry.register(FleetCollector(parts.dispatcher.fleet))
-    text = await asyncio.to_thread(generate_latest, registry)
-    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(exposition(parts.dispatcher.fleet), media_type=CONTENT_TYPE)
 
 
 async def agent(parts: Parts, socket: WebSocket) -> None:

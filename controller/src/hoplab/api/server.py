@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import resource
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import get_args
 
@@ -36,6 +38,11 @@ class _Server(uvicorn.Server):
 def prepare_process() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("hoplab").setLevel(logging.INFO)
+    # With a thousand agents, a full collection stalls every request. So they are rare and short.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    # A request changes threads a dozen times, and waits this long for a busy one each time.
+    sys.setswitchinterval(0.0005)
     # The usual limit of 1,024 open files is too few for a thousand agents.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):

@@ -32,18 +32,21 @@ def run(
 
     Unless a controller is set, it runs on virtual nodes on this machine.
     """
-    from hoplab.spec.file import read
+    from hoplab.lab.lifeline import head_start
 
-    source, files, experiment = read(file)
     local = local or not controller
-    conduct(
-        experiment,
-        lambda client, run: client.submit(
-            run, source, file.name, virtual=local, files=files, priority=priority
-        ),
-        None if local else controller,
-        as_json=as_json,
-    )
+    with head_start() if local else contextlib.nullcontext():
+        from hoplab.spec.file import read
+
+        source, files, experiment = read(file)
+        conduct(
+            experiment,
+            lambda client, run: client.submit(
+                run, source, file.name, virtual=local, files=files, priority=priority
+            ),
+            None if local else controller,
+            as_json=as_json,
+        )
 
 
 def conduct(

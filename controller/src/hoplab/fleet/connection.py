@@ -71,8 +71,7 @@ class Connection:
     async def serve(self) -> None:
         """Returns after a refusal. Otherwise it ends with the socket's exception."""
         try:
-            async with asyncio.timeout(_HELLO_SECONDS):
-                node, hello = await self._handshake()
+            node, hello = await self._handshake()
             self._outbox.put_nowait(messages.Welcome(authority=self._authority))
             agent = self._fleet.connect(node, hello, self._outbox)
         except Refusal as refusal:
@@ -94,8 +93,9 @@ class Connection:
 
     async def _handshake(self) -> tuple[UUID, messages.Hello]:
         challenge = messages.Challenge(protocols=[PROTOCOL], nonce=secrets.token_bytes(32))
-        await self._socket.send_text(challenge.model_dump_json())
-        text = await self._socket.receive_text()
+        async with asyncio.timeout(_HELLO_SECONDS):
+            await self._socket.send_text(challenge.model_dump_json())
+            text = await self._socket.receive_text()
         if len(text) > _LONGEST_HELLO:
             raise Refusal(f"its hello is longer than {_LONGEST_HELLO} characters")
         try:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-
-from prometheus_client.metrics_core import Metric
-from prometheus_client.registry import Collector
+from functools import lru_cache
+from itertools import chain, starmap
 
 from hoplab.analysis.energy import WINS
 from hoplab.fleet.agents import Agent, Fleet
 from hoplab.wire.messages import Live
 
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 Sample = tuple[str, dict[str, str], float]
+_ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 _GAUGES = {
     "node_up": "1 while the node's agent is connected.",
@@ -51,23 +52,31 @@ _SET_BY_AGENT = (
 )
 
 
-class FleetCollector(Collector):
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+FAMILIES = {name: (f"hoplab_{name}", "gauge", text) for name, text in _GAUGES.items()} | {
+    name: (f"hoplab_{name}_total", "counter", text) for name, text in _COUNTERS.items()
+}
+"""Each one's series, type and meaning."""
 
-    def collect(self) -> Iterator[Metric]:
-        families = {
-            name: Metric(f"hoplab_{name}", text, kind)
-            for kind, texts in (("gauge", _GAUGES), ("counter", _COUNTERS))
-            for name, text in texts.items()
-        }
-        nodes = [(agent.hello.name, _samples(agent)) for agent in self._fleet.shown]
-        nodes += [(name, _absence(seen)) for name, seen in self._fleet.missing.values()]
-        for node, samples in nodes:
-            for name, labels, value in samples:
-                series = families[name].name + ("_total" if name in _COUNTERS else "")
-                families[name].add_sample(series, {"node": node} | labels, value)
-        yield from families.values()
+
+def exposition(fleet: Fleet) -> str:
+    """In Prometheus' text format. Its client library takes half a second for a thousand nodes."""
+    lines = {
+        name: [f"# HELP {series} {text}\n# TYPE {series} {kind}\n"]
+        for name, (series, kind, text) in FAMILIES.items()
+    }
+    nodes = [(agent.hello.name, _samples(agent)) for agent in fleet.shown]
+    nodes += [(name, _absence(seen)) for name, seen in fleet.missing.values()]
+    for node, samples in nodes:
+        own = _label("node", node)
+        for name, more, value in samples:
+            labels = ",".join(sorted([own, *starmap(_label, more.items())])) if more else own
+            lines[name].append(f"{FAMILIES[name][0]}{{{labels}}} {float(value)!r}\n")
+    return "".join(chain.from_iterable(lines.values()))
+
+
+@lru_cache(maxsize=4096)
+def _label(key: str, value: str) -> str:
+    return f'{key}="{value.translate(_ESCAPES)}"'
 
 
 def _absence(seen: datetime) -> Iterator[Sample]:

@@ -116,10 +116,12 @@ class Lab:
                 # Runs from the console or the API hold no lifeline.
                 with contextlib.suppress(DBAPIError):
                     wanted.append(await self._controller.database(queue.most_virtual_roles))
+            if watching := any(need.prometheus for need in needs):
+                await self._prometheus.start()
             await self._nodes.resize(max(wanted, default=0))
             await self._nodes.wait_until_online()
-            if any(need.prometheus for need in needs):
-                await self._prometheus.start()
+            if watching:
+                await self._prometheus.wait_until_up()
 
 
 async def _serve(folder: Folder, first_user: socket.socket) -> None:
@@ -167,7 +169,7 @@ def main() -> None:
         os.dup2(nothing.fileno(), sys.stdin.fileno())
     try:
         folder = Folder(Path(sys.argv[1]))
-        if _take_over(folder):
+        if first_user.recv(1, socket.MSG_PEEK) and _take_over(folder):
             asyncio.run(_serve(folder, first_user))
     except HoplabError as error:
         log.error("%s", error)

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 CONTROL_SOCKET = "control.sock"
 _ATTEMPTS = 10
+_Reached = tuple[socket.socket, subprocess.Popen[bytes] | None]
+_early: list[_Reached] = []
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,23 @@ def check_fit(experiment: "Experiment") -> None:
 
 
 @contextlib.contextmanager
+def head_start() -> Iterator[None]:
+    """Lets the lab's process load while the command does. It starts nothing until it is asked."""
+    if sys.platform == "linux":
+        with contextlib.suppress(HoplabError, OSError):
+            _early.append(_reach(Folder(home() / "lab")))
+    try:
+        yield
+    finally:
+        while _early:
+            connection, process = _early.pop()
+            connection.close()
+            if process:
+                process.kill()
+                process.wait()
+
+
+@contextlib.contextmanager
 def local_lab(needs: Needs) -> Iterator[LocalLab]:
     """If this is the lab's last user, leaving waits until all its servers have ended."""
     if sys.platform != "linux":
@@ -74,7 +93,7 @@ def local_lab(needs: Needs) -> Iterator[LocalLab]:
     folder = Folder(home() / "lab")
     # A lab that is just ending, or that lost the race to start, hangs up without an answer.
     for _ in range(_ATTEMPTS):
-        connection, process = _reach(folder)
+        connection, process = _early.pop() if _early else _reach(folder)
         with connection:
             if not (answer := _ask(connection, needs)):
                 if process and process.wait():
@@ -96,7 +115,7 @@ def local_lab(needs: Needs) -> Iterator[LocalLab]:
     raise HoplabError(f"the lab does not answer: {programs.last_words(folder.log('lab'))}")
 
 
-def _reach(folder: Folder) -> tuple[socket.socket, subprocess.Popen[bytes] | None]:
+def _reach(folder: Folder) -> _Reached:
     if connection := folder.connect(CONTROL_SOCKET):
         return connection, None
     ours, theirs = socket.socketpair()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import shutil
 import signal
@@ -9,8 +10,6 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
-
-import httpx
 
 from hoplab.errors import HoplabError
 
@@ -90,17 +89,24 @@ async def start(command: Sequence[str], log: Path, **options: Any) -> Process:
         )
 
 
+def _fetch(url: str) -> Any:
+    # httpx takes a tenth of a second to load, and every start of the lab would wait for it.
+    from urllib.request import ProxyHandler, build_opener
+
+    with build_opener(ProxyHandler({})).open(url, timeout=5) as answer:
+        return json.load(answer)
+
+
 async def wait_for_answer(
     name: str, server: Process, log: Path, url: str, ready: Callable[[Any], bool] = bool
 ) -> None:
     """Until `url` gives JSON that `ready` accepts."""
     deadline = asyncio.get_running_loop().time() + _START_SECONDS
-    async with httpx.AsyncClient(trust_env=False) as client:
-        while server.returncode is None and asyncio.get_running_loop().time() < deadline:
-            with contextlib.suppress(httpx.HTTPError):
-                if ready((await client.get(url)).raise_for_status().json()):
-                    return
-            await asyncio.sleep(0.05)
+    while server.returncode is None and asyncio.get_running_loop().time() < deadline:
+        with contextlib.suppress(OSError, ValueError):
+            if ready(await asyncio.to_thread(_fetch, url)):
+                return
+        await asyncio.sleep(0.02)
     raise HoplabError(f"{name} did not start: {last_words(log)}")
 
 

@@ -14,10 +14,11 @@ class Prometheus:
     def __init__(self, folder: Folder, controller: str, token: str) -> None:
         self._folder, self._controller, self._token = folder, controller, token
         self._process: programs.Process | None = None
+        self._answers = False
         self.url: str | None = None
 
     async def start(self) -> None:
-        """Returns once it answers queries. Does nothing if it is running."""
+        """Does nothing if it is running."""
         if self._process and self._process.returncode is None:
             return
         job = {
@@ -44,8 +45,12 @@ class Prometheus:
             cwd=self._folder.path,
             pass_fds=(self._folder.lock,),
         )
-        self.url = f"http://{address}"
-        await self._wait_for(lambda targets: True)
+        self.url, self._answers = f"http://{address}", False
+
+    async def wait_until_up(self) -> None:
+        if not self._answers:
+            await self._wait_for(lambda targets: True)
+            self._answers = True
 
     async def wait_for_first_scrape(self) -> None:
         """Prometheus looks for its targets only five seconds after it has started."""

@@ -29,6 +29,7 @@ def networks(setting: Setting, point: Point) -> dict[str, Network]:
     bluetooth = adapters(setting, point)
     mtu = min(ready.link.mtu for ready in setting.nodes.values())
     next_hops = {destination: topology.next_hops(destination) for destination in addresses}
+    texts = {role: str(address) for role, address in addresses.items()}
     babel = point.babel and Babel(port=layout.BABEL_PORT, hello_ms=point.babel.hello // 10**6)
 
     def network(role: str) -> Network:
@@ -44,7 +45,7 @@ def networks(setting: Setting, point: Point) -> dict[str, Network]:
                 for n in neighbours
             ],
             routes=[
-                Route(to=addresses[destination], via=addresses[via[role]])
+                Route(to=texts[destination], via=texts[via[role]])
                 for destination, via in next_hops.items()
                 if role in via and destination not in audible
             ],

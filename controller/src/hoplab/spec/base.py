@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     ValidationInfo,
@@ -14,17 +13,17 @@ from pydantic import (
     model_validator,
 )
 
+from hoplab.documented import Documented
 from hoplab.spec.problems import quoted, suggest
 
 _NAME = re.compile(r"\w[\w.-]{0,62}")
 
 
-class Section(BaseModel):
+class Section(Documented):
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
         validate_default=True,
         str_strip_whitespace=True,
     )

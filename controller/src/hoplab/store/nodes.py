@@ -1,16 +1,19 @@
 """Enrolled nodes, and taking them out of service."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import json
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from sqlalchemy import ARRAY, Uuid, all_, delete, func, literal, select, update
+from sqlalchemy import ARRAY, Text, Uuid, all_, delete, func, literal, select, update
 from sqlalchemy.orm import Session
 
 from hoplab.access import CONTROLLER, Caller
+from hoplab.analysis.result import NodeStatus
 from hoplab.errors import NotFound, Refusal
-from hoplab.schedule.facts import Absence, Candidate, folded
+from hoplab.schedule.facts import Absence, Candidate, folded, natural_order
 from hoplab.spec.base import fold
 from hoplab.spec.problems import quoted, suggest
 from hoplab.store import audit, tokens
@@ -113,10 +116,27 @@ def _array(nodes: Iterable[UUID]) -> Any:
     return literal(list(nodes), ARRAY(Uuid))
 
 
-def with_leases(session: Session) -> Sequence[Any]:
-    """Every node that is not revoked, with the run that holds it."""
-    everything = select(*Node.__table__.columns, Lease.run_id).outerjoin(Lease)
-    return session.execute(everything.where(_ENROLLED)).all()
+def statuses(session: Session, online: Collection[UUID]) -> list[tuple[NodeStatus, str]]:
+    """Every node that is not revoked, also as JSON."""
+    own = (Node.id, Node.name, Node.virtual, Node.public_key, Node.seen_at, Node.condition)
+    texts = (column.cast(Text).label(column.key) for column in (Node.labels, Node.inventory))
+    everything = select(*own, *texts, Node.reason, Lease.run_id.label("run")).outerjoin(Lease)
+    rows = session.execute(everything.where(_ENROLLED))
+    found = [_status(row, row.id in online) for row in rows]
+    return sorted(found, key=lambda each: natural_order(each[0].name))
+
+
+@lru_cache(maxsize=2048)
+def _status(node: Any, is_online: bool) -> tuple[NodeStatus, str]:
+    """Most rows are as they were, and a thousand take a quarter of a second to convert."""
+    inventory = Inventory.model_validate_json(node.inventory)
+    derived = {
+        "labels": json.loads(node.labels),
+        "abilities": sorted(inventory.abilities),
+        "state": "offline" if not is_online else "busy" if node.run else "idle",
+    }
+    status = NodeStatus.model_validate(node._asdict() | dict(inventory) | derived)
+    return status, status.model_dump_json()
 
 
 def real_ones(session: Session) -> dict[UUID, tuple[str, datetime]]:

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from hoplab.analysis.conditions import HOT_CELSIUS, LOW_BATTERY_PERCENT
 from hoplab.analysis.result import UNFINISHED, NodeStatus, Status
 from hoplab.api.context import Parts
-from hoplab.api.fleet import list_nodes
+from hoplab.api.fleet import statuses
 from hoplab.api.runs import Search
 from hoplab.store import history, reservations
 from hoplab.web.pages import page
@@ -39,7 +39,7 @@ def _troubles(node: NodeStatus, gauges: Mapping[str, float], silent: float) -> I
 async def fleet(request: Request, parts: Parts) -> Response:
     agents = {agent.hello.name: agent for agent in parts.dispatcher.fleet.shown}
     rows = []
-    for node in await list_nodes(parts):
+    for node, _ in await statuses(parts):
         agent = agents.get(node.name)
         # The one-machine lab makes and removes virtual nodes as runs need them.
         if node.virtual and node.state == "offline" and parts.is_one_machine:

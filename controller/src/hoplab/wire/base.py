@@ -58,13 +58,17 @@ U16 = Annotated[int, Field(ge=0, lt=2**16)]
 U32 = Annotated[int, Field(ge=0, lt=2**32)]
 U64 = Annotated[int, Field(ge=0, lt=2**64)]
 Mac = Annotated[str, Field(pattern="^[0-9a-f]{2}(:[0-9a-f]{2}){5}$")]
+AddressText = Annotated[
+    str, Field(pattern=r"^([0-9]{1,3}\.){3}[0-9]{1,3}$", json_schema_extra={"format": "ipv4"})
+]
+"""For lists that grow with the square of the nodes, where IPv4Address is too slow."""
 Side = Literal["client", "server"]
 
 
 class Wire(BaseModel):
     """Unknown fields are ignored, so that either side may add some."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class Task(Wire):

@@ -11,6 +11,7 @@ from hoplab.wire.base import (
     U16,
     U32,
     U64,
+    AddressText,
     Bytes,
     Mac,
     PathSettings,
@@ -70,8 +71,8 @@ class Babel(Wire):
 
 
 class Route(Wire):
-    to: IPv4Address
-    via: IPv4Address
+    to: AddressText
+    via: AddressText
 
 
 class Network(Wire):

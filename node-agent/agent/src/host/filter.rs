@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::{Interfaces, process};
 use crate::wire::{Mac, Network, Plan};
@@ -35,7 +35,7 @@ impl NeighbourFilter {
 }
 
 pub struct Filter {
-    first_seen: OnceCell<Value>,
+    first_seen: OnceCell<String>,
 }
 
 pub struct Reading {
@@ -52,13 +52,15 @@ impl Filter {
 
     pub fn read(&self, probe_port: u16) -> Reading {
         let listed = process::run("nft", &["--json", "list", "table", "netdev", "hoplab"], "");
-        let Some(mut table) = listed.ok().and_then(|json| serde_json::from_str(&json).ok()) else {
+        let Ok(table) = listed else {
             return Reading { intact: false, dropped_probes: BTreeMap::new() };
         };
-        let dropped_probes = dropped_probes(&table, probe_port);
         // What remains includes the handles, which differ if a rule was removed and put back.
-        strip_counters(&mut table);
-        Reading { intact: *self.first_seen.get_or_init(|| table.clone()) == table, dropped_probes }
+        let rules = without_counts(&table);
+        Reading {
+            intact: *self.first_seen.get_or_init(|| rules.clone()) == rules,
+            dropped_probes: dropped_probes(&table, probe_port).unwrap_or_default(),
+        }
     }
 }
 
@@ -115,24 +117,41 @@ fn ruleset(interfaces: &Interfaces, plan: &Plan, shared: bool) -> String {
     format!("{REMOVE}table netdev hoplab {{\n{table}{chains}}}\n")
 }
 
-fn dropped_probes(table: &Value, port: u16) -> BTreeMap<Mac, u64> {
-    let name = format!("probes_{port}");
-    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
-    let sets = items(&table["nftables"]).into_iter().filter(|item| item["set"]["name"] == name);
-    let count = |element: Value| {
-        let mac = element["elem"]["val"].as_str()?.to_owned().try_into().ok()?;
-        Some((mac, element["elem"]["counter"]["packets"].as_u64()?))
-    };
-    sets.flat_map(|item| items(&item["set"]["elem"])).filter_map(count).collect()
+/// Typed, since a tree of JSON values takes megabytes for hundreds of nodes.
+fn dropped_probes(table: &str, port: u16) -> Option<BTreeMap<Mac, u64>> {
+    #[derive(Deserialize)]
+    struct Listing<'a> {
+        #[serde(borrow)]
+        nftables: Vec<Item<'a>>,
+    }
+    #[derive(Deserialize)]
+    struct Item<'a> {
+        #[serde(borrow)]
+        set: Option<Set<'a>>,
+    }
+    #[derive(Deserialize)]
+    struct Set<'a> {
+        name: &'a str,
+        #[serde(borrow)]
+        elem: Option<&'a serde_json::value::RawValue>,
+    }
+    #[derive(Deserialize)]
+    struct Element {
+        elem: Counted,
+    }
+    #[derive(Deserialize)]
+    struct Counted {
+        val: Mac,
+        counter: BTreeMap<String, u64>,
+    }
+    let (listing, name) = (serde_json::from_str::<Listing>(table).ok()?, format!("probes_{port}"));
+    let set = listing.nftables.into_iter().filter_map(|item| item.set).find(|s| s.name == name)?;
+    let elements: Vec<Element> = serde_json::from_str(set.elem?.get()).ok()?;
+    elements.iter().map(|each| Some((each.elem.val, *each.elem.counter.get("packets")?))).collect()
 }
 
-fn strip_counters(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(strip_counters),
-        Value::Object(fields) => {
-            fields.remove("counter");
-            fields.values_mut().for_each(strip_counters);
-        }
-        _ => {}
-    }
+fn without_counts(table: &str) -> String {
+    let mut parts = table.split("\"counter\":");
+    let first = parts.next();
+    first.into_iter().chain(parts.filter_map(|part| Some(part.split_once('}')?.1))).collect()
 }
