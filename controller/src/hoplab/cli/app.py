@@ -1,5 +1,6 @@
 """The `hoplab` command. Each verb imports what it needs when it runs, to keep `--help` quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -84,6 +85,8 @@ def _options(
 
 
 def main() -> None:
+    # Loading modules makes many objects and no garbage.
+    gc.set_threshold(50_000)
     # SIGINT too: a shell starts background commands with it ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
