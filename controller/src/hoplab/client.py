@@ -1,5 +1,6 @@
 """A controller's API, as the commands use it."""
 
+import base64
 import contextlib
 import ipaddress
 import re
@@ -13,6 +14,7 @@ from uuid import UUID
 
 import httpx
 
+from hoplab.analysis.leavings import LogEntry
 from hoplab.analysis.result import UNFINISHED, NodeStatus, RunProgress, RunResult, RunSummary
 from hoplab.errors import BadInput, HoplabError, NotFound
 
@@ -84,17 +86,25 @@ class Client:
         *,
         virtual: bool,
         files: Mapping[str, str] | None = None,
+        attachments: Mapping[str, bytes] | None = None,
         study: str | None = None,
         priority: str = "normal",
     ) -> RunProgress:
-        body = {"id": str(run), "source": source, "filename": filename, "virtual": virtual}
-        more = {"files": files or {}, "study": study} | _urgency(priority)
+        body = experiment_body(source, filename, files or {}, attachments or {})
+        more = {"id": str(run), "virtual": virtual, "study": study} | _urgency(priority)
         return RunProgress.model_validate(self.request("POST", "runs", json=body | more))
 
     def replay(
-        self, original: UUID, run: UUID, *, virtual: bool, priority: str = "normal"
+        self,
+        original: UUID,
+        run: UUID,
+        *,
+        virtual: bool,
+        priority: str = "normal",
+        allow_commands: bool = False,
     ) -> RunProgress:
         body = {"id": str(run), "virtual": virtual} | _urgency(priority)
+        body |= {"allow_commands": True} if allow_commands else {}
         return RunProgress.model_validate(
             self.request("POST", f"runs/{original}/replay", json=body)
         )
@@ -143,6 +153,16 @@ class Client:
 
     def result(self, run: UUID | str) -> RunResult:
         return RunResult.model_validate(self.request("GET", _run_path(run)))
+
+    def logs(self, run: UUID | str, *, follow: bool = False) -> Iterator[LogEntry]:
+        """Trial by trial, as they ran. With `follow`, until the run ends."""
+        first, position = self.progress(run), 0
+        for now in self.follow(first.id, 0) if follow else [first]:
+            # A trial that was cut short is not among the finished ones.
+            while position < now.trials_finished + (now.status not in UNFINISHED):
+                page = self.request("GET", f"runs/{first.id}/logs", params={"position": position})
+                yield from map(LogEntry.model_validate, page)
+                position += 1
 
     def links(self, run: UUID) -> dict[str, str]:
         """Where to watch a run. An older controller has no such places."""
@@ -212,6 +232,15 @@ class Client:
         raise kinds.get(response.status_code, HoplabError)(
             (body or {}).get("detail", response.text)
         )
+
+
+def experiment_body(
+    source: str, filename: str, files: Mapping[str, str], attachments: Mapping[str, bytes]
+) -> dict[str, Any]:
+    """An older controller knows no attachments."""
+    encoded = {path: base64.b64encode(data).decode() for path, data in attachments.items()}
+    body = {"source": source, "filename": filename, "files": files}
+    return body | {"attachments": encoded} if encoded else body
 
 
 def segment(text: object) -> str:

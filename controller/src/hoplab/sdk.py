@@ -17,8 +17,8 @@ from hoplab.bundle.verify import open_verified
 from hoplab.client import Client
 from hoplab.errors import HoplabError
 from hoplab.report import export
-from hoplab.spec.file import read
-from hoplab.spec.load import load
+from hoplab.report.unpack import unpack
+from hoplab.spec.file import interpret, read
 
 __all__ = ["Lab", "Run", "RunFailed"]
 
@@ -82,6 +82,15 @@ class Run:
         """As `samples`, with a row for each figure of each trial."""
         return self._frame(export.figure_rows, every_trial)
 
+    def logs(self) -> pandas.DataFrame:
+        """A row for each line that an agent or a program said."""
+        return pandas.DataFrame(entry.model_dump() for entry in self._client.logs(self.id))
+
+    def files(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Unpacks the output files and captures of an ended run, as `hoplab files` does."""
+        with self._client.bundle(self.id) as bundle:
+            return list(unpack(open_verified(bundle, f"run {self.id}"), Path(folder)))
+
     def _frame(
         self, rows_of: Callable[[Contents], Iterator[export.Row]], every_trial: bool
     ) -> pandas.DataFrame:
@@ -123,10 +132,13 @@ class Lab:
     def submit(
         self, experiment: str | os.PathLike[str] | Mapping[str, Any], *, priority: str = "normal"
     ) -> Run:
-        """Queues an experiment: the path of its file, or its keys as a mapping."""
+        """Queues an experiment: the path of its file, or its keys as a mapping.
+
+        The files that a mapping names are looked for in the current folder.
+        """
         if isinstance(experiment, Mapping):
             source, name = json.dumps(dict(experiment), indent=1, ensure_ascii=False), "experiment"
-            files, checked = dict[str, str](), load(source)
+            files, checked = interpret(source.encode(), Path(name))[1:]
         else:
             name, (source, files, checked) = Path(experiment).name, read(Path(experiment))
         run, nodes = uuid4(), None
@@ -136,7 +148,15 @@ class Lab:
             check_fit(checked)
             nodes = self._open.enter_context(contextlib.ExitStack())
             nodes.enter_context(local_lab(Needs(len(checked.nodes), run=str(run))))
-        self._client.submit(run, source, name, virtual=self._local, files=files, priority=priority)
+        self._client.submit(
+            run,
+            source,
+            name,
+            virtual=self._local,
+            files=files,
+            attachments=checked.files,
+            priority=priority,
+        )
         return Run(self._client, run, nodes)
 
     def run(self, reference: UUID | str = "latest") -> Run:

@@ -47,21 +47,6 @@ struct Ports {
     path_port: u16,
 }
 
-#[allow(unsafe_code)]
-fn packet_option<T>(socket: &OwnedFd, name: libc::c_int, value: &mut T, set: bool) -> Result<()> {
-    let (fd, mut length) = (socket.as_raw_fd(), size_of::<T>() as libc::socklen_t);
-    let value = std::ptr::from_mut(value).cast();
-    // SAFETY: the pointer is valid for `length` bytes, and callers pass plain integers.
-    let status = unsafe {
-        if set {
-            libc::setsockopt(fd, libc::SOL_PACKET, name, value, length)
-        } else {
-            libc::getsockopt(fd, libc::SOL_PACKET, name, value, &mut length)
-        }
-    };
-    Ok(Errno::result(status).map(drop)?)
-}
-
 /// iperf3 opens a UDP flow with one datagram of four bytes each way, and never repeats them. No
 /// measurement has datagrams that small.
 fn opens_udp_flow(packet: &[u8], path_port: u16) -> bool {
@@ -78,7 +63,7 @@ impl Ports {
         let socket = socket(AddressFamily::Packet, SockType::Raw, flags, SockProtocol::EthAll)
             .context("cannot open a packet socket")?;
         const PACKET_VNET_HDR: libc::c_int = 15;
-        packet_option(&socket, PACKET_VNET_HDR, &mut 1i32, true)?;
+        stamps::packet_option(&socket, PACKET_VNET_HDR, &mut 1i32, true)?;
         stamps::keep_stamped(&socket, 8 << 20)?;
         let interfaces: HashMap<_, _> = nix::ifaddrs::getifaddrs()?
             .filter_map(|found| Some((found.interface_name, *found.address?.as_link_addr()?)))
@@ -132,13 +117,6 @@ impl Ports {
     fn send(&self, to: usize, content: &[u8]) {
         let _ = sendto(self.socket.as_raw_fd(), content, &self.addresses[to], MsgFlags::empty());
     }
-
-    /// Since the last call.
-    fn dropped(&self) -> Result<u64> {
-        let mut received_and_dropped = [0u32; 2];
-        packet_option(&self.socket, libc::PACKET_STATISTICS, &mut received_and_dropped, false)?;
-        Ok(received_and_dropped[1].into())
-    }
 }
 
 pub fn run() -> Result<()> {
@@ -161,7 +139,7 @@ pub fn run() -> Result<()> {
         if watched[0].any() == Some(true) {
             let Some(line) = lines.next() else { return Ok(()) };
             let seed: Option<u64> = serde_json::from_str(&line?)?;
-            air.tally.overflowed += ports.dropped()?;
+            air.tally.overflowed += stamps::frames_dropped(&ports.socket)?;
             let tally = serde_json::to_string(&air.tally)?;
             // A backlog would spoil the next period. Dropped, TCP would send it again then.
             while let Some((to, due)) = air.take(u64::MAX, 0) {

@@ -46,6 +46,10 @@ pub struct Config {
     #[arg(long, env = "HOPLAB_STATE_DIR", default_value_os_t = default_state_dir())]
     pub state_dir: PathBuf,
 
+    /// More files and folders that users' programs may not read
+    #[arg(long, value_name = "PATH")]
+    hide: Vec<PathBuf>,
+
     /// This node shares its machine with others: count only its own processes as its CPU time
     #[arg(long)]
     pub r#virtual: bool,
@@ -58,6 +62,10 @@ pub struct Equipment {
     #[arg(long, env = "HOPLAB_METER", default_value = "auto")]
     pub meter: MeterChoice,
 
+    /// What the lab's users may run here, separated by commas [default: nothing]
+    #[arg(long, env = "HOPLAB_ALLOW", value_delimiter = ',', ignore_case = true)]
+    pub allow: Vec<Permission>,
+
     /// Where sysfs is mounted
     #[arg(long, env = "HOPLAB_SYSFS", default_value = "/sys")]
     pub sysfs: PathBuf,
@@ -69,6 +77,14 @@ pub struct Equipment {
     /// The host's network namespace, if the agent runs in another. Bluetooth exists only there
     #[arg(long, env = "HOPLAB_BLUETOOTH_NETNS")]
     pub bluetooth_netns: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Permission {
+    /// Their own programs, without privileges
+    Commands,
+    /// Those, and routing daemons, which may change this machine's network and read its traffic
+    Routing,
 }
 
 pub fn default_state_dir() -> PathBuf {
@@ -92,6 +108,11 @@ impl Config {
             Some(name) => Ok(name.clone()),
             None => Ok(nix::sys::utsname::uname()?.nodename().to_string_lossy().into_owned()),
         }
+    }
+
+    pub fn secrets(&self) -> Vec<PathBuf> {
+        let named = self.hide.iter().chain(&self.token_file).chain([&self.state_dir]);
+        named.filter_map(|path| path.canonicalize().ok()).collect()
     }
 
     /// Written once the controller has accepted this node.

@@ -4,9 +4,10 @@ use std::fs::File;
 
 use anyhow::{Result, ensure};
 
-use crate::config::Equipment;
+use crate::config::{Equipment, Permission};
 use crate::host::inventory::{content, field};
 use crate::host::{InterfaceName, process};
+use crate::programs;
 use crate::radio::{self, Owner, iw};
 use crate::sensors::{self, Reading};
 use crate::wire::{Check, MeterFacts};
@@ -99,11 +100,21 @@ pub fn checks(
     is_virtual: bool,
 ) -> Vec<Check> {
     let always = |ability, detail: &str| check(ability, Ok(detail.to_owned()));
+    let commands = commands(equipment, is_virtual);
+    let routing = match equipment.allow.contains(&Permission::Routing) {
+        true => filter().and(commands.clone()).map(|_| "runs users' routing daemons".to_owned()),
+        false => lack("its owner has not allowed them", "start the agent with --allow routing"),
+    };
     let mut checks = vec![
         always("relay", "probes, signs and relays in user space, with a neighbour filter"),
         always("crypto", "times cryptography"),
         always("dialogues", "signs contracts, and agrees on keys"),
+        always("overlap", "takes measurements at the same time"),
         check("filter", filter()),
+        check("timeline", filter().map(|_| "changes its links during a trial".to_owned())),
+        check("capture", filter().map(|_| "captures frames".to_owned())),
+        check("commands", commands),
+        check("routing", routing),
         check("tun", tun()),
         check("iperf3", program("iperf3", "iperf3")),
         check("babeld", filter().and_then(|_| program("babeld", "babeld"))),
@@ -129,6 +140,17 @@ pub fn checks(
         ]);
     }
     checks
+}
+
+fn commands(equipment: &Equipment, is_virtual: bool) -> Finding {
+    if equipment.allow.is_empty() {
+        return lack("its owner has not allowed them", "start the agent with --allow commands");
+    }
+    // Hundreds of virtual nodes would all find the same, and a trial finds it too.
+    match if is_virtual { Ok(()) } else { programs::try_confinement() } {
+        Ok(()) => Ok("runs users' programs, without privileges".to_owned()),
+        Err(error) => lack(error.to_string(), ""),
+    }
 }
 
 fn privileges() -> Result<(), Lack> {

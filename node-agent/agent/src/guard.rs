@@ -12,7 +12,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::getppid;
 
 use crate::config::default_state_dir;
-use crate::host::Journal;
+use crate::host::{Journal, process};
 use crate::signal::{poll_until, readable};
 
 const ATTEMPTS: u32 = 5;
@@ -68,8 +68,7 @@ pub struct Guard(Child);
 
 impl Guard {
     pub fn post(folder: &Path, seconds: Option<u32>) -> Result<Self> {
-        // This still leads to the program after an upgrade has replaced its file.
-        let mut command = Command::new("/proc/self/exe");
+        let mut command = Command::new(process::AGENT);
         // Under another name and in another group, it outlives `pkill hoplab-agent` and Ctrl-C.
         command.arg0("hoplab-guard").process_group(0).stdin(Stdio::piped());
         command.args(["restore", "--guard", "--state-dir"]).arg(folder);

@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod air;
+mod capture;
 mod clock;
 mod config;
 mod credentials;
@@ -13,15 +14,20 @@ mod host;
 mod identity;
 mod link;
 mod live;
+mod log;
 mod path;
 mod peers;
+mod programs;
 mod radio;
 mod recorder;
+mod routing;
 mod schemes;
 mod sensors;
 mod signal;
 mod spool;
+mod stage;
 mod stamps;
+mod strand;
 mod supervisor;
 mod tasks;
 mod trial;
@@ -52,6 +58,10 @@ enum Command {
     #[command(hide = true)]
     #[cfg(target_os = "linux")]
     Air,
+    /// Confine a user's program; the agent starts this
+    #[command(hide = true)]
+    #[cfg(target_os = "linux")]
+    Warden { order: String },
     /// Read protocol documents, one a line, and write each back as this agent understands it
     #[command(hide = true)]
     Reencode,
@@ -67,6 +77,8 @@ fn main() -> ExitCode {
         Command::Restore(options) => guard::run(&options),
         #[cfg(target_os = "linux")]
         Command::Air => air::run(),
+        #[cfg(target_os = "linux")]
+        Command::Warden { order } => programs::warden::run(&order),
         Command::Reencode => reencode(),
         Command::Scheme(options) => schemes::run(&options),
     };

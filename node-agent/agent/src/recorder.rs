@@ -1,62 +1,81 @@
 //! Signs a trial's results and puts them in the spool, batch by batch.
 
-use std::cell::{Cell, RefCell};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use hoplab_protocols::Claim;
 
-use crate::wire::{BATCH_CONTEXT, Batch, PROTOCOL, Plan, Sample, Signed, StepReport, TrialEnd};
+use crate::log::Log;
+use crate::wire::{
+    BATCH_CONTEXT, Batch, Bytes, FilePiece, PROTOCOL, Plan, Sample, Signed, StepReport, TrialEnd,
+};
 use crate::worker::Node;
 
 const SAMPLES_PER_BATCH: usize = 5_000;
 const CLAIMS_PER_BATCH: usize = 1_000;
+const FILE_BYTES_PER_BATCH: usize = 512 << 10;
 
 pub struct Recorder<'a> {
+    pub log: Log,
     node: &'a Node,
     plan: &'a Plan,
-    /// They go with the next batch.
-    reports: RefCell<Vec<StepReport>>,
-    batches: Cell<u32>,
+    /// The next batch's number, and the reports that go with it.
+    next: Mutex<(u32, Vec<StepReport>)>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(node: &'a Node, plan: &'a Plan) -> Self {
-        Self { node, plan, reports: RefCell::default(), batches: Cell::default() }
+        Self { log: Log::begin(), node, plan, next: Mutex::default() }
     }
 
     pub fn note(&self, report: StepReport) {
-        self.reports.borrow_mut().push(report);
+        self.next().1.push(report);
     }
 
     pub fn save(&self, samples: &[Sample]) -> Result<()> {
-        samples.chunks(SAMPLES_PER_BATCH).try_for_each(|some| self.spool(some, &[], None))
+        let batch = |some: &[Sample]| Batch { samples: some.to_vec(), ..Batch::default() };
+        samples.chunks(SAMPLES_PER_BATCH).try_for_each(|some| self.spool(batch(some)))
     }
 
     pub fn save_claims(&self, claims: &[Claim]) -> Result<()> {
-        claims.chunks(CLAIMS_PER_BATCH).try_for_each(|some| self.spool(&[], some, None))
+        let batch = |some: &[Claim]| Batch { claims: some.to_vec(), ..Batch::default() };
+        claims.chunks(CLAIMS_PER_BATCH).try_for_each(|some| self.spool(batch(some)))
+    }
+
+    pub fn save_file(&self, name: &str, data: &[u8]) -> Result<()> {
+        data.chunks(FILE_BYTES_PER_BATCH).chain(data.is_empty().then_some(data)).try_for_each(
+            |part| {
+                let piece = FilePiece { name: name.to_owned(), data: Bytes(part.to_vec()) };
+                self.spool(Batch { files: vec![piece], ..Batch::default() })
+            },
+        )
     }
 
     pub fn end(&self, end: TrialEnd) -> Result<()> {
-        self.spool(&[], &[], Some(end))
+        self.log.say(end.error.as_ref().map_or("restored".into(), |why| format!("failed: {why}")));
+        self.spool(Batch { log: self.log.take(), end: Some(end), ..Batch::default() })
+    }
+
+    fn next(&self) -> MutexGuard<'_, (u32, Vec<StepReport>)> {
+        self.next.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// One that cannot be written, as on a full disk, leaves no gap in the numbers.
-    fn spool(&self, samples: &[Sample], claims: &[Claim], end: Option<TrialEnd>) -> Result<()> {
+    fn spool(&self, content: Batch) -> Result<()> {
+        let (number, reports) = &mut *self.next();
         let batch = Batch {
             protocol: PROTOCOL,
             run: self.plan.run.clone(),
             trial: self.plan.trial,
             role: self.plan.role.clone(),
-            number: self.batches.get(),
-            samples: samples.to_vec(),
-            claims: claims.to_vec(),
-            steps: self.reports.take(),
-            end,
+            number: *number,
+            steps: std::mem::take(reports),
+            ..content
         };
         let payload = serde_json::to_string(&batch)?;
         let signature = self.node.identity.sign(BATCH_CONTEXT, payload.as_bytes());
         self.node.spool.push(&Signed { payload, signature })?;
-        self.batches.set(batch.number + 1);
+        *number += 1;
         Ok(())
     }
 }

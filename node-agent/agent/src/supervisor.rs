@@ -15,7 +15,7 @@ use crate::link::{Dialler, Endpoint, Event, Pin, Session};
 use crate::path::Station;
 use crate::sensors::Sensors;
 use crate::spool::{Spool, Spooled};
-use crate::wire::{FromAgent, FromController, Scheme};
+use crate::wire::{FromAgent, FromController};
 use crate::worker::{Node, Progress, Terms, Worker};
 use crate::{clock, doctor, durable, guard};
 
@@ -41,6 +41,7 @@ pub async fn serve(config: Config) -> Result<()> {
         one_radio: config.one_radio,
         equipment: config.equipment.clone(),
         checks,
+        secrets: config.secrets(),
         sensors,
         journal,
         radio_journal,
@@ -161,15 +162,23 @@ impl Supervisor {
 
     fn obey(&mut self, order: FromController) {
         match &order {
-            FromController::Lease { run, seconds, schemes, bluetooth } => match &self.lease {
-                None => self.take_lease(run, *seconds, schemes, *bluetooth),
-                Some(lease) if lease.run == *run => {}
-                // The controller has given up the old run, or it would not offer another.
-                Some(_) => {
-                    self.end_lease("it was given to another run");
-                    self.offer = Some(order);
+            FromController::Lease { run, seconds, schemes, bluetooth, files } => {
+                match &self.lease {
+                    None => {
+                        if let Some((_, session)) = self.connection.clone() {
+                            let (schemes, files) = (schemes.clone(), files.clone());
+                            let terms = Terms { session, schemes, bluetooth: *bluetooth, files };
+                            self.take_lease(run, *seconds, terms);
+                        }
+                    }
+                    Some(lease) if lease.run == *run => {}
+                    // The controller has given up the old run, or it would not offer another.
+                    Some(_) => {
+                        self.end_lease("it was given to another run");
+                        self.offer = Some(order);
+                    }
                 }
-            },
+            }
             FromController::Renew { run } => {
                 let is_back = !self.measuring;
                 if let Some(lease) = self.lease_of(run) {
@@ -213,15 +222,13 @@ impl Supervisor {
         }
     }
 
-    fn take_lease(&mut self, run: &str, seconds: u32, schemes: &[Scheme], bluetooth: bool) {
+    fn take_lease(&mut self, run: &str, seconds: u32, terms: Terms) {
         // A lease that has lapsed stays lapsed, even if the order arrives again.
         if matches!(&self.status, Some(FromAgent::Released { run: ended, .. }) if ended == run) {
             return;
         }
-        let Some((_, session)) = self.connection.clone() else { return };
         tracing::info!("leased to run {run}");
         let (node, progress, run) = (self.node.clone(), self.progress.clone(), run.to_owned());
-        let terms = Terms { session, schemes: schemes.to_vec(), bluetooth };
         match Worker::start(node, run.clone(), terms, progress) {
             Ok(worker) => {
                 let length = Duration::from_secs(seconds.into());

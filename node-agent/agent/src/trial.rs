@@ -1,22 +1,24 @@
 //! Carries out one plan: set up, go through the steps in time with the other nodes, restore.
 
-use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::credentials::Keyring;
-use crate::host::{self, Filter, Interfaces};
-use crate::path::RunningPath;
+use crate::host::Interfaces;
 use crate::peers::OutOfStep;
 use crate::radio::{Radios, iw};
 use crate::recorder::Recorder;
 use crate::signal::{Signal, Wake};
-use crate::tasks::{Findings, Scene};
-use crate::wire::{Draw, Plan, Step, StepReport, Surroundings, TrialEnd, WifiUse};
+use crate::stage::Stage;
+use crate::strand::{Outcome, Strand};
+use crate::tasks::Scene;
+use crate::wire::{Draw, Files, Plan, Step, StepReport, Surroundings, TrialEnd, WifiUse};
 use crate::worker::Node;
 
 const SET_UP: i32 = -1;
+const UNFIT: &str = "cannot set up";
 const SETTLING_S: f64 = 0.3;
 
 /// How nodes keep step.
@@ -33,19 +35,6 @@ pub trait Rendezvous {
     fn part(&mut self, _in_step: bool) {}
 }
 
-/// What has been set up.
-pub struct Stage {
-    pub interfaces: Interfaces,
-    /// `None` if the agent itself filters.
-    pub filter: Option<Filter>,
-    pub path: Option<RunningPath>,
-    /// Started by the first proof of the paths, which times it.
-    pub babeld: RefCell<Option<host::Babeld>>,
-    /// The MTU that applications have, after the protocol took its share.
-    pub mtu: u16,
-    pub on_wifi: bool,
-}
-
 pub struct Trial<'a> {
     node: &'a Node,
     plan: &'a Plan,
@@ -55,6 +44,8 @@ pub struct Trial<'a> {
     /// As of the last meeting, so all nodes agree on it.
     went_well: bool,
     idle: Option<Draw>,
+    /// Of steps that ran alongside an earlier one, until it is their turn to report.
+    early: VecDeque<Outcome>,
     keyring: &'a Keyring,
     recorder: &'a Recorder<'a>,
 }
@@ -67,25 +58,40 @@ impl<'a> Trial<'a> {
         halt: &Signal,
         rendezvous: Box<dyn Rendezvous + '_>,
         keyring: &Keyring,
+        files: &Files,
         radios: &mut Radios,
     ) -> Result<()> {
-        let ((failed_step, went_well, idle), recorder) =
+        let ((failed_step, went_well, idle, early), recorder) =
             (Default::default(), &Recorder::new(node, plan));
-        Trial { node, plan, halt, rendezvous, failed_step, went_well, idle, keyring, recorder }
-            .go(radios)
+        Trial {
+            node,
+            plan,
+            halt,
+            rendezvous,
+            failed_step,
+            went_well,
+            idle,
+            early,
+            keyring,
+            recorder,
+        }
+        .go(files, radios)
     }
 
-    fn go(mut self, radios: &mut Radios) -> Result<()> {
+    fn go(mut self, files: &Files, radios: &mut Radios) -> Result<()> {
         let (node, mut end) = (self.node, TrialEnd::default());
         let before = node.sensors.enter(true);
-        let outcome = match self.set_up(radios) {
+        let mut stage = None;
+        let outcome = match self.set_up(&mut stage, files, radios) {
             Ok(stage) => self.perform(stage, &mut end),
             Err(error) => {
-                end.error = Some(format!("cannot set up: {error:#}"));
+                end.error = Some(format!("{error:#}"));
                 self.failed_step = Some(SET_UP);
                 self.meet(0)
             }
         };
+        let struck = stage.map_or(Ok(()), |s| s.strike(self.plan.tag, self.recorder, &mut end));
+        let outcome = outcome.and(struck);
         self.rendezvous.part(outcome.is_ok());
         end.surroundings = Some(Surroundings {
             before,
@@ -106,27 +112,27 @@ impl<'a> Trial<'a> {
         outcome.or_else(|error| error.downcast::<OutOfStep>().map(drop)).and(restored)
     }
 
-    fn set_up(&mut self, radios: &mut Radios) -> Result<Stage> {
-        let received = Instant::now();
-        let (node, plan, keyring) = (self.node, self.plan, self.keyring);
-        let interfaces = radios.provide(node, plan, self.halt)?;
-        self.rendezvous.open(&interfaces)?;
-        let configure = || host::configure(&node.journal, &interfaces, plan);
-        let filter = (!plan.network.user_space).then(configure).transpose()?;
-        let start =
-            |path| RunningPath::start(node, plan, path, &keyring.credentials(path)?, received);
-        let path = plan.path.as_ref().map(start).transpose()?;
-        Ok(Stage {
-            mtu: path.as_ref().map_or(plan.network.mtu, |path| path.mtu),
-            on_wifi: interfaces.own.is_some() && node.can("wifi"),
-            interfaces,
-            filter,
-            path,
-            babeld: RefCell::default(),
-        })
+    /// The controller blames a node for "cannot set up", so users' programs fail in other words.
+    fn set_up<'s>(
+        &mut self,
+        place: &'s mut Option<Stage>,
+        files: &Files,
+        radios: &mut Radios,
+    ) -> Result<&'s mut Stage> {
+        let (node, plan, received) = (self.node, self.plan, Instant::now());
+        let mut build = || {
+            let interfaces = radios.provide(node, plan, self.halt)?;
+            self.rendezvous.open(&interfaces)?;
+            Stage::new(node, plan, interfaces, files, self.recorder)
+        };
+        let stage = place.insert(build().context(UNFIT)?);
+        stage.run_setup(plan, self.halt)?;
+        stage.open_path(node, plan, self.keyring, received).context(UNFIT)?;
+        stage.start_services(plan, self.halt)?;
+        Ok(stage)
     }
 
-    fn perform(&mut self, mut stage: Stage, end: &mut TrialEnd) -> Result<()> {
+    fn perform(&mut self, stage: &mut Stage, end: &mut TrialEnd) -> Result<()> {
         end.mtu = Some(stage.mtu);
         for (index, step) in (0..).zip(&self.plan.steps) {
             if self.failed_step == Some(SET_UP) {
@@ -138,16 +144,7 @@ impl<'a> Trial<'a> {
             if step.flow.is_some() && self.idle.is_none() && !self.skips(step) {
                 self.idle = self.rest()?;
             }
-            self.take_step(&stage, index, step)?;
-        }
-        match stage.path.map(|path| path.stop(self.plan.tag)) {
-            None => {}
-            Some(Err(error)) => end.error = Some(format!("{error:#}")),
-            Some(Ok((report, passages))) => {
-                end.packets = report.counters;
-                self.recorder.save(&passages)?;
-                self.recorder.save_claims(&report.claims)?;
-            }
+            self.take_step(stage, index, step)?;
         }
         Ok(())
     }
@@ -174,20 +171,16 @@ impl<'a> Trial<'a> {
 
     /// Nodes meet before and after the step, so each one's usage covers all of its traffic.
     fn take_step(&mut self, stage: &Stage, index: u16, step: &Step) -> Result<()> {
-        let deadline = || Instant::now() + Duration::from_millis(step.timeout_ms.into());
-        let mut scene = Scene {
-            plan: self.plan,
-            step: index,
-            node: self.node,
-            stage,
-            keyring: self.keyring,
-            recorder: self.recorder,
-            halt: self.halt,
-            deadline: deadline(),
+        let (plan, node, keyring, recorder, halt) =
+            (self.plan, self.node, self.keyring, self.recorder, self.halt);
+        let prepare = |(step, what)| {
+            let deadline = Instant::now();
+            let scene = Scene { plan, step, node, stage, keyring, recorder, halt, deadline };
+            Strand::prepare(scene, what)
         };
-        let mut error = None;
-        let prepared = step.task.as_ref().filter(|_| !self.skips(step)).map(|t| t.prepare(&scene));
-        let mut activity = prepared.and_then(|outcome| self.attempt(index, &mut error, outcome));
+        let mut strands: Vec<_> =
+            plan.group(index).filter(|_| !self.skips(step)).map(prepare).collect();
+        self.note_failure(strands.iter().find_map(Strand::failure));
         let wifi_before = self.wifi_use(stage, step);
         let usage_before = self.node.meter.read()?;
         self.meet(2 * u32::from(index))?;
@@ -196,21 +189,17 @@ impl<'a> Trial<'a> {
             return Ok(());
         }
 
-        scene.deadline = deadline();
-        if let Some(activity) = &mut activity {
-            self.attempt(index, &mut error, activity.run(&scene));
-        }
+        Strand::run_all(&mut strands);
+        self.note_failure(strands.iter().find_map(Strand::failure));
         let met = self.meet(2 * u32::from(index) + 1);
         let usage = self.node.meter.since(&usage_before, stage.path.is_none())?;
         let draw = self.node.sensors.mark().zip(draw_before).map(|(end, start)| end.since(&start));
         let wifi =
             wifi_before.zip(self.wifi_use(stage, step)).map(|(then, now)| iw::since(&then, now));
-        scene.deadline = deadline();
         // Also when the lease has ended: what was measured until then is kept.
-        let mut findings = Findings::default();
-        if let Some(activity) = activity {
-            self.attempt(index, &mut error, activity.finish(&scene, &mut findings));
-        }
+        self.early.extend(strands.into_iter().map(Strand::finish));
+        let Outcome { findings, error } = self.early.pop_front().unwrap_or_default();
+        self.note_failure(error.as_ref().map(|_| index.into()));
         self.recorder.note(StepReport {
             step: index,
             facts: findings.facts,
@@ -227,19 +216,8 @@ impl<'a> Trial<'a> {
         self.failed_step.is_some_and(|failed| failed < step.needs.into())
     }
 
-    /// Keeps a step's first error, and marks the step as failed.
-    fn attempt<T>(
-        &mut self,
-        step: u16,
-        first: &mut Option<String>,
-        outcome: Result<T>,
-    ) -> Option<T> {
-        outcome
-            .map_err(|error| {
-                first.get_or_insert_with(|| format!("{error:#}"));
-                self.failed_step.get_or_insert(step.into());
-            })
-            .ok()
+    fn note_failure(&mut self, step: Option<i32>) {
+        self.failed_step = self.failed_step.or(step);
     }
 
     fn meet(&mut self, barrier: u32) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -22,7 +23,7 @@ use crate::sensors::Sensors;
 use crate::signal::Signal;
 use crate::spool::Spool;
 use crate::trial::{Rendezvous, Trial};
-use crate::wire::{Barrier, Check, FromAgent, FromController, Plan, Scheme};
+use crate::wire::{Barrier, Check, Files, FromAgent, FromController, Plan, Scheme};
 
 /// What outlasts a lease.
 pub struct Node {
@@ -31,6 +32,8 @@ pub struct Node {
     pub one_radio: bool,
     pub equipment: Equipment,
     pub checks: Vec<Check>,
+    /// What users' programs may not read.
+    pub secrets: Vec<PathBuf>,
     pub journal: Journal,
     pub radio_journal: Journal,
     pub spool: Spool,
@@ -51,6 +54,7 @@ pub struct Terms {
     pub session: Session,
     pub schemes: Vec<Scheme>,
     pub bluetooth: bool,
+    pub files: Files,
 }
 
 pub enum Progress {
@@ -145,7 +149,15 @@ impl Shift {
                     Some(peers) => Box::new(AmongPeers::new(&plan, peers, &self.halt)),
                     None => Box::new(ThroughController { shift: self, plan: &plan }),
                 };
-                Trial::execute(node, &plan, &self.halt, rendezvous, &keyring, radios)?;
+                Trial::execute(
+                    node,
+                    &plan,
+                    &self.halt,
+                    rendezvous,
+                    &keyring,
+                    &terms.files,
+                    radios,
+                )?;
                 self.report(Progress::TrialEnded);
             }
         }

@@ -54,7 +54,8 @@ impl Cheater {
     pub fn choose(&mut self, parcel: &Parcel, context: &Context) -> Option<Cheat> {
         let (flow, packet) = (context.flow(parcel.header.session.step)?, parcel.packet()?);
         let payload = packet.payload().len();
-        let measured = flow.includes(&packet) && payload >= flow.least_payload.into();
+        let measured =
+            flow.each().any(|f| f.includes(&packet) && payload >= f.least_payload.into());
         if !measured || parcel.header.mark.is_some() {
             return None;
         }

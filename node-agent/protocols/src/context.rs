@@ -36,7 +36,7 @@ pub struct Setup {
 /// How to know a measurement's packets.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Flow {
-    /// As in the IP header.
+    /// As in the IP header. 0 stands for any packet.
     pub protocol: u8,
     /// The server's.
     pub port: u16,
@@ -44,12 +44,19 @@ pub struct Flow {
     pub least_payload: u16,
     /// The times of single packets are kept.
     pub traced: bool,
+    /// Those that are measured at the same time.
+    #[serde(skip)]
+    pub beside: Vec<Flow>,
 }
 
 impl Flow {
     pub(crate) fn includes(&self, packet: &Packet) -> bool {
         let on_port = packet.ports().is_none_or(|ports| ports.contains(&self.port));
-        packet.protocol() == self.protocol && on_port
+        self.protocol == 0 || (packet.protocol() == self.protocol && on_port)
+    }
+
+    pub(crate) fn each(&self) -> impl Iterator<Item = &Flow> {
+        std::iter::once(self).chain(&self.beside)
     }
 }
 

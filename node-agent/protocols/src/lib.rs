@@ -16,6 +16,7 @@ mod frame;
 mod ipv4;
 mod parcel;
 mod pass;
+pub mod program;
 mod record;
 mod replay;
 mod scp;
@@ -32,7 +33,7 @@ pub use context::{Flow, Served, Setup, Visit};
 pub use credentials::{Authority, Certified, Credentials};
 pub use forwarder::{Device, Forwarder, Machine, Outlet, Report, Totals};
 pub use frame::{HEADER_LEN, Member};
-pub use parcel::Parcel;
+pub use parcel::{Parcel, Place};
 pub use record::{Counters, Passage};
 
 use context::Context;
@@ -63,6 +64,7 @@ registry! {
     "scp" => Scp(scp::Settings),
     "sprite" => Sprite(sprite::Settings),
     "cashnet" => Cashnet(cashnet::Settings),
+    "program" => Program(program::Settings),
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -10,7 +10,7 @@ use crate::ipv4::Packet;
 use crate::record::Reject;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Place {
+pub enum Place {
     #[default]
     Source,
     Relay,

@@ -143,7 +143,13 @@ impl<'a> Chain<'a> {
     /// Nodes 0 to 3, in step 1.
     pub fn new(keys: &'a Keys, settings: &Settings, adjust: impl Fn(&mut Setup)) -> Self {
         let node = |me: Member| {
-            let flow = Flow { protocol: 17, port: PORT, least_payload: 16, traced: true };
+            let flow = Flow {
+                protocol: 17,
+                port: PORT,
+                least_payload: 16,
+                traced: true,
+                beside: Vec::new(),
+            };
             let mut setup = Setup {
                 me,
                 addresses: (0..4).map(address).collect(),

@@ -56,7 +56,7 @@ def _compare_point(
     names = labels(point.measure)
     steps = zip(theirs.experiment.points[old].measure, point.measure, strict=False)
     for index, (earlier, step) in enumerate(steps):
-        figures = [column.figure for column in step.columns] + [_JOULES] * (
+        figures = [column.figure for column in ours.columns((new, index))] + [_JOULES] * (
             set(sources) != {"model"}
         )
         for figure in figures if earlier.type == step.type else []:

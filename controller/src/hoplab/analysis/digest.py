@@ -83,7 +83,7 @@ def _figures(point: Point, trial: TrialResult) -> Iterator[Row]:
     for index, (step, label, result) in enumerate(named):
         found = result.model_dump()
         head = {"repeat": trial.repeat, "measurement": index, "label": label, "type": step.type}
-        for figure in step.figures:
+        for figure in step.figures_in(found):
             yield head | {
                 "source": result.source,
                 "figure": figure,

@@ -1,6 +1,6 @@
 """Energy from a node's meter, less its idle draw."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.result import Metered
@@ -34,7 +34,7 @@ def above_idle(found: Metered) -> float:
     return found.gross_joules - found.idle_watts * found.seconds
 
 
-def doubts(report: NodeReport, steps: range) -> list[str]:
+def doubts(report: NodeReport, steps: Sequence[int]) -> list[str]:
     """Each goes on from the node's name."""
     if isinstance(whole := metered(report, steps), str):
         return [f"has no energy figure: {whole}"]

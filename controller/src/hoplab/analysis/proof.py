@@ -1,46 +1,57 @@
 """Whether the topology held, judged from what each node heard."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any, Literal
 
 from hoplab.analysis.radio import cell_faults
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.result import Fault, Proof, ProvenPath, TopologyResult
 from hoplab.plan.layout import Script
 from hoplab.spec.experiment import Point
+from hoplab.spec.topology import Topology
 
 
 def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyResult:
-    """Verified only if both proofs are complete and neither shows a fault."""
+    """Verified only if all proofs are complete and none shows a fault."""
     proofs: dict[str, Proof] = {}
     faults: list[Fault] = []
     networks = {role: report.plan.network for role, report in reports.items()}
     user_space = any(network.user_space for network in networks.values())
     by_address = {str(network.address): role for role, network in networks.items()}
     by_filter = by_address if user_space else {n.mac: role for role, n in networks.items()}
-    for moment, (links_step, paths_step) in Script(len(point.measure)).proofs.items():
-        facts = {role: report.facts(links_step) for role, report in reports.items()}
-        if not all("heard" in known for known in facts.values()):
-            continue
-        proof = proofs[moment] = Proof(
+    script, during = Script(len(point.measure)), list[Proof]()
+
+    def prove(facts: Mapping[str, Any], topology: Topology, moment: str, when: str = "") -> Proof:
+        proof = Proof(
             heard={role: _by_role(known["heard"], by_address) for role, known in facts.items()},
             dropped={role: _by_role(known["dropped"], by_filter) for role, known in facts.items()},
-            paths=list(_paths(point, reports, paths_step)),
+            paths=[],
         )
-        changed = [role for role, known in facts.items() if not known["filter_intact"]]
-        faults += cell_faults(point, reports, links_step, moment)
-        faults += [*_link_faults(point, proof, moment), *_path_faults(proof, moment)]
-        faults += [
-            Fault(moment=moment, kind="filter_changed", roles=[role], message=message)
-            for role in changed
-            for message in [f"the filter of {role} was removed or changed"]
-        ]
+        for kind, roles, message in _link_faults(topology, proof, facts):
+            faults.append(Fault(moment=moment, kind=kind, roles=roles, message=when + message))
+        return proof
+
+    for moment, (links_step, paths_step) in script.proofs.items():
+        facts = {role: report.facts(links_step) for role, report in reports.items()}
+        if all("heard" in known for known in facts.values()):
+            faults += cell_faults(point, reports, links_step, moment)
+            proof = proofs[moment] = prove(facts, point.topology, moment)
+            proof.paths = list(_paths(point, reports, paths_step))
+            faults += _path_faults(proof, moment)
     complete = len(proofs) == 2 and all(len(p.paths) == len(point.paths) for p in proofs.values())
+    for step in script.measurements:
+        seen = {role: report.facts(step).get("phases") for role, report in reports.items()}
+        for index, phase in enumerate(point.phases if any(seen.values()) else []):
+            facts = {role: own[index] for role, own in seen.items() if own and own[index:]}
+            if complete := complete and len(facts) == len(seen):
+                during.append(prove(facts, phase.topology, "during", f"after {phase.news}, "))
     return TopologyResult(
         verified=complete and not faults,
         enforcement="neighbour-filter" if user_space else "mac-filter",
         forwarding="agents" if point.protocol.settings else "kernel",
         links=point.topology.pairs,
         before=proofs.get("before"),
+        during=during,
         after=proofs.get("after"),
         faults=faults,
     )
@@ -66,18 +77,22 @@ def _paths(point: Point, reports: Mapping[str, NodeReport], step: int) -> Iterat
             yield ProvenPath(source=source, to=to, route=route, hops=hops, hops_back=back)
 
 
-def _link_faults(point: Point, proof: Proof, moment: str) -> Iterator[Fault]:
+def _link_faults(
+    topology: Topology, proof: Proof, facts: Mapping[str, Any]
+) -> Iterator[tuple[Literal["leak", "dead_link", "filter_changed"], list[str], str]]:
     for listener, heard in proof.heard.items():
-        neighbours = point.topology.neighbours(listener)
+        neighbours = topology.neighbours(listener)
         for sender in heard:
             if sender not in neighbours:
                 message = f"{listener} hears {sender}, which is not its neighbour"
-                yield Fault(moment=moment, kind="leak", roles=[listener, sender], message=message)
+                yield "leak", [listener, sender], message
         for sender in neighbours:
             if sender not in heard:
                 message = f"{listener} does not hear its neighbour {sender}"
-                pair = [listener, sender]
-                yield Fault(moment=moment, kind="dead_link", roles=pair, message=message)
+                yield "dead_link", [listener, sender], message
+    for role, known in facts.items():
+        if not known["filter_intact"]:
+            yield "filter_changed", [role], f"the filter of {role} was removed or changed"
 
 
 def _path_faults(proof: Proof, moment: str) -> Iterator[Fault]:

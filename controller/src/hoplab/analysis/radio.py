@@ -109,9 +109,9 @@ def radio_result(point: Point, reports: Reports) -> tuple[RadioResult | None, li
 
 
 def routing_result(point: Point, reports: Reports) -> RoutingResult | None:
-    if not point.babel:
+    if not point.daemon:
         return None
     _, step = Script(len(point.measure)).proofs["before"]
     times = {role: report.facts(step).get("converged_ms") for role, report in reports.items()}
     slowest = None if None in times.values() else max(filter(None, times.values()), default=0)
-    return RoutingResult(type=point.babel.type, converged_ms=slowest, by_role=times)
+    return RoutingResult(type=point.daemon.type, converged_ms=slowest, by_role=times)

@@ -20,6 +20,7 @@ class Filed:
     head: Batch
     sampled_steps: frozenset[int]
     samples: Callable[[], list[Sample]]
+    file_sizes: list[tuple[str, int]]
 
 
 class Shelf:
@@ -31,11 +32,12 @@ class Shelf:
 
     def file(self, batch: Batch, payload: Callable[[], bytes | str]) -> Filed:
         steps = frozenset(sample.step for sample in batch.samples)
-        if len(batch.samples) <= self._room:
-            self._room -= len(batch.samples)
-            return Filed(batch, steps, lambda: batch.samples)
-        head = batch.model_copy(update={"samples": []})
-        return Filed(head, steps, lambda: Batch.model_validate_json(payload()).samples)
+        head = batch.model_copy(update={"samples": [], "files": [], "log": []})
+        sizes = [(piece.name, len(piece.data)) for piece in batch.files]
+        if len(samples := batch.samples) <= self._room:
+            self._room -= len(samples)
+            return Filed(head, steps, lambda: samples, sizes)
+        return Filed(head, steps, lambda: Batch.model_validate_json(payload()).samples, sizes)
 
 
 class NodeReport:
@@ -44,10 +46,13 @@ class NodeReport:
         self.steps: dict[int, StepReport] = {}
         self.end: TrialEnd | None = None
         self.claims: list[Claim] = []
+        self.file_sizes: dict[str, int] = {}
         self._batches = sorted(batches, key=lambda batch: batch.head.number)
         for batch in self._batches:
             self.steps |= {report.step: report for report in batch.head.steps}
             self.claims += batch.head.claims
+            for name, size in batch.file_sizes:
+                self.file_sizes[name] = self.file_sizes.get(name, 0) + size
             self.end = batch.head.end or self.end
 
     @property

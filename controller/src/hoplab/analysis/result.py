@@ -58,6 +58,8 @@ class TopologyResult(Result):
     forwarding: Literal["kernel", "agents"] | None = None
     links: list[tuple[str, str]] = []
     before: Proof | None = None
+    during: list[Proof] = []
+    """After each change of a time line."""
     after: Proof | None = None
     faults: list[Fault] = []
 
@@ -155,8 +157,15 @@ class MeasurementResult(Result):
     error: str | None
     delivered_bytes: int
     cost: Cost | None
+    """Of measurements at the same time, the first has the cost of all."""
     breakdown: Breakdown | None = None
     """Of an RTT over the agents' packet path."""
+
+
+class OutputFile(Result):
+    role: str
+    name: str
+    bytes: int
 
 
 class Outcome(Result):
@@ -178,6 +187,8 @@ class Outcome(Result):
     """Null on virtual nodes."""
     routing: RoutingResult | None = None
     """Null with static routes."""
+    files: list[OutputFile] = []
+    """What programs wrote, and captures. `hoplab files` unpacks them."""
 
     @property
     def is_believable(self) -> bool:

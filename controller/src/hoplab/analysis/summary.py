@@ -8,7 +8,7 @@ from typing import Any
 from hoplab.analysis.conclusions import ExpectationResult, FigureSummary
 from hoplab.analysis.intervals import estimate, is_narrow
 from hoplab.analysis.result import Outcome, RunResult
-from hoplab.measurements.base import Measurement
+from hoplab.measurements.base import Column, Measurement
 from hoplab.spec.base import fold
 from hoplab.spec.expect import LEAST_REPEATS_BEFORE_STOPPING, Selector, matches
 from hoplab.spec.experiment import Experiment
@@ -46,7 +46,7 @@ def distinctions(measure: Sequence[Measurement]) -> list[dict[str, str]]:
     def words(index: int, own: dict[str, Any]) -> dict[str, str]:
         alike = [step for step in steps if step["type"] == own["type"]]
         differing = (
-            key for key, value in own.items() if any(other[key] != value for other in alike)
+            key for key, value in own.items() if any(other.get(key) != value for other in alike)
         )
         place = {"": f"[{index}]"} if alike.count(own) > 1 else {}
         return {key: f"{key}={describe(own[key])}" for key in differing} | place
@@ -87,6 +87,16 @@ class Figures:
         values = {repeat: value(outcome) for repeat, outcome in self._outcomes[point].items()}
         return {repeat: value for repeat, value in values.items() if value is not None}
 
+    def columns(self, *places: tuple[int, int]) -> tuple[Column, ...]:
+        """Of measurements of one type, each given by its point and its place there."""
+        results = (
+            outcome["measurements"][index]
+            for point, index in places
+            for outcome in self._outcomes[point].values()
+        )
+        point, index = places[0]
+        return self.experiment.points[point].measure[index].columns_in(results)
+
     def picked(self, selector: Selector) -> Iterator[tuple[int, int | None]]:
         """Points, each with a measurement's place."""
         for number, point in enumerate(self.experiment.points):
@@ -112,7 +122,7 @@ class Figures:
                 continue
             names = labels(point.measure)
             for index, step in enumerate(point.measure):
-                for figure in (column.figure for column in step.columns):
+                for figure in (column.figure for column in self.columns((number, index))):
                     added = self.added(number, index, figure)
                     yield FigureSummary(
                         **dict(estimate(list(self.series(number, index, figure).values()))),
@@ -155,8 +165,8 @@ class Figures:
             watched = [(*each, until.figure) for each in self.picked(Selector(figure=until.figure))]
         else:
             points = enumerate(self.experiment.points)
-            steps = ((n, i, step) for n, point in points for i, step in enumerate(point.measure))
-            watched = [(number, index, step.columns[0].figure) for number, index, step in steps]
+            places = ((n, index) for n, point in points for index in range(len(point.measure)))
+            watched = [(*place, self.columns(place)[0].figure) for place in places]
         return all(is_narrow(list(self.series(*each).values()), until.within) for each in watched)
 
     def suffice_after(self, repeats: int) -> bool:

@@ -13,7 +13,7 @@ from hoplab.analysis.metering import above_idle, doubts, metered
 from hoplab.analysis.proof import describe_faults, judge_topology
 from hoplab.analysis.radio import radio_result, routing_result
 from hoplab.analysis.reports import Filed, NodeReport
-from hoplab.analysis.result import MeasurementResult, Outcome, Status
+from hoplab.analysis.result import MeasurementResult, Outcome, OutputFile, Status
 from hoplab.analysis.timing import breakdown
 from hoplab.ledger.books import Books
 from hoplab.measurements.base import Measurement
@@ -67,6 +67,7 @@ def judge(
         spenders[role] = nodes.Spender(reports[role], witness.virtual, model, busy)
 
     errors = [f"{role}: {r.end.error}" for role, r in reports.items() if r.end and r.end.error]
+    gave_up = any(": out of step: " not in error for error in errors)
     # The node that gave up is the cause, and those that then lost step are not.
     errors.sort(key=lambda error: ": out of step: " in error)
     radio, warnings = radio_result(point, reports)
@@ -102,11 +103,19 @@ def judge(
         warnings += [f"the ledger does not balance: {why}" for why in ledger.mismatches]
         warnings += ledger.refused_claims
 
-    warnings += _node_warnings(spenders, script.measurements if measurements else None)
+    periods = [script.measurements[group[0]] for group in point.groups]
+    warnings += _node_warnings(spenders, periods if measurements else None)
+    warnings += [f"{role} {w}" for role, r in reports.items() if r.end for w in r.end.warnings]
     delivered = sum(measurement.delivered_bytes for measurement in measurements)
+    energy = nodes.trial_energy([measurement.cost for measurement in measurements], delivered)
+    for taken, result in zip(point.measure, measurements, strict=False):
+        result.cost = None if taken.joins else result.cost
 
     # What makes a trial invalid comes first: it is the likely cause of whatever else went wrong.
     flaws = [describe_faults(topology.faults)] if topology.faults else emulated.failures
+    if gave_up and {fault.kind for fault in topology.faults} == {"broken_path"}:
+        # Such as a protocol's program that has ended. No path leads through that node then.
+        flaws = []
     return Outcome(
         status="invalid" if flaws else "failed" if errors else "succeeded",
         error=next(iter(flaws + errors), None),
@@ -123,13 +132,18 @@ def judge(
         ledger=ledger,
         cheats=cheat_results(point.misbehave, counters) if counted else [],
         emulation=emulated.emulation,
-        energy=nodes.trial_energy([measurement.cost for measurement in measurements], delivered),
+        energy=energy,
         radio=radio,
         routing=routing_result(point, reports),
+        files=[
+            OutputFile(role=role, name=name, bytes=size)
+            for role, report in reports.items()
+            for name, size in report.file_sizes.items()
+        ],
     )
 
 
-def _node_warnings(spenders: Mapping[str, nodes.Spender], steps: range | None) -> list[str]:
+def _node_warnings(spenders: Mapping[str, nodes.Spender], steps: Sequence[int] | None) -> list[str]:
     warnings: dict[str, None] = {}
     for role, node in spenders.items():
         name = "the virtual nodes' machine" if node.virtual else role

@@ -4,6 +4,9 @@ _UNITS = {"_ms": "ms", "_bps": "bit/s", "_mj": "mJ", "joules": "J", "loss": "sha
 
 
 def unit_of(figure: str) -> str:
+    if figure.startswith("metrics."):
+        # A user's own, whose name may mean anything.
+        return ""
     return next((unit for mark, unit in _UNITS.items() if mark in figure), "")
 
 

@@ -32,6 +32,8 @@ class Replay(Body):
     """Choose one, and the request can safely be sent again."""
     virtual: bool = False
     priority: Priority = "normal"
+    allow_commands: bool = False
+    """The one-machine lab runs the programs of an imported run only with this."""
 
 
 @router.post("/runs/{run}/replay", status_code=201)
@@ -40,6 +42,16 @@ async def replay(parts: Parts, caller: Experimenter, run_id: RunId, options: Rep
     if (original := await parts.database(history.result, run_id)).status in UNFINISHED:
         raise Conflict(f"run {run_id} has not ended. Wait for it, or cancel it.")
     experiment = Experiment.model_validate(original.experiment)
+    if (
+        parts.is_one_machine
+        and original.imported
+        and experiment.runs_programs
+        and not options.allow_commands
+    ):
+        raise BadInput(
+            "this run came in a bundle, and would run its author's programs on this machine. "
+            "Read them with `hoplab files --inputs`, and then replay it with --allow-commands"
+        )
     online = [Player.of(agent.hello) for agent in parts.dispatcher.fleet.online]
     entry = queue.Entry(
         options.id or uuid4(),

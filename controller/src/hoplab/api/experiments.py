@@ -2,15 +2,19 @@
 
 import asyncio
 from typing import Annotated, Any
+from uuid import uuid4
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from hoplab.api.context import Body
+from hoplab.api.context import Body, Experimenter, Parts
+from hoplab.schedule.preview import Preview, preview
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load, no_files
 from hoplab.spec.problems import InvalidExperiment, Problem
 from hoplab.spec.schema import json_schema
+from hoplab.store import queue
+from hoplab.wire.base import Bytes
 
 router = APIRouter(tags=["experiments"])
 
@@ -21,12 +25,16 @@ class ExperimentText(Body):
     filename: Annotated[str, Field(max_length=4096)] = "experiment"
     """For error messages."""
     files: dict[str, str] = {}
-    """The text of each device profile, by the path that the experiment gives."""
+    """The text of each device profile and graph, by the path that the experiment gives."""
+    attachments: dict[str, Bytes] = {}
+    """What the experiment lists under `files`, as base64."""
 
     async def load(self) -> Experiment:
         return await asyncio.to_thread(load, self.source, self.filename, self._read)
 
     def _read(self, path: str) -> bytes:
+        if path in self.attachments:
+            return self.attachments[path]
         if path not in self.files:
             return no_files(path)
         return self.files[path].encode(errors="replace")
@@ -45,6 +53,17 @@ async def validate(text: ExperimentText) -> Validation:
         return Validation(valid=True, trials=(await text.load()).trial_count)
     except InvalidExperiment as invalid:
         return Validation(valid=False, problems=invalid.problems)
+
+
+@router.post("/plan")
+async def plan(parts: Parts, caller: Experimenter, text: ExperimentText) -> Preview:
+    """The trials, nodes, rules and duration of a run, without starting it."""
+    experiment, cast, obstacle = await text.load(), None, None
+    if not parts.is_one_machine:
+        entry = queue.Entry(uuid4(), text.source, experiment, False, "normal")
+        online = parts.dispatcher.fleet.inventories
+        cast, obstacle = await parts.database(queue.casting, caller, entry, online)
+    return await asyncio.to_thread(preview, experiment, cast, obstacle)
 
 
 @router.get("/schema")

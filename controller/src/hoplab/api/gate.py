@@ -25,6 +25,10 @@ _OPEN_FOLDERS = ("/static/", "/static-offline-docs/")
 _AGENTS = "/api/v1/agent"
 # JSON may spend six bytes on each byte of a file.
 _LARGEST_REQUEST = 8 * limits.FILE_BYTES
+_LARGEST_EXPERIMENT = _LARGEST_REQUEST + 3 * limits.SHIPPED_BYTES // 2
+_LARGER = {"/api/v1/bundles": LARGEST_IMPORT} | {
+    f"/api/v1/{name}": _LARGEST_EXPERIMENT for name in ("runs", "validate", "plan")
+}
 _PER_SECOND, _BURST = 100, 1000
 _REFUSALS_PER_SECOND, _REFUSALS_BURST = 5, 300
 _PATIENCE_SECONDS = 0.25
@@ -55,7 +59,7 @@ class Gate:
     async def _objection(self, request: Request) -> Response | None:
         path, address = request.scope["path"], request.client.host if request.client else ""
         # By the announced length, before the body is read.
-        limit = LARGEST_IMPORT if path == "/api/v1/bundles" else _LARGEST_REQUEST
+        limit = _LARGER.get(path, _LARGEST_REQUEST)
         if "transfer-encoding" in request.headers:
             return _refuse(411, "give a Content-Length")
         if int(request.headers.get("content-length", 0)) > limit:

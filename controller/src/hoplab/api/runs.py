@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Path, Query
 from fastapi.responses import PlainTextResponse
 
 from hoplab.access import Caller
+from hoplab.analysis.leavings import LogEntry, log_of
 from hoplab.analysis.result import (
     UNFINISHED,
     RunProgress,
@@ -21,8 +22,10 @@ from hoplab.analysis.result import (
 from hoplab.api.context import Controller, Experimenter, Moment, Parts
 from hoplab.api.experiments import ExperimentText
 from hoplab.schedule.facts import Priority
+from hoplab.spec import limits
 from hoplab.spec.base import one_of
 from hoplab.store import history, queue, retention
+from hoplab.store.batches import signed_of
 from hoplab.study import names as study_names
 
 router = APIRouter(prefix="/runs", tags=["runs"])
@@ -146,6 +149,21 @@ async def samples(
 ) -> list[StoredSample]:
     """Raw samples, a page at a time. An empty page is the end."""
     return await parts.database(history.samples, run_id, after, limit)
+
+
+@router.get("/{run}/logs")
+async def logs(
+    parts: Parts,
+    run_id: RunId,
+    position: Annotated[int, Query(ge=0, le=limits.TRIALS, description="In the order of running.")],
+) -> list[LogEntry]:
+    """What the agents and programs of all nodes said in one trial. They send it at its end."""
+    trial, roles = await parts.database(history.trial_at, run_id, position)
+    if not trial:
+        return []
+    return await asyncio.to_thread(
+        log_of, trial, signed_of(parts.database, run_id, roles, trial.index)
+    )
 
 
 @router.get("/{run}/batches")

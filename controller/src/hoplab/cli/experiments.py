@@ -1,17 +1,88 @@
-"""Verbs that need no server."""
+"""Verbs for writing an experiment."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from hoplab.cli.shared import (
+    AsJson,
+    ControllerUrl,
+    ExperimentFile,
+    Local,
+    Settings,
+    connect,
+    print_json,
+)
 from hoplab.errors import BadInput
+
+_EXAMPLES = Path(__file__).parents[1] / "study" / "experiments"
+
+
+def init(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Left out: NAME.yaml.")
+    ] = None,
+    example: Annotated[
+        str, typer.Option(metavar="NAME", help="One of hoplab's examples, with its programs.")
+    ] = "first",
+) -> None:
+    """Write a commented experiment to start from."""
+    from hoplab.spec.base import fold
+    from hoplab.spec.file import read
+    from hoplab.spec.problems import quoted, suggest
+
+    examples = {path.stem: path for path in sorted(_EXAMPLES.glob("*.yaml"))}
+    if not (original := examples.get(fold(example))):
+        raise BadInput(f"no example {quoted(example)}. {suggest(example, examples, 'Examples')}")
+    source, named, experiment = read(original)
+    file, texts = file or Path(original.name), {name: text.encode() for name, text in named.items()}
+    beside = {file.parent / name: content for name, content in (texts | experiment.files).items()}
+    wanted = {file: source.encode()} | beside
+    try:
+        for path, content in wanted.items():
+            if path.exists() and path.read_bytes() != content:
+                raise BadInput(f"{path} is there already. Give another name or folder")
+        for path, content in wanted.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    except OSError as error:
+        raise BadInput(f"cannot write {error.filename}: {error.strerror}") from None
+    print(f"wrote {', '.join(map(str, wanted))}. Next: hoplab run {shlex.quote(str(file))}")
+
+
+def plan(
+    file: ExperimentFile,
+    settings: Settings = None,
+    local: Local = False,
+    as_json: AsJson = False,
+    controller: ControllerUrl = None,
+) -> None:
+    """Show an experiment's trials, nodes, rules and duration, without running it."""
+    from hoplab.report.preview import print_preview
+    from hoplab.schedule.preview import Preview, preview
+    from hoplab.spec.file import read
+
+    source, files, experiment = read(file, settings or ())
+    if local or not controller:
+        found = preview(experiment, None)
+    else:
+        from hoplab.client import experiment_body
+
+        with connect(controller, local) as client:
+            body = experiment_body(source, file.name, files, experiment.files)
+            found = Preview.model_validate(client.request("POST", "plan", json=body))
+    (print_json if as_json else print_preview)(found)
+    if found.obstacle:
+        raise typer.Exit(BadInput.exit_status)
 
 
 def validate(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", readable=False)],
+    settings: Settings = None,
 ) -> None:
     """Check experiment files, and list every mistake."""
     from hoplab.spec.file import read
@@ -19,7 +90,7 @@ def validate(
     all_valid = True
     for file in files:
         try:
-            *_, experiment = read(file)
+            *_, experiment = read(file, settings or ())
         except BadInput as error:
             print(error.for_terminal(), file=sys.stderr)
             all_valid = False

@@ -19,6 +19,9 @@ def replay(
     native: Annotated[
         bool, typer.Option("--native", help="A study at the nodes' own speed.")
     ] = False,
+    allow_commands: Annotated[
+        bool, typer.Option("--allow-commands", help="Run a bundle's programs on this machine.")
+    ] = False,
     local: Local = False,
     priority: Urgency = Priority.normal,
     as_json: AsJson = False,
@@ -64,7 +67,9 @@ def replay(
             raise NotFound(f"{error} {studies}") from None
         conduct(
             Experiment.model_validate(original.experiment),
-            lambda client, run: client.replay(original.id, run, virtual=local, priority=priority),
+            lambda client, run: client.replay(
+                original.id, run, virtual=local, priority=priority, allow_commands=allow_commands
+            ),
             controller if not local else None,
             as_json=as_json,
         )

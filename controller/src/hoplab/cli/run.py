@@ -4,13 +4,22 @@ import contextlib
 import json
 import sys
 from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
 import typer
 
-from hoplab.cli.shared import AsJson, ControllerUrl, Local, Priority, Urgency, connect, print_json
+from hoplab.cli.shared import (
+    AsJson,
+    ControllerUrl,
+    ExperimentFile,
+    Local,
+    Priority,
+    Settings,
+    Urgency,
+    connect,
+    print_json,
+)
 from hoplab.errors import BadInput, HoplabError
 
 if TYPE_CHECKING:
@@ -22,7 +31,8 @@ _OUTAGE_SECONDS = 120
 
 
 def run(
-    file: Annotated[Path, typer.Argument(metavar="FILE", readable=False)],
+    file: ExperimentFile,
+    settings: Settings = None,
     local: Local = False,
     priority: Urgency = Priority.normal,
     as_json: AsJson = False,
@@ -38,11 +48,17 @@ def run(
     with head_start() if local else contextlib.nullcontext():
         from hoplab.spec.file import read
 
-        source, files, experiment = read(file)
+        source, files, experiment = read(file, settings or ())
         conduct(
             experiment,
             lambda client, run: client.submit(
-                run, source, file.name, virtual=local, files=files, priority=priority
+                run,
+                source,
+                file.name,
+                virtual=local,
+                files=files,
+                attachments=experiment.files,
+                priority=priority,
             ),
             None if local else controller,
             as_json=as_json,

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -26,6 +27,15 @@ ControllerUrl = Annotated[
         help="A real lab's controller. Its token goes in HOPLAB_TOKEN.",
     ),
 ]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="In place of the file's value, as in repeat=3, measure.0.count=10 or size=[64,128].",
+    ),
+]
+ExperimentFile = Annotated[Path, typer.Argument(metavar="FILE", readable=False)]
 DatabaseUrl = Annotated[
     str | None,
     typer.Option(

@@ -64,7 +64,7 @@ def check_fit(experiment: "Experiment") -> None:
         from hoplab.lab.medium import check_tun
 
         check_tun()
-    if any(point.babel for point in experiment.points):
+    if any(point.daemon and not point.daemon.program for point in experiment.points):
         programs.find("babeld")
 
 

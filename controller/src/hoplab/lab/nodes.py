@@ -95,6 +95,8 @@ class VirtualNodes:
             f"--name={name}",
             f"--state-dir=nodes/{name}",
             "--virtual",
+            "--allow=commands,routing",
+            f"--hide={self._folder.path.parent}",
         ]
         return await programs.start(
             namespace.command(*programs.tethered(agent)),

@@ -2,18 +2,20 @@
 
 import socket
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from hoplab.spec.base import Role, Section, fold
+from hoplab.spec.base import Role, Section, fold, rarely
 from hoplab.spec.device import Device
 from hoplab.spec.radio import Radio
 from hoplab.spec.topology import Topology
+from hoplab.spec.units import DURATION, SECOND, Nanoseconds
 from hoplab.wire.base import Scheme, Side, Signed, Task, Traffic
+from hoplab.wire.network import Network
 from hoplab.wire.results import Sample
 
 TaskModel = type[Task]
@@ -21,6 +23,18 @@ TaskModel = type[Task]
 _LEAST_TCP_PAYLOAD = 512
 _LEAST_UDP_PAYLOAD = 16
 _COMMON_FIGURES = ("delivered_bytes", "cost.cpu_seconds", "cost.joules")
+
+
+@dataclass(frozen=True)
+class Phase:
+    """The network from one change of a time line until the next."""
+
+    at: int
+    """Nanoseconds into the measurement."""
+    news: str
+    topology: Topology
+    losses: Mapping[frozenset[str], float]
+    stopped: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -36,6 +50,10 @@ class Site:
     certify: Callable[[str, Scheme], Signed]
     """The certificate of a role's key."""
     seed: int
+    phases: Sequence[tuple[Phase, Mapping[str, Network]]]
+    """Each with the roles' networks."""
+    proof_port: int
+    """For the probes after a change."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +97,8 @@ class Column:
     scale: float = 1
     headline: bool = False
     """Its interval is printed."""
+    needs_title: bool = False
+    """The measurement's type and the unit do not say what it is."""
 
     @property
     def figure(self) -> str:
@@ -105,6 +125,27 @@ class Measurement(Section):
     """Its task keeps an emulated device's pace, whatever forwards its packets."""
     timed_figures: ClassVar[tuple[str, ...]] = ()
     """If only these depend on the host's pace, a host that lags spoils them and not the trial."""
+
+    @classmethod
+    def columns_in(cls, results: Iterable[Mapping[str, Any]]) -> tuple[Column, ...]:
+        """With those that only its results can name."""
+        return cls.columns
+
+    @classmethod
+    def figures_in(cls, result: Mapping[str, Any]) -> tuple[str, ...]:
+        return cls.figures
+
+    @property
+    def joins(self) -> bool:
+        """It is taken at the same time as the one before."""
+        return False
+
+    @property
+    def delay_seconds(self) -> float:
+        return 0
+
+    def phases(self, topology: Topology) -> list[Phase]:
+        return []
 
     @property
     def axes(self) -> dict[str, float]:
@@ -177,6 +218,23 @@ class Measurement(Section):
         """`evidence` has every role, also after a failure."""
 
 
+class Overlapping(Measurement):
+    """One that can share its time with others."""
+
+    alongside: bool = rarely(False)
+    """Starts together with the measurement before."""
+    delay: Annotated[Nanoseconds, DURATION.within("0s", "12h")] = rarely("0s")
+    """Waits this long before it starts."""
+
+    @property
+    def joins(self) -> bool:
+        return self.alongside
+
+    @property
+    def delay_seconds(self) -> float:
+        return self.delay / SECOND
+
+
 class Between(Measurement):
     """A measurement between two roles."""
 
@@ -197,7 +255,7 @@ class Between(Measurement):
         return [(self.source, self.to)]
 
 
-class Flow(Between):
+class Flow(Overlapping, Between):
     """Over IP, from a client to a server."""
 
     def tasks(self, site: Site) -> dict[str, Task]:
@@ -211,6 +269,11 @@ class Flow(Between):
     def task_for(self, side: Side, server: IPv4Address, port: int) -> Task: ...
 
 
+def for_any_traffic(*, on_path: bool, relayed: bool) -> set[str]:
+    """What an end needs for other packets than the agent's own probes."""
+    return {"tun"} if on_path else {"filter"} if relayed else set()
+
+
 class StreamFlow(Flow):
     """One that needs TCP, which without privileges reaches only a neighbour, and unsigned."""
 
@@ -219,4 +282,4 @@ class StreamFlow(Flow):
     def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
         if role not in (self.source, self.to):
             return set()
-        return {*self.programs, *(["tun"] if on_path else ["filter"] if relayed else [])}
+        return {*self.programs, *for_any_traffic(on_path=on_path, relayed=relayed)}

@@ -25,6 +25,13 @@ class RttTask(Task):
     patience_ms: U32
 
 
+def late_probes(probes: list[Sample], interval: int) -> list[str]:
+    """A warning, if there are many."""
+    late = sum(probe.detail["late_ms"] > max(interval / 10**6, 1) for probe in probes)
+    warning = f"{late} probes left over an interval late; the node was busy"
+    return [warning] if late > len(probes) / 20 else []
+
+
 class Rtt(Flow):
     """Round-trip times of UDP probes sent on a fixed schedule."""
 
@@ -106,10 +113,7 @@ class Rtt(Flow):
         return Summary(figures, 2 * self.size * len(replies), self._doubts(probes, replies), error)
 
     def _doubts(self, probes: list[Sample], replies: list[Sample]) -> list[str]:
-        doubts = []
-        late = sum(probe.detail["late_ms"] > max(self.interval / 10**6, 1) for probe in probes)
-        if late > len(probes) / 20:
-            doubts.append(f"{late} probes left over an interval late; the node was busy")
+        doubts = late_probes(probes, self.interval)
         if by_agent := sum(not reply.detail["kernel_stamps"] for reply in replies):
             doubts.append(f"{by_agent} probes lack kernel timestamps and were timed by the agent")
         if corrupted := sum(bool(reply.detail["corrupted"]) for reply in replies):

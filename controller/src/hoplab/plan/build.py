@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from ipaddress import IPv4Address
 
+from hoplab.chance import draw
 from hoplab.plan import layout
 from hoplab.plan.network import networks
+from hoplab.plan.programs import programs_of
 from hoplab.plan.radios import leaves_controller, radios
-from hoplab.plan.setting import Setting, as_forwarded, draw
+from hoplab.plan.setting import Setting, as_forwarded
 from hoplab.plan.steps import longest_seconds, steps
 from hoplab.protocols.base import PathProtocol, SigningProtocol
 from hoplab.spec.device import Device
@@ -80,6 +82,8 @@ def build_plans(
             peers=peers,
             idle_ms=setting.idle_ms,
             clock=clocks.get(role),
+            programs=programs_of(setting, trial, role),
+            capture=point.capture and point.capture.snap_at(role),
         )
         for role in roles
     }
@@ -123,13 +127,16 @@ def _packet_paths(setting: Setting, trial: Trial, now: int) -> dict[str, PacketP
         Member(
             address=addresses[role],
             link_address=setting.link_addresses[role],
-            alias=ready.link.address if point.babel else None,
+            alias=ready.link.address if point.daemon else None,
         )
         for role, ready in setting.nodes.items()
     ]
     signers = addresses if protocol.relays_sign else point.endpoints if protocol.scheme else []
     issued = {role: issue_certificate(setting, point, role, now) for role in signers}
-    longest = max((len(point.topology.route(*path) or []) for path in point.paths), default=2)
+    topologies = [point.topology, *(phase.topology for phase in point.phases)]
+    longest = max(
+        (len(t.route(*path) or []) for t in topologies for path in point.paths), default=2
+    )
 
     def misbehaviour(role: str) -> Misbehaviour | None:
         if role not in point.misbehave:

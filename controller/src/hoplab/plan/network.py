@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 
 from hoplab.errors import HoplabError
+from hoplab.measurements.base import Phase
 from hoplab.plan import layout
 from hoplab.plan.radios import adapters
 from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Point
-from hoplab.wire.plan import Babel, Neighbour, Network, Route
+from hoplab.wire.network import Babel, Neighbour, Network, Route
 
 _BLUETOOTH_MTU = 1500
 
@@ -19,8 +20,10 @@ def _check_distinct(what: str, values: Mapping[str, object]) -> None:
             raise HoplabError(f"roles {owner} and {role} have the same {what}, {value}")
 
 
-def networks(setting: Setting, point: Point) -> dict[str, Network]:
-    addresses, topology = setting.link_addresses, point.topology
+def networks(setting: Setting, point: Point, phase: Phase | None = None) -> dict[str, Network]:
+    addresses, topology = setting.link_addresses, (phase or point).topology
+    losses = phase.losses if phase else {}
+    probe_ports = [*layout.PROBE_PORTS.values(), *[layout.TIMELINE_PORT] * bool(phase)]
     macs = {role: ready.link.mac for role, ready in setting.nodes.items()}
     if setting.user_space:
         _check_distinct("address", addresses)
@@ -30,7 +33,8 @@ def networks(setting: Setting, point: Point) -> dict[str, Network]:
     mtu = min(ready.link.mtu for ready in setting.nodes.values())
     next_hops = {destination: topology.next_hops(destination) for destination in addresses}
     texts = {role: str(address) for role, address in addresses.items()}
-    babel = point.babel and Babel(port=layout.BABEL_PORT, hello_ms=point.babel.hello // 10**6)
+    daemon = point.daemon
+    babel = daemon and Babel(port=daemon.port or layout.BABEL_PORT, hello_ms=daemon.hello // 10**6)
 
     def network(role: str) -> Network:
         neighbours = topology.neighbours(role)
@@ -41,7 +45,12 @@ def networks(setting: Setting, point: Point) -> dict[str, Network]:
             mac=macs[role],
             mtu=min(mtu, _BLUETOOTH_MTU) if bluetooth else mtu,
             neighbours=[
-                Neighbour(address=addresses[n], mac=macs[n], bluetooth=(role, n) in bluetooth)
+                Neighbour(
+                    address=addresses[n],
+                    mac=macs[n],
+                    bluetooth=(role, n) in bluetooth,
+                    loss=losses.get(frozenset((role, n)), 0),
+                )
                 for n in neighbours
             ],
             routes=[
@@ -51,7 +60,7 @@ def networks(setting: Setting, point: Point) -> dict[str, Network]:
             ],
             blocked=[macs[other] for other in strangers],
             strangers=[addresses[other] for other in strangers if setting.user_space],
-            probe_ports=list(layout.PROBE_PORTS.values()),
+            probe_ports=probe_ports,
             user_space=setting.user_space,
             babel=babel,
         )

@@ -1,6 +1,5 @@
 """What a run's trials have in common, and what follows from the nodes that it got."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,11 +17,6 @@ from hoplab.wire.plan import Certificate
 _LEAST_IDLE_MS = 2_000
 _IDLE_READINGS = 5
 _LONGEST_INTERVAL_SECONDS = 60
-
-
-def draw(ticket: str, size: int) -> int:
-    """A number of `size` bytes that follows from the ticket alone."""
-    return int.from_bytes(hashlib.sha256(ticket.encode()).digest()[:size])
 
 
 def as_forwarded(point: Point, user_space: bool) -> Point:
@@ -66,6 +60,9 @@ class Setting:
                 )
             addresses[role] = ready.link.address
         return addresses
+
+    def traffic_addresses(self, point: Point) -> dict[str, IPv4Address]:
+        return layout.path_addresses(self.nodes) if point.protocol.settings else self.link_addresses
 
     @cached_property
     def idle_ms(self) -> int:

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Callable, Mapping
+from typing import Any
 
+from hoplab.chance import draw
 from hoplab.measurements.base import Site
 from hoplab.plan import layout
+from hoplab.plan.network import networks
 from hoplab.plan.radios import adapters
-from hoplab.plan.setting import Setting, draw
+from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Point, Trial
-from hoplab.wire.base import Scheme, Signed, Task, Traffic
+from hoplab.spec.units import SECOND
+from hoplab.wire.base import Scheme, Signed, Task
 from hoplab.wire.plan import ProveLinks, ProvePaths, Step, Target
 
 _PROOF_PATIENCE_MS = 2_000
@@ -20,13 +24,14 @@ _BABEL_SLACK_MS = 30_000
 # Pairing, scanning, and waiting for a daemon to let go of an interface.
 _RADIO_SECONDS = 150
 _METER_SETTLING_SECONDS = 10
+_ENDING_SECONDS = 3
 
 
 def _patience_ms(setting: Setting, point: Point) -> tuple[int, int]:
     """For links, and for paths."""
     links = _PROOF_PATIENCE_MS if setting.virtual else _REAL_PROOF_PATIENCE_MS
     links = max(links, _PATIENCE_PER_LINK_MS * len(point.topology.pairs))
-    routing = _BABEL_SLACK_MS + _BABEL_HELLOS * point.babel.hello // 10**6 if point.babel else 0
+    routing = _BABEL_SLACK_MS + _BABEL_HELLOS * point.daemon.hello // 10**6 if point.daemon else 0
     return links, links + routing
 
 
@@ -34,7 +39,10 @@ def longest_seconds(setting: Setting, point: Point) -> int:
     """By when every node has given up on every step."""
     proofs = 2 * sum(patience + _PROOF_SLACK_MS for patience in _patience_ms(setting, point))
     rest = setting.idle_ms / 1000 + _METER_SETTLING_SECONDS if setting.idle_ms else 0
-    measuring = sum(step.timeout_seconds for step in point.measure)
+    measuring = sum(step.delay_seconds + step.timeout_seconds for step in point.measure)
+    measuring += sum(
+        each.deadline / SECOND + _ENDING_SECONDS for each in (*point.setup, *point.services)
+    )
     return math.ceil(measuring + proofs / 1000 + rest + (0 if setting.virtual else _RADIO_SECONDS))
 
 
@@ -43,16 +51,13 @@ def steps(
 ) -> dict[str, list[Step]]:
     point, roles, on_link = trial.point, list(setting.nodes), setting.link_addresses
     script, (links_ms, paths_ms) = layout.Script(len(point.measure)), _patience_ms(setting, point)
-    addresses = layout.path_addresses(roles) if point.protocol.settings else on_link
+    addresses = setting.traffic_addresses(point)
     by_role: dict[str, list[Step]] = {role: [] for role in roles}
 
-    def add(
-        tasks: Mapping[str, Task], needs: int, timeout_ms: int, flow: Traffic | None = None
-    ) -> None:
+    def add(tasks: Mapping[str, Task], needs: int, timeout_ms: int, **more: Any) -> None:
+        shared = {"needs": needs, "timeout_ms": timeout_ms, "flow": None} | more
         for role in roles:
-            by_role[role].append(
-                Step(task=tasks.get(role), needs=needs, timeout_ms=timeout_ms, flow=flow)
-            )
+            by_role[role].append(Step(task=tasks.get(role), **shared))
 
     measured = point.paths
 
@@ -69,18 +74,33 @@ def steps(
         port = script.port(trial.index, paths)
         tasks = {
             role: ProvePaths(port=port, targets=targets(role), patience_ms=paths_ms)
-            for role in (roles if point.babel else point.endpoints)
+            for role in (roles if point.daemon else point.endpoints)
         }
         add(tasks, max(needs, 1), paths_ms + _PROOF_SLACK_MS)
 
     prove("before")
+    phases, needs = [(phase, networks(setting, point, phase)) for phase in point.phases], 0
     for step, measurement in zip(script.measurements, point.measure, strict=True):
-        port, seed = script.port(trial.index, step), draw(f"{setting.seed}:{trial.index}:{step}", 4)
         site = Site(
-            addresses, port, on_link, adapters(setting, point), setting.devices, certify, seed
+            addresses=addresses,
+            port=script.port(trial.index, step),
+            link_addresses=on_link,
+            adapters=adapters(setting, point),
+            devices=setting.devices,
+            certify=certify,
+            seed=draw(f"{setting.seed}:{trial.index}:{step}", 4),
+            phases=phases,
+            proof_port=layout.TIMELINE_PORT,
         )
-        needs = step if measurement.needs_topology else 0
-        timeout_ms = math.ceil(measurement.timeout_seconds * 1000)
-        add(measurement.tasks(site), needs, timeout_ms, measurement.traffic(site.port))
+        if not measurement.joins:
+            needs = step if measurement.needs_topology else 0
+        add(
+            measurement.tasks(site),
+            needs,
+            math.ceil((measurement.delay_seconds + measurement.timeout_seconds) * 1000),
+            flow=measurement.traffic(site.port),
+            alongside=measurement.joins,
+            delay_ms=round(measurement.delay_seconds * 1000),
+        )
     prove("after")
     return by_role

@@ -7,8 +7,8 @@ from rich.text import Text
 
 from hoplab.analysis.conclusions import Comparison, Difference
 from hoplab.analysis.result import RunResult
-from hoplab.measurements import MEASUREMENTS
 from hoplab.report import remarks
+from hoplab.report.figures import columns_of
 from hoplab.report.sheets import Sheet, beside_paper, beside_run, interval, signed
 from hoplab.report.terminal import heading, number, table, text
 from hoplab.spec.problems import describe, describe_params
@@ -25,12 +25,19 @@ def interval_table(run: RunResult) -> Iterator[RenderableType]:
     grid = table(*run.trials[0].params, "measurement", "figure")
     for title in ["n", "mean", "95% interval", *["adds", "95% interval"] * paired]:
         grid.add_column(title, justify="right")
+    results = [result for trial in run.trials for result in trial.measurements]
+    columns = {
+        (kind, column.figure): column
+        for kind in {result.type for result in results}
+        for column in columns_of([result for result in results if result.type == kind])
+        if column.headline
+    }
     for row in run.summary:
-        columns = getattr(MEASUREMENTS.get(row.type), "columns", ())
-        column = next((c for c in columns if c.figure == row.figure and c.headline), None)
+        column = columns.get((row.type, row.figure))
         if not column or row.mean is None:
             continue
-        cells = [*map(describe, row.params.values()), row.label, column.unit, str(row.n)]
+        name = f"{column.title}, {column.unit}" if column.needs_title else column.unit
+        cells = [*map(describe, row.params.values()), row.label, name, str(row.n)]
         cells += [number(row.mean * column.scale), interval(row, column.scale)]
         if row.added:
             cells += [signed(row.added.mean, column.scale), interval(row.added, column.scale)]

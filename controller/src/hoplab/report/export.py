@@ -58,7 +58,7 @@ def figure_rows(contents: Contents) -> Iterator[Row]:
     for trial in contents.result.trials:
         for index, measurement in enumerate(trial.measurements):
             head, found = _head(contents.result, trial, index), measurement.model_dump()
-            for figure in MEASUREMENTS[measurement.type].figures:
+            for figure in MEASUREMENTS[measurement.type].figures_in(found):
                 yield head | {"figure": figure, "value": look_up(found, figure)}
 
 

@@ -7,12 +7,19 @@ from rich.table import Table
 
 from hoplab.analysis.result import MeasurementResult, TrialResult
 from hoplab.measurements import MEASUREMENTS
+from hoplab.measurements.base import Column
 from hoplab.report.benchmark import lists_schemes
 from hoplab.report.terminal import number, status, table, text
 from hoplab.spec.problems import describe
 
 Row = dict[tuple[object, str, str], str]
 """By column: what tells it from others of its title, the title, and the unit."""
+
+
+def columns_of(alike: Sequence[MeasurementResult]) -> tuple[Column, ...]:
+    """A newer controller may have types that this command does not know."""
+    kind = MEASUREMENTS.get(alike[0].type) if alike else None
+    return kind.columns_in(each.model_extra or {} for each in alike) if kind else ()
 
 
 def settled_params(trials: Sequence[TrialResult]) -> dict[str, dict[str, Any]]:
@@ -78,8 +85,7 @@ def _figures(measurements: Sequence[MeasurementResult]) -> Row:
         if lists_schemes(measurement):
             continue
         repeated = sum(other.type == measurement.type for other in measurements) > 1
-        # A newer controller may have types that this command does not know.
-        for column in getattr(MEASUREMENTS.get(measurement.type), "columns", ()):
+        for column in columns_of([measurement]):
             value: Any = measurement.model_extra
             for key in column.path:
                 value = value and value.get(key)

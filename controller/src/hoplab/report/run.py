@@ -52,6 +52,10 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
     if whole and run.replay_of and run.replay_of not in study.names():
         yield from ("", heading(f"Beside the original, run {run.replay_of[:8]}"))
         yield from comparison_table(run.comparison, run.differences, ("original", "replay"))
+    if files := sum(len(trial.files) for trial in run.trials):
+        yield text(
+            f"To unpack its files ({files}): hoplab files {str(run.id)[:8]} -o FOLDER", "dim"
+        )
     yield from _notes(run)
     yield from expectation_lines(run)
 

@@ -48,8 +48,9 @@ def proof_view(trial: TrialResult, which: str) -> ProofView:
     if not topology.verified:
         moment = topology.faults[0].moment
         title = f"Topology broken in {which}, {moment} the measurements"
-        proof = topology.before if moment == "before" else topology.after
+        proof = topology.after if moment == "after" else topology.before
     assert proof is not None
+    changes = [f"Proven also after each change of the time line ({len(topology.during)})"]
     how = "each agent filtered by sender's address, with no MAC filter"
     weaker = [f"Weaker enforcement, since a node has no privileges: {how}"]
     return ProofView(
@@ -59,7 +60,7 @@ def proof_view(trial: TrialResult, which: str) -> ProofView:
         grid=_grid(proof, topology.links) if len(proof.heard) <= _LARGEST_GRID else {},
         size=f"{len(topology.links)} links among {len(proof.heard)} nodes",
         caveats=weaker * (topology.enforcement != "mac-filter"),
-        paths=_paths(proof),
+        paths=_paths(proof) + changes * (topology.verified and bool(topology.during)),
         faults=list(dict.fromkeys(fault.message for fault in topology.faults))[:_LARGEST_GRID],
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from hoplab.analysis.accounts import Breakdown, Ledger, Times
-from hoplab.analysis.result import TrialResult
+from hoplab.analysis.result import MeasurementResult, TrialResult
 from hoplab.report.conclusions import sheet_parts
 from hoplab.report.details import detail_sheets
 from hoplab.report.site import site_tables
@@ -18,6 +18,8 @@ def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
             title = f"RTT hop by hop: measure[{index}], means of {parts.probes:,} probes, in ms"
             titles = ["", "queueing", "verifying", "signing", "total"]
             yield from section(title, titles, 1, _round_trip(parts))
+        titles = ["at s", "change", "recovery ms", "lost %", "hops", "in force after ms"]
+        yield from section(f"Time line: measure[{index}]", titles, 2, _changes(measurement))
         for sheet in detail_sheets(measurement, "", f"measure[{index}]"):
             yield from (heading(sheet.title), *sheet_parts(sheet))
     titles = ["node", "packet type", "packets", "queueing", "verifying", "signing", "sending"]
@@ -44,6 +46,14 @@ def _round_trip(parts: Breakdown) -> Iterator[Cells]:
         yield f"{'–'.join(link.between)}, both ways", "", "", "", link.round_trip_ms
     yield "applications to agents", "", "", "", parts.ends_ms
     yield "round trip", "", "", "", parts.rtt_ms
+
+
+def _changes(measurement: MeasurementResult) -> Iterator[Cells]:
+    for each in (measurement.model_extra or {}).get("changes", {}).values():
+        recovery = each["recovery_ms"] if each["recovered"] else "not in time"
+        lost = each["loss"] and each["loss"] * 100
+        figures = (recovery if each["has_route"] else "no route", lost, each["hops"])
+        yield f"{each['at_s']:g}", each["what"], *figures, each["in_force_after_ms"]
 
 
 def _timing(trial: TrialResult) -> Iterator[Cells]:

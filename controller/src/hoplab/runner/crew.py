@@ -55,7 +55,11 @@ class Crew:
             raise self._interruption
 
     async def lease(
-        self, run_name: str, schemes: Mapping[str, list[Scheme]], bluetooth: set[str]
+        self,
+        run_name: str,
+        schemes: Mapping[str, list[Scheme]],
+        bluetooth: set[str],
+        files: Mapping[str, bytes],
     ) -> dict[str, messages.Ready]:
         for role, agent in self.cast.items():
             engagement = Engagement(self.sitting, run_name, role, partial(self._on_report, role))
@@ -65,6 +69,7 @@ class Crew:
                 seconds=self.lease_seconds,
                 schemes=schemes[role],
                 bluetooth=role in bluetooth,
+                files=dict(files) if "commands" in agent.hello.inventory.abilities else {},
             )
             self._order(role, order, keep=0)
         patience = self.lease_seconds + _SECONDS_PER_KEY * max(map(len, schemes.values()))

@@ -124,7 +124,9 @@ class Runner:
         return Setting(
             run=self._crew.run,
             seed=experiment.seed,
-            nodes=await self._crew.lease(experiment.name, schemes_for(experiment), bluetooth),
+            nodes=await self._crew.lease(
+                experiment.name, schemes_for(experiment), bluetooth, experiment.files
+            ),
             certify=self._keys.certify,
             devices=experiment.devices,
             abilities={role: hello.inventory.abilities for role, hello in hellos.items()},

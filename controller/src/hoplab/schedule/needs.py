@@ -11,13 +11,28 @@ _SECONDS_PER_TRIAL = 2
 _SECONDS_FOR_RADIOS = 10
 
 
-def expected_seconds(experiment: Experiment) -> float:
+def expected_seconds(experiment: Experiment, per_trial: float = _SECONDS_PER_TRIAL) -> float:
+    """A command counts with its deadline."""
+
     def trial(point: Point) -> float:
-        slow = point.babel or (point.radio and point.radio.type != "existing")
-        around = _SECONDS_PER_TRIAL + (_SECONDS_FOR_RADIOS if slow else 0)
-        return around + sum(step.expected_seconds for step in point.measure)
+        slow = point.daemon or (point.radio and point.radio.type != "existing")
+        around = per_trial + (_SECONDS_FOR_RADIOS if slow else 0)
+        ends = [step.delay_seconds + step.expected_seconds for step in point.measure]
+        return around + sum(max(ends[index] for index in group) for group in point.groups)
 
     return sum(map(trial, experiment.points)) * experiment.most_repeats
+
+
+def _for_scenario(point: Point, role: str) -> set[str]:
+    routing = point.daemon and point.daemon.type
+    asked = {
+        "babeld": routing == "babeld",
+        "routing": routing == "program",
+        "commands": point.programs_on(role),
+        "capture": point.capture and point.capture.snap_at(role),
+        "overlap": any(step.joins or step.delay_seconds for step in point.measure),
+    }
+    return {ability for ability, is_needed in asked.items() if is_needed}
 
 
 def needs_of(experiment: Experiment) -> dict[str, set[str]]:
@@ -28,7 +43,7 @@ def needs_of(experiment: Experiment) -> dict[str, set[str]]:
         for role, needed in needs.items():
             for step in point.measure:
                 needed |= step.abilities(role, on_path=on_path, relayed=relayed)
-            needed |= {"babeld"} if point.babel else set()
+            needed |= _for_scenario(point, role)
             needed |= {"filter"} if pairs or (radio and radio.has_own_cell) else set()
         for role in {role for pair in pairs for role in pair}:
             needs[role].add("bluetooth")

@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     ConfigDict,
+    Field,
     ValidationInfo,
     WithJsonSchema,
     model_validator,
@@ -82,7 +83,7 @@ def _printable(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _declared(role: str, info: ValidationInfo) -> str:
+def declared(role: str, info: ValidationInfo) -> str:
     roles: dict[str, str] | None = (info.context or {}).get("roles")
     if roles is None:
         return role
@@ -92,9 +93,24 @@ def _declared(role: str, info: ValidationInfo) -> str:
 
 
 # An editor's YAML parser sees `1` and `no` as a number and a boolean. They are text here.
-_ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
 
-Text = Annotated[str, AfterValidator(_printable), _ANY_SCALAR]
-Name = Annotated[str, AfterValidator(check_name), _ANY_SCALAR]
-Role = Annotated[str, AfterValidator(_declared), _ANY_SCALAR]
+Text = Annotated[str, AfterValidator(_printable), ANY_SCALAR]
+Name = Annotated[str, AfterValidator(check_name), ANY_SCALAR]
+Role = Annotated[str, AfterValidator(declared), ANY_SCALAR]
 """Spelled as in `nodes`, when the validation context holds `roles` by their folded names."""
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+SomeRoles = Annotated[
+    list[Role], BeforeValidator(_listed, json_schema_input_type=list[Role] | Role)
+]
+"""One role stands for a list of it."""
+
+
+def rarely(default: Any) -> Any:
+    """A field that is written only if it is set, so that earlier releases can read the rest."""
+    return Field(default, exclude_if=lambda value: not value)

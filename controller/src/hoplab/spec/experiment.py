@@ -3,24 +3,29 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from hoplab.measurements import MEASUREMENTS
-from hoplab.measurements.base import Measurement
+from hoplab.measurements.base import Measurement, Phase
+from hoplab.measurements.command import Command
 from hoplab.protocols import PROTOCOLS
 from hoplab.protocols.base import Protocol
 from hoplab.registry import tagged_union
 from hoplab.spec import limits
-from hoplab.spec.base import Name, Section, Text, fold
+from hoplab.spec.base import Name, Section, Text, fold, rarely
+from hoplab.spec.capture import Capture
 from hoplab.spec.device import Device, Emulate
 from hoplab.spec.expect import Expectation, Until, matches
 from hoplab.spec.medium import Medium
 from hoplab.spec.misbehave import Cheats
+from hoplab.spec.programs import Program, Service, Setup
 from hoplab.spec.radio import Radio, Routing
-from hoplab.spec.topology import Topology
+from hoplab.spec.topology import Seed, Topology
 from hoplab.spec.units import DURATION, Nanoseconds
+from hoplab.wire.base import Bytes
 
 if TYPE_CHECKING:
     AnyMeasurement = Measurement
@@ -28,9 +33,6 @@ if TYPE_CHECKING:
 else:
     AnyMeasurement = tagged_union(MEASUREMENTS.values())
     AnyProtocol = tagged_union(PROTOCOLS.values())
-
-LARGEST_SEED = 2**53 - 1
-"""Exact in every JSON reader."""
 
 
 class NodeChoice(Section):
@@ -62,7 +64,7 @@ class Header(Section):
     """Kept with every run."""
     repeat: Annotated[int, Field(ge=1, le=limits.TRIALS)] = 1
     """How often each point of the sweep is run."""
-    seed: Annotated[int, Field(ge=0, le=LARGEST_SEED)] | None = None
+    seed: Seed | None = None
     """Decides the order of trials. Left out: one is drawn, and kept with the run."""
     until: Until | None = None
     """Repeats further, until the intervals are narrow enough."""
@@ -91,10 +93,32 @@ class Point(BaseModel):
     medium: Medium | None = None
     radio: Radio | None = None
     routing: Routing | None = None
+    setup: list[Setup] = rarely([])
+    services: list[Service] = rarely([])
+    capture: Capture | None = rarely(None)
 
     @property
-    def babel(self) -> Routing | None:
-        return self.routing if self.routing and self.routing.type == "babeld" else None
+    def daemon(self) -> Routing | None:
+        return self.routing if self.routing and self.routing.type != "static" else None
+
+    @property
+    def groups(self) -> list[list[int]]:
+        """The places of the measurements that are taken at the same time."""
+        starts = [index for index, step in enumerate(self.measure) if not step.joins]
+        return [list(range(*span)) for span in pairwise([*starts, len(self.measure)])]
+
+    @cached_property
+    def phases(self) -> list[Phase]:
+        """What a time line makes of the topology."""
+        return [phase for step in self.measure for phase in step.phases(self.topology)]
+
+    def programs_on(self, role: str) -> list[Program]:
+        everywhere = (self.protocol, self.routing and self.routing.program)
+        return [
+            *(each for each in (*self.setup, *self.services) if each.runs_on(role)),
+            *(each for each in everywhere if isinstance(each, Program)),
+            *(step for step in self.measure if isinstance(step, Command) and step.role == role),
+        ]
 
     @property
     def has_relays(self) -> bool:
@@ -122,6 +146,8 @@ class Experiment(Header):
     points: Annotated[list[Point], Field(min_length=1)]
     devices: dict[str, Device] = {}
     """By role: the profiles that `emulate` named."""
+    files: dict[str, Bytes] = rarely({})
+    """By path: what its programs find in their folder."""
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
@@ -145,6 +171,10 @@ class Experiment(Header):
             if matches(self.baseline, point.params):
                 firsts.setdefault(keys[number], number)
         return {n: firsts[key] for n, key in enumerate(keys) if firsts.get(key, n) != n}
+
+    @property
+    def runs_programs(self) -> bool:
+        return any(point.programs_on(role) for point in self.points for role in self.nodes)
 
     @property
     def trial_count(self) -> int:

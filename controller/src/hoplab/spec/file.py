@@ -1,30 +1,47 @@
 """An experiment from its file on disk."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from hoplab.errors import BadInput
-from hoplab.spec import limits
+from hoplab.errors import BadInput, printable
+from hoplab.spec import limits, tree
 from hoplab.spec.decode import decode
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load
+from hoplab.spec.overrides import overridden
+from hoplab.spec.write import as_yaml
 
 
-def start_of(path: Path) -> bytes:
+def start_of(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
     """Enough of it to tell whether it is too large."""
     with path.open("rb") as stream:
-        return stream.read(limits.FILE_BYTES + 1)
+        return stream.read(limit + 1)
 
 
-def read(file: Path) -> tuple[str, dict[str, str], Experiment]:
-    """The file's text, that of the profiles which it names, and what it means."""
-    named: dict[str, bytes] = {}
-
-    def beside(path: str) -> bytes:
-        return named.setdefault(path, start_of(file.parent / path))
-
+def read(file: Path, settings: Sequence[str] = ()) -> tuple[str, dict[str, str], Experiment]:
+    """The file's text, that of the profiles and graphs which it names, and what it means."""
     try:
         data = start_of(file)
     except OSError as error:
         raise BadInput(f"cannot read {file}: {error.strerror}") from None
-    experiment = load(data, str(file), beside)
-    return decode(data), {path: decode(content) for path, content in named.items()}, experiment
+    return interpret(data, file, settings)
+
+
+def interpret(
+    data: bytes, file: Path, settings: Sequence[str] = ()
+) -> tuple[str, dict[str, str], Experiment]:
+    named: dict[str, bytes] = {}
+
+    def beside(path: str) -> bytes:
+        if path not in named:
+            named[path] = start_of(file.parent / path, limits.SHIPPED_BYTES)
+        return named[path]
+
+    experiment, source = load(data, str(file), beside, settings), decode(data)
+    if settings:
+        # The run keeps a text that gives the same experiment by itself.
+        origin = printable(" --set ".join([file.name, *settings]))
+        keys = overridden(tree.parse(source)[0], settings).plain()
+        source = f"# {origin}\n{as_yaml(tree.typed(keys))}"
+    texts = {path: decode(each) for path, each in named.items() if path not in experiment.files}
+    return source, texts, experiment

@@ -11,4 +11,15 @@ ROLES = 1_000
 MEASUREMENTS = 100
 EXPECTATIONS = 100
 HOPS = 254
+SHIPPED_FILES = 100
+SHIPPED_BYTES = 4 * 2**20
+PROGRAMS = 20
+"""Set-up steps, and services."""
+PROGRAM_BYTES = 16 * 1024
+"""Arguments and environment of one."""
+EVENTS = 50
+PAIRS_SEARCHED = 10_000_000
+"""For all random topologies and drawn pairs of one file."""
 PROBLEMS = 200
+LARGEST_SEED = 2**53 - 1
+"""Exact in every JSON reader."""

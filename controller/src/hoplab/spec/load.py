@@ -1,6 +1,8 @@
 """From the bytes of a file to an experiment, or to a list of all its mistakes."""
 
 import errno
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hoplab.spec import limits, tree
@@ -8,9 +10,12 @@ from hoplab.spec.base import check_name, fold
 from hoplab.spec.checker import Checker
 from hoplab.spec.decode import decode
 from hoplab.spec.experiment import Experiment, Header, NodeChoice, Point
+from hoplab.spec.graphs import read_graph
+from hoplab.spec.overrides import overridden
 from hoplab.spec.points import expand
 from hoplab.spec.problems import InvalidExperiment, Path, quoted
 from hoplab.spec.profiles import ReadFile, devices_of
+from hoplab.spec.shipped import shipped_files
 from hoplab.spec.statements import check_statements
 from hoplab.spec.sweep import Sweep
 from hoplab.spec.tree import Node
@@ -24,8 +29,12 @@ KEYS = [
     "radio",
     "routing",
     "protocol",
+    "files",
+    "setup",
+    "services",
     "measure",
     "misbehave",
+    "capture",
     "sweep",
     "repeat",
     "seed",
@@ -42,13 +51,16 @@ def no_files(_: str) -> bytes:
 
 
 def load(
-    source: bytes | str, filename: str = "experiment", read_file: ReadFile = no_files
+    source: bytes | str,
+    filename: str = "experiment",
+    read_file: ReadFile = no_files,
+    settings: Sequence[str] = (),
 ) -> Experiment:
     try:
         data = source if isinstance(source, bytes) else source.encode(errors="replace")
         root, problems = tree.parse(decode(data))
         checker = Checker(problems)
-        experiment = _experiment(root, checker, read_file)
+        experiment = _experiment(overridden(root, settings), checker, read_file)
         if checker.problems or experiment is None:
             raise InvalidExperiment(checker.problems)
     except InvalidExperiment as invalid:
@@ -60,9 +72,16 @@ def _experiment(root: Node, checker: Checker, read_file: ReadFile) -> Experiment
     if not isinstance(root.value, dict):
         checker.expect(root, (), f"a mapping with the keys {', '.join(REQUIRED)}")
         return None
-    checker.keys(root, (), KEYS, REQUIRED)
+    checker.keys(root, (), KEYS, [k for k in REQUIRED if k != "nodes" or not _graph_file(root)])
     kept = {k: v for k, v in root.value.items() if fold(k) in REQUIRED or not v.is_null}
     root = replace(root, value=kept, keys={key: root.keys[key] for key in kept})
+    if not root.key("nodes") and (graph := _graph_file(root)):
+        try:
+            roles = read_graph(str(graph.value).strip(), read_file).roles
+        except ValueError as error:
+            checker.report(graph, ("topology", "file"), str(error))
+            return None
+        root = root.with_entries(nodes=_as_list(roles, graph))
 
     header = checker.values(Header, root, ())
     nodes = _nodes(root.child("nodes"), checker)
@@ -73,21 +92,36 @@ def _experiment(root: Node, checker: Checker, read_file: ReadFile) -> Experiment
         message = f"{count} trials; the limit is {limits.TRIALS:,}. Split the experiment."
         checker.report(root.key(key) or root, (key,), message)
         return None
-    points = expand(root, sweep, checker)
+    points = expand(root, sweep, checker, read_file)
+    files = shipped_files(root.child("files"), read_file, checker)
     devices = devices_of(root.nearest(("nodes",)), nodes or {}, points or [], read_file, checker)
     if not header or not nodes or not points:
         return None
     _check_all_roles_linked(root, points, checker)
-    experiment = Experiment(**dict(header), nodes=nodes, points=points, devices=devices)
+    experiment = Experiment(
+        **dict(header), nodes=nodes, points=points, devices=devices, files=files
+    )
     check_statements(root, experiment, checker)
     return experiment
+
+
+def _graph_file(root: Node) -> Node | None:
+    """Unless the sweep chooses it."""
+    file = (topology := root.child("topology")) and topology.child("file")
+    return file if file and not str(file.value).startswith("$") else None
+
+
+def _as_list(roles: Sequence[str], place: Node) -> Node:
+    return replace(place, value=[replace(place, value=role) for role in roles])
 
 
 def _nodes(node: Node | None, checker: Checker) -> dict[str, NodeChoice] | None:
     if node is None:
         return None
+    if isinstance(node.value, str) and re.fullmatch("[0-9]{1,4}", node.value):
+        node = _as_list([f"n{number + 1}" for number in range(int(node.value))], node)
     if isinstance(node.value, str):
-        checker.expect(node, ("nodes",), "a list of roles, as in [a, b, c]")
+        checker.expect(node, ("nodes",), "a list of roles, as in [a, b, c], or their number")
         return None
     if not 1 <= len(node.value) <= limits.ROLES:
         checker.report(node, ("nodes",), f"give 1 to {limits.ROLES:,} roles.")

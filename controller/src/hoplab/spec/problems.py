@@ -9,6 +9,8 @@ from typing import Any
 from hoplab.errors import BadInput, printable
 
 Path = tuple[str | int, ...]
+OF_THE_COMMAND = 0
+"""The line of what `--set` gave."""
 
 
 @dataclass(frozen=True, order=True)
@@ -20,7 +22,8 @@ class Problem:
 
     def describe(self, filename: str) -> str:
         place = f"{self.path}: " if self.path else ""
-        return f"{filename}:{self.line}:{self.column}: {place}{self.message}"
+        where = "--set" if self.line == OF_THE_COMMAND else f"{filename}:{self.line}:{self.column}"
+        return f"{where}: {place}{self.message}"
 
 
 class InvalidExperiment(BadInput):

@@ -4,25 +4,32 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from hoplab.measurements import MEASUREMENTS
+from hoplab.measurements.base import Flow
 from hoplab.protocols import PROTOCOLS
 from hoplab.spec import limits
-from hoplab.spec.base import Name
+from hoplab.spec.base import Name, SomeRoles
+from hoplab.spec.capture import Capture
 from hoplab.spec.experiment import AnyMeasurement, AnyProtocol, Header, NodeChoice
 from hoplab.spec.medium import PRESETS, Medium
 from hoplab.spec.misbehave import Cheats
+from hoplab.spec.pairs import Pairs
+from hoplab.spec.programs import Service, Setup
 from hoplab.spec.radio import RADIOS, ROUTINGS, Radio, Routing
 from hoplab.spec.topology import Topology
 
 _NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until", "Metering")
 _BY_WORD = {"medium": list(PRESETS), "radio": list(RADIOS), "routing": list(ROUTINGS)}
+_OWN = ("setup", "services", "capture")
 _VARIABLE = {"$ref": "#/$defs/Variable"}
 
 
 class ExperimentFile(Header):
     """A hoplab experiment."""
 
-    nodes: list[Name] | dict[str, NodeChoice | None]
-    """The roles: a list, or a mapping that says which node may play each."""
+    nodes: list[Name] | dict[str, NodeChoice | None] | int | None = None
+    """The roles: a list, a mapping that says which node may play each, or a number for n1, n2 and
+    so on. Only with a topology from a file may it be left out."""
     topology: Topology
     """Which roles hear each other."""
     medium: Medium | None = None
@@ -33,10 +40,18 @@ class ExperimentFile(Header):
     """Left out: static shortest paths."""
     protocol: AnyProtocol | None = None
     """How packets are forwarded. Left out: plain."""
+    files: list[str] | str | None = None
+    """Files beside the experiment, which its programs find in their folder."""
+    setup: list[Setup] | None = None
+    """Programs that run to their end before each trial, in this order."""
+    services: list[Service] | None = None
+    """Programs that run in the background of each trial."""
     measure: Annotated[list[AnyMeasurement], Field(min_length=1, max_length=limits.MEASUREMENTS)]
     """Taken in this order in every trial."""
     misbehave: dict[str, Cheats] | None = None
     """By role: relays that cheat."""
+    capture: Capture | SomeRoles | bool | None = None
+    """Keeps frames as pcap: true, the roles, or a mapping."""
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = None
     """Lists of values. Every combination is run, and $name stands for the whole value."""
 
@@ -44,6 +59,12 @@ class ExperimentFile(Header):
 def json_schema() -> dict[str, Any]:
     schema = ExperimentFile.model_json_schema()
     properties, definitions = schema["properties"], schema["$defs"]
+    definitions["Pairs"] = Pairs.model_json_schema()
+    for flow in (kind.__name__ for kind in MEASUREMENTS.values() if issubclass(kind, Flow)):
+        definition = definitions[flow]
+        definition["properties"]["pairs"] = {"$ref": "#/$defs/Pairs"}
+        definition["required"] = [k for k in definition["required"] if k not in ("from", "to")]
+        definition["oneOf"] = [{"required": ["from", "to"]}, {"required": ["pairs"]}]
     for name, definition in definitions.items():
         if name not in _NOT_SWEPT:
             fields = definition["properties"]
@@ -54,7 +75,7 @@ def json_schema() -> dict[str, Any]:
     for key, words in _BY_WORD.items():
         properties[key]["anyOf"].append({"enum": words})
     definitions["NodeChoice"]["properties"]["emulate"]["anyOf"].append({"type": "string"})
-    for key in ("topology", *_BY_WORD, "protocol", "measure", "misbehave"):
+    for key in ("topology", *_BY_WORD, "protocol", "measure", "misbehave", *_OWN):
         properties[key] = _sweepable(properties[key])
     definitions["Variable"] = {"type": "string", "pattern": r"^\$\w"}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

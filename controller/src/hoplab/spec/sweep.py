@@ -2,18 +2,23 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 
 from hoplab.spec import limits
 from hoplab.spec.base import check_name, fold
 from hoplab.spec.checker import Checker
 from hoplab.spec.problems import Path, quoted, suggest
+from hoplab.spec.programs import ADDRESS_PREFIX
 from hoplab.spec.tree import Node
 
 Choice = dict[str, Node]
 """One value for each variable."""
+_WITHIN_TEXT = re.compile(r"\$\{([^{}]*)\}")
+_PASSED_ON = {"run", "env"}
 
 
 @dataclass
@@ -24,17 +29,20 @@ class Filled:
     """None if a variable in it could not be replaced."""
     uses: dict[str, Path] = field(default_factory=dict)
     """Where in the part each variable first went."""
+    texts: set[str] = field(default_factory=set)
+    """Variables that went to a program, or into a text. No model says what they are."""
     size: int = 0
 
 
 def _reference(node: Node) -> str | None:
-    is_variable = isinstance(node.value, str) and node.value.startswith("$")
+    is_variable = isinstance(node.value, str) and node.value[:1] == "$" and node.value[1:2] != "{"
     return str(node.value)[1:] if is_variable else None
 
 
 def references(node: Node) -> set[str]:
     if isinstance(node.value, str):
-        return {fold(name)} if (name := _reference(node)) else set()
+        whole = [name] if (name := _reference(node)) else []
+        return set(map(fold, whole or _WITHIN_TEXT.findall(node.value)))
     children = node.value.values() if isinstance(node.value, dict) else node.value
     return set().union(*map(references, children))
 
@@ -104,10 +112,13 @@ class Sweep:
             filled.size += 1
             if filled.size > limits.VALUES or len(where) + len(within) > limits.NESTING:
                 return None
-            if (reference := _reference(node)) is not None:
+            if (reference := _reference(node)) is not None and not self._is_address(reference):
                 if not (name := self._resolve(reference, node, (*path, *where), within)):
                     return None
-                filled.uses.setdefault(name, where)
+                if _PASSED_ON.isdisjoint(where):
+                    filled.uses.setdefault(name, where)
+                else:
+                    filled.texts.add(name)
                 return visit(choice[name], where, (*within, name))
             if isinstance(node.value, list):
                 items = [visit(item, (*where, i), within) for i, item in enumerate(node.value)]
@@ -116,13 +127,31 @@ class Sweep:
                 entries = {k: visit(v, (*where, fold(k)), within) for k, v in node.value.items()}
                 whole = {key: value for key, value in entries.items() if value}
                 return replace(node, value=whole) if len(whole) == len(entries) else None
-            return node
+            return replace(node, value=_WITHIN_TEXT.sub(partial(spell, node, where), node.value))
+
+        def spell(node: Node, where: Path, found: re.Match[str]) -> str:
+            """Other names are left for a shell that the user may start."""
+            if (name := self._names.get(fold(found[1]))) not in self.values or not name:
+                return found[0]
+            filled.texts.add(name)
+            if not isinstance(text := choice[name].value, str) or references(choice[name]):
+                message = f"{found[0]} is within a text, so its values must be single words."
+                self._checker.report(node, (*path, *where), message)
+                return ""
+            filled.size += len(text) // 16
+            return text if filled.size <= limits.VALUES else ""
 
         filled.node = visit(node, (), ())
+        if filled.size > limits.VALUES:
+            filled.node = None
         if not filled.node and not self._checker.problems:
             message = "with the sweep's values in place, this is too large or nested too deep."
             self._checker.report(node, path, message)
         return filled
+
+    def _is_address(self, reference: str) -> bool:
+        folded = fold(reference)
+        return f"${folded}".startswith(ADDRESS_PREFIX) and folded not in self._names
 
     def _resolve(self, text: str, node: Node, path: Path, within: tuple[str, ...]) -> str | None:
         name = self._names.get(fold(text))

@@ -1,13 +1,15 @@
 """Which roles hear each other."""
 
 from collections import Counter, deque
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import combinations, pairwise
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from hoplab.spec.base import Role, Section
+from hoplab.spec import limits
+from hoplab.spec.base import Role, Section, Text, rarely
 from hoplab.spec.problems import quoted
 
 
@@ -30,6 +32,19 @@ Grid = Annotated[list[Row], Field(min_length=1), AfterValidator(_rectangular)]
 Pair = Annotated[list[Role], Field(min_length=2, max_length=2), AfterValidator(distinct)]
 
 
+Seed = Annotated[int, Field(ge=0, le=limits.LARGEST_SEED)]
+_SHAPES = ("chain", "ring", "star", "full", "grid", "links", "file", "random")
+
+
+class Geometric(Section):
+    """All roles, at random points of a square. They are drawn until all are connected."""
+
+    radius: Annotated[float, Field(gt=0, le=2)]
+    """Roles this near hear each other. The square's side is 1."""
+    seed: Seed = 1
+    """Decides the points."""
+
+
 class Topology(Section):
     """Give exactly one shape."""
 
@@ -45,13 +60,24 @@ class Topology(Section):
     """Rows of roles. Each hears those left, right, above and below."""
     links: Annotated[list[Pair], Field(min_length=1)] | None = None
     """Pairs of roles that hear each other."""
+    file: Annotated[Text, Field(min_length=1)] | None = rarely(None)
+    """A NetJSON NetworkGraph or a GraphML file beside the experiment."""
+    random: Geometric | None = rarely(None)
+    """A random geometric graph."""
+
+    @classmethod
+    def of(cls, links: Iterable[Sequence[str]]) -> "Topology":
+        """Unchecked, and may have no links."""
+        return cls.model_construct(links=[list(link) for link in links])
 
     @model_validator(mode="after")
-    def _one_shape(self) -> Self:
-        given = [shape for shape in self.key_names() if getattr(self, shape) is not None]
-        if len(given) != 1:
+    def _one_shape(self, info: ValidationInfo) -> Self:
+        given = [shape for shape in _SHAPES if getattr(self, shape) is not None]
+        # A stored experiment also has the links that the file or the draw gave.
+        is_resolved = not info.context and given in (["links", "file"], ["links", "random"])
+        if len(given) != 1 and not is_resolved:
             found = f"found {' and '.join(given)}" if given else "found no shape"
-            raise ValueError(f"{found}. Give exactly one of: {', '.join(self.key_names())}.")
+            raise ValueError(f"{found}. Give exactly one of: {', '.join(_SHAPES)}.")
         return self
 
     @cached_property
@@ -92,7 +118,7 @@ class Topology(Section):
     def next_hops(self, destination: str) -> dict[str, str]:
         """For each role that can reach `destination`, its neighbour on a shortest path there.
 
-        Among equally short paths, the order of the file decides.
+        Nearer roles come first. Among equally short paths, the order of the file decides.
         """
         if self.full:
             others = [role for role in self.full if role != destination]

@@ -4,6 +4,7 @@ YAML's own typing would turn the roles `no` and `1` into a boolean and a number.
 that a value lands in decides what it is.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -53,6 +54,19 @@ class Node:
         """The node at `path`, or the last one on the way there."""
         child = self.child(path[0]) if path else None
         return child.nearest(path[1:]) if child else self
+
+    def with_entries(self, **entries: "Node | str | None") -> "Node":
+        """A mapping with these entries put in, or taken out if they are None."""
+        old = self.value if isinstance(self.value, dict) else {}
+        values = {key: child for key, child in old.items() if key.casefold() not in entries}
+        keys = {key: self.keys[key] for key in values}
+        for key, child in entries.items():
+            if child is not None:
+                keys[key] = self.key(key) or Node(key, self.line, self.column)
+                values[key] = (
+                    Node(child, self.line, self.column) if isinstance(child, str) else child
+                )
+        return Node(values, self.line, self.column, keys=keys)
 
     def plain(self) -> Any:
         if isinstance(self.value, list):
@@ -181,3 +195,15 @@ class _Builder:
     def _measure(node: Node, children: list[Node]) -> None:
         node.size = 1 + sum(child.size for child in children)
         node.height = 1 + max((child.height for child in children), default=0)
+
+
+def typed(value: Any) -> Any:
+    """Plain data, with numbers for the texts that are written as Python writes those numbers."""
+    if isinstance(value, list):
+        return [typed(item) for item in value]
+    if isinstance(value, dict):
+        return {key: typed(item) for key, item in value.items()}
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]{1,15})?", value):
+        number = float(value) if "." in value else int(value)
+        return number if str(number) == value else value
+    return value

@@ -14,6 +14,9 @@ from hoplab.bundle.archive import pack
 from hoplab.bundle.contents import PLANS, Contents, batches_part
 from hoplab.errors import Conflict
 from hoplab.fleet.keys import Keys
+from hoplab.measurements.call import Call
+from hoplab.schedule.needs import needs_of
+from hoplab.spec.experiment import Experiment
 from hoplab.store import audit, batches, history
 from hoplab.store.database import Database
 from hoplab.store.tables import Run, Trial
@@ -32,10 +35,24 @@ def export(database: Database, run_id: UUID, keys: Keys, out: IO[bytes]) -> None
 
     def version(names: Collection[str]) -> int:
         """The oldest that can hold it, so that earlier releases read what they can."""
+        if _is_own_scenario(Experiment.model_validate(contents.result.experiment)):
+            return 3
         in_pieces = any(batches_part(t.index, 2) in names for t in contents.result.trials)
         return 2 if in_pieces or run.sitting else 1
 
     pack(out, contents.parts(), run.authority_key, keys.authority_key, keys.sign, version)
+
+
+def _is_own_scenario(experiment: Experiment) -> bool:
+    needed = set().union(*needs_of(experiment).values())
+    has_new_key = any(
+        point.capture
+        or point.topology.file
+        or point.topology.random
+        or any(isinstance(step, Call) for step in point.measure)
+        for point in experiment.points
+    )
+    return bool(has_new_key or experiment.files or needed & {"commands", "overlap", "timeline"})
 
 
 def contents_of(database: Database, run: UUID) -> Contents:

@@ -156,3 +156,9 @@ def batches(
     page = select(table).where(table.run_id == run, table.id > after).order_by(table.id)
     rows = session.scalars(page.limit(limit))
     return [SignedBatch.model_validate(row, from_attributes=True) for row in rows]
+
+
+def trial_at(session: Session, run: UUID, position: int) -> tuple[TrialHead | None, list[str]]:
+    """With the run's roles."""
+    trial = session.scalar(select(Trial).filter_by(run_id=run, position=position))
+    return _head(trial) if trial else None, list(session.get_one(Run, run).roles)

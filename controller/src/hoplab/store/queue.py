@@ -88,6 +88,17 @@ def request_of(run: Run) -> Request:
     return Request(run.id, roles, run.owner, priority, run.expected_seconds, run.overtaken)
 
 
+def casting(
+    session: Session, by: Caller, entry: Entry, online: Mapping[UUID, Inventory]
+) -> tuple[dict[str, str], str | None]:
+    """The node that each role would get, and why the run could never start."""
+    request, pool = request_of(_row(entry, by.user)), Pool(nodes.candidates(session, online))
+    busy = set(session.scalars(select(Lease.node_id)))
+    cast = pool.cast(request, lambda _, node: not node.absence, lambda node: node.id in busy)
+    names = {role: node.name for role, node in (cast or pool.largest(request)).items()}
+    return names, reasons.never(request, pool)
+
+
 def submit(
     session: Session, by: Caller, entry: Entry, online: Mapping[UUID, Inventory], grows: bool
 ) -> None:

@@ -38,8 +38,9 @@ def _headlines(point: Point, trial: TrialResult) -> Iterator[str]:
         for step, label, result in zip(
             point.measure, labels(point.measure), trial.measurements, strict=True
         ):
-            main = step.columns[0]
-            value = look_up(result.model_dump(), main.figure)
+            main = step.columns_in([found := result.model_dump()])[0]
+            value = look_up(found, main.figure)
+            label += f", {main.title}" * main.needs_title
             statistic, _, unit = main.unit.rpartition(" ")
             yield f"{label}: {statistic} {scaled(value, main.scale)} {unit}"
 

@@ -81,7 +81,7 @@ class Traffic(Wire):
     """How the packet path knows a measurement's packets."""
 
     protocol: U8
-    """As in the IP header."""
+    """As in the IP header. 0 stands for any packet."""
     port: U16
     least_payload: U16
     """Packets with less only set the flow up or acknowledge it, and cheats leave them alone."""

@@ -98,6 +98,8 @@ class Lease(Wire):
     """The node makes a key for each."""
     bluetooth: bool = False
     """The node names its adapters."""
+    files: dict[str, Bytes] = {}
+    """For users' programs, by path."""
 
 
 class Ready(Wire):

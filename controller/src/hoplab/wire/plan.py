@@ -11,7 +11,6 @@ from hoplab.wire.base import (
     U16,
     U32,
     U64,
-    AddressText,
     Bytes,
     Mac,
     PathSettings,
@@ -21,6 +20,8 @@ from hoplab.wire.base import (
     Traffic,
     Wire,
 )
+from hoplab.wire.network import Network
+from hoplab.wire.programs import Programs
 
 
 class ProveLinks(Task):
@@ -57,39 +58,9 @@ class Step(Wire):
     timeout_ms: U32
     flow: Traffic | None
     """None for a proof, whose packets are free and are left alone by cheats."""
-
-
-class Neighbour(Wire):
-    address: IPv4Address
-    mac: Mac
-    bluetooth: bool = False
-
-
-class Babel(Wire):
-    port: U16
-    hello_ms: U32
-
-
-class Route(Wire):
-    to: AddressText
-    via: AddressText
-
-
-class Network(Wire):
-    address: IPv4Address
-    mac: Mac
-    mtu: U16
-    neighbours: list[Neighbour]
-    routes: list[Route]
-    blocked: list[Mac]
-    probe_ports: list[U16]
-    """The filter counts what it drops on these UDP ports, by sender."""
-    strangers: list[IPv4Address] = []
-    """In user space: the link addresses of the nodes that are not neighbours."""
-    user_space: bool = False
-    """Nodes keep their own addresses, and the agent filters and routes."""
-    babel: Babel | None = None
-    """If set, `routes` only says where routes are to lead."""
+    alongside: bool = False
+    """Its task runs during the step before, and only reports in this one."""
+    delay_ms: U32 = 0
 
 
 class NewCell(Wire):
@@ -210,6 +181,9 @@ class Plan(Wire):
     idle_ms: U32 = 0
     """How long a node with a meter rests before the first measurement."""
     clock: ClockOffset | None = None
+    programs: Programs | None = None
+    capture: U16 | None = None
+    """If set, the node keeps this many bytes of each frame."""
 
     @property
     def traffic_address(self) -> IPv4Address:

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from hoplab.wire.base import U16, U32, U64, Wire
 from hoplab.wire.counters import Claim, Counters
+from hoplab.wire.programs import FilePiece, LogLine
 from hoplab.wire.sensed import Draw, Surroundings, WifiUse
 
 
@@ -68,6 +69,8 @@ class TrialEnd(Wire):
     """One entry per step; empty when the agent was not on the packet path."""
     mtu: U16 | None
     surroundings: Surroundings | None = None
+    warnings: list[str] = []
+    """Each goes on from the node's name."""
 
 
 class Batch(Wire):
@@ -79,5 +82,8 @@ class Batch(Wire):
     samples: list[Sample]
     steps: list[StepReport]
     claims: list[Claim]
+    files: list[FilePiece] = []
+    """Pieces of one name follow each other."""
+    log: list[LogLine] = []
     end: TrialEnd | None
     """Set on the trial's last batch."""

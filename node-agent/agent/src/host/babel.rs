@@ -5,11 +5,10 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use anyhow::{Result, bail};
 
+use super::network::{LINK_ADDRESSES, ROUTE_PROTOCOL};
 use super::process::{self, Child};
 use super::{InterfaceName, Interfaces, Journal, Undo};
 use crate::wire::Babel;
-
-const LINK_ADDRESSES: &str = "198.18.0.0/16";
 
 /// Killed when dropped. The journal removes its routes.
 pub struct Babeld(pub Child);
@@ -17,6 +16,25 @@ pub struct Babeld(pub Child);
 /// Babel speaks over IPv6. An address of our own needs no wait for duplicate detection.
 fn link_local(address: Ipv4Addr) -> Ipv6Addr {
     Ipv6Addr::from(0xfe80 << 112 | u128::from(address.to_bits()))
+}
+
+/// For babeld or any other daemon. One that starts again finds none of its old routes.
+pub fn prepare_routing(
+    journal: &Journal,
+    interfaces: &Interfaces,
+    address: Ipv4Addr,
+) -> Result<()> {
+    // Packets for which the daemon has no route must not take the default one.
+    let mut commands = format!(
+        "route flush root {LINK_ADDRESSES}\n\
+         route add unreachable {LINK_ADDRESSES} proto {ROUTE_PROTOCOL} metric {}\n",
+        u32::MAX
+    );
+    for interface in interfaces.names() {
+        journal.record([Undo::Babel { interface: interface.clone(), address }])?;
+        commands += &format!("address replace {}/64 dev {interface} nodad\n", link_local(address));
+    }
+    process::run("ip", &["-batch", "-"], &commands).map(drop)
 }
 
 impl Babeld {
@@ -38,9 +56,6 @@ impl Babeld {
             format!("install ip {LINK_ADDRESSES} pref-src {address}"),
         ];
         for interface in interfaces.names() {
-            journal.record([Undo::Babel { interface: interface.clone(), address }])?;
-            let command = format!("address add {}/64 dev {interface} nodad", link_local(address));
-            process::run("ip", &["-batch", "-"], &command)?;
             statements.push(format!("interface {interface} type wireless hello-interval {hello}"));
         }
         // It deletes its state file when it has read it.
@@ -59,7 +74,7 @@ impl Babeld {
 }
 
 pub(super) fn remove(interface: &InterfaceName, address: Ipv4Addr) -> Result<()> {
-    let mut commands = format!("route flush root {LINK_ADDRESSES} proto babel\n");
+    let mut commands = format!("route flush root {LINK_ADDRESSES}\n");
     if interface.exists() {
         commands += &format!("address flush dev {interface} to {}/128\n", link_local(address));
     }

@@ -4,9 +4,9 @@
 //! node also uses for other things it drops only the experiment's, so it cannot cut off a node
 //! from a controller or gateway that is itself in the run.
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -35,7 +35,10 @@ impl NeighbourFilter {
 }
 
 pub struct Filter {
-    first_seen: OnceCell<String>,
+    interfaces: Interfaces,
+    /// The node has other uses for its network.
+    shared: bool,
+    first_seen: Mutex<Option<String>>,
 }
 
 pub struct Reading {
@@ -46,8 +49,16 @@ pub struct Reading {
 
 impl Filter {
     pub(super) fn apply(interfaces: &Interfaces, plan: &Plan, shared: bool) -> Result<Self> {
-        process::run("nft", &["--file", "-"], &ruleset(interfaces, plan, shared))?;
-        Ok(Self { first_seen: OnceCell::new() })
+        let filter = Self { interfaces: interfaces.clone(), shared, first_seen: Mutex::default() };
+        filter.replace(plan, &plan.network)?;
+        Ok(filter)
+    }
+
+    /// In one step, with fresh counts.
+    pub fn replace(&self, plan: &Plan, network: &Network) -> Result<()> {
+        let rules = ruleset(&self.interfaces, plan, network, self.shared);
+        *self.first_seen.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        process::run("nft", &["--file", "-"], &rules).map(drop)
     }
 
     pub fn read(&self, probe_port: u16) -> Reading {
@@ -57,8 +68,9 @@ impl Filter {
         };
         // What remains includes the handles, which differ if a rule was removed and put back.
         let rules = without_counts(&table);
+        let mut first_seen = self.first_seen.lock().unwrap_or_else(PoisonError::into_inner);
         Reading {
-            intact: *self.first_seen.get_or_init(|| rules.clone()) == rules,
+            intact: *first_seen.get_or_insert_with(|| rules.clone()) == rules,
             dropped_probes: dropped_probes(&table, probe_port).unwrap_or_default(),
         }
     }
@@ -78,8 +90,29 @@ fn set(name: &str, options: &str, macs: &[Mac]) -> String {
     format!("set {name} {{ type ether_addr; {options} {elements} }}\n")
 }
 
-fn ruleset(interfaces: &Interfaces, plan: &Plan, shared: bool) -> String {
-    let network = &plan.network;
+/// Proofs and the nodes' own meetings lose nothing.
+fn losses(plan: &Plan, network: &Network, shared: bool) -> String {
+    const SCALE: f64 = 1e6;
+    let routing = network.babel.iter().map(|babel| format!("udp dport {}", babel.port));
+    let kinds: Vec<_> = match shared {
+        true => routing.chain([format!("ip daddr {EXPERIMENT_ADDRESSES}")]).collect(),
+        false => vec![String::new()],
+    };
+    let mut rules = String::new();
+    for neighbour in network.neighbours.iter().filter(|neighbour| neighbour.loss > 0.0) {
+        let (mac, lost) = (neighbour.mac, (neighbour.loss * SCALE).round().max(1.0) - 1.0);
+        for port in network.probe_ports.iter().chain(plan.peers.iter().map(|peers| &peers.port)) {
+            rules += &format!("ether saddr {mac} udp dport {port} accept\n");
+        }
+        for kind in &kinds {
+            rules +=
+                &format!("ether saddr {mac} {kind} numgen random mod {SCALE} <= {lost} drop\n");
+        }
+    }
+    rules
+}
+
+fn ruleset(interfaces: &Interfaces, plan: &Plan, network: &Network, shared: bool) -> String {
     let mut table = String::new();
     let mut counted = BTreeSet::new();
     let mut chains = String::new();
@@ -92,7 +125,8 @@ fn ruleset(interfaces: &Interfaces, plan: &Plan, shared: bool) -> String {
         table += &set(&format!("blocked{suffix}"), "", &blocked);
         counted.extend(blocked);
 
-        let mut rules = format!("ether saddr != @blocked{suffix} accept\n");
+        let mut rules = losses(plan, network, shared);
+        rules += &format!("ether saddr != @blocked{suffix} accept\n");
         for port in &network.probe_ports {
             rules += &format!("udp dport {port} ether saddr @probes_{port} drop\n");
         }

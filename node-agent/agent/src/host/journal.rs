@@ -10,7 +10,7 @@ use nix::fcntl::{Flock, FlockArg};
 use serde::{Deserialize, Serialize};
 
 use super::{InterfaceName, babel, filter, network};
-use crate::{durable, radio};
+use crate::{durable, programs, radio};
 
 /// Undoing is harmless if the change was never made, or was undone already.
 #[derive(Debug, Serialize, Deserialize)]
@@ -21,6 +21,7 @@ pub enum Undo {
     Addressing { interface: InterfaceName, address: Ipv4Addr },
     Babel { interface: InterfaceName, address: Ipv4Addr },
     Radio(radio::Change),
+    Programs { folder: PathBuf },
 }
 
 impl Undo {
@@ -32,6 +33,10 @@ impl Undo {
             Self::Addressing { interface, address } => network::remove(interface, *address),
             Self::Babel { interface, address } => babel::remove(interface, *address),
             Self::Radio(change) => change.undo(),
+            Self::Programs { folder } => {
+                programs::remove_folder(folder);
+                Ok(())
+            }
         }
     }
 }

@@ -12,11 +12,11 @@ pub mod process;
 mod routes;
 mod usage;
 
-pub use babel::Babeld;
+pub use babel::{Babeld, prepare_routing};
 pub use filter::{Filter, NeighbourFilter};
 pub use interface::InterfaceName;
 pub use journal::{Journal, Undo};
-pub use network::{Interfaces, configure};
+pub use network::{Interfaces, configure, reroute};
 pub use routes::host_routes;
 #[cfg(target_os = "linux")]
 pub use usage::traffic_of;

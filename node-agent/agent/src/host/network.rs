@@ -13,7 +13,8 @@ use super::{Filter, InterfaceName, process};
 use crate::wire::{Network, Plan};
 
 /// Marks our routes, so that undoing leaves everyone else's alone.
-const ROUTE_PROTOCOL: u8 = 177;
+pub(super) const ROUTE_PROTOCOL: u8 = 177;
+pub(super) const LINK_ADDRESSES: &str = "198.18.0.0/16";
 
 /// Those that carry a trial's links.
 #[derive(Clone)]
@@ -64,9 +65,23 @@ pub fn configure(journal: &Journal, interfaces: &Interfaces, plan: &Plan) -> Res
         write_sysctl(&path, value)?;
     }
     let filter = Filter::apply(interfaces, plan, shared)?;
-    let commands = interfaces.each().map(|(name, bluetooth)| addressing(name, bluetooth, network));
+    let add = |name| format!("address add {}/32 dev {name}\n", network.address);
+    let commands = interfaces.names().map(add).chain([routing(interfaces, network)]);
     process::run("ip", &["-batch", "-"], &commands.collect::<String>())?;
     Ok(filter)
+}
+
+/// Replaces neighbours and static routes. Without a route, packets would take the default one.
+pub fn reroute(interfaces: &Interfaces, before: &Network, now: &Network) -> Result<()> {
+    let (mut commands, reached) = (routing(interfaces, now), now.destinations());
+    for lost in before.destinations().difference(&reached).filter(|_| now.babel.is_none()) {
+        commands += &format!("route replace unreachable {lost}/32 proto {ROUTE_PROTOCOL}\n");
+    }
+    process::run("ip", &["-batch", "-"], &commands).map(drop)
+}
+
+fn routing(interfaces: &Interfaces, network: &Network) -> String {
+    interfaces.each().map(|(name, bluetooth)| routes_on(name, bluetooth, network)).collect()
 }
 
 fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<(PathBuf, &'static str)> {
@@ -96,35 +111,35 @@ pub(super) fn write_sysctl(path: &Path, value: &str) -> Result<()> {
         .with_context(|| format!("cannot write {} (the agent needs root)", path.display()))
 }
 
-fn addressing(interface: &InterfaceName, bluetooth: bool, network: &Network) -> String {
+fn routes_on(interface: &InterfaceName, bluetooth: bool, network: &Network) -> String {
     let Network { address, mtu, .. } = network;
     // The default TTL of 64 would end a long chain early.
     let options =
         format!("dev {interface} src {address} proto {ROUTE_PROTOCOL} mtu {mtu} hoplimit 255");
-    let mut commands = vec![format!("address add {address}/32 dev {interface}")];
+    let mut commands = Vec::new();
     for neighbour in network.neighbours.iter().filter(|n| n.bluetooth == bluetooth) {
         let (address, mac) = (neighbour.address, neighbour.mac);
         // Fixed entries keep ARP out of the first probe's round trip.
         commands
             .push(format!("neigh replace {address} lladdr {mac} dev {interface} nud permanent"));
         if network.babel.is_none() {
-            commands.push(format!("route add {address}/32 scope link {options}"));
+            commands.push(format!("route replace {address}/32 scope link {options}"));
             let beyond = network.routes.iter().filter(|route| route.via == address);
-            commands
-                .extend(beyond.map(|r| format!("route add {}/32 via {address} {options}", r.to)));
+            commands.extend(
+                beyond.map(|r| format!("route replace {}/32 via {address} {options}", r.to)),
+            );
         }
     }
     commands.join("\n") + "\n"
 }
 
 pub(super) fn remove(interface: &InterfaceName, address: Ipv4Addr) -> Result<()> {
-    if !interface.exists() {
-        return Ok(());
+    let mut commands = format!("route flush root {LINK_ADDRESSES} proto {ROUTE_PROTOCOL}\n");
+    if interface.exists() {
+        commands += &format!(
+            "neigh flush dev {interface} to {address}/16 nud permanent\n\
+             address flush dev {interface} to {address}/32\n"
+        );
     }
-    let commands = format!(
-        "route flush dev {interface} proto {ROUTE_PROTOCOL}\n\
-         neigh flush dev {interface} to {address}/16 nud permanent\n\
-         address flush dev {interface} to {address}/32\n"
-    );
     process::run("ip", &["-4", "-batch", "-"], &commands).map(drop)
 }

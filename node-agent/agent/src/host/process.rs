@@ -1,15 +1,18 @@
 //! Child processes. They die with the agent, and their CPU time counts as the node's.
 
+use std::ffi::OsStr;
+use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{self, ChildStdout, Command, ExitStatus, Stdio};
+use std::process::{self, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
-use nix::libc::{PR_SET_PDEATHSIG, SIGKILL, prctl};
+use nix::libc::{PR_SET_PDEATHSIG, prctl};
 use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
 use nix::time::{clock_getcpuclockid, clock_gettime};
 use nix::unistd::Pid;
@@ -17,6 +20,9 @@ use nix::unistd::Pid;
 use crate::signal::{poll_until, readable};
 
 const PATIENCE: Duration = Duration::from_secs(60);
+const MILLISECONDS_PER_TICK: u64 = 10;
+/// This still leads to the program after an upgrade has replaced its file.
+pub const AGENT: &str = "/proc/self/exe";
 
 /// Children are reaped under this lock, so that each is counted as running or reaped, never both.
 static RUNNING: Mutex<Vec<u32>> = Mutex::new(Vec::new());
@@ -31,9 +37,32 @@ pub fn cpu_time_of_children() -> Result<Duration> {
     let micros = (reaped.user_time() + reaped.system_time()).num_microseconds();
     let mut total = Duration::from_micros(micros.try_into()?);
     for &id in running.iter() {
-        total += clock_gettime(clock_getcpuclockid(Pid::from_raw(id.try_into()?))?)?.into();
+        // One may end while it is read. Its time is then its parent's.
+        total += family(id).into_iter().filter_map(cpu_time_of).sum();
     }
     Ok(total)
+}
+
+/// With that of the children that it has reaped.
+fn cpu_time_of(id: u32) -> Option<Duration> {
+    let own = clock_gettime(clock_getcpuclockid(Pid::from_raw(id.try_into().ok()?)).ok()?).ok()?;
+    let stat = fs::read_to_string(format!("/proc/{id}/stat")).unwrap_or_default();
+    let fields = stat.rsplit_once(')').unwrap_or_default().1.split_whitespace();
+    let ticks: u64 = fields.skip(13).take(2).filter_map(|field| field.parse::<u64>().ok()).sum();
+    Some(Duration::from(own) + Duration::from_millis(ticks * MILLISECONDS_PER_TICK))
+}
+
+/// A process, and then all its descendants.
+pub fn family(id: u32) -> Vec<u32> {
+    let (mut found, mut next) = (vec![id], 0);
+    while let Some(parent) = found.get(next) {
+        for thread in fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten() {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            found.extend(children.split_whitespace().filter_map(|id| id.parse::<u32>().ok()));
+        }
+        next += 1;
+    }
+    found
 }
 
 /// Killed when dropped.
@@ -43,20 +72,39 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn spawn(program: &str, arguments: &[impl AsRef<std::ffi::OsStr>]) -> Result<Self> {
+    pub fn spawn(program: &str, arguments: &[impl AsRef<OsStr>]) -> Result<Self> {
+        Self::tethered(program, arguments, Signal::SIGKILL)
+    }
+
+    /// It gets the signal `death` when the thread that started it ends.
+    pub fn tethered(program: &str, arguments: &[impl AsRef<OsStr>], death: Signal) -> Result<Self> {
         let mut command = Command::new(program);
         command.args(arguments).env("LC_ALL", "C");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         #[allow(unsafe_code)]
         // SAFETY: prctl is async-signal-safe, and the closure allocates nothing.
         unsafe {
-            command.pre_exec(|| Ok(Errno::result(prctl(PR_SET_PDEATHSIG, SIGKILL)).map(drop)?));
+            command.pre_exec(move || {
+                Ok(Errno::result(prctl(PR_SET_PDEATHSIG, death as i32)).map(drop)?)
+            });
         }
         let mut process =
             command.spawn().with_context(|| format!("cannot start {program}; is it installed?"))?;
         running().push(process.id());
         let stdout = process.stdout.take().context("the child has no output")?;
         Ok(Self { process, stdout })
+    }
+
+    pub fn take_pipes(&mut self) -> Option<(ChildStdin, ChildStderr)> {
+        self.process.stdin.take().zip(self.process.stderr.take())
+    }
+
+    pub fn ask_to_end(&self) {
+        let id = self.process.id();
+        // Once it is reaped, the id may be another's.
+        if running().contains(&id) {
+            let _ = kill(Pid::from_raw(id as i32), Signal::SIGTERM);
+        }
     }
 
     /// Call once `stdout` has ended. Returns the status and what was written to stderr.

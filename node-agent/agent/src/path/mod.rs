@@ -2,6 +2,7 @@
 //! datagram, under the trial's protocol.
 
 mod cores;
+mod guest;
 mod loopback;
 mod pump;
 mod radio;
@@ -13,17 +14,19 @@ mod tun;
 use std::io::{self, ErrorKind};
 use std::net::Ipv4Addr;
 use std::os::fd::AsFd;
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use hoplab_protocols::{Credentials, Forwarder, Passage, Report, Setup};
+use hoplab_protocols::{Credentials, Flow, Forwarder, Passage, Report, Settings, Setup};
 
 use crate::host::NeighbourFilter;
+use crate::programs::Workshop;
 use crate::signal::{Mailbox, Service, mailbox};
 use crate::wire::{PacketPath, Plan, Sample};
 use crate::worker::Node;
 use cores::Cores;
+use guest::Conversation;
 pub use loopback::Loopback;
 use pump::{Command, Ends, Pump};
 pub use station::Station;
@@ -53,6 +56,7 @@ pub struct RunningPath {
     pub loopback: Option<Loopback>,
     commands: Mailbox<Command>,
     pump: Service<Report>,
+    failures: Mutex<mpsc::Receiver<anyhow::Error>>,
     clock_zero: Instant,
     /// When each step began, on the forwarder's clock.
     entered: Vec<u64>,
@@ -65,6 +69,7 @@ impl RunningPath {
         plan: &Plan,
         path: &PacketPath,
         credentials: &Credentials,
+        workshop: Option<&Workshop>,
         received: Instant,
     ) -> Result<Self> {
         let addresses: Vec<_> = path.members.iter().map(|member| member.address).collect();
@@ -77,12 +82,21 @@ impl RunningPath {
             room: plan.network.mtu.min(LARGEST_MTU).saturating_sub(IP_AND_UDP_HEADERS),
             relays: path.relays,
             queue: path.queue.try_into()?,
-            flows: plan.steps.iter().map(|step| step.flow.clone()).collect(),
+            flows: (0..plan.steps.len().try_into()?).map(|step| flow_during(plan, step)).collect(),
             flow_ports: path.first_flow_port..path.last_flow_port.saturating_add(1),
             device: path.device,
             misbehaviour: path.misbehaviour.clone(),
         };
-        let forwarder = Forwarder::new(setup, &path.protocol, credentials)?;
+        let (failed, failures) = mpsc::channel();
+        let own = plan.programs.as_ref().and_then(|p| Some((p.protocol.as_ref()?, &p.members)));
+        let forwarder = match (&path.protocol, own.zip(workshop)) {
+            (Settings::Program(settings), Some(((program, roles), workshop))) => {
+                let guest =
+                    Conversation::new(workshop.start(program)?, roles, settings.trailer, failed);
+                Forwarder::hosting(Box::new(guest), settings.trailer, setup)?
+            }
+            (settings, _) => Forwarder::new(setup, settings, credentials)?,
+        };
         let mtu = forwarder.mtu();
         let (commands, inbox) = mailbox()?;
         let loopback = path.without_tun.then(|| Loopback::new(path.address)).transpose()?;
@@ -112,7 +126,15 @@ impl RunningPath {
         let cores = Cores::new(received, cores)?;
         let pump = Pump::new(forwarder, ends, cores, inbox, node.gauges.clone());
         let pump = Service::spawn("path", move |stop| pump.run(stop))?;
-        Ok(Self { mtu, loopback, commands, pump, clock_zero: received, entered: Vec::new() })
+        Ok(Self {
+            mtu,
+            loopback,
+            commands,
+            pump,
+            failures: failures.into(),
+            clock_zero: received,
+            entered: Vec::new(),
+        })
     }
 
     /// Packets that start from now on belong to `step`. Returns once the accounts of the step
@@ -128,12 +150,21 @@ impl RunningPath {
     /// Also gives the probes' passages as samples. `tag` is the plan's.
     pub fn stop(self, tag: u32) -> Result<(Report, Vec<Sample>)> {
         let report = self.pump.stop().context("the packet path failed")?;
+        if let Some(error) = self.failures.into_inner().ok().and_then(|f| f.try_recv().ok()) {
+            return Err(error);
+        }
         let samples = report.passages.iter().filter_map(|passage| {
             sample_of(passage, tag, *self.entered.get(usize::from(passage.step))?)
         });
         let samples = samples.collect();
         Ok((report, samples))
     }
+}
+
+/// The packets of steps that run at the same time all count as the first one's.
+fn flow_during(plan: &Plan, step: u16) -> Option<Flow> {
+    let mut flows = plan.group(step).filter_map(|(_, step)| step.flow.clone());
+    flows.next().map(|first| Flow { beside: flows.collect(), ..first })
 }
 
 /// `None` for a straggler from another step.

@@ -64,7 +64,7 @@ impl Lap {
     }
 }
 
-type Exercise = Box<dyn FnMut(&mut Lap, &[u8]) -> Option<()>>;
+type Exercise = Box<dyn FnMut(&mut Lap, &[u8]) -> Option<()> + Send>;
 
 fn signing(scheme: Box<dyn Scheme>, keygen: bool) -> Result<Exercise> {
     let mut signer: Box<dyn Signer> = scheme.generate()?;

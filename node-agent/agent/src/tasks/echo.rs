@@ -5,6 +5,7 @@
 //! tag u32 | sequence u32 | is_reply u8 | hops out u8 | nanoseconds held u48 | zeros
 //! ```
 
+use std::io::ErrorKind::{HostUnreachable, NetworkUnreachable};
 use std::io::IoSliceMut;
 use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
@@ -114,7 +115,11 @@ impl EchoSocket {
         let probe = Probe { tag: self.tag, sequence, reflection: None };
         datagram[..PROBE_LEN].copy_from_slice(&probe.encode());
         let before = Stamp::now();
-        self.socket.send_to(&datagram, to).with_context(|| format!("cannot send to {to}"))?;
+        match self.socket.send_to(&datagram, to) {
+            // A probe for which there is no route just now is lost like any other.
+            Err(error) if matches!(error.kind(), HostUnreachable | NetworkUnreachable) => {}
+            sent => drop(sent.with_context(|| format!("cannot send to {to}"))?),
+        }
         let left = self.departures().into_iter().find(|&at| at >= before.at);
         Ok(left.map_or(before, |at| Stamp { at, by_kernel: true }))
     }

@@ -1,5 +1,6 @@
 //! What a node can be told to do in one step of a trial.
 
+mod command;
 mod crypto;
 mod dialogue;
 mod echo;
@@ -11,6 +12,7 @@ mod prove_links;
 mod prove_paths;
 mod rtt;
 mod survey;
+mod timeline;
 
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::time::Instant;
@@ -23,9 +25,10 @@ use socket2::{SockAddr, Socket};
 
 use crate::credentials::Keyring;
 use crate::path::Loopback;
+use crate::programs::Workshop;
 use crate::recorder::Recorder;
 use crate::signal::{Signal, Wake, writable};
-use crate::trial::Stage;
+use crate::stage::Stage;
 use crate::wire::{Plan, Sample};
 use crate::worker::Node;
 
@@ -38,6 +41,12 @@ macro_rules! registry {
         }
 
         impl AnyTask {
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$variant(_) => $name,)*
+                }
+            }
+
             /// Opens whatever must be listening before any node begins.
             pub fn prepare(&self, scene: &Scene) -> Result<Box<dyn Activity>> {
                 match self {
@@ -58,14 +67,21 @@ registry! {
     "dialogue" => Dialogue(dialogue::Task),
     "messages" => Messages(messages::Task),
     "survey" => Survey(survey::Task),
+    "command" => Command(command::Task),
+    "timeline" => Timeline(timeline::Task),
 }
 
 /// A prepared task. Dropping it ends whatever it started.
-pub trait Activity {
+pub trait Activity: Send {
     /// Called once all nodes are prepared.
     fn run(&mut self, scene: &Scene) -> Result<()>;
     /// Called once all nodes have run, also after an error.
     fn finish(self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()>;
+
+    /// If so, it runs on the thread that lasts as long as the trial.
+    fn starts_lasting_programs(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Default)]
@@ -90,6 +106,7 @@ pub enum Side {
 }
 
 /// What a task may know and use.
+#[derive(Clone)]
 pub struct Scene<'a> {
     pub plan: &'a Plan,
     pub step: u16,
@@ -113,6 +130,10 @@ impl Scene<'_> {
     pub fn way_to(&self, address: Ipv4Addr, port: u16) -> Result<SocketAddrV4> {
         let remote = SocketAddrV4::new(address, port);
         self.loopback().map_or(Ok(remote), |loopback| loopback.open(remote))
+    }
+
+    pub fn workshop(&self) -> Result<&Workshop> {
+        self.stage.workshop.as_ref().context("the plan has no place for programs")
     }
 
     fn loopback(&self) -> Option<&Loopback> {

@@ -42,10 +42,15 @@ pub struct Probes {
 
 impl Probes {
     pub fn open(scene: &Scene, port: u16) -> Result<Self> {
+        let size = scene.plan.network.mtu.saturating_sub(IP_AND_UDP_HEADERS);
+        Self::of_size(scene, port, scene.tag(), size)
+    }
+
+    pub fn of_size(scene: &Scene, port: u16, tag: u32, size: u16) -> Result<Self> {
         let network = &scene.plan.network;
         // The sender is named inside: the kernel may pick another of the interface's addresses.
-        let mut probe = [scene.tag().to_be_bytes(), network.address.octets()].concat();
-        probe.resize(network.mtu.saturating_sub(IP_AND_UDP_HEADERS).max(8).into(), 0);
+        let mut probe = [tag.to_be_bytes(), network.address.octets()].concat();
+        probe.resize(size.max(8).into(), 0);
         let (heard, refused) = Default::default();
         let hailer = Hailer::open(&scene.stage.interfaces, network, port)?;
         Ok(Self { hailer, probe, filter: NeighbourFilter::of(network), heard, refused })

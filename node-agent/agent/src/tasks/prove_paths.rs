@@ -1,6 +1,6 @@
 //! Each measured path, probed end to end at its full MTU. Every link can be fine while another
 //! firewall blocks forwarding, or a route takes another way.
-//! If routes come from babeld, the first proof starts it, and times it.
+//! If routes come from a daemon, the first proof starts it, and times it.
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::echo::{self, EchoSocket};
 use super::{Activity, Findings, Scene};
-use crate::host::{Babeld, host_routes};
+use crate::host::host_routes;
 use crate::path::IP_AND_UDP_HEADERS;
+use crate::routing::Daemon;
 use crate::signal::{Service, readable};
 
 const RETRY_GAP: Duration = Duration::from_millis(200);
@@ -37,7 +38,7 @@ pub struct PathProof {
     reflector: Service<u64>,
     /// Hops out and back.
     reached: BTreeMap<Ipv4Addr, [u8; 2]>,
-    /// From babeld's start until this node had a route to every other.
+    /// From the daemon's start until this node had a route to every other.
     converged: Option<Duration>,
 }
 
@@ -61,16 +62,12 @@ impl PathProof {
     }
 
     fn await_routes(&mut self, scene: &Scene, give_up: Instant) -> Result<()> {
-        let (network, mut running) = (&scene.plan.network, scene.stage.babeld.borrow_mut());
-        let Some(settings) = network.babel.as_ref().filter(|_| running.is_none()) else {
+        let (mut running, started) = (scene.stage.daemon(), Instant::now());
+        if running.is_some() {
             return Ok(());
-        };
-        let (started, interfaces) = (Instant::now(), &scene.stage.interfaces);
-        let babeld = Babeld::start(&scene.node.journal, interfaces, network.address, settings)?;
-        let babeld = running.insert(babeld);
-        let neighbours = network.neighbours.iter().map(|neighbour| neighbour.address);
-        let others: Vec<_> =
-            neighbours.chain(network.routes.iter().map(|route| route.to)).collect();
+        }
+        let Some(daemon) = Daemon::start(scene)? else { return Ok(()) };
+        let (daemon, others) = (running.insert(daemon), scene.plan.network.destinations());
         loop {
             let routes = host_routes()?;
             let missing = others.iter().filter(|other| !routes.contains_key(other)).count();
@@ -78,10 +75,10 @@ impl PathProof {
                 self.converged = Some(started.elapsed());
                 return Ok(());
             }
-            let waited = started.elapsed().as_secs();
-            ensure!(Instant::now() < give_up, "after {waited} s babeld lacks {missing} routes");
-            if scene.wait(Some(readable(&babeld.0.stdout)), Some(Instant::now() + ROUTES_GAP))? {
-                return babeld.explain_end();
+            let (waited, name) = (started.elapsed().as_secs(), daemon.name());
+            ensure!(Instant::now() < give_up, "after {waited} s {name} lacks {missing} routes");
+            if scene.wait(Some(readable(daemon.end())), Some(Instant::now() + ROUTES_GAP))? {
+                return daemon.explain_end();
             }
         }
     }

@@ -14,6 +14,8 @@ use crate::wire::Sample;
 
 /// How far the real-time clock may stray from the monotonic one within a round trip.
 const CLOCK_SLACK: Duration = Duration::from_millis(5);
+/// Lets the nodes settle from the barrier, which would otherwise slow the first probe.
+pub const HEAD_START: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -100,8 +102,7 @@ impl Prober {
         let Task { server, port, size, count, interval_ns, patience_ms, .. } = self.task;
         let (server, patience) =
             (scene.way_to(server, port)?, Duration::from_millis(patience_ms.into()));
-        // Lets the nodes settle from the barrier, which would otherwise slow the first probe.
-        let start = Instant::now() + Duration::from_millis(5);
+        let start = Instant::now() + HEAD_START;
         for sequence in 0..count {
             let due = start + Duration::from_nanos(interval_ns) * sequence;
             self.listen(scene, due)?;

@@ -2,6 +2,7 @@
 //! that definition. Unknown fields are ignored, so that a newer controller may add some.
 
 mod plan;
+mod programs;
 mod results;
 mod sensed;
 
@@ -13,6 +14,7 @@ use hoplab_protocols::{Served, Visit};
 use serde::{Deserialize, Serialize};
 
 pub use plan::*;
+pub use programs::*;
 pub use results::*;
 pub use sensed::*;
 
@@ -129,6 +131,8 @@ pub enum FromController {
         schemes: Vec<Scheme>,
         #[serde(default)]
         bluetooth: bool,
+        #[serde(default)]
+        files: Files,
     },
     AskTime {
         run: String,

@@ -1,12 +1,13 @@
 //! All that one node must do for one trial.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::Ipv4Addr;
 
 use hoplab_protocols::{Device, Flow, Misbehaviour};
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Signed};
+use super::{Bytes, Programs, Signed};
 use crate::tasks::AnyTask;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +29,9 @@ pub struct Plan {
     #[serde(default)]
     pub idle_ms: u32,
     pub clock: Option<ClockOffset>,
+    pub programs: Option<Programs>,
+    /// If set, the node keeps this many bytes of each frame.
+    pub capture: Option<u16>,
 }
 
 /// The node's clock less the controller's. It is kept with the trial, and the agent has no use for it.
@@ -110,6 +114,9 @@ pub struct Neighbour {
     pub mac: Mac,
     #[serde(default)]
     pub bluetooth: bool,
+    /// The share of its frames that the filter drops.
+    #[serde(default)]
+    pub loss: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -175,6 +182,11 @@ pub struct Step {
     pub timeout_ms: u32,
     /// `None` for a proof.
     pub flow: Option<Flow>,
+    /// Its task runs during the step before, and only reports in this one.
+    #[serde(default)]
+    pub alongside: bool,
+    #[serde(default)]
+    pub delay_ms: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -204,5 +216,20 @@ impl fmt::Display for Mac {
 impl From<Mac> for String {
     fn from(mac: Mac) -> Self {
         mac.to_string()
+    }
+}
+
+impl Network {
+    pub fn destinations(&self) -> BTreeSet<Ipv4Addr> {
+        let neighbours = self.neighbours.iter().map(|neighbour| neighbour.address);
+        neighbours.chain(self.routes.iter().map(|route| route.to)).collect()
+    }
+}
+
+impl Plan {
+    /// A step, and those that run alongside it.
+    pub fn group(&self, first: u16) -> impl Iterator<Item = (u16, &Step)> {
+        let rest = (first..).zip(&self.steps[first.into()..]);
+        rest.take_while(move |&(index, step)| step.alongside != (index == first))
     }
 }

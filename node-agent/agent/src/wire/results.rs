@@ -6,9 +6,9 @@ use hoplab_protocols::{Claim, Counters};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Draw, Surroundings, WifiUse};
+use super::{Draw, FilePiece, LogLine, Surroundings, WifiUse};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
     pub protocol: u32,
     pub run: String,
@@ -19,6 +19,11 @@ pub struct Batch {
     pub samples: Vec<Sample>,
     pub steps: Vec<StepReport>,
     pub claims: Vec<Claim>,
+    /// Pieces of one name follow each other.
+    #[serde(default)]
+    pub files: Vec<FilePiece>,
+    #[serde(default)]
+    pub log: Vec<LogLine>,
     /// Set on the trial's last batch.
     pub end: Option<TrialEnd>,
 }
@@ -66,4 +71,6 @@ pub struct TrialEnd {
     /// The largest IP packet that applications could send unfragmented.
     pub mtu: Option<u16>,
     pub surroundings: Option<Surroundings>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }

@@ -1,12 +1,12 @@
 //! From bytes to parcels in the queue.
 
 use super::Forwarder;
-use crate::Parcel;
 use crate::fragments::{self, Malformed};
 use crate::frame::{HEADER_LEN, Header, Member, Session};
 use crate::ipv4::{Packet, TCP};
 use crate::parcel::Place;
 use crate::record::{Dropped, Reject};
+use crate::{Flow, Parcel};
 
 impl Forwarder {
     /// Takes a packet from this node's applications.
@@ -31,8 +31,8 @@ impl Forwarder {
             return Some(current);
         }
         (0..=current).rev().find(|&step| {
-            let flow = self.context.flow(step);
-            flow.is_some_and(|flow| ports.is_some_and(|ports| ports.contains(&flow.port)))
+            let mut flows = self.context.flow(step).into_iter().flat_map(Flow::each);
+            flows.any(|flow| ports.is_some_and(|ports| ports.contains(&flow.port)))
         })
     }
 

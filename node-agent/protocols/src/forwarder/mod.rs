@@ -17,6 +17,7 @@ use crate::context::{Context, SECOND};
 use crate::fragments::Joiner;
 use crate::frame::{HEADER_LEN, Member};
 use crate::parcel::Place;
+use crate::program::{Guest, Hosted};
 use crate::record::{Counters, Dropped, Passage, Reject, Tracer};
 use crate::{
     Claim, Credentials, Halt, Parcel, Protocol, Served, Settings, Setup, SetupError, Visit,
@@ -96,17 +97,29 @@ impl Forwarder {
         settings: &Settings,
         credentials: &Credentials,
     ) -> Result<Self, SetupError> {
+        Self::around(settings.build(credentials)?, setup, credentials.signer.clone())
+    }
+
+    /// With a user's program as the protocol.
+    pub fn hosting(guest: Box<dyn Guest>, trailer: u16, setup: Setup) -> Result<Self, SetupError> {
+        Self::around(Box::new(Hosted { guest, trailer: trailer.into() }), setup, None)
+    }
+
+    fn around(
+        protocol: Box<dyn Protocol>,
+        setup: Setup,
+        signer: Option<Arc<dyn Signer>>,
+    ) -> Result<Self, SetupError> {
         if usize::from(setup.me) >= setup.addresses.len() || setup.flows.is_empty() {
             return Err(SetupError::Plan("it lacks this node or any step"));
         }
-        let protocol = settings.build(credentials)?;
         // If the trailer would leave packets too little, they keep their size and frames are split.
         let bare = usize::from(setup.room).saturating_sub(HEADER_LEN);
         let sizes = [bare.saturating_sub(protocol.trailer_len(setup.relays)), bare];
         let mtu = sizes.into_iter().find(|&mtu| mtu >= SMALLEST_MTU);
         Ok(Self {
             mtu: mtu.ok_or(SetupError::Mtu(setup.room))?,
-            signer: credentials.signer.clone(),
+            signer,
             cheater: setup.misbehaviour.as_ref().map(|ways| Cheater::new(ways, protocol.period())),
             members: setup.addresses.iter().copied().zip(0..).collect(),
             pace: setup.device.map(|device| Pace::new(device, setup.room)),

@@ -47,6 +47,7 @@ reasons! {
         /// It acknowledges nothing that this node forwarded and has not yet been paid for.
         UnknownAck => "unknown_ack",
         CannotSign => "cannot_sign",
+        ByProgram => "by_program",
     }
 }
 

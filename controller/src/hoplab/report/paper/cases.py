@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from hoplab.analysis.result import MeasurementResult, RunResult, TrialResult
+from hoplab.analysis.statistics import SPREAD
 from hoplab.analysis.summary import Figures, distinctions
-from hoplab.measurements.base import Between, Measurement
+from hoplab.measurements.base import Between, Column, Measurement
 from hoplab.report.figures import settled_params
 from hoplab.spec.experiment import Point
 from hoplab.spec.problems import describe
@@ -60,6 +61,9 @@ class Sweep:
                 case = Case(number, point, index, trials, self.factors(point.params) | own)
                 self.by_type[case.step.type].append(case)
 
+    def columns(self, cases: Sequence[Case]) -> tuple[Column, ...]:
+        return self.figures.columns(*((case.number, case.index) for case in cases))
+
     def factors(self, params: Mapping[str, Any]) -> dict[str, str]:
         def word(name: str, value: Any) -> str:
             if isinstance(value, Mapping):
@@ -81,9 +85,9 @@ class Sweep:
 
 def _hops(case: Case) -> int | None:
     """Of its last path, which for Kerberos is that to the authority."""
-    route = (
-        case.point.topology.route(*case.step.paths[-1]) if isinstance(case.step, Between) else None
-    )
+    paths = case.step.paths
+    has_one_way = isinstance(case.step, Between) or len(paths) == 1
+    route = case.point.topology.route(*paths[-1]) if has_one_way else None
     return len(route) - 1 if route else None
 
 
@@ -120,9 +124,22 @@ def axis_of(cases: Sequence[Case]) -> Axis | None:
     return None
 
 
-def spread_metrics(step: Measurement) -> Iterator[tuple[str, str]]:
-    """The metrics of which it has many samples, each with its title."""
-    titles = {column.path[0]: column.title for column in step.columns}
-    yield from (
-        (metric, title) for metric, title in titles.items() if f"{metric}.min" in step.figures
-    )
+class Spread(NamedTuple):
+    """A metric of which a measurement has many samples."""
+
+    metric: str
+    figure: str
+    """Without the statistic's name."""
+    title: str
+    label: str
+
+
+def spreads(sweep: Sweep, cases: Sequence[Case]) -> list[Spread]:
+    found = {}
+    for column in sweep.columns(cases):
+        if column.path[-1] in SPREAD:
+            *_, metric, _ = column.path
+            figure, title = column.figure.rpartition(".")[0], column.title
+            if figure == metric or column.path[-1] != "mean":
+                found[figure] = Spread(metric, figure, title, title + " (ms)" * (figure == metric))
+    return list(found.values())

@@ -7,6 +7,7 @@ from hoplab.report.paper.cases import Sweep
 from hoplab.report.site import describe_radio
 from hoplab.spec.experiment import Point
 from hoplab.spec.problems import describe
+from hoplab.spec.programs import Program
 
 _MOST_LISTED = 6
 _FORWARDING = {"plain": "the kernel (unsigned)", "pass": "the agents (unsigned)"}
@@ -56,9 +57,18 @@ def _nodes(sweep: Sweep) -> Iterator[str]:
 
 
 def _shape(point: Point) -> str:
-    shape, roles = next(iter(point.topology.model_dump(exclude_none=True))), point.topology.roles
-    name = {"full": "full mesh", "links": "graph"}.get(shape, shape)
+    *_, shape = point.topology.model_dump(exclude_none=True)
+    roles, drawn = point.topology.roles, point.topology.random
+    name = {"full": "full mesh", "links": "graph", "file": "graph"}.get(shape, shape)
+    if drawn:
+        name = f"connected random geometric graph (radius {drawn.radius:g}, seed {drawn.seed})"
     return f"a {name} of {len(roles)} nodes"
+
+
+def _routes(point: Point) -> str:
+    if not point.daemon:
+        return "static routes" + " (replaced at each change)" * bool(point.phases)
+    return f"routes from {point.daemon.program.title if point.daemon.program else 'babeld'}"
 
 
 def _topology(sweep: Sweep, points: list[Point]) -> Iterator[str]:
@@ -66,7 +76,7 @@ def _topology(sweep: Sweep, points: list[Point]) -> Iterator[str]:
     filters = {"mac-filter": "by MAC address", "neighbour-filter": "by IP address in user space"}
     judged = [t.topology for t in trials if t.topology.verified or t.topology.faults]
     how = _listed((filters.get(each.enforcement, each.enforcement) for each in judged), "or")
-    routes = _listed(("routes from babeld" if p.babel else "static routes" for p in points), "or")
+    routes = _listed(map(_routes, points), "or")
     forced = f", forced by filtering {how}" * bool(how)
     yield f"The topology was {_listed(map(_shape, points), 'or')} with {routes}{forced}."
     proven = (
@@ -77,7 +87,8 @@ def _topology(sweep: Sweep, points: list[Point]) -> Iterator[str]:
 
 
 def _forwarding(point: Point) -> str:
-    protocol = point.protocol
+    if isinstance(protocol := point.protocol, Program):
+        return f"the agents, under the program {protocol.title}"
     settings = protocol.model_dump(
         mode="json", include={"signature", "hash", "sign_every", "ack_every", "verify_at"}
     )
@@ -89,8 +100,11 @@ def _forwarding(point: Point) -> str:
 def _measurements(sweep: Sweep) -> Iterator[str]:
     for cases in sweep.by_type.values():
         steps = [case.step.described for case in cases]
-        values = {key: _listed((describe(s[key]) for s in steps), "or") for key in steps[0]}
+        values = {key: _listed((describe(s.get(key)) for s in steps), "or") for key in steps[0]}
         yield cases[0].step.method.format_map(values)
+    groups = [[p.measure[n].type for n in g] for p in sweep.experiment.points for g in p.groups]
+    if together := [" with ".join(types) for types in groups if types[1:]]:
+        yield f"These ran at the same time: {_listed(together)}."
 
 
 def _statistics(sweep: Sweep) -> Iterator[str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hoplab.bundle.contents import Contents
 from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
-from hoplab.report.paper.cases import Case, Sweep, axis_of, spread_metrics
+from hoplab.report.paper.cases import Case, Sweep, axis_of, spreads
 from hoplab.report.paper.plot import MOST_SERIES, Kind, Panel, Plot, Series, chunks, some_of
 from hoplab.wire.results import samples_in
 
@@ -37,11 +37,11 @@ def samples_of(contents: Contents) -> Samples:
 def sample_plots(sweep: Sweep, samples: Samples) -> Iterator[Plot]:
     for kind, cases in sweep.by_type.items():
         plot = partial(_faceted, sweep, cases)
-        for metric, title in spread_metrics(cases[0].step):
+        for metric, _, title, label in spreads(sweep, cases):
             pooled = {case: pool(samples, case, metric) for case in cases}
             if not any(map(len, pooled.values())):
                 continue
-            edges, label = edges_of(np.concatenate(list(pooled.values()))), f"{title} (ms)"
+            edges = edges_of(np.concatenate(list(pooled.values())))
             caption = f"All {sum(map(len, pooled.values())):,} samples; what was lost is left out."
             yield plot(
                 (f"{kind}-{metric}-cdf", f"{title}: cumulative distribution", caption),

@@ -4,28 +4,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from hoplab.analysis.intervals import estimate
-from hoplab.report.paper.cases import Case, Sweep, axis_of, spread_metrics
+from hoplab.report.paper.cases import Case, Sweep, axis_of, spreads
 from hoplab.report.paper.plot import MOST_ROWS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
 
 
 def sweep_plots(sweep: Sweep) -> Iterator[Plot]:
     for cases in sweep.by_type.values():
-        step = cases[0].step
-        spreads = dict(spread_metrics(step))
-        for metric, title in spreads.items():
-            yield _across(sweep, cases, f"{metric}.mean", title, "ms", 1)
-        for column in step.columns:
-            if column.path[0] not in spreads:
+        spread = {each.figure: each for each in spreads(sweep, cases)}
+        for each in spread.values():
+            yield _across(sweep, cases, f"{each.figure}.mean", each.title, each.label, 1)
+        for column in sweep.columns(cases):
+            if column.figure.rpartition(".")[0] not in spread:
                 values = (sweep.figures.series(c.number, c.index, column.figure) for c in cases)
                 # A figure such as loss is worth a plot only where it is not always 0.
                 if column.headline or any(any(each.values()) for each in values):
-                    yield _across(
-                        sweep, cases, column.figure, column.title, column.unit, column.scale
-                    )
+                    label = f"{column.title} ({column.unit})"
+                    yield _across(sweep, cases, column.figure, column.title, label, column.scale)
 
 
 def _across(
-    sweep: Sweep, cases: Sequence[Case], figure: str, title: str, unit: str, scale: float
+    sweep: Sweep, cases: Sequence[Case], figure: str, title: str, label: str, scale: float
 ) -> Plot:
     metric, has_spread = figure.removesuffix(".mean"), figure.endswith(".mean")
 
@@ -36,7 +34,7 @@ def _across(
         least, most = (values(f"{metric}.{end}") if has_spread else [] for end in ("min", "max"))
         series.add(estimate(values(figure)), scale, (min(least), max(most)) if least else None)
 
-    label, panels = f"{title} ({unit})", []
+    panels = []
     if axis := axis_of(cases):
         lines: dict[str, Series] = defaultdict(lambda: Series(""))
         for case in sorted(cases, key=axis.values.__getitem__):
@@ -54,7 +52,7 @@ def _across(
     shown, omitted = some_of(panels)
     extremes = f" The {'band' if axis else 'pale bar'} runs from the least sample to the greatest."
     return Plot(
-        name=f"{cases[0].step.type}-{metric}",
+        name=f"{cases[0].step.type}-{metric.replace('.', '-')}",
         title=f"{title} against {axis.label.split(' (')[0].lower()}" if axis else title,
         kind="lines" if axis else "dots",
         panels=shown,
@@ -77,7 +75,7 @@ def drift_plot(sweep: Sweep) -> Iterator[Plot]:
     cases = [case for case in sweep.by_type.get(kind.type, []) if case.index == 0]
     if not any(len(case.trials) > 1 for case in cases):
         return
-    column, start = kind.columns[0], min(trial.started_at for trial in sweep.run.trials)
+    column, start = sweep.columns(cases)[0], min(trial.started_at for trial in sweep.run.trials)
 
     def line(case: Case) -> Series:
         values = sweep.figures.series(case.number, 0, column.figure)

@@ -1,7 +1,7 @@
 """A report's tables."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hoplab.analysis.conclusions import FigureSummary
 from hoplab.analysis.intervals import estimate
@@ -30,20 +30,20 @@ def measurement_sheets(sweep: Sweep) -> Iterator[Sheet]:
     def row_of(case: Case, column: Column) -> FigureSummary | None:
         return summary.get((repr(case.point.params), case.index, column.figure))
 
-    def cells(case: Case, paired: bool) -> Iterator[str]:
+    def cells(case: Case, columns: Sequence[Column], paired: bool) -> Iterator[str]:
         yield from (case.label(), str(len(case.trials)))
-        for column in case.step.columns:
+        for column in columns:
             values = sweep.figures.series(case.number, case.index, column.figure)
             yield _plus_minus(list(values.values()), column.scale)
         if paired:
-            main = case.step.columns[0]
+            main = columns[0]
             added = (row := row_of(case, main)) and row.added
             yield from (
                 (signed(added.mean, main.scale), interval(added, main.scale)) if added else ("", "")
             )
 
     for kind, cases in sweep.by_type.items():
-        columns = cases[0].step.columns
+        columns = sweep.columns(cases)
         paired = any((row := row_of(case, columns[0])) and row.added for case in cases)
         titles = [f"{column.title} {column.unit}" for column in columns]
         notes = [
@@ -53,7 +53,7 @@ def measurement_sheets(sweep: Sweep) -> Iterator[Sheet]:
             f"What a case adds is in {titles[0]}, against its baseline in the same repetition."
         ] * paired
         titles += ["adds", "95% interval"] * paired
-        rows = [list(cells(case, paired)) for case in cases]
+        rows = [list(cells(case, columns, paired)) for case in cases]
         yield Sheet(kind, f"Results of {kind}", ["case", "n", *titles], 1, rows, notes=notes)
 
 

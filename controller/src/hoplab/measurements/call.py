@@ -1,0 +1,87 @@
+from collections.abc import Mapping
+from ipaddress import IPv4Address
+from typing import Annotated, Literal
+
+from hoplab.analysis.models import voice
+from hoplab.analysis.statistics import SPREAD, distribution, interarrival_jitter
+from hoplab.measurements.base import Column, Evidence, Flow, Summary
+from hoplab.measurements.rtt import RttTask, late_probes
+from hoplab.spec.units import DURATION, SECOND, Nanoseconds, written
+from hoplab.wire.base import Side, Task
+
+_FRAME_MS = 20
+# 160 bytes of speech, and an RTP header.
+_PACKET_BYTES = 172
+
+
+class Call(Flow):
+    """The packets of a G.711 call in both directions, and its E-model score."""
+
+    type: Literal["call"] = "call"
+    duration: Annotated[Nanoseconds, DURATION.within("1s", "30min")] = written("10s")
+    """How long the call lasts."""
+    jitter_buffer: Annotated[Nanoseconds, DURATION.within("1ms", "1s")] = written("40ms")
+    """Adds to the delay. A packet that is this much slower than the fastest is lost."""
+
+    task = RttTask
+    method = (
+        "A G.711 call between {from} and {to} lasted {duration}; its score was modelled with the "
+        "E-model (ITU-T G.107), for a fixed jitter buffer of {jitter_buffer} and random loss."
+    )
+    figures = (
+        *("mos", "r_factor", "delay_ms", "loss", "late", "jitter_ms", "sent", "received"),
+        *(f"rtt_ms.{name}" for name in SPREAD),
+    )
+    columns = (
+        Column("Call", "MOS", ("mos",), headline=True),
+        Column("Call", "R", ("r_factor",)),
+        Column("Call delay", "ms", ("delay_ms",)),
+        Column("Call lost", "%", ("loss",), 100),
+        Column("Call late", "%", ("late",), 100),
+    )
+
+    @property
+    def datagram_size(self) -> int:
+        return _PACKET_BYTES
+
+    @property
+    def expected_seconds(self) -> float:
+        return self.duration / SECOND
+
+    def task_for(self, side: Side, server: IPv4Address, port: int) -> Task:
+        return RttTask(
+            side=side,
+            server=server,
+            port=port,
+            size=_PACKET_BYTES,
+            count=self.duration // (_FRAME_MS * 10**6),
+            interval_ns=_FRAME_MS * 10**6,
+            patience_ms=3000,
+        )
+
+    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
+        sent, times = evidence[self.source].of("rtt_ms"), evidence[self.source].values("rtt_ms")
+        if not times or not (reflected := evidence[self.to].facts.get("reflected")):
+            return Summary(dict.fromkeys(("mos", "r_factor")), error="no packet came back")
+        # A relay may replay packets.
+        arrived = max(min(reflected, len(sent)), len(times))
+        loss = max(1 - arrived / len(sent), 1 - len(times) / arrived)
+        # Round trips cannot tell which way a packet was held up, so all of it counts for one.
+        fastest, buffer_ms = min(times), self.jitter_buffer / 10**6
+        late = sum(time > fastest + buffer_ms for time in times) / len(times)
+        delay_ms = _FRAME_MS + fastest / 2 + buffer_ms
+        rating = voice.rating(delay_ms, 1 - (1 - loss) * (1 - late))
+        figures = {
+            "mos": voice.opinion(rating),
+            "r_factor": rating,
+            "score_source": "model",
+            "delay_ms": delay_ms,
+            "loss": loss,
+            "late": late,
+            "jitter_ms": interarrival_jitter(times),
+            "sent": len(sent),
+            "received": len(times),
+            "rtt_ms": distribution(times),
+        }
+        delivered = _PACKET_BYTES * (arrived + len(times))
+        return Summary(figures, delivered, late_probes(sent, _FRAME_MS * 10**6))

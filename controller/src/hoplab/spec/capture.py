@@ -1,0 +1,18 @@
+"""Packet capture."""
+
+from typing import Annotated
+
+from hoplab.spec.base import Section, SomeRoles
+from hoplab.spec.units import SIZE, ByteCount
+
+
+class Capture(Section):
+    """Keeps the experiment's frames as one pcap file for each node and trial."""
+
+    roles: SomeRoles | None = None
+    """Left out: all."""
+    snap: Annotated[ByteCount, SIZE.within("64", "65535")] = 256
+    """Bytes kept of each frame."""
+
+    def snap_at(self, role: str) -> int | None:
+        return self.snap if self.roles is None or role in self.roles else None

@@ -1,0 +1,58 @@
+"""Checks of parts that are each in order, but may not fit together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from hoplab.measurements.base import Overlapping
+from hoplab.measurements.timeline import Timeline
+from hoplab.spec import limits
+from hoplab.spec.checker import Checker
+from hoplab.spec.experiment import Point
+from hoplab.spec.misbehave import idle_cheats
+from hoplab.spec.radio import Radio
+from hoplab.spec.resolve import Placed
+from hoplab.spec.topology import Topology
+from hoplab.spec.tree import Node
+
+
+def check_together(
+    point: Point, places: Sequence[int], nodes: Mapping[str, Node], checker: Checker
+) -> None:
+    for role, why in idle_cheats(point.misbehave, point.topology, point.protocol, point.measure):
+        checker.report(nodes["misbehave"].nearest((role,)), ("misbehave", role), why)
+    named_links = {
+        ("medium", "links"): [link.between for link in point.medium.links] if point.medium else [],
+        ("radio", "bluetooth"): point.radio.bluetooth if point.radio else [],
+    }
+    for (section, key), pairs in named_links.items():
+        for index, (one, other) in enumerate(pairs):
+            if other not in point.topology.neighbours(one):
+                message = f"{one} and {other} are not neighbours in the topology."
+                checker.report(nodes[section].nearest((key, index)), (section, key, index), message)
+    for number, misfit in _misfits(point):
+        index = places[number]
+        checker.report(nodes["measure"].nearest((index,)), ("measure", index), misfit)
+
+
+def _misfits(point: Point) -> Iterator[tuple[int, str]]:
+    after_timeline = False
+    for index, step in enumerate(point.measure):
+        if misfit := step.misfit(point.topology, point.radio or Radio()):
+            yield index, misfit
+        if step.joins and not index:
+            yield index, "alongside joins the measurement before, and this is the first."
+        elif step.joins and not isinstance(before := point.measure[index - 1], Overlapping):
+            yield index, f"nothing can run alongside {before.type}."
+        if after_timeline and (isinstance(step, Timeline) or not step.joins):
+            yield index, "a trial ends with its one timeline. Move this up, or run it alongside."
+        after_timeline |= isinstance(step, Timeline)
+
+
+def check_routes(topology: Topology, placed: Placed, node: Node, checker: Checker) -> None:
+    for index, step in placed:
+        for source, destination in step.paths:
+            route = topology.route(source, destination)
+            if route and len(route) - 1 <= limits.HOPS:
+                continue
+            what = f"more than {limits.HOPS} hops" if route else "no route"
+            message = f"the topology has {what} from {source} to {destination}. Add a link."
+            checker.report(node.nearest((index,)), ("measure", index), message)

@@ -1,0 +1,98 @@
+"""How each part of a file that a sweep can change is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from hoplab.measurements import MEASUREMENTS
+from hoplab.measurements.base import Flow, Measurement
+from hoplab.protocols import PROTOCOLS
+from hoplab.spec import limits
+from hoplab.spec.base import Section, fold
+from hoplab.spec.capture import Capture
+from hoplab.spec.checker import Checker
+from hoplab.spec.medium import Medium
+from hoplab.spec.misbehave import Cheats
+from hoplab.spec.pairs import Pairs
+from hoplab.spec.problems import Path
+from hoplab.spec.programs import Service, Setup
+from hoplab.spec.radio import Radio, Routing
+from hoplab.spec.topology import Topology
+from hoplab.spec.tree import Node
+
+Reader = Callable[[Node, Path], Any]
+"""Gives None once it has reported a mistake."""
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A measurement whose roles are still to be drawn."""
+
+    step: Measurement
+    pairs: Pairs
+
+
+def readers(checker: Checker) -> dict[str, Reader]:
+    def named(model: type[Section]) -> Reader:
+        return lambda node, path: checker.section(model, _with_type(node), path)
+
+    def programs(model: type[Section]) -> Reader:
+        each = partial(checker.section, model)
+        return partial(_list, checker, each, "[{run: [./start]}]", range(limits.PROGRAMS + 1))
+
+    steps = range(1, limits.MEASUREMENTS + 1)
+    return {
+        "topology": partial(checker.section, Topology),
+        "protocol": lambda node, path: checker.typed(PROTOCOLS, _with_type(node), path),
+        "measure": partial(
+            _list, checker, partial(_step, checker), "[{type: rtt, from: a, to: b}]", steps
+        ),
+        "medium": named(Medium),
+        "radio": named(Radio),
+        "routing": named(Routing),
+        "misbehave": partial(checker.by_role, Cheats),
+        "setup": programs(Setup),
+        "services": programs(Service),
+        "capture": partial(_capture, checker),
+    }
+
+
+def _with_type(node: Node) -> Node:
+    """A bare word stands for `{type: word}`."""
+    return node.with_entries(type=node) if isinstance(node.value, str) else node
+
+
+def _list(
+    checker: Checker, read: Reader, example: str, lengths: range, node: Node, path: Path
+) -> list[Any] | None:
+    if not isinstance(node.value, list):
+        checker.expect(node, path, f"a list, as in {example}")
+        return None
+    if len(node.value) not in lengths:
+        what = "measurements" if path == ("measure",) else "programs"
+        checker.report(node, path, f"give {lengths[0]} to {lengths[-1]} {what}.")
+        return None
+    items = [read(item, (*path, index)) for index, item in enumerate(node.value)]
+    return items if all(items) else None
+
+
+def _step(checker: Checker, node: Node, path: Path) -> Measurement | Drawn | None:
+    kind = (name := node.child("type")) and MEASUREMENTS.get(fold(str(name.plain())))
+    if not (kind and issubclass(kind, Flow) and (asked := node.child("pairs"))):
+        return checker.typed(MEASUREMENTS, node, path)
+    if node.key("from") or node.key("to"):
+        checker.report(asked, (*path, "pairs"), "give pairs, or from and to, not both.")
+        return None
+    first, second, *_ = *(checker.roles or {}).values(), "a", "b"
+    stand_in = node.with_entries(pairs=None, **{"from": first, "to": second})
+    pairs = checker.section(Pairs, asked, (*path, "pairs"))
+    step = checker.typed(MEASUREMENTS, stand_in, path)
+    return Drawn(step, pairs) if step and pairs else None
+
+
+def _capture(checker: Checker, node: Node, path: Path) -> Capture | None:
+    if (word := fold(str(node.value))) in ("true", "false"):
+        return Capture(roles=None if word == "true" else [])
+    whole = node if isinstance(node.value, dict) else node.with_entries(roles=node)
+    return checker.section(Capture, whole, path)

@@ -1,0 +1,40 @@
+"""One node's place in a topology."""
+
+from ipaddress import IPv4Address
+
+from hoplab.wire.base import U16, U32, AddressText, Mac, Wire
+
+
+class Neighbour(Wire):
+    address: IPv4Address
+    mac: Mac
+    bluetooth: bool = False
+    loss: float = 0
+    """The share of its frames that the filter drops."""
+
+
+class Babel(Wire):
+    port: U16
+    hello_ms: U32
+
+
+class Route(Wire):
+    to: AddressText
+    via: AddressText
+
+
+class Network(Wire):
+    address: IPv4Address
+    mac: Mac
+    mtu: U16
+    neighbours: list[Neighbour]
+    routes: list[Route]
+    blocked: list[Mac]
+    probe_ports: list[U16]
+    """The filter counts what it drops on these UDP ports, by sender."""
+    strangers: list[IPv4Address] = []
+    """In user space: the link addresses of the nodes that are not neighbours."""
+    user_space: bool = False
+    """Nodes keep their own addresses, and the agent filters and routes."""
+    babel: Babel | None = None
+    """Set for any routing daemon. `routes` then only says where routes are to lead."""

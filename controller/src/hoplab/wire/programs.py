@@ -1,0 +1,41 @@
+"""Users' own programs, and what they leave behind."""
+
+from hoplab.wire.base import U16, U32, Bytes, Wire
+
+
+class Program(Wire):
+    name: str
+    """For the log."""
+    arguments: list[str]
+    environment: dict[str, str]
+
+
+class Chore(Wire):
+    program: Program
+    timeout_ms: U32
+    port: U16 | None
+    """A service is ready once it has opened this port."""
+
+
+class Programs(Wire):
+    environment: dict[str, str]
+    """For all of them."""
+    setup: list[Chore]
+    services: list[Chore]
+    protocol: Program | None
+    members: list[str]
+    """For that program: the role of each member of the packet path."""
+    routing: Program | None
+    """In place of babeld."""
+
+
+class FilePiece(Wire):
+    name: str
+    data: Bytes
+
+
+class LogLine(Wire):
+    time_s: float
+    """Since the plan came."""
+    source: str
+    text: str

@@ -1,0 +1,70 @@
+//! Takes a process' privileges for good, and its view of the node's secrets.
+//!
+//! Two means are used, and one must work: becoming `nobody`, and Landlock. The first fails in a
+//! user namespace with one user, and the second on kernels that were built without it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use caps::{CapSet, Capability, CapsHashSet};
+use landlock::{
+    ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
+    path_beneath_rules,
+};
+use nix::sys::prctl;
+use nix::unistd::{Gid, Uid, geteuid, setgroups, setresgid, setresuid};
+
+const NOBODY: u32 = 65534;
+const WRITABLE: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/shm"];
+
+/// Says whether the process is now another user. With `routes`, it may still change the network.
+pub fn drop_privileges(routes: bool) -> Result<bool> {
+    let (user, group, before) = (Uid::from_raw(NOBODY), Gid::from_raw(NOBODY), geteuid());
+    prctl::set_keepcaps(true)?;
+    let switch = setgroups(&[])
+        .and_then(|()| setresgid(group, group, group))
+        .and_then(|()| setresuid(user, user, user));
+    let switched = switch.is_ok() && before != user;
+    let mapping = fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| "0 0".into());
+    let is_root = before.is_root() && mapping.split_whitespace().take(2).eq(["0", "0"]);
+    ensure!(switched || !is_root, "the agent needs CAP_SETUID, CAP_SETGID and CAP_KILL for them");
+
+    let network = [Capability::CAP_NET_ADMIN, Capability::CAP_NET_RAW];
+    let kept: CapsHashSet = network.into_iter().filter(|_| routes).collect();
+    for set in [CapSet::Effective, CapSet::Inheritable, CapSet::Permitted, CapSet::Ambient] {
+        caps::set(None, set, &kept)?;
+    }
+    prctl::set_no_new_privs()?;
+    Ok(switched)
+}
+
+/// Lets the process write only in `folder`, and read all but `hidden`.
+pub fn restrict_files(folder: &Path, hidden: &[PathBuf], is_other_user: bool) -> Result<()> {
+    let (all, reading) = (AccessFs::from_all(ABI::V3), AccessFs::from_read(ABI::V3));
+    let status = Ruleset::default()
+        .handle_access(all)?
+        .scope(Scope::Signal | Scope::AbstractUnixSocket)?
+        .create()?
+        .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
+        .add_rules(path_beneath_rules(all_but(Path::new("/"), hidden), reading))?
+        .add_rules(path_beneath_rules(WRITABLE.map(Path::new).into_iter().chain([folder]), all))?
+        .restrict_self()?;
+    ensure!(
+        is_other_user || status.ruleset != RulesetStatus::NotEnforced,
+        "they could read the node's key: the kernel has no Landlock, and the agent is not root"
+    );
+    Ok(())
+}
+
+/// Landlock can only allow, so this lists what lies beside the way to each hidden path.
+fn all_but(path: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
+    if path.is_symlink() || hidden.iter().any(|secret| secret == path) {
+        return Vec::new();
+    }
+    if !hidden.iter().any(|secret| secret.starts_with(path)) {
+        return vec![path.to_owned()];
+    }
+    let entries = fs::read_dir(path).into_iter().flatten().flatten();
+    entries.flat_map(|entry| all_but(&entry.path(), hidden)).collect()
+}

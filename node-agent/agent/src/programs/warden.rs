@@ -1,0 +1,115 @@
+//! `hoplab-agent warden`: stands between the agent and a user's program, and outlives all that the
+//! program starts.
+
+use std::io::{Read, stderr, stdin, stdout};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, exit};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::stat::{Mode, fchmod};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::{Pid, setsid};
+
+use super::{Job, OUTPUT, Order, Start, confinement, folder};
+use crate::host::process;
+
+/// For a program to write its files after SIGTERM.
+const GRACE: Duration = Duration::from_secs(2);
+const LARGEST_FILE: u64 = 256 << 20;
+
+pub fn run(order: &str) -> Result<()> {
+    let order: Order = serde_json::from_str(order)?;
+    if let Job::Watch(start) = order.job {
+        exit(watch(&Order { job: Job::Become(start), ..order })?);
+    }
+    let routes = matches!(order.job, Job::Become(Start { routes: true, .. }));
+    let is_other_user = confinement::drop_privileges(routes)?;
+    match order.job {
+        Job::Remove => return folder::remove(&order.folder),
+        Job::Unpack => folder::create(&order.folder)?,
+        _ => {}
+    }
+    confinement::restrict_files(&order.folder, &order.hidden, is_other_user)?;
+    match &order.job {
+        Job::Unpack => {
+            let mut files = Vec::new();
+            stdin().read_to_end(&mut files)?;
+            folder::unpack(&order.folder, &serde_json::from_slice(&files)?)
+        }
+        Job::Collect => Ok(serde_json::to_writer(stdout(), &folder::collect(&order.folder)?)?),
+        Job::Become(start) => become_program(&order, start),
+        _ => Ok(()),
+    }
+}
+
+fn become_program(order: &Order, start: &Start) -> Result<()> {
+    let (name, arguments) = start.program.arguments.split_first().context("no program")?;
+    setsid()?;
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
+    SigSet::all().thread_unblock()?;
+    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+    setrlimit(Resource::RLIMIT_FSIZE, LARGEST_FILE, LARGEST_FILE)?;
+
+    let shipped = order.folder.join(name);
+    let mut command = Command::new(if shipped.is_file() { shipped } else { name.into() });
+    command.args(arguments).current_dir(&order.folder).env_clear();
+    command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    command.envs([("HOME", &order.folder), ("TMPDIR", &order.folder)]);
+    command.env("HOPLAB_OUTPUT", order.folder.join(OUTPUT));
+    command.envs([("LANG", "C.UTF-8"), ("PYTHONUNBUFFERED", "1")]).envs(&start.program.environment);
+    if !start.is_heard {
+        command.stdout(stderr());
+    }
+    Err(command.exec())
+        .with_context(|| format!("cannot start {name}; is it installed, or in files?"))
+}
+
+/// Returns the program's status, as a shell would give it.
+fn watch(order: &Order) -> Result<i32> {
+    let signals: SigSet = [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT].into_iter().collect();
+    signals.thread_block()?;
+    prctl::set_child_subreaper(true)?;
+    // So that another user can open them as /dev/stdout.
+    for pipe in [stdin().as_fd(), stdout().as_fd(), stderr().as_fd()] {
+        fchmod(pipe, Mode::from_bits_truncate(0o666))?;
+    }
+    let program = Command::new(process::AGENT).args(order.arguments()?).spawn()?.id();
+    let mut status = None;
+    while status.is_none() && signals.wait()? == Signal::SIGCHLD {
+        reap(program, &mut status);
+    }
+    signal_all(Signal::SIGTERM);
+    let deadline = Instant::now() + GRACE;
+    while reap(program, &mut status) {
+        if Instant::now() > deadline {
+            signal_all(Signal::SIGKILL);
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    status.context("the program vanished")
+}
+
+fn signal_all(signal: Signal) {
+    for &id in &process::family(std::process::id())[1..] {
+        let _ = kill(Pid::from_raw(id as i32), signal);
+    }
+}
+
+/// Says whether any child is left.
+fn reap(program: u32, status: &mut Option<i32>) -> bool {
+    loop {
+        let (id, code) = match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+            Ok(WaitStatus::Exited(id, code)) => (id, code),
+            Ok(WaitStatus::Signaled(id, signal, _)) => (id, 128 + signal as i32),
+            other => return other.is_ok(),
+        };
+        if id.as_raw() as u32 == program {
+            *status = Some(code);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! What a trial sets up on a node, and what it leaves when it is taken down.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use anyhow::Result;
+
+use crate::capture::Capture;
+use crate::credentials::Keyring;
+use crate::host::{self, Filter, Interfaces};
+use crate::path::RunningPath;
+use crate::programs::{Running, Workshop};
+use crate::recorder::Recorder;
+use crate::routing::Daemon;
+use crate::signal::{Signal, poll_until, readable};
+use crate::wire::{Files, Plan, TrialEnd};
+use crate::worker::Node;
+
+pub struct Stage {
+    pub interfaces: Interfaces,
+    /// `None` if the agent itself filters.
+    pub filter: Option<Filter>,
+    pub path: Option<RunningPath>,
+    pub workshop: Option<Workshop>,
+    /// The MTU that applications have, after the protocol took its share.
+    pub mtu: u16,
+    pub on_wifi: bool,
+    daemon: Mutex<Option<Daemon>>,
+    services: Vec<Running>,
+    capture: Option<Capture>,
+}
+
+impl Stage {
+    pub fn new(
+        node: &Node,
+        plan: &Plan,
+        interfaces: Interfaces,
+        files: &Files,
+        recorder: &Recorder,
+    ) -> Result<Self> {
+        let configure = || host::configure(&node.journal, &interfaces, plan);
+        let filter = (!plan.network.user_space).then(configure).transpose()?;
+        let open = |programs| Workshop::open(node, programs, files, &recorder.log);
+        let capture = |snap| Capture::start(&interfaces, &plan.network, snap);
+        Ok(Self {
+            filter,
+            path: None,
+            workshop: plan.programs.as_ref().map(open).transpose()?,
+            mtu: plan.network.mtu,
+            on_wifi: interfaces.own.is_some() && node.can("wifi"),
+            daemon: Mutex::default(),
+            services: Vec::new(),
+            capture: plan.capture.map(capture).transpose()?,
+            interfaces,
+        })
+    }
+
+    pub fn run_setup(&self, plan: &Plan, halt: &Signal) -> Result<()> {
+        let Some((workshop, programs)) = self.workshop.as_ref().zip(plan.programs.as_ref()) else {
+            return Ok(());
+        };
+        programs.setup.iter().try_for_each(|chore| workshop.complete(chore, halt))
+    }
+
+    /// `received` is when the plan came.
+    pub fn open_path(
+        &mut self,
+        node: &Node,
+        plan: &Plan,
+        keyring: &Keyring,
+        received: Instant,
+    ) -> Result<()> {
+        if let Some(path) = &plan.path {
+            let (credentials, workshop) = (keyring.credentials(path)?, self.workshop.as_ref());
+            let path = RunningPath::start(node, plan, path, &credentials, workshop, received)?;
+            self.mtu = self.path.insert(path).mtu;
+        }
+        Ok(())
+    }
+
+    pub fn start_services(&mut self, plan: &Plan, halt: &Signal) -> Result<()> {
+        if let Some((workshop, programs)) = self.workshop.as_ref().zip(plan.programs.as_ref()) {
+            for chore in &programs.services {
+                self.services.push(workshop.serve(chore, halt)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Started by the first proof of the paths, which times it.
+    pub fn daemon(&self) -> MutexGuard<'_, Option<Daemon>> {
+        self.daemon.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What has gone wrong goes into `end`. An error here is the spool's.
+    pub fn strike(mut self, tag: u32, recorder: &Recorder, end: &mut TrialEnd) -> Result<()> {
+        let mut outcomes: Vec<_> = self.services.drain(..).map(Running::stop).collect();
+        if let Some(mut daemon) = self.daemon().take() {
+            if poll_until(&mut [readable(daemon.end())], Some(Instant::now()))? {
+                outcomes.push(daemon.explain_end());
+            }
+        }
+        match self.path.take().map(|path| path.stop(tag)) {
+            None => {}
+            Some(Err(error)) => outcomes.push(Err(error)),
+            Some(Ok((report, passages))) => {
+                end.packets = report.counters;
+                recorder.save(&passages)?;
+                recorder.save_claims(&report.claims)?;
+            }
+        }
+        let captured = self.capture.take().map(|capture| capture.stop(&mut end.warnings));
+        for files in captured.into_iter().chain(self.workshop.iter().map(Workshop::output_files)) {
+            for (name, data) in files.iter().flatten() {
+                recorder.save_file(name, &data.0)?;
+            }
+            outcomes.push(files.map(drop));
+        }
+        if let Some(error) = outcomes.into_iter().find_map(Result::err) {
+            end.error.get_or_insert_with(|| format!("{error:#}"));
+        }
+        Ok(())
+    }
+}
