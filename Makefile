@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest --ignore tests/fleet
 # Most system tests wait more than they compute, so a build runs beside them.
 SIDE_BY_SIDE := $(MAKE) --no-print-directory --jobs 2 --output-sync=target
 
-.PHONY: demo setup dist test test-slow test-fleet test-dist lint format schema dashboards bench fuzz faults
+.PHONY: demo setup wheel dist test test-slow test-fleet test-dist lint format docs schema dashboards bench fuzz faults
 .PHONY: rust-tests python-tests slow-tests short-fuzz
 
 demo:
@@ -18,6 +18,11 @@ setup:
 dist:
 	@scripts/setup --tools
 	@scripts/dist
+
+wheel:
+	@scripts/setup
+	rm -rf build/lib* build/bdist.* build/scripts-*
+	PATH="$$($(CARGO) --which):$$PATH" $(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 
 test: setup
 	$(SIDE_BY_SIDE) rust-tests python-tests
@@ -50,6 +55,7 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	PATH="$(CURDIR)/$(BIN):$$PATH" env --chdir=ansible ansible-lint --offline --strict -q
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets -- --deny warnings
@@ -63,6 +69,9 @@ format: setup
 
 schema: setup
 	$(BIN)/hoplab schema > docs/experiment.schema.json
+
+docs: schema
+	$(BIN)/python -m docs.generate
 
 dashboards: setup
 	$(BIN)/python -m dashboards.source

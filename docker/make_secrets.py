@@ -4,7 +4,7 @@ import secrets
 from pathlib import Path
 
 from hoplab.files import home, private_folder, read_or_create
-from hoplab.fleet.keys import Keys
+from hoplab.trust.keys import Keys
 
 
 def hand_over(service: str, name: str, text: str) -> None:

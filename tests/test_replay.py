@@ -13,7 +13,7 @@ import pytest
 from hoplab.bundle import archive
 from hoplab.bundle import verify as verifying
 from hoplab.errors import BadInput
-from hoplab.fleet.keys import Keys
+from hoplab.trust.keys import Keys
 from tests.harness import rtt
 
 pytestmark = pytest.mark.alone

@@ -11,8 +11,8 @@ import psycopg
 import pytest
 from cryptography import x509
 
-from hoplab.fleet import certificate
-from hoplab.fleet.keys import Keys, pin_of
+from hoplab.trust import certificate
+from hoplab.trust.keys import Keys, pin_of
 from tests.harness import Hoplab, rtt
 from tests.serving import Corner, Server, new_database
 

@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from docs.generate import pages
 from hoplab.spec.load import load
 from hoplab.spec.profiles import read_profile
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = [
     pytest.param(text, id=f"{page.stem}-{number}")
     for page in PAGES
@@ -27,6 +28,10 @@ AROUND_A_FRAGMENT = {
 }
 
 
+def beside(name):
+    return (ROOT / "experiments" / name).read_bytes()
+
+
 @pytest.mark.parametrize("text", EXAMPLES)
 def test_an_example_loads(text):
     keys = YAML(typ="safe").load(text)
@@ -34,7 +39,19 @@ def test_an_example_loads(text):
         assert read_profile("example.yaml", lambda _: text.encode()).name == keys["name"]
     else:
         whole = text if "nodes" in keys else json.dumps(AROUND_A_FRAGMENT | keys)
-        assert load(whole, "example.yaml").points
+        assert load(whole, "example.yaml", beside).points
+
+
+def test_the_references_are_current():
+    for path, text in pages().items():
+        assert path.read_text() == text, "run `make docs`"
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "experiments").glob("*.yaml")), ids=lambda p: p.stem
+)
+def test_a_shipped_experiment_loads(path):
+    assert load(path.read_bytes(), path.name, beside).name == path.stem
 
 
 def anchors(page):

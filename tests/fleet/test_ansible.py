@@ -18,6 +18,7 @@ PAIR = {
     "nodes": {"a": {}, "d": {"labels": {"room": "Küche 5%"}}},
     "topology": {"chain": list("ad")},
 }
+SPY = """cat /var/lib/hoplab-agent/node.key; printf '{"refused": %s, "user": %s}' $? $(id -u)"""
 
 
 class Site:
@@ -131,6 +132,16 @@ def test_a_lab_is_deployed_enrolled_upgraded_and_removed(site, fresh):
     site.play("site.yml", "--limit=pi-1", f"--extra-vars=hoplab_agent_dist={newer}")
     assert site.on("pi-1", "systemctl show --value --property=MainPID hoplab-agent") != agent
     assert fresh.run(**experiment)["nodes"] == before["nodes"]
+
+    spy = {"type": "command", "role": "a", "run": ["sh", "-c", SPY]}
+    own = PAIR | {"measure": [spy, rtt(5)], "capture": "a"}
+    assert "--allow commands" in fresh("run", fresh.write(own), status=2).stderr
+    site.play("site.yml", "--limit=pi-1", '--extra-vars={"hoplab_agent_allow": ["commands"]}')
+    eventually(lambda: any("commands" in node["abilities"] for node in fresh.json("nodes")))
+    [trial] = fresh.run(**own)["trials"]
+    seen = {name: each["max"] for name, each in trial["measurements"][0]["metrics"].items()}
+    assert seen == {"user": 65534, "refused": 1}
+    assert [file["name"] for file in trial["files"]] == ["capture.pcap"]
 
     assert site.play("remove.yml")[1]
     assert site.on("pi-1", "ls /usr/local/bin") == ""

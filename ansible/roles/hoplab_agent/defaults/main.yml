@@ -15,6 +15,8 @@ hoplab_agent_interface: wlan0
 hoplab_agent_labels: {}
 hoplab_agent_meter: auto
 hoplab_agent_one_radio: false
+# What the lab's users may run on the node: [commands], or [commands, routing].
+hoplab_agent_allow: []
 
 # Two letters. A Raspberry Pi keeps Wi-Fi blocked until it has a country.
 hoplab_agent_country: ""

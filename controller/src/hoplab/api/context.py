@@ -11,10 +11,10 @@ from fastapi.requests import HTTPConnection
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from hoplab.access import Caller, Role
-from hoplab.fleet.keys import Keys
 from hoplab.runner.dispatcher import Dispatcher
 from hoplab.store import audit
 from hoplab.store.database import Database
+from hoplab.trust.keys import Keys
 
 
 @dataclass

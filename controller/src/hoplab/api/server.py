@@ -18,10 +18,10 @@ from hoplab.access import TokenKind
 from hoplab.api.app import create_app
 from hoplab.api.context import Controller
 from hoplab.errors import HoplabError
-from hoplab.fleet.keys import Keys
 from hoplab.runner.dispatcher import Dispatcher
 from hoplab.store import nodes, reader, tokens
 from hoplab.store.database import Database
+from hoplab.trust.keys import Keys
 
 # Agents redial after 15 s without a frame.
 _PING_SECONDS = 5

@@ -18,8 +18,8 @@ from hoplab.bundle import archive, contents
 from hoplab.bundle.archive import Archive, Manifest, Unreadable
 from hoplab.bundle.contents import Contents
 from hoplab.errors import HoplabError
-from hoplab.fleet.keys import is_signed
 from hoplab.spec.experiment import Experiment, Trial
+from hoplab.trust.keys import is_signed
 from hoplab.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, Signed, Sitting
 from hoplab.wire.plan import Plan
 from hoplab.wire.results import Batch

@@ -13,7 +13,7 @@ from hoplab.errors import BadInput, HoplabError
 from hoplab.spec import limits
 
 if TYPE_CHECKING:
-    from hoplab.fleet.keys import Keys
+    from hoplab.trust.keys import Keys
 
 
 def lab(

@@ -13,11 +13,11 @@ from sqlalchemy.orm import Session
 
 from hoplab.errors import Refusal
 from hoplab.fleet.agents import Agent, Fleet
-from hoplab.fleet.keys import is_signed
 from hoplab.spec.base import check_name
 from hoplab.store import batches, nodes
 from hoplab.store.database import OUTAGE, Database
 from hoplab.throttle import Bucket
+from hoplab.trust.keys import is_signed
 from hoplab.wire import messages
 from hoplab.wire.base import BATCH_CONTEXT, HELLO_CONTEXT, PROTOCOL, Signed, Wire
 from hoplab.wire.results import Batch

@@ -17,7 +17,6 @@ from sqlalchemy.exc import DBAPIError
 from hoplab.api.context import Controller
 from hoplab.api.server import on_stop_signal, open_database, prepare_process, serving, take_charge
 from hoplab.errors import HoplabError
-from hoplab.fleet.keys import Keys
 from hoplab.lab.folder import Folder
 from hoplab.lab.grafana import Grafana
 from hoplab.lab.lifeline import CONTROL_SOCKET, Addresses, Needs
@@ -25,6 +24,7 @@ from hoplab.lab.nodes import AGENT_SOCKET, VirtualNodes
 from hoplab.lab.postgres import private_postgres
 from hoplab.lab.prometheus import Prometheus
 from hoplab.store import queue
+from hoplab.trust.keys import Keys
 from hoplab.wire.messages import LEASE_SECONDS
 
 _ABANDONED = "the command that started this run ended before it did"

@@ -35,9 +35,7 @@ def _agent() -> str:
     except (OSError, subprocess.TimeoutExpired):
         said = b""
     if said.split() != [b"hoplab-agent", __version__.encode()]:
-        raise HoplabError(
-            f"{path} is not agent {__version__}. Run `make setup` in hoplab's folder."
-        )
+        raise HoplabError(f"{path} is not agent {__version__}. {programs.GET_AGENT}")
     return path
 
 

@@ -23,6 +23,10 @@ _PACKAGES = {
     "setpriv": "util-linux",
     "unshare": "util-linux",
 }
+GET_AGENT = (
+    "Install Rust 1.85 or later (`rustup default stable`) and then hoplab again, or set "
+    "HOPLAB_AGENT to a built one. In a checkout, run `make setup`."
+)
 _LARGEST_LOG = 10_000_000
 _START_SECONDS = 120
 
@@ -56,7 +60,7 @@ def find_agent() -> str:
         return str(Path(path).absolute())
     beside_python = os.pathsep.join([str(Path(sys.executable).parent), search_path()])
     if not (path := shutil.which("hoplab-agent", path=beside_python)):
-        raise HoplabError("hoplab-agent is not built. Run `make setup` in hoplab's folder.")
+        raise HoplabError(f"hoplab-agent is not installed, and virtual nodes need it. {GET_AGENT}")
     return path
 
 

@@ -10,7 +10,6 @@ from uuid import UUID
 
 from hoplab.analysis.result import Status
 from hoplab.fleet.agents import Fleet
-from hoplab.fleet.keys import Keys
 from hoplab.runner.air import OpenAir
 from hoplab.runner.crew import Crew
 from hoplab.runner.run import Runner
@@ -18,6 +17,7 @@ from hoplab.schedule.reasons import listed
 from hoplab.store import digests, nodes, queue, reservations, resumption, scheduling
 from hoplab.store.database import OUTAGE, Database
 from hoplab.store.leader import Deposed
+from hoplab.trust.keys import Keys
 from hoplab.wire.base import Sitting
 
 # Changes wake the dispatcher at once. This is for the calendar, and for the end of an outage.

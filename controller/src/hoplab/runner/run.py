@@ -15,7 +15,6 @@ from hoplab.analysis.result import Outcome, Status, TrialHead, TrialResult
 from hoplab.analysis.summary import Figures
 from hoplab.analysis.trial import judge, verdict, witnesses_of
 from hoplab.errors import HoplabError
-from hoplab.fleet.keys import Keys
 from hoplab.plan.air import air_settings, needs_air
 from hoplab.plan.build import build_plans, schemes_for
 from hoplab.plan.layout import Script
@@ -29,6 +28,7 @@ from hoplab.spec.experiment import Experiment, Point, Trial
 from hoplab.store import batches, digests, nodes, queue, trials
 from hoplab.store.database import OUTAGE, Database
 from hoplab.store.leader import Deposed
+from hoplab.trust.keys import Keys
 from hoplab.wire.plan import Plan
 
 log = logging.getLogger(__name__)

@@ -65,6 +65,7 @@ def one_of(*choices: str, what: str) -> BeforeValidator:
         hint = suggest(str(value), choices, "Choices")
         raise ValueError(f"unknown {what} {quoted(value)}. {hint}")
 
+    choose.__doc__ = ", ".join(choices)
     return BeforeValidator(choose)
 
 

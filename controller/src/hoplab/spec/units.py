@@ -57,6 +57,7 @@ class Dimension:
                 raise ValueError(f"{quoted(value)} is out of range. Use {least} to {most}.")
             return amount
 
+        check.__doc__ = f"{least} to {most}"
         return BeforeValidator(check)
 
 

@@ -13,13 +13,13 @@ from hoplab.analysis.result import UNFINISHED, Outcome, RunSummary, TrialHead
 from hoplab.bundle.archive import pack
 from hoplab.bundle.contents import PLANS, Contents, batches_part
 from hoplab.errors import Conflict
-from hoplab.fleet.keys import Keys
 from hoplab.measurements.call import Call
 from hoplab.schedule.needs import needs_of
 from hoplab.spec.experiment import Experiment
 from hoplab.store import audit, batches, history
 from hoplab.store.database import Database
 from hoplab.store.tables import Run, Trial
+from hoplab.trust.keys import Keys
 from hoplab.wire import results
 from hoplab.wire.plan import Plan
 

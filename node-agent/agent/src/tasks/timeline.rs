@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::prove_links::Probes;
-use super::{Activity, Findings, Scene, rtt};
+use super::{Activity, AnyTask, Findings, Scene, rtt};
 use crate::host::{self, Filter};
 use crate::routing::Daemon;
 use crate::signal::readable;
@@ -27,7 +27,7 @@ const PROBE_BYTES: u16 = 16;
 pub struct Task {
     port: u16,
     phases: Vec<Phase>,
-    probe: Option<rtt::Task>,
+    probe: Option<Box<AnyTask>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ impl Task {
         let probe = self.probe.as_ref().map(|task| task.prepare(scene)).transpose()?;
         Ok(Timeline {
             task: self.clone(),
-            probe: probe.map(|probe| Box::new(probe) as _),
+            probe,
             in_force: scene.plan.network.clone(),
             stopped: false,
             witnessed: Vec::new(),

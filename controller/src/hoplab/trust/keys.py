@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 from hoplab.access import TokenKind
 from hoplab.errors import HoplabError
 from hoplab.files import read_or_create
-from hoplab.fleet.certificate import TlsCertificate
+from hoplab.trust.certificate import TlsCertificate
 from hoplab.wire.base import CERTIFICATE_CONTEXT, Signed
 from hoplab.wire.plan import Certificate
 

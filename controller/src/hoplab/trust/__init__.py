@@ -1,0 +1,1 @@
+"""The controller's keys and its TLS certificate."""
