@@ -87,11 +87,13 @@ def names() -> list[str]:
 
 @functools.cache
 def shipped() -> dict[str, str]:
-    """The text of every experiment that comes with hoplab, without the line for editors."""
+    """The text of each shipped experiment that needs no other file, without the line for editors."""
     found = (file for file in _FOLDER.iterdir() if file.name.endswith(".yaml"))
     texts = {file.name.removesuffix(".yaml"): file.read_text(encoding="utf-8") for file in found}
     return {
-        name: re.sub(r"\A# yaml-language-server.*\n", "", texts[name]) for name in sorted(texts)
+        name: re.sub(r"\A# yaml-language-server.*\n", "", text)
+        for name, text in sorted(texts.items())
+        if "\nfiles:" not in text
     }
 
 
