@@ -3,6 +3,7 @@ CARGO := scripts/cargo
 FUZZ := --manifest-path fuzz/Cargo.toml
 PYTEST := $(BIN)/pytest --ignore tests/fleet
 # Most system tests wait more than they compute, so a build runs beside them.
+IN_LANES := --numprocesses 2 --dist loadfile
 SIDE_BY_SIDE := $(MAKE) --no-print-directory --jobs 2 --output-sync=target
 
 .PHONY: demo setup wheel dist test test-slow test-fleet test-dist lint format docs schema dashboards bench fuzz faults
@@ -32,14 +33,14 @@ rust-tests:
 	nice $(CARGO) test --locked
 
 python-tests:
-	$(PYTEST) -m "not alone and not slow"
+	$(PYTEST) $(IN_LANES) -m "not alone and not slow"
 
 test-slow: setup
 	$(SIDE_BY_SIDE) slow-tests short-fuzz
 	$(PYTEST) -m "slow and alone"
 
 slow-tests:
-	$(PYTEST) -m "slow and not alone"
+	$(PYTEST) $(IN_LANES) -m "slow and not alone"
 
 short-fuzz:
 	nice scripts/fuzz 30

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,12 +23,11 @@ def run(*command, status=0, **options):
 
 
 def with_rust():
+    """Starts from a copy of what the checkout has compiled, so other crates are not built again."""
+    if not (target := KEPT / "target").exists():
+        shutil.copytree(ROOT / "node-agent/target/release", target / "release")
     cargo = run(ROOT / "scripts/cargo", "--which").strip()
-    # What the checkout has compiled of other crates is not compiled again.
-    return os.environ | {
-        "PATH": f"{cargo}:{SYSTEM}",
-        "CARGO_TARGET_DIR": str(ROOT / "node-agent/target"),
-    }
+    return os.environ | {"PATH": f"{cargo}:{SYSTEM}", "CARGO_TARGET_DIR": str(target)}
 
 
 def install(folder, what, env):

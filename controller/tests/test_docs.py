@@ -38,7 +38,8 @@ def test_an_example_loads(text):
     if "source" in keys:
         assert read_profile("example.yaml", lambda _: text.encode()).name == keys["name"]
     else:
-        whole = text if "nodes" in keys else json.dumps(AROUND_A_FRAGMENT | keys)
+        around = AROUND_A_FRAGMENT | ({"sweep": None} if "protocol" in keys else {})
+        whole = text if {"name", "nodes"} & keys.keys() else json.dumps(around | keys)
         assert load(whole, "example.yaml", beside).points
 
 

@@ -71,8 +71,8 @@ def check_fit(experiment: "Experiment") -> None:
 @contextlib.contextmanager
 def head_start() -> Iterator[None]:
     """Lets the lab's process load while the command does. It starts nothing until it is asked."""
-    if sys.platform == "linux":
-        with contextlib.suppress(HoplabError, OSError):
+    with contextlib.suppress(HoplabError, OSError):
+        if sys.platform == "linux" and (home() / "lab").exists():
             _early.append(_reach(Folder(home() / "lab")))
     try:
         yield
