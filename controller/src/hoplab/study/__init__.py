@@ -87,7 +87,7 @@ def names() -> list[str]:
 
 @functools.cache
 def shipped() -> dict[str, str]:
-    """The text of each shipped experiment that needs no other file, without the line for editors."""
+    """Each shipped experiment that needs no other file, without the line for editors."""
     found = (file for file in _FOLDER.iterdir() if file.name.endswith(".yaml"))
     texts = {file.name.removesuffix(".yaml"): file.read_text(encoding="utf-8") for file in found}
     return {
