@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import httpx
@@ -32,6 +33,16 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return value
+
+
+def despite_a_stall(attempt):
+    """hoplab rightly refuses a trial in which a shared machine stalled. That earns one more try."""
+    run = attempt()
+    if "the host could not keep up" in (run["error"] or ""):
+        warnings.warn(f"trying once more: {run['error']}", stacklevel=2)
+        run = attempt()
+    assert run["status"] == "succeeded", run["error"]
+    return run
 
 
 def entering(pid):
@@ -69,7 +80,7 @@ class Hoplab:
 
     def finish(self, process, status=0):
         stdout, stderr = process.communicate(timeout=200)
-        assert process.returncode == status, stdout + stderr
+        assert status in (None, process.returncode), stdout + stderr
         assert "Traceback" not in stderr, stderr
         return subprocess.CompletedProcess(process.args, status, stdout, stderr)
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.harness import flow, rtt
+from tests.harness import despite_a_stall, flow, rtt
 
 pytestmark = pytest.mark.alone
 
@@ -100,7 +100,8 @@ def test_a_node_that_is_slower_than_its_profile_makes_the_trial_invalid(hoplab):
 
 @pytest.mark.slow
 def test_the_cashnet_study_lands_near_its_paper(hoplab):
-    run = hoplab.json("replay", "cashnet-four-laptops", "--short")
+    replay = ("replay", "cashnet-four-laptops", "--short")
+    run = despite_a_stall(lambda: hoplab.json(*replay, status=None))
     rows = {row["figure"]: row for row in run["comparison"]}
     for figure, reference in (("partial", 239), ("PCAT 5", 260), ("PCAT 20", 246)):
         row = rows[f"RTT from A, {figure}"]
