@@ -1,5 +1,6 @@
 BIN := .venv/bin
 CARGO := scripts/cargo
+WHEELS := dist
 FUZZ := --manifest-path fuzz/Cargo.toml
 PYTEST := $(BIN)/pytest --ignore tests/fleet
 # Most system tests wait more than they compute, so a build runs beside them.
@@ -23,7 +24,7 @@ dist:
 wheel:
 	@scripts/setup
 	rm -rf build/lib* build/bdist.* build/scripts-*
-	PATH="$$($(CARGO) --which):$$PATH" $(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	PATH="$$($(CARGO) --which):$$PATH" $(BIN)/pip wheel --quiet --no-deps --wheel-dir $(WHEELS) .
 
 test: setup
 	$(SIDE_BY_SIDE) rust-tests python-tests

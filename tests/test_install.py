@@ -1,4 +1,4 @@
-"""What pip installs from the last commit works outside the checkout."""
+"""What pip installs, from a wheel or from the last commit, works outside the checkout."""
 
 import json
 import os
@@ -39,8 +39,7 @@ def install(folder, what, env):
 
 
 def from_wheel(folder):
-    run("git", "clone", "--quiet", ROOT, clone := folder / "clone")
-    run(*PIP, "wheel", "--no-deps", "--wheel-dir", folder, clone, env=with_rust())
+    run("make", "wheel", f"WHEELS={folder}", cwd=ROOT)
     return next(folder.glob("hoplab-*.whl"))
 
 
