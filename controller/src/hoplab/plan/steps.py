@@ -21,6 +21,8 @@ _PATIENCE_PER_LINK_MS = 2
 _PROOF_SLACK_MS = 18_000
 _BABEL_HELLOS = 30
 _BABEL_SLACK_MS = 30_000
+# babeld halves a lost route's penalty every 4 s, and needs ten halvings to take it back.
+_WAY_BACK_MS = 45_000
 # Pairing, scanning, and waiting for a daemon to let go of an interface.
 _RADIO_SECONDS = 150
 _METER_SETTLING_SECONDS = 10
@@ -32,7 +34,8 @@ def _patience_ms(setting: Setting, point: Point) -> tuple[int, int]:
     links = _PROOF_PATIENCE_MS if setting.virtual else _REAL_PROOF_PATIENCE_MS
     links = max(links, _PATIENCE_PER_LINK_MS * len(point.topology.pairs))
     routing = _BABEL_SLACK_MS + _BABEL_HELLOS * point.daemon.hello // 10**6 if point.daemon else 0
-    return links, links + routing
+    way_back = _WAY_BACK_MS if point.daemon and point.phases else 0
+    return links, links + routing + way_back
 
 
 def longest_seconds(setting: Setting, point: Point) -> int:

@@ -9,6 +9,7 @@ OF_REAL_NODES = PASSING | {"wifi", "ibss", "802.11s", "bluetooth"}
 """Virtual nodes are excused from these."""
 _SECONDS_PER_TRIAL = 2
 _SECONDS_FOR_RADIOS = 10
+_SECONDS_FOR_THE_WAY_BACK = 20
 
 
 def expected_seconds(experiment: Experiment, per_trial: float = _SECONDS_PER_TRIAL) -> float:
@@ -17,6 +18,7 @@ def expected_seconds(experiment: Experiment, per_trial: float = _SECONDS_PER_TRI
     def trial(point: Point) -> float:
         slow = point.daemon or (point.radio and point.radio.type != "existing")
         around = per_trial + (_SECONDS_FOR_RADIOS if slow else 0)
+        around += _SECONDS_FOR_THE_WAY_BACK if point.daemon and point.phases else 0
         ends = [step.delay_seconds + step.expected_seconds for step in point.measure]
         return around + sum(max(ends[index] for index in group) for group in point.groups)
 
