@@ -1,9 +1,9 @@
-from pathlib import Path
+"""Run this in a folder where `hoplab init --example own-program` has written its files."""
 
 from hoplab.sdk import Lab
 
 with Lab() as lab:
-    run = lab.submit(Path(__file__).parents[1] / "experiments" / "own-program.yaml")
+    run = lab.submit("own-program.yaml")
     run.wait()
     samples = run.samples()
 

@@ -203,6 +203,7 @@ def test_the_example_daemon_follows_a_moving_node_and_leaves_no_route(hoplab):
 
 def test_the_example_script_loads_a_programs_numbers(hoplab):
     script = [sys.executable, ROOT / "examples/own_program.py"]
-    rows = subprocess.check_output(script, env=hoplab.env, text=True).splitlines()
+    folder = ROOT / "experiments"
+    rows = subprocess.check_output(script, env=hoplab.env, cwd=folder, text=True).splitlines()
     assert rows[0].split() == ["metric", "connect_ms", "reply_ms"]
     assert [row.split()[0] for row in rows[2:]] == ["1000", "100000", "1000000"]
