@@ -69,7 +69,8 @@ class Sweep:
             if isinstance(value, Mapping):
                 settled = self._settled.get(name, {})
                 return describe({key: item for key, item in value.items() if key not in settled})
-            return value if isinstance(value, str) else f"{name}={describe(value)}"
+            is_a_name = isinstance(value, str) and not value[:1].isdigit()
+            return str(value) if is_a_name else f"{name}={describe(value)}"
 
         return {f"${name}": word(name, value) for name, value in params.items()}
 
