@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::sys::prctl;
-use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::resource::{Resource, rlim_t, setrlimit};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::stat::{Mode, fchmod};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
@@ -20,7 +20,7 @@ use crate::host::process;
 
 /// For a program to write its files after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
-const LARGEST_FILE: u64 = 256 << 20;
+const LARGEST_FILE: rlim_t = 256 << 20;
 
 pub fn run(order: &str) -> Result<()> {
     let order: Order = serde_json::from_str(order)?;
