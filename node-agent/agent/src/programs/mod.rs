@@ -22,6 +22,7 @@ use crate::wire::{Chore, Files, Program, Programs};
 use crate::worker::Node;
 pub use running::Running;
 
+#[cfg(target_os = "linux")]
 const OUTPUT: &str = "out";
 const PATIENCE: Duration = Duration::from_secs(60);
 const PORT_GAP: Duration = Duration::from_millis(5);
