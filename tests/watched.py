@@ -34,10 +34,11 @@ SWEEP = {
     "measure": [rtt(20, "10ms"), rtt(20, "10ms", size=1024), flow("udp", duration="1s")],
     "repeat": 2,
 }
+# The ids are fixed, since a search for a number also finds the ids that start with it.
 MANY_RUNS = """INSERT INTO runs (id, name, status, source, experiment, roles, seed, virtual,
     trials_planned, trials_finished, warnings, controller_version, cancel_requested, created_at,
     digest_version)
-SELECT gen_random_uuid(), 'filler ' || n, 'cancelled', source, experiment, roles, seed, virtual,
+SELECT md5(n::text)::uuid, 'filler ' || n, 'cancelled', source, experiment, roles, seed, virtual,
     trials_planned, 0, warnings, controller_version, true, now() - n * interval '1 hour', 1000
 FROM (SELECT * FROM runs LIMIT 1) one, generate_series(1, 10000) n"""
 
