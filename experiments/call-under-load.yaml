@@ -8,5 +8,6 @@ measure:
   - {type: call, from: a, to: d, duration: 5s, alongside: true, delay: 1s}
   - {type: rtt, from: a, to: d, count: 50, interval: 100ms, alongside: true, delay: 1s}
 sweep:
-  load: [100kbit/s, 2Mbit/s, 4Mbit/s]
+  # 3 Mbit/s fills the channel. Much more, and no ping may come back, which fails the trial.
+  load: [100kbit/s, 2Mbit/s, 3Mbit/s]
 seed: 1

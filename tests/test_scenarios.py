@@ -46,7 +46,7 @@ def test_cross_traffic_delays_probes_and_spoils_a_call(hoplab):
         "--set=measure.2.count=20",
     ]
     run = hoplab.json(
-        "run", EXAMPLES / "call-under-load.yaml", "--set=load=[100kbit/s, 4Mbit/s]", *short
+        "run", EXAMPLES / "call-under-load.yaml", "--set=load=[100kbit/s, 3Mbit/s]", *short
     )
     (_, clear, idle), (_, spoilt, loaded) = (trial["measurements"] for trial in run["trials"])
     assert clear["mos"] > 4.1 > 3 > spoilt["mos"]
