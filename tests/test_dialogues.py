@@ -67,9 +67,13 @@ def test_members_hold_one_key_and_a_new_one_after_a_leave(hoplab):
 @pytest.mark.alone
 def test_a_host_that_lags_withholds_a_groups_durations_and_not_its_counts(hoplab):
     members = [f"m{number}" for number in range(12)]
-    step = group("tgecdh", members=members, leave="m1")
-    keys = {"nodes": members, "topology": {"full": members}, "medium": {"rate": "100Gbit/s"}}
-    [trial] = hoplab.run(**keys, measure=[step | {"level": 384}])["trials"]
+    step = group("tgdh", members=members, leave="m1", level=256)
+    # No host keeps up with this device, however fast it is.
+    profile = "name: instant\nsource: made up\noperations: {dh-3072: {multiply: 1us}}\n"
+    (hoplab.folder / "instant.yaml").write_text(profile)
+    nodes = {member: {"emulate": "instant.yaml"} for member in members}
+    keys = {"nodes": nodes, "topology": {"full": members}, "medium": {"rate": "100Gbit/s"}}
+    [trial] = hoplab.run(**keys, measure=[step])["trials"]
     [found] = trial["measurements"]
     assert (found["messages"], found["duration_ms"], found["leave_ms"]) == (33, None, None)
     assert found["ideal_ms"] > found["serial_ms"] > 0
