@@ -70,7 +70,7 @@ class Figures:
 
     @classmethod
     def of(cls, run: RunResult) -> "Figures":
-        return cls(Experiment.model_validate(run.experiment), {t.index: t for t in run.trials})
+        return cls(Experiment.stored(run.experiment), {t.index: t for t in run.trials})
 
     def add(self, index: int, outcome: Outcome) -> None:
         if outcome.status == "succeeded":

@@ -41,7 +41,7 @@ async def replay(parts: Parts, caller: Experimenter, run_id: RunId, options: Rep
     """Queues the same resolved experiment and seed, on the same nodes if they are online."""
     if (original := await parts.database(history.result, run_id)).status in UNFINISHED:
         raise Conflict(f"run {run_id} has not ended. Wait for it, or cancel it.")
-    experiment = Experiment.model_validate(original.experiment)
+    experiment = Experiment.stored(original.experiment, to_run=True)
     if (
         parts.is_one_machine
         and original.imported

@@ -66,7 +66,7 @@ def replay(
         except NotFound as error:
             raise NotFound(f"{error} {studies}") from None
         conduct(
-            Experiment.model_validate(original.experiment),
+            Experiment.stored(original.experiment),
             lambda client, run: client.replay(
                 original.id, run, virtual=local, priority=priority, allow_commands=allow_commands
             ),

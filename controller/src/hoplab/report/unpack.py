@@ -39,5 +39,5 @@ def unpack_inputs(contents: Contents, folder: Path) -> Iterator[Path]:
     yield _write(folder, SOURCE, contents.source.encode())
     keys = {key: value for key, value in resolved.items() if key != "files"}
     yield _write(folder, "resolved.json", json.dumps(keys, indent=1).encode())
-    for name, data in Experiment.model_validate(resolved).files.items():
+    for name, data in Experiment.stored(resolved).files.items():
         yield _write(folder, name, data)

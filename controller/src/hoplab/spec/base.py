@@ -31,10 +31,12 @@ class Section(Documented):
 
     @model_validator(mode="before")
     @classmethod
-    def _keys_in_any_case(cls, data: Any) -> Any:
+    def _keys_in_any_case(cls, data: Any, info: ValidationInfo) -> Any:
         if not isinstance(data, dict):
             return data
         known = cls.key_names()
+        if (info.context or {}).get("skip_unknown_keys"):
+            data = {key: value for key, value in data.items() if fold(key) in known}
         for key in data:
             if fold(key) not in known:
                 raise ValueError(f"unknown key {quoted(key)}. {suggest(key, known, 'Keys here')}")

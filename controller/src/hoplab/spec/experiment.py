@@ -1,13 +1,15 @@
 """An experiment with its sweep written out and every default filled in."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from hoplab.errors import BadInput
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Measurement, Phase
 from hoplab.measurements.command import Command
@@ -33,6 +35,10 @@ if TYPE_CHECKING:
 else:
     AnyMeasurement = tagged_union(MEASUREMENTS.values())
     AnyProtocol = tagged_union(PROTOCOLS.values())
+
+
+class UnreadableExperiment(BadInput, ValueError):
+    """A stored one, which a later release may have written."""
 
 
 class NodeChoice(Section):
@@ -155,6 +161,19 @@ class Experiment(Header):
         if self.trial_count > limits.TRIALS or len(self.nodes) > limits.ROLES:
             raise ValueError("it has too many trials or roles")
         return self
+
+    @classmethod
+    def stored(cls, document: Mapping[str, Any], *, to_run: bool = False) -> Self:
+        """From a result. Keys of a later release are skipped, unless it is `to_run` again."""
+        try:
+            return cls.model_validate(document, context={"skip_unknown_keys": not to_run})
+        except ValidationError as invalid:
+            first = invalid.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise UnreadableExperiment(
+                f"this hoplab cannot read the run's experiment, so it may need an upgrade "
+                f"({place}: {first['msg'][:200]})"
+            ) from None
 
     @cached_property
     def baselines(self) -> dict[int, int]:

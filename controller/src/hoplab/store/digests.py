@@ -50,7 +50,7 @@ def catch_up(session: Session) -> bool:
         return False
     try:
         result = history.result(session, run)
-        experiment = Experiment.model_validate(result.experiment)
+        experiment = Experiment.stored(result.experiment)
         nodes = {role: player.name for role, player in result.nodes.items()}
         parts = {trial.index: trial_rows(experiment, trial, nodes) for trial in result.trials}
         parts[_WHOLE_RUN] = run_rows(experiment, result)
