@@ -62,6 +62,12 @@ class Site(Hosts):
 
         eventually(lambda: idle() >= set(names), seconds)
 
+    def sql(self, query):
+        folder = self.hoplab.home / "server"
+        port, password = ((folder / n).read_text() for n in ("postgres.port", "postgres/password"))
+        url = f"postgresql://hoplab:{password}@127.0.0.1:{port}/postgres"
+        return inside(self.host, "psql", "--no-align", "--tuples-only", "-c", query, url).stdout
+
     def close(self):
         self.hoplab.close()
         super().close()

@@ -62,7 +62,7 @@ def test_printed_numbers_get_statistics_plots_exports_and_a_replay(hoplab, fresh
     assert said.count("trial 3 a count.sh: plain words") == 1 and " b agent" not in said
 
     hoplab("export", run["id"], "-o", bundle := tmp_path / "run.hoplab")
-    assert json.loads(zipfile.ZipFile(bundle).read("manifest.json"))["version"] == 3
+    assert json.loads(zipfile.ZipFile(bundle).read("manifest.json"))["version"] == 4
     assert fresh("logs", bundle).stdout == hoplab("logs", run["id"]).stdout
     fresh("files", bundle, "-o", tmp_path / "out")
     assert (tmp_path / "out/trial-3/a/out/size").read_text() == "10\n"

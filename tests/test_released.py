@@ -1,27 +1,41 @@
 """What earlier releases stored opens whole.
 
 Each folder in `released` holds one run as a release left it: its database, by `pg_dump --inserts
---no-owner`, its bundle, and what its `show --json` and `export --format csv` gave.
+--no-owner`, its bundle, and what its `show --json` and `export --format csv` gave. `database-4`
+also has more bundles, a backup, and the state folder of an agent that was killed in a trial.
+
+None holds a secret. The Ed25519 keys are one byte 32 times, the TLS key is the number 1, and each
+token is one digit 64 times.
 """
 
+import contextlib
 import gzip
 import json
 import re
+import shutil
+import zipfile
 from pathlib import Path
 
 import psycopg
 import pytest
 from psycopg import sql
 
-from tests.harness import eventually, read_until
+from tests.harness import eventually, read_until, rtt
+from tests.room import Room
 
-pytestmark = pytest.mark.parametrize(
-    "release", sorted(Path(__file__).with_name("released").iterdir()), ids=lambda path: path.name
+RELEASED = Path(__file__).with_name("released")
+LATEST = RELEASED / "database-4"
+each_release = pytest.mark.parametrize(
+    "release", sorted(RELEASED.iterdir()), ids=lambda path: path.name
 )
 
 
 def unzipped(release, name):
     return gzip.decompress((release / f"{name}.gz").read_bytes())
+
+
+def format_of(bundle):
+    return json.loads(zipfile.ZipFile(bundle).read("manifest.json"))["version"]
 
 
 def changes(old, new, place=""):
@@ -36,6 +50,7 @@ def changes(old, new, place=""):
         yield place, old, new
 
 
+@each_release
 def test_its_database_is_migrated_with_every_figure_and_sample(release, lab, fresh):
     with psycopg.connect(lab.database_url(), autocommit=True) as connection:
         connection.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(release.name)))
@@ -51,13 +66,15 @@ def test_its_database_is_migrated_with_every_figure_and_sample(release, lab, fre
     fresh("export", "latest", "--format=csv", "-o", table := fresh.folder / "samples.csv")
     assert table.read_bytes() == unzipped(release, "samples.csv")
     fresh("export", "latest", "-o", bundle := fresh.folder / "again.hoplab")
-    fresh("verify", bundle)
+    assert fresh.json("verify", bundle)["analysis"] == 1
+    assert format_of(bundle) == format_of(release / "run.hoplab")
 
     with psycopg.connect(url, autocommit=True) as connection:
         count = "SELECT count(*) FROM views.summary"
         assert eventually(lambda: connection.execute(count).fetchone()[0]) > 0
 
 
+@each_release
 def test_its_bundle_is_verified_imported_and_reported(release, hoplab, tmp_path):
     shown = json.loads(unzipped(release, "shown.json"))
     hoplab("verify", release / "run.hoplab")
@@ -66,3 +83,28 @@ def test_its_bundle_is_verified_imported_and_reported(release, hoplab, tmp_path)
     assert list(changes(shown["trials"], found["trials"])) == []
     hoplab("report", shown["id"], "-o", page := tmp_path / "report.html")
     assert "ecdsa-sect163k1" in page.read_text()
+
+
+@pytest.mark.parametrize(("name", "version"), [("resumed", 2), ("run", 3), ("long-delay", 3)])
+def test_bundles_of_each_format_are_authentic(fresh, name, version):
+    assert format_of(bundle := LATEST / f"{name}.hoplab") == version
+    found = fresh.json("verify", bundle)
+    assert (found["verified"], found["authentic"], found["analysis"]) == (True, True, 1)
+
+
+def test_its_backup_is_restored_and_its_agent_goes_on_from_its_state_folder(tmp_path, fresh):
+    assert "runs: 3" in fresh("restore", LATEST / "lab.backup").stdout
+    state = shutil.copytree(LATEST / "agent-state", tmp_path / "pi-1")
+    [spooled] = [json.loads(file.read_text()) for file in state.glob("spool/*")]
+    with contextlib.closing(Room(tmp_path, ["pi-1", "new"])) as room:
+        shown = json.loads(unzipped(LATEST, "shown.json"))
+        assert list(changes(shown, room.hoplab.json("show"))) == []
+        # Without a token, so only its stored key can admit it.
+        room.agent("pi-1")
+        room.enrol("new")
+        eventually(lambda: not list(state.glob("spool/*")))
+        assert not (state / "journal.json").exists()
+        assert spooled["payload"] in room.sql("SELECT convert_from(payload, 'UTF8') FROM set_aside")
+        pair = {"nodes": {"a": {"name": "pi-1"}, "d": {}}, "topology": {"chain": ["a", "d"]}}
+        run = room.hoplab.run(**pair, measure=[rtt(3)])
+        assert run["nodes"]["a"]["public_key"] == shown["nodes"]["a"]["public_key"]

@@ -88,6 +88,7 @@ def _compare_point(
 def _circumstances(run: RunResult, points: list[int]) -> dict[str, str]:
     facts = {
         "controller": run.controller_version,
+        "analysis": run.analysis,
         "nodes": {role: node.model_dump(mode="json") for role, node in run.nodes.items()},
         "devices": run.experiment.get("devices", {}),
         "points": [run.experiment["points"][number] for number in points],

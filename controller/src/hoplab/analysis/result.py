@@ -1,6 +1,7 @@
 """The result of a run, as the API and `--json` give it."""
 
 import zlib
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal, Self
 from uuid import UUID
@@ -10,6 +11,7 @@ from pydantic import ConfigDict, Field, computed_field
 from hoplab.analysis.accounts import Breakdown, CheatResult, Emulation, Ledger, PacketTiming, Result
 from hoplab.analysis.conclusions import Comparison, Difference, ExpectationResult, FigureSummary
 from hoplab.analysis.site import NodeConditions, RadioResult, RoutingResult
+from hoplab.analysis.versions import ANALYSIS
 from hoplab.wire.base import Bytes
 from hoplab.wire.messages import Check, Hello
 
@@ -170,6 +172,8 @@ class OutputFile(Result):
 
 class Outcome(Result):
     status: Status
+    analysis: int = 1
+    """The version of the analysis that judged it, if it has `nodes`."""
     error: str | None = None
     warnings: list[str] = []
     mtu: int | None = None
@@ -194,6 +198,11 @@ class Outcome(Result):
     def is_believable(self) -> bool:
         """If not, its figures are of some other network."""
         return self.topology.verified and self.status != "invalid"
+
+
+def analysis_of(trials: Iterable[Outcome]) -> int:
+    """The earliest, since a run may be resumed by an upgraded controller."""
+    return min((trial.analysis for trial in trials if trial.nodes), default=ANALYSIS)
 
 
 class TrialHead(Result):
@@ -258,6 +267,8 @@ class RunProgress(RunSummary):
 class RunResult(RunSummary):
     seed: int
     controller_version: str
+    analysis: int = 1
+    """The version of the analysis that judged it. Stored figures are never changed."""
     warnings: list[str]
     nodes: dict[str, Player]
     trials: list[TrialResult]

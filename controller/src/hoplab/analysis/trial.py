@@ -15,6 +15,7 @@ from hoplab.analysis.radio import radio_result, routing_result
 from hoplab.analysis.reports import Filed, NodeReport
 from hoplab.analysis.result import MeasurementResult, Outcome, OutputFile, Status
 from hoplab.analysis.timing import breakdown
+from hoplab.analysis.versions import ANALYSIS
 from hoplab.ledger.books import Books
 from hoplab.measurements.base import Measurement
 from hoplab.plan.layout import Script
@@ -118,6 +119,7 @@ def judge(
         flaws = []
     return Outcome(
         status="invalid" if flaws else "failed" if errors else "succeeded",
+        analysis=ANALYSIS,
         error=next(iter(flaws + errors), None),
         warnings=warnings,
         mtu=min((r.end.mtu for r in reports.values() if r.end and r.end.mtu), default=None),

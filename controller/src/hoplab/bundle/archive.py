@@ -16,7 +16,7 @@ from hoplab.spec import limits
 from hoplab.spec.problems import quoted
 from hoplab.wire.base import Bytes, Wire
 
-VERSION = 3
+VERSION = 4
 CONTEXT = b"hoplab bundle 1\n"
 MANIFEST, SIGNATURE = "manifest.json", "manifest.sig"
 LARGEST_FILE = 8 * 2**30

@@ -1,6 +1,5 @@
 """Checks a bundle: its digests, its signatures, and that its figures follow from its samples."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
@@ -11,12 +10,14 @@ from pydantic import ValidationError
 
 from hoplab.analysis.accounts import Result
 from hoplab.analysis.reports import Filed, Shelf
-from hoplab.analysis.result import RunResult, TrialResult
+from hoplab.analysis.result import RunResult, TrialResult, analysis_of
 from hoplab.analysis.summary import concluded
 from hoplab.analysis.trial import judge, verdict, witnesses_of
+from hoplab.analysis.versions import ANALYSIS
 from hoplab.bundle import archive, contents
 from hoplab.bundle.archive import Archive, Manifest, Unreadable
 from hoplab.bundle.contents import Contents
+from hoplab.bundle.figures import Correction, compare
 from hoplab.errors import HoplabError
 from hoplab.spec.experiment import Experiment, Trial
 from hoplab.trust.keys import is_signed
@@ -25,9 +26,8 @@ from hoplab.wire.plan import Plan
 from hoplab.wire.results import Batch
 
 Value = TypeVar("Value")
+Document = Mapping[str, Any]
 _MOST_PROBLEMS = 100
-# Later releases may word these differently.
-_PROSE = ("error", "warnings", "message", "reason", "mismatches", "refused_claims", "label")
 # Documents that parse can still contradict each other in any way.
 _CONTRADICTION = (LookupError, ValueError, TypeError, ArithmeticError, AttributeError)
 
@@ -41,6 +41,13 @@ class Key(Result):
 
 class Verification(Result):
     verified: bool = False
+    """It is authentic, and only `corrections` part its figures from its samples."""
+    authentic: bool = False
+    """Every part is what the controller and the nodes signed."""
+    recomputed: bool = False
+    """Today's analysis gives all of its figures from its samples."""
+    analysis: int | None = None
+    """The version of the analysis that judged the run."""
     run: str | None = None
     name: str | None = None
     keys: list[Key] = []
@@ -50,32 +57,18 @@ class Verification(Result):
     samples: int = 0
     certificates: int = 0
     problems: list[str] = []
+    corrections: list[Correction] = []
 
 
 def _key(owner: str, signs: str, key: bytes) -> Key:
     return Key(owner=owner, signs=signs, public_key=key, fingerprint=archive.digest(key)[:32])
 
 
-def _deviations(stated: Any, computed: Any, path: str) -> Iterator[str]:
-    """Fields that a later release has added are not compared."""
-    if isinstance(stated, Mapping) and isinstance(computed, Mapping):
-        for key, value in stated.items():
-            if key not in _PROSE:
-                yield from _deviations(value, computed.get(key), f"{path}.{key}")
-    elif isinstance(stated, list) and isinstance(computed, list) and len(stated) == len(computed):
-        for index, pair in enumerate(zip(stated, computed, strict=True)):
-            yield from _deviations(pair[0], pair[1], f"{path}[{index}]")
-    elif isinstance(stated, float) and isinstance(computed, float):
-        if not math.isclose(stated, computed, rel_tol=1e-9, abs_tol=1e-12):
-            yield f"{path} is {stated}, but the samples give {computed}"
-    elif stated != computed:
-        yield f"{path} is {str(stated)[:60]}, but the samples give {str(computed)[:60]}"
-
-
 class _Verifier:
     def __init__(self, bundle: Archive) -> None:
         self._bundle, self.report = bundle, Verification()
         self._problems: dict[str, None] = {}
+        self._deviations: dict[str, None] = {}
         self._piece = lru_cache(maxsize=2)(self._read_piece)
 
     def run(self) -> Contents | None:
@@ -85,10 +78,19 @@ class _Verifier:
             try:
                 found = self._check_run(manifest)
             except _CONTRADICTION as error:
-                self._problem(f"{contents.RESULT} contradicts itself: {str(error)[:200]}")
-        self.report.problems = list(self._problems)[:_MOST_PROBLEMS]
-        self.report.verified = not self._problems
-        return found if self.report.verified else None
+                self._deviation(f"it contradicts itself: {str(error)[:200]}")
+        report = self.report
+        report.problems = [*self._problems, *self._deviations][:_MOST_PROBLEMS]
+        if self._deviations and (report.analysis or 0) > ANALYSIS:
+            later = f"it has analysis {report.analysis}, and this hoplab has {ANALYSIS}. Upgrade it"
+            report.problems.insert(0, later)
+        report.authentic, report.verified = not self._problems, not report.problems
+        report.recomputed = report.verified and not report.corrections
+        return found if report.verified else None
+
+    def _deviation(self, text: str) -> None:
+        """Of figures from samples. It leaves the signatures in order."""
+        self._deviations[f"{contents.RESULT}: {text}"] = None
 
     def _problem(self, text: str) -> None:
         self._problems[text] = None
@@ -121,6 +123,7 @@ class _Verifier:
         if not (run := self._part(contents.RESULT, RunResult.model_validate_json)):
             return None
         self.report.run, self.report.name = str(run.id), run.name
+        self.report.analysis = run.analysis
         if manifest.authority not in (None, manifest.key):
             self.report.keys.append(
                 _key("the controller", "certificates", manifest.authority or b"")
@@ -130,7 +133,7 @@ class _Verifier:
                 _key(f"node {node.name}", f"the samples of {role}", node.public_key)
             )
 
-        experiment = Experiment.model_validate(run.experiment)
+        experiment = Experiment.stored(run.experiment)
         planned = {trial.index: trial for trial in experiment.trials(run.seed)}
         for stated in run.trials:
             plans = self._part(contents.plans_part(stated.index), contents.PLANS.validate_json)
@@ -221,8 +224,9 @@ class _Verifier:
         computed |= {"params": trial.point.params, "repeat": trial.repeat}
         computed["protocol"] = trial.point.protocol.model_dump(mode="json")
         claimed = stated.model_dump(mode="json", exclude_unset=True, include=set(computed))
-        for deviation in _deviations(claimed, computed, f"trial {trial.index}"):
-            self._problem(f"{contents.RESULT}: {deviation}")
+        # The trial's own word for its analysis is the subject here, and no figure.
+        computed["analysis"] = stated.analysis
+        self._compare(claimed, computed, f"trial {trial.index}", stated.analysis)
         self.report.trials += 1
 
     def _check_conclusions(self, run: RunResult) -> None:
@@ -230,16 +234,25 @@ class _Verifier:
             status, _ = verdict({trial.index: (trial.status, None) for trial in run.trials})
             indices = {trial.index for trial in run.trials}
             if status != "succeeded" or len(indices) != run.trials_planned:
-                self._problem(
-                    f"{contents.RESULT}: not every trial of this run is there and succeeded"
-                )
-        again = concluded(run)
-        by_figure = {(repr(s.params), s.measurement, s.figure): s for s in again.summary}
-        again.summary = [by_figure[repr(s.params), s.measurement, s.figure] for s in run.summary]
-        for key in ("summary", "expectations"):
-            stated, computed = (r.model_dump(mode="json", include={key})[key] for r in (run, again))
-            for deviation in _deviations(stated, computed, key):
-                self._problem(f"{contents.RESULT}: {deviation}")
+                self._deviation("not every trial of this run is there and succeeded")
+        if any(trial.nodes for trial in run.trials) and run.analysis != analysis_of(run.trials):
+            self._deviation(f"analysis is {run.analysis}, which is not that of its trials")
+
+        def conclusions(of: RunResult) -> dict[str, Any]:
+            return of.model_dump(mode="json", include={"summary", "expectations"})
+
+        stated = conclusions(run)
+        self._compare(stated, conclusions(concluded(run)), "", max(run.analysis, ANALYSIS))
+        if run.analysis < ANALYSIS and not self._deviations:
+            today = concluded(run.model_copy(update={"analysis": ANALYSIS}))
+            self._compare(stated, conclusions(today), "", run.analysis)
+
+    def _compare(self, stated: Document, computed: Document, path: str, analysis: int) -> None:
+        for found in compare(stated, computed, path, analysis):
+            if isinstance(found, Correction):
+                self.report.corrections.append(found)
+            else:
+                self._deviation(found)
 
 
 def verify(file: IO[bytes], filename: str) -> Verification:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from hoplab.analysis.conclusions import ExpectationResult
 from hoplab.analysis.emulation import RAN_LATE
 from hoplab.analysis.result import RunResult
+from hoplab.analysis.versions import ANALYSIS
 from hoplab.report.figures import settled_params
 from hoplab.spec.problems import describe, describe_params
 
@@ -31,6 +32,11 @@ def _gathered(warnings: Sequence[str]) -> Iterator[str]:
 
 def warnings(run: RunResult) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in run.warnings)
+    if run.analysis < ANALYSIS:
+        yield (
+            "Warning: an earlier analysis judged this run. To list the figures that today's would "
+            "correct, export it as a bundle and give that to `hoplab verify`."
+        )
     warned: dict[str, list[str]] = {}
     for trial in run.trials:
         for warning in _gathered(trial.warnings):

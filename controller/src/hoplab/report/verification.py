@@ -1,11 +1,15 @@
 """What `hoplab verify` found."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from rich.console import RenderableType
 
+from hoplab.analysis.versions import ANALYSIS
 from hoplab.bundle.verify import Verification
-from hoplab.report.terminal import print_parts, table, text
+from hoplab.report.terminal import number, print_parts, table, text
+
+_MOST_ROWS = 60
 
 
 def print_verification(found: Verification) -> None:
@@ -16,14 +20,44 @@ def _render(found: Verification) -> Iterator[RenderableType]:
     what = f"{found.name}, run {found.run}" if found.run else "This bundle"
     if found.verified:
         yield text(f"{what}: verified", "bold green")
-        yield f"{found.batches:,} batches and {found.certificates:,} certificates are signed."
-        yield f"The figures of {found.trials:,} trials follow from their {found.samples:,} samples."
     else:
         yield text(f"{what}: DOES NOT verify", "bold red")
-        yield from (text(problem, "red") for problem in found.problems)
+    if found.authentic:
+        signed = f"{found.batches:,} batches and {found.certificates:,} certificates are signed"
+        yield f"Authentic: {signed}."
+    if found.recomputed:
+        trials, samples = f"{found.trials:,} trials", f"{found.samples:,} samples"
+        yield f"Recomputed: the figures of {trials} follow from their {samples}."
+    yield from (text(problem, "red") for problem in found.problems)
+    if found.verified and found.corrections:
+        yield from _corrections(found)
     if found.keys:
         grid = table("It rests on the key of", "for", "SHA-256 starts with")
         for key in found.keys:
             grid.add_row(text(key.owner), text(key.signs), key.fingerprint)
         yield from ("", grid, "")
         yield text("Anyone can make keys. Ask the lab whether these are its own.", "dim")
+
+
+def _corrections(found: Verification) -> Iterator[RenderableType]:
+    yield text(
+        f"Not recomputed as stated: it has analysis {found.analysis}, and today's, {ANALYSIS}, "
+        f"would correct {len(found.corrections):,} of its figures. All others follow from the "
+        "samples.",
+        "yellow",
+    )
+    reasons = list(dict.fromkeys(each.why for each in found.corrections))
+    grid = table("figure", "stated", "corrected", "why")
+    for each in found.corrections[:_MOST_ROWS]:
+        why = f"[{reasons.index(each.why) + 1}]"
+        grid.add_row(*map(text, (each.figure, _cell(each.stated), _cell(each.corrected), why)))
+    yield from ("", grid, "")
+    yield from (text(f"[{place}] {why}", "dim") for place, why in enumerate(reasons, 1))
+    if len(found.corrections) > _MOST_ROWS:
+        yield "The rest are in --json."
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return "; ".join(map(str, value))[:300] or "none"
+    return number(value) if value is None or isinstance(value, float) else str(value)[:80]

@@ -35,6 +35,8 @@ def export(database: Database, run_id: UUID, keys: Keys, out: IO[bytes]) -> None
 
     def version(names: Collection[str]) -> int:
         """The oldest that can hold it, so that earlier releases read what they can."""
+        if any(trial.analysis > 1 for trial in contents.result.trials):
+            return 4
         if _is_own_scenario(Experiment.model_validate(contents.result.experiment)):
             return 3
         in_pieces = any(batches_part(t.index, 2) in names for t in contents.result.trials)

@@ -20,6 +20,7 @@ from hoplab.analysis.result import (
     StoredSample,
     TrialHead,
     TrialResult,
+    analysis_of,
 )
 from hoplab.analysis.summary import concluded
 from hoplab.errors import BadInput, NotFound
@@ -85,7 +86,7 @@ def players(session: Session, run: UUID) -> dict[str, Player]:
 
 
 def experiment(session: Session, run: UUID) -> Experiment:
-    return Experiment.model_validate(session.get_one(Run, run).experiment)
+    return Experiment.stored(session.get_one(Run, run).experiment)
 
 
 def latest_trials(session: Session, run: UUID, count: int) -> list[TrialResult]:
@@ -117,14 +118,16 @@ def _measured(session: Session, run: Run) -> RunResult:
         return RunResult.model_validate(run.imported | {"imported": True})
     run_id = run.id
     cast = players(session, run_id)
-    trials = session.scalars(select(Trial).filter_by(run_id=run_id).order_by(Trial.index))
+    rows = session.scalars(select(Trial).filter_by(run_id=run_id).order_by(Trial.index))
+    trials = [trial_result(row) for row in rows]
     return RunResult(
         **dict(_summary(run)),
         seed=run.seed,
         controller_version=run.controller_version,
+        analysis=analysis_of(trials),
         warnings=run.warnings,
         nodes={role: cast[role] for role in run.roles if role in cast},
-        trials=[trial_result(trial) for trial in trials],
+        trials=trials,
         experiment=run.experiment,
         replay_of=run.replay_of,
     )

@@ -1,0 +1,55 @@
+"""The version of the analysis, and what each version changed in a trial's result.
+
+Raise `ANALYSIS` with any change to a formula, to the fields of a result or to when it warns, and
+describe the change here. A bundle of an earlier analysis may differ from today's in these fields
+and in no others.
+
+A field is named by a regular expression over its path, without roles and places in lists. A
+measurement's fields start with its type, as in `udp.throughput_bps`.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+ANALYSIS = 2
+
+
+@dataclass(frozen=True)
+class Change:
+    version: int
+    """The first analysis that has it."""
+    fields: str
+    why: str = ""
+
+    def covers(self, field: str) -> bool:
+        return bool(re.fullmatch(f"({self.fields})", field))
+
+
+CORRECTED: tuple[Change, ...] = (Change(2, "warnings", "more conditions get a warning"),)
+
+ADDED = (
+    # Analysis 1 gained fields twice, so a result has all of such a group or none.
+    Change(
+        1,
+        r"energy|radio|routing|topology\.forwarding|nodes\.conditions"
+        r"|nodes\.energy\.(joules_per_byte|reason|meter)",
+    ),
+    Change(1, r"files|topology\.during"),
+    Change(2, "analysis"),
+)
+
+
+def correction_of(field: str, analysis: int) -> Change | None:
+    """What has changed the field since that analysis."""
+    return next((c for c in CORRECTED if c.version > analysis and c.covers(field)), None)
+
+
+def is_later(field: str, analysis: int) -> bool:
+    return any(added.version > analysis and added.covers(field) for added in ADDED)
+
+
+def may_lack(field: str, analysis: int, present: Collection[str]) -> bool:
+    """Whether a result of that analysis, which has the fields `present`, was made without it."""
+    groups = (added for added in ADDED if added.version == analysis == 1 and added.covers(field))
+    return is_later(field, analysis) or any(not any(map(g.covers, present)) for g in groups)

@@ -1,0 +1,28 @@
+"""A bundle's run as today's analysis judges it."""
+
+from hoplab.analysis.reports import Shelf
+from hoplab.analysis.result import TrialHead, TrialResult
+from hoplab.analysis.trial import judge, witnesses_of
+from hoplab.analysis.versions import ANALYSIS
+from hoplab.bundle.verify import open_verified
+from hoplab.spec.experiment import Experiment
+from hoplab.wire.results import Batch
+
+
+def rejudged(bundle):
+    with bundle.open("rb") as file:
+        contents = open_verified(file, bundle.name)
+        run, experiment = contents.result, Experiment.stored(contents.result.experiment)
+
+        def again(trial):
+            batches = {role: [] for role in run.nodes}
+            for role, signed in contents.batches(trial.index):
+                batches[role].append(Shelf().file(Batch.model_validate_json(signed.payload), None))
+            virtual = {role: node.virtual for role, node in run.nodes.items()}
+            witnesses = witnesses_of(experiment, contents.plans(trial.index), virtual, batches)
+            point = experiment.points[trial.index // experiment.most_repeats]
+            outcome = judge(point, witnesses, trial.emulation and trial.emulation.air)
+            head = {name: getattr(trial, name) for name in TrialHead.model_fields}
+            return TrialResult(**head, **dict(outcome))
+
+        return run.model_copy(update={"trials": [*map(again, run.trials)], "analysis": ANALYSIS})
