@@ -37,6 +37,7 @@ python-tests:
 	$(PYTEST) $(IN_LANES) -m "not alone and not slow"
 
 test-slow: setup
+	scripts/released
 	$(SIDE_BY_SIDE) slow-tests short-fuzz
 	$(PYTEST) -m "slow and alone"
 
