@@ -13,7 +13,7 @@ from hoplab.spec.parts import Drawn, readers
 from hoplab.spec.problems import Path
 from hoplab.spec.profiles import ReadFile
 from hoplab.spec.resolve import Resolver
-from hoplab.spec.sweep import Choice, Sweep
+from hoplab.spec.sweep import Choice, Sweep, references
 from hoplab.spec.tree import Node, typed
 
 Value = TypeVar("Value")
@@ -50,9 +50,27 @@ class _Part(Generic[Value]):
             return None
         # Read back from the model, so that `1 kB` and `1000` give the same parameter.
         written = _as_written(value) if filled.uses else None
-        params = {name: _follow(written, where) for name, where in filled.uses.items()}
+        params = {
+            name: _parameter(_follow(written, where), choice[name])
+            for name, where in filled.uses.items()
+        }
         texts = {name: typed(choice[name].plain()) for name in filled.texts}
         return _Checked(filled.node, value, params, texts, filled.size)
+
+
+def _parameter(read_back: Any, given: Node) -> Any:
+    """A model may normalise a value's spelling, but neither expand it nor drop it."""
+    word = given.plain()
+    if not isinstance(word, str) or references(given):
+        return typed(word) if read_back is None and not references(given) else read_back
+    match read_back:
+        case [str(one)]:
+            return one
+        case {"type": _}:
+            return read_back
+        case None | list() | dict():
+            return {"true": True, "false": False}.get(fold(word), typed(word))
+    return read_back
 
 
 def _as_written(value: object) -> Any:
