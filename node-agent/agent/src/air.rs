@@ -28,6 +28,14 @@ const VIRTIO_HEADER_LEN: usize = 10;
 const ETHERNET_HEADER_LEN: usize = 14;
 /// A core that has slept can take a millisecond to wake, so it spins while traffic is recent.
 const WATCHFUL_NS: u64 = 2_000_000_000;
+/// If no frame crosses a link faster than this, the core need only wake a little before each one.
+const SLOW_NS: u64 = 10_000_000;
+const WAKING_NS: u64 = 1_000_000;
+/// A relay passes a frame on within this.
+const RELAYING: Duration = Duration::from_millis(3);
+const LONGEST_FLUSH: Duration = Duration::from_millis(300);
+/// An IP header and a UDP header.
+const SHORTEST_PACKET_BITS: u64 = 28 * 8;
 
 #[derive(Deserialize)]
 struct Setup {
@@ -36,6 +44,18 @@ struct Setup {
     /// By station: its MAC address, and the interface that leads to it.
     ports: Vec<(Mac, String)>,
     path_port: u16,
+    /// Of the probes that prove a time line's changes.
+    proof_port: u16,
+}
+
+impl Setup {
+    fn is_slow(&self) -> bool {
+        let Settings { link, links, .. } = &self.settings;
+        links.iter().map(|(_, _, own)| own).chain([link]).all(|link| {
+            let on_air = link.rate.map_or(0, |rate| SHORTEST_PACKET_BITS * 1_000_000_000 / rate);
+            link.delay - link.jitter + on_air >= SLOW_NS
+        })
+    }
 }
 
 struct Ports {
@@ -55,6 +75,12 @@ fn opens_udp_flow(packet: &[u8], path_port: u16) -> bool {
     let on_path = packet.get(22..24) == Some(&path_port.to_be_bytes());
     let inner = packet.get(usize::from(IP_AND_UDP_HEADERS) + hoplab_protocols::HEADER_LEN..);
     is_opening(packet) || (on_path && inner.is_some_and(is_opening))
+}
+
+fn is_for_port(frame: &Frame<Vec<u8>>, port: u16) -> bool {
+    let packet = &frame.content[VIRTIO_HEADER_LEN + ETHERNET_HEADER_LEN..];
+    matches!(packet, [0x45, _, _, _, _, _, 0 | 0x40, 0, _, 17, ..])
+        && packet.get(22..24) == Some(&port.to_be_bytes())
 }
 
 impl Ports {
@@ -117,6 +143,27 @@ impl Ports {
     fn send(&self, to: usize, content: &[u8]) {
         let _ = sendto(self.socket.as_raw_fd(), content, &self.addresses[to], MsgFlags::empty());
     }
+
+    /// Delivers a frame at once, as if there were no model.
+    fn pass(&self, frame: &Frame<Vec<u8>>) {
+        let listeners = frame.to.map_or(0..self.addresses.len(), |to| to..to + 1);
+        listeners.filter(|&to| to != frame.from).for_each(|to| self.send(to, &frame.content));
+    }
+
+    /// Takes a period's backlog all the way to its destinations, or it would fill the next
+    /// period's queues. If it were dropped, TCP would send it again then.
+    fn flush(&mut self, air: &mut Air<Vec<u8>>) -> Result<()> {
+        while let Some((to, due)) = air.take(u64::MAX, 0) {
+            self.send(to, &due.content);
+        }
+        let give_up = Instant::now() + LONGEST_FLUSH;
+        while Instant::now() < give_up
+            && poll_until(&mut [readable(&self.socket)], Some(Instant::now() + RELAYING))?
+        {
+            self.receive()?.iter().for_each(|frame| self.pass(frame));
+        }
+        Ok(())
+    }
 }
 
 pub fn run() -> Result<()> {
@@ -126,24 +173,26 @@ pub fn run() -> Result<()> {
     let (stations, queue) = (vec![Default::default(); setup.ports.len()], usize::MAX);
     let transparent = Settings { stations, queue, ..Settings::default() };
     let (mut air, mut emulating) = (Air::<Vec<u8>>::new(&transparent, 0, 0), false);
-    let mut awake_until = 0;
+    let (mut awake_until, is_slow) = (0, setup.is_slow());
     println!("null");
     loop {
-        let spins = emulating && ports.now() < awake_until;
+        let waking = air.due().map(|due| due.saturating_sub(WAKING_NS * u64::from(emulating)));
+        let is_near = waking.is_some_and(|at| at <= ports.now());
+        let spins = emulating && (is_near || (!is_slow && ports.now() < awake_until));
         if spins {
             std::thread::yield_now();
         }
-        let wake_at = if spins { Some(0) } else { air.due() };
+        let wake_at = if spins { Some(0) } else { waking };
         let mut watched = [readable(&orders), readable(&ports.socket)];
         poll_until(&mut watched, wake_at.map(|at| ports.zero + Duration::from_nanos(at)))?;
         if watched[0].any() == Some(true) {
             let Some(line) = lines.next() else { return Ok(()) };
             let seed: Option<u64> = serde_json::from_str(&line?)?;
             air.tally.overflowed += stamps::frames_dropped(&ports.socket)?;
+            air.tally.unfinished = air.unfinished();
             let tally = serde_json::to_string(&air.tally)?;
-            // A backlog would spoil the next period. Dropped, TCP would send it again then.
-            while let Some((to, due)) = air.take(u64::MAX, 0) {
-                ports.send(to, &due.content);
+            if air.tally.unfinished > 0 {
+                ports.flush(&mut air)?;
             }
             println!("{tally}");
             emulating = seed.is_some();
@@ -160,7 +209,11 @@ pub fn run() -> Result<()> {
             awake_until = now + WATCHFUL_NS;
         }
         if let Some(frame) = frame {
-            air.offer(frame);
+            // A proof neither depends on the channel nor takes its time.
+            match is_for_port(&frame, setup.proof_port) {
+                true => ports.pass(&frame),
+                false => air.offer(frame),
+            }
             awake_until = now + WATCHFUL_NS;
         }
     }

@@ -64,6 +64,7 @@ impl<T: Clone> Air<T> {
             let (core_free_at, outgoing, attempts, last_turn, incoming) = Default::default();
             Station { host, core_free_at, outgoing, attempts, last_turn, incoming }
         };
+        let zeros = vec![0; settings.stations.len()];
         Self {
             settings: settings.clone(),
             seed,
@@ -75,7 +76,7 @@ impl<T: Clone> Air<T> {
             channel_free_at: start,
             under_way: BTreeMap::new(),
             events: 0,
-            tally: Tally { busy: vec![0; settings.stations.len()], ..Tally::default() },
+            tally: Tally { busy: zeros.clone(), sending: zeros, ..Tally::default() },
         }
     }
 
@@ -88,6 +89,12 @@ impl<T: Clone> Air<T> {
         let ready = self.occupy_core(frame.from, frame.sent, frame.bytes);
         self.contenders.insert(frame.from);
         self.stations[frame.from].outgoing.push_back((ready, frame));
+    }
+
+    /// Frames that wait in a station or are under way.
+    pub fn unfinished(&self) -> u64 {
+        let waiting: usize = self.stations.iter().map(|station| station.outgoing.len()).sum();
+        (waiting + self.under_way.len()) as u64
     }
 
     /// When something next happens.
@@ -178,13 +185,17 @@ impl<T: Clone> Air<T> {
         let ends = begins + access.preamble + rate.map_or(0, |rate| bits * 1_000_000_000 / rate);
         self.channel_free_at = ends + frame.to.map_or(0, |_| access.ack);
         self.tally.airtime += self.channel_free_at - at;
+        self.tally.sending[from] += ends - begins;
 
         let mut heard = false;
         let listeners = frame.to.map_or(0..self.stations.len(), |to| to..to + 1);
         for to in listeners.filter(|&to| to != from) {
             let (link, direction) = (self.link(from, to), usize::from(from < to));
             if frame.spared || !link.loses(direction, begins) {
-                let arrives = link.arrival(direction, ends);
+                let (freely, in_order) = link.arrival(direction, ends);
+                let arrives = if self.settings.reorder { freely } else { in_order };
+                self.tally.held_back += arrives - freely;
+                self.tally.sending[to] += frame.to.map_or(0, |_| access.ack - access.ack_gap);
                 heard = true;
                 if self.under_way.len() < MOST_UNDER_WAY {
                     self.schedule(arrives, Stage::Arrives, to, frame.clone());

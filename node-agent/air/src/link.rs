@@ -37,10 +37,11 @@ impl LinkState {
         by_chance || self.is_bad
     }
 
-    pub fn arrival(&mut self, direction: usize, sent: u64) -> u64 {
+    /// When a frame arrives by its own delay, and when if it keeps its place in the order.
+    pub fn arrival(&mut self, direction: usize, sent: u64) -> (u64, u64) {
         let Link { delay, jitter, .. } = self.link;
         let delay = (delay + self.dice[direction].u64(..=2 * jitter)).saturating_sub(jitter);
         self.last_arrival[direction] = self.last_arrival[direction].max(sent + delay);
-        self.last_arrival[direction]
+        (sent + delay, self.last_arrival[direction])
     }
 }

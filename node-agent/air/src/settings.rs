@@ -11,6 +11,8 @@ pub struct Settings {
     pub links: Vec<(usize, usize, Link)>,
     /// Frames that may wait in a station, to be sent and to be taken in each.
     pub queue: usize,
+    /// Jitter may let a frame overtake an earlier one.
+    pub reorder: bool,
 }
 
 /// What a station's single core spends on each frame that it sends or receives.
@@ -32,6 +34,8 @@ pub struct Access {
     /// Added to the IP packet.
     pub overhead_bytes: u64,
     pub ack: u64,
+    /// The part of `ack` in which nobody sends.
+    pub ack_gap: u64,
     pub retries: u32,
 }
 
@@ -40,7 +44,7 @@ pub struct Link {
     /// Bits a second. `None`: frames take no time.
     pub rate: Option<u64>,
     pub delay: u64,
-    /// The delay varies evenly by this much either way, but frames keep their order.
+    /// The delay varies evenly by this much either way.
     pub jitter: u64,
     /// Of each attempt.
     pub loss: f64,
@@ -56,6 +60,12 @@ pub struct Tally {
     pub lost: u64,
     pub queue_full: u64,
     pub airtime: u64,
+    /// By station: for how long its radio sent, acknowledgments included.
+    pub sending: Vec<u64>,
+    /// The delay that frames gained by keeping their order, summed over frames.
+    pub held_back: u64,
+    /// Frames that were still waiting or under way at the end.
+    pub unfinished: u64,
     /// By station: the time of its core.
     pub busy: Vec<u64>,
     /// From sending to delivery, as the model has it, summed over frames.

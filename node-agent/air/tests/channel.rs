@@ -105,3 +105,22 @@ proptest! {
         prop_assert_ne!(&delays, &carry(&settings, !seed, every(gap, 200)).0);
     }
 }
+
+#[test]
+fn keeping_the_order_of_dense_frames_adds_delay_and_the_tally_says_how_much() {
+    let ordered = settings(Link { delay: 50 * MS, jitter: 20 * MS, ..Link::default() });
+    let total = |delays: &[(usize, u64)]| delays.iter().map(|(_, delay)| delay).sum::<u64>();
+    let (kept, tally) = carry(&ordered, 1, every(MS, 2000));
+    let (free, untouched) = carry(&Settings { reorder: true, ..ordered }, 1, every(MS, 2000));
+    assert!(total(&free).abs_diff(2000 * 50 * MS) < 2000 * MS);
+    assert_eq!((tally.held_back, untouched.held_back), (total(&kept) - total(&free), 0));
+    assert!(tally.held_back > 2000 * 10 * MS && !free.is_sorted());
+}
+
+#[test]
+fn a_radio_sends_during_its_frames_and_acknowledgments_but_not_while_it_waits() {
+    let access = Access { wait: 50, preamble: 200, ack: 110, ack_gap: 10, ..Access::default() };
+    let link = Link { rate: Some(8_000_000), ..Link::default() };
+    let (_, tally) = carry(&Settings { access, ..settings(link) }, 1, every(0, 3));
+    assert_eq!(tally.sending, [3 * (MS + 200), 3 * 100, 0]);
+}

@@ -125,6 +125,12 @@ class AirTally(Result):
     """How much later than that the host delivered, likewise."""
     late_frames: int
     overflowed: int
+    sending: list[int] | None = None
+    """By role: for how long its radio sent, acknowledgments included."""
+    held_back: int = 0
+    """The delay that frames gained by keeping their order, summed over frames."""
+    unfinished: int = 0
+    """Frames that were still waiting or under way at the end."""
 
 
 class Emulation(Result):

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from hoplab.plan.layout import PATH_PORT
+from hoplab.plan.layout import PATH_PORT, TIMELINE_PORT
 from hoplab.spec.device import Device
 from hoplab.spec.experiment import Point
 from hoplab.spec.medium import Medium, Quality
 
 _LARGEST_WINDOW = 1023
-_IN_MICROSECONDS = ("wait", "slot", "preamble", "ack")
+_IN_MICROSECONDS = ("wait", "slot", "preamble", "ack", "ack_gap")
 
 
 def needs_air(point: Point, devices: Mapping[str, Device]) -> bool:
@@ -47,5 +47,7 @@ def air_settings(
         "link": link(medium),
         "links": [[*map(roles.index, own.between), link(own.over(medium))] for own in medium.links],
         "queue": medium.queue,
+        "reorder": medium.reorder,
         "path_port": PATH_PORT,
+        "proof_port": TIMELINE_PORT,
     }

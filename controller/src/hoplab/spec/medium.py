@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from hoplab.spec.base import Section, fold, one_of
+from hoplab.spec.base import Section, fold, one_of, rarely
 from hoplab.spec.problems import quoted
 from hoplab.spec.topology import Pair
 from hoplab.spec.units import DURATION, RATE, BitsPerSecond, Nanoseconds, Share
@@ -23,15 +23,17 @@ class Preset:
     overhead_bytes: int = 0
     ack: int = 0
     retries: int = 0
+    ack_gap: int = 0
+    """The part of `ack` in which nobody sends."""
 
 
 PRESETS = {
     "ideal": Preset(),
     # IEEE 802.11-2020: DIFS, slot, CWmin, PLCP; MAC, LLC and FCS; SIFS and an ACK at a basic rate.
-    "802.11b": Preset(11_000_000, 50, 20, 31, 192, 36, 10 + 248, 6),
-    "802.11g": Preset(54_000_000, 28, 9, 15, 26, 36, 10 + 34, 6),
+    "802.11b": Preset(11_000_000, 50, 20, 31, 192, 36, 10 + 248, 6, ack_gap=10),
+    "802.11g": Preset(54_000_000, 28, 9, 15, 26, 36, 10 + 34, 6, ack_gap=10),
     # MCS 7 on 20 MHz at 2.4 GHz, best effort, without aggregation.
-    "802.11n": Preset(65_000_000, 37, 9, 15, 42, 38, 10 + 34, 6),
+    "802.11n": Preset(65_000_000, 37, 9, 15, 42, 38, 10 + 34, 6, ack_gap=10),
     # Basic rate with DH5 packets, after one slot of waiting; L2CAP and BNEP headers.
     "bluetooth": Preset(723_200, wait=625, overhead_bytes=7, retries=15),
     # Großschädl, Szekely and Tillich count 256 bits of overhead for each message.
@@ -97,6 +99,8 @@ class Medium(Quality):
     """Further attempts for a lost frame. Left out: the type's."""
     queue: Annotated[int, Field(ge=1, le=10_000)] = 100
     """Frames that may wait in a node's radio."""
+    reorder: bool = rarely(False)
+    """Jitter lets frames overtake each other. Otherwise they wait, which adds delay."""
     links: list[LinkQuality] = []
     """Links that differ from the rest."""
 
