@@ -1,0 +1,110 @@
+"""Each measurement's path, as the medium, the devices and the other measurements make it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from hoplab.measurements.base import Measurement
+from hoplab.measurements.path import SEGMENT, Hop, Load, Path
+from hoplab.protocols.base import PathProtocol
+from hoplab.spec.device import Device
+from hoplab.spec.experiment import Point
+from hoplab.spec.medium import Medium
+from hoplab.spec.units import SECOND
+
+_PATH_HEADERS = 100
+_LONGEST_SIGNATURE = {"rsa": 512, "ml": 3309}
+_LONGEST_CURVE_SIGNATURE = 140
+# The source's, the last relay's, and one on an acknowledgment.
+_SIGNATURES_PER_PACKET = 3
+# Below this share of the channel, packets do not pile up.
+_BUSY = 0.8
+
+
+def paths_of(point: Point, devices: Mapping[str, Device], *, emulated: bool) -> list[Path]:
+    """In the order of `point.measure`. On real nodes, a medium still says how long to wait."""
+    paths = [_alone(point, step, devices, emulated) for step in point.measure]
+    for group in point.groups:
+        loads = {n: load for n in group if (load := point.measure[n].offered(paths[n]))}
+        backlog = _backlog([(paths[n], load) for n, load in loads.items()])
+        changes = any(point.measure[n].phases(point.topology) for n in group)
+        for number in group:
+            paths[number] = replace(
+                paths[number],
+                backlog=backlog + _fetching(point, paths[number]),
+                is_shared=len(group) > 1,
+                is_crowded=any(n != number and not load.is_echoed for n, load in loads.items()),
+                changes=changes,
+            )
+    return paths
+
+
+def air_round_trip(paths: Sequence[Path]) -> float:
+    """The longest, of a full packet and a short reply. Devices' own time is left out."""
+    return max(replace(path, per_frame=0, per_byte=0).round_trip(SEGMENT) for path in paths)
+
+
+def _fetching(point: Point, path: Path) -> float:
+    """Where relays sign, each node holds the first packet until it has asked for certificates."""
+    return 2 * len(path.hops) * path.round_trip(0, SEGMENT) if point.protocol.relays_sign else 0
+
+
+def _hop(medium: Medium, ends: Sequence[str]) -> Hop:
+    own = next((link for link in medium.links if set(link.between) == set(ends)), None)
+    link = own.over(medium) if own else medium
+    return Hop(
+        preset=medium.preset,
+        rate=link.rate or medium.preset.rate,
+        delay=(link.delay or 0) / SECOND,
+        jitter=(link.jitter or 0) / SECOND,
+        loss=link.loss or 0,
+        bad_share=link.burst.bad / (link.burst.good + link.burst.bad) if link.burst else 0,
+        retries=medium.preset.retries if medium.retries is None else medium.retries,
+    )
+
+
+def _alone(point: Point, step: Measurement, devices: Mapping[str, Device], emulated: bool) -> Path:
+    medium, protocol = point.medium or Medium(), point.protocol
+    signature = protocol.scheme and protocol.scheme.signature
+    added = _PATH_HEADERS if protocol.settings else 0
+    if signature:
+        longest = _LONGEST_SIGNATURE.get(signature.partition("-")[0], _LONGEST_CURVE_SIGNATURE)
+        added += _SIGNATURES_PER_PACKET * longest
+    in_agents = protocol.queue if devices and isinstance(protocol, PathProtocol) else 0
+
+    def along(route: Sequence[str]) -> Path:
+        hops = tuple(_hop(medium, ends) for ends in pairwise(route))
+        slowed = [devices[role] for role in route if role in devices]
+        signing = sum(sum(device.times(signature or "").values()) for device in slowed)
+        handling = sum(2 * device.per_frame + device.per_packet for device in slowed)
+        return Path(
+            hops=hops,
+            delay=sum(hop.delay for hop in hops),
+            added_bytes=added,
+            per_frame=(handling + 2 * signing) / SECOND,
+            per_byte=2 * sum(device.per_byte for device in slowed) / SECOND,
+            queue=medium.queue + in_agents,
+            is_emulated=emulated and point.medium is not None,
+        )
+
+    topologies = [point.topology, *(phase.topology for phase in point.phases)]
+    routes = [route for each in topologies for ends in step.paths if (route := each.route(*ends))]
+    # A broadcast crosses every kind of link once.
+    links = [("", ""), *(link.between for link in medium.links)]
+    first, *others = map(along, routes or links)
+    slowest = max([first, *others], key=lambda path: (path.one_way(SEGMENT), len(path.hops)))
+    return replace(slowest, delay=first.delay)
+
+
+def _backlog(loads: Sequence[tuple[Path, Load]]) -> float:
+    """All share one channel. What it has not carried when they stop fits in the queues."""
+    work = in_queues = one_each = 0.0
+    for path, load in loads:
+        each = path.channel_seconds(load.size) * (1 + load.is_echoed)
+        # A relay that gets more than one sender's packets fills its queue too.
+        queues = (len(path.hops) + 1) / 2 if load.is_echoed or len(loads) > 1 else 1
+        work += each * load.packets
+        in_queues += each * path.queue * queues
+        one_each += each
+    spare = _BUSY * min((load.seconds for _, load in loads), default=0)
+    return min(max(work - spare, 0), in_queues) + one_each
