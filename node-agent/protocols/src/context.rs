@@ -31,6 +31,8 @@ pub struct Setup {
     pub misbehaviour: Option<Misbehaviour>,
     /// During measurements, the node takes as long as this would.
     pub device: Option<Device>,
+    /// How long a full packet and its reply may take on the slowest path. 0 if it is not known.
+    pub round_trip: u64,
 }
 
 /// How to know a measurement's packets.

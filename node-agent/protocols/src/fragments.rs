@@ -46,9 +46,15 @@ pub struct Malformed;
 pub struct Joiner {
     slots: [Partial; OPEN_FRAMES],
     abandoned: u64,
+    round_trip: u64,
 }
 
 impl Joiner {
+    /// On a slow path, the pieces of a frame come far apart.
+    pub fn new(round_trip: u64) -> Self {
+        Self { round_trip, ..Self::default() }
+    }
+
     /// Returns the frame once its last missing piece has come.
     pub fn add(
         &mut self,
@@ -63,7 +69,8 @@ impl Joiner {
         if piece.is_empty() || offset + piece.len() > length {
             return Err(Malformed);
         }
-        self.abandon(|slot| now.saturating_sub(slot.opened) > PATIENCE_NS);
+        let patience = PATIENCE_NS + 2 * self.round_trip;
+        self.abandon(|slot| now.saturating_sub(slot.opened) > patience);
         let key = Some((from, word(2), length));
         let rank = |slot: &Partial| (slot.key != key, slot.key.is_some(), slot.opened);
         let slot = self.slots.iter_mut().min_by_key(|slot| rank(slot)).ok_or(Malformed)?;

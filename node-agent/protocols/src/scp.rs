@@ -245,7 +245,7 @@ impl Protocol for Scp {
     fn tick(&mut self, context: &mut Context) -> Option<u64> {
         self.owed(context.step).next()?;
         if context.now >= self.retry_at {
-            self.retry_at = context.now + RETRY_NS;
+            self.retry_at = context.now + RETRY_NS.max(context.setup.round_trip / 4);
             for (step, bundle) in self.owed(context.step) {
                 bundle.confirm(step, &self.secret, self.signing.signature_len, context);
             }

@@ -151,6 +151,7 @@ impl<'a> Chain<'a> {
                 beside: Vec::new(),
             };
             let mut setup = Setup {
+                round_trip: 0,
                 me,
                 addresses: (0..4).map(address).collect(),
                 trial: 7,

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from hoplab.analysis.statistics import SPREAD, distribution
 from hoplab.measurements.base import Between, Column, Evidence, Site, Summary
+from hoplab.measurements.path import LONGEST_SECONDS, Path
 from hoplab.spec.base import one_of
 from hoplab.spec.radio import Radio
 from hoplab.spec.topology import Topology
@@ -75,6 +76,10 @@ class BluetoothRtt(Between):
     @property
     def timeout_seconds(self) -> float:
         return super().timeout_seconds + self.count * _SLOWEST_ROUND_TRIP_SECONDS
+
+    def longest_seconds(self, path: Path) -> float:
+        each = path.round_trip(self.size, self.size) * path.tries(path.delivery(self.size) ** 2, 4)
+        return self.timeout_seconds + min((self.count + 2) * each, LONGEST_SECONDS)
 
     def tasks(self, site: Site) -> dict[str, Task]:
         carrier: OverBluetooth | OverTcp

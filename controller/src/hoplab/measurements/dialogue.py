@@ -2,22 +2,27 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
 from hoplab.measurements.base import Evidence, Measurement, Site, Summary
-from hoplab.spec.base import Role
+from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Path, timeout_used
+from hoplab.spec.base import Role, rarely
 from hoplab.spec.topology import distinct
-from hoplab.spec.units import DURATION, SECOND, Nanoseconds, written
+from hoplab.spec.units import DURATION, SECOND, Nanoseconds
 from hoplab.wire.base import Task
-from hoplab.wire.dialogues import DialogueTask, Peer, Record, Subject
+from hoplab.wire.dialogues import DialoguePath, DialogueTask, Peer, Record, Subject
 
 Roles = Annotated[list[Role], AfterValidator(distinct)]
 TRAFFIC = ("datagrams", "retries", "signals", "computing_ms")
 _LEAST_DATAGRAM = 24
 _WORTH_A_WARNING = 0.05
+_USUAL_TIMEOUT_SECONDS = 600
+_MOST_TRIES = 30
+_TURNS_PER_PARTY = 20
 
 
 class Transcript:
@@ -83,9 +88,15 @@ class Transcript:
         }
 
 
+def _silence_seconds(path: Path) -> float:
+    """Until a request and its answer have both got through, after a burst of pieces."""
+    tries = path.tries(path.delivery(0) * path.delivery(SEGMENT), _MOST_TRIES)
+    return 2 * path.round_trip(SEGMENT) * tries
+
+
 class Dialogue(Measurement):
-    timeout: Annotated[Nanoseconds, DURATION.within("1s", "12h")] = written("10min")
-    """A longer one fails the trial. A party that is silent for 20 s does so at once."""
+    timeout: Annotated[Nanoseconds, DURATION.within("1s", "12h")] | None = rarely(None)
+    """A longer one fails the trial. Left out: 10min beyond what the path needs."""
 
     task = DialogueTask
     paces_itself = True
@@ -115,11 +126,21 @@ class Dialogue(Measurement):
 
     @property
     def timeout_seconds(self) -> float:
-        return self.timeout / SECOND
+        return self.timeout / SECOND if self.timeout else _USUAL_TIMEOUT_SECONDS
+
+    def longest_seconds(self, path: Path) -> float:
+        needed = _TURNS_PER_PARTY * len(self.roles) * _silence_seconds(path)
+        return min(self.timeout_seconds + (0 if self.timeout else needed), LONGEST_SECONDS)
 
     def tasks(self, site: Site) -> dict[str, Task]:
         peers = [Peer(role=role, address=site.addresses[role]) for role in self.roles]
-        subjects = self.subjects(site)
+        # A device's time is the party's own, which the timers allow for already.
+        subjects, air = self.subjects(site), replace(site.path, per_frame=0, per_byte=0)
+        path = DialoguePath(
+            round_trip_ns=round(air.round_trip(SEGMENT) * SECOND),
+            datagram_ns=round(air.channel_seconds(SEGMENT) * SECOND),
+            silence_ns=round(_silence_seconds(air) * SECOND),
+        )
 
         def costs(role: str) -> dict[str, int]:
             device = site.devices.get(role)
@@ -127,15 +148,25 @@ class Dialogue(Measurement):
 
         return {
             role: DialogueTask(
-                me=me, parties=peers, port=site.port, costs=costs(role), subject=subjects[role]
+                me=me,
+                parties=peers,
+                port=site.port,
+                costs=costs(role),
+                subject=subjects[role],
+                path=path,
             )
             for me, role in enumerate(self.roles)
         }
 
     def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
         transcript = Transcript(evidence, self.roles)
+        used = timeout_used(self.timeout, self.longest_seconds(evidence[self.roles[0]].path))
         if transcript.absent:
-            return Summary({"duration_ms": None}, error=f"{transcript.absent[0]} did not report")
+            return Summary(
+                {"duration_ms": None} | used, error=f"{transcript.absent[0]} did not report"
+            )
         own = self.judge(transcript, evidence)
         warnings = list(dict.fromkeys([*own.warnings, *transcript.warnings]))
-        return Summary(own.figures | transcript.traffic, own.delivered_bytes, warnings, own.error)
+        return Summary(
+            own.figures | transcript.traffic | used, own.delivered_bytes, warnings, own.error
+        )

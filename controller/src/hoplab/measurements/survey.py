@@ -1,14 +1,20 @@
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from hoplab.measurements.base import Column, Evidence, Measurement, Site, Summary
+from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
 from hoplab.spec import limits
 from hoplab.wire.base import U16, U32, Task
 
 # A full-size broadcast takes 12 ms at Wi-Fi's lowest rate.
 _TURN_MS = 25
+
+
+def _turn_ms(path: Path) -> int:
+    return max(_TURN_MS, milliseconds(1.1 * replace(path, added_bytes=0).channel_seconds(SEGMENT)))
 
 
 class SurveyTask(Task):
@@ -17,6 +23,8 @@ class SurveyTask(Task):
     count: U32
     interval_ms: U32
     offset_ms: U32
+    delay_ms: U32 = 0
+    """How long a probe may be under way."""
 
 
 class Survey(Measurement):
@@ -28,6 +36,7 @@ class Survey(Measurement):
 
     task = SurveyTask
     needs_topology = False
+    counts_bytes = False
     method = "Each node broadcast {count} full-size probes, and the others counted them."
     figures = ("pairs_heard", "pairs")
     columns = (Column("Heard", "pairs", ("pairs_heard",)),)
@@ -47,11 +56,19 @@ class Survey(Measurement):
     def timeout_seconds(self) -> float:
         return 20 + self.count * _TURN_MS * limits.ROLES / 1000
 
+    def longest_seconds(self, path: Path) -> float:
+        turns = (self.count + 1) * _turn_ms(path) * limits.ROLES / 1000
+        return min(20 + turns + path.one_way(SEGMENT), LONGEST_SECONDS)
+
     def tasks(self, site: Site) -> dict[str, Task]:
-        interval = _TURN_MS * len(site.addresses)
+        turn_ms, delay_ms = _turn_ms(site.path), milliseconds(site.path.one_way(SEGMENT))
         return {
             role: SurveyTask(
-                port=site.port, count=self.count, interval_ms=interval, offset_ms=turn * _TURN_MS
+                port=site.port,
+                count=self.count,
+                interval_ms=turn_ms * len(site.addresses),
+                offset_ms=turn * turn_ms,
+                delay_ms=delay_ms,
             )
             for turn, role in enumerate(site.addresses)
         }

@@ -62,6 +62,17 @@ class Peer(Wire):
     address: IPv4Address
 
 
+class DialoguePath(Wire):
+    """The slowest between two parties. It lengthens the timers that repair messages."""
+
+    round_trip_ns: U64 = 0
+    """Of a request and the full datagram that answers it."""
+    datagram_ns: U64 = 0
+    """How long a full datagram occupies the channel, over all hops."""
+    silence_ns: U64 = 0
+    """For how long a live party may go unheard, because of delay and loss."""
+
+
 class DialogueTask(Task):
     type: Literal["dialogue"] = "dialogue"
     me: U16
@@ -70,6 +81,7 @@ class DialogueTask(Task):
     costs: dict[str, U64]
     """Nanoseconds that an emulated device takes, by operation."""
     subject: Subject
+    path: DialoguePath = DialoguePath()
 
 
 class Sent(Wire):

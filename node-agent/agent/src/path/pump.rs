@@ -173,7 +173,8 @@ impl Pump {
                     let lost = self.ends.radio.lost()? + self.ends.applications.lost()?;
                     let before = std::mem::replace(&mut self.lost_in_kernel, lost);
                     self.forwarder.enter(step, lost.saturating_sub(before), self.cores.now());
-                    self.settling = Some((settled, self.cores.now() + SETTLE_NS));
+                    let patience = SETTLE_NS + 4 * self.forwarder.round_trip();
+                    self.settling = Some((settled, self.cores.now() + patience));
                 }
             }
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use hoplab_dialogues::courier::Path;
 use hoplab_dialogues::{Error, Party, Record, Side, contract, establishment, group};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,8 @@ pub struct Task {
     /// Nanoseconds that an emulated device takes, by operation.
     costs: BTreeMap<String, u64>,
     subject: Subject,
+    #[serde(default)]
+    path: Path,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,7 +47,13 @@ pub struct Dialogue {
 impl Task {
     pub fn prepare(&self, scene: &Scene) -> Result<Dialogue> {
         ensure!(usize::from(self.me) < self.parties.len(), "this node is not among the parties");
-        let office = Office::open(scene, self.me, &self.addresses(), self.port)?;
+        let seen = scene.stage.round_trip().as_nanos() as u64;
+        let path = Path {
+            round_trip_ns: self.path.round_trip_ns.max(seen),
+            silence_ns: self.path.silence_ns.max(4 * seen),
+            ..self.path
+        };
+        let office = Office::open(scene, self.me, &self.addresses(), self.port, path)?;
         Ok(Dialogue { task: self.clone(), office, record: Record::default() })
     }
 

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use hoplab_dialogues::courier::{Courier, Datagram, Traffic};
+use hoplab_dialogues::courier::{Courier, Datagram, Path, Traffic};
 use hoplab_dialogues::{Error, Label, Party, Post};
 
 use super::Scene;
@@ -101,10 +101,16 @@ pub struct Office {
 }
 
 impl Office {
-    pub fn open(scene: &Scene, me: Party, addresses: &[Ipv4Addr], port: u16) -> Result<Self> {
+    pub fn open(
+        scene: &Scene,
+        me: Party,
+        addresses: &[Ipv4Addr],
+        port: u16,
+        path: Path,
+    ) -> Result<Self> {
         let sockets = Sockets::open(scene, me, addresses, port)?;
         let room = scene.stage.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
-        let courier = Courier::new(me, addresses.len().try_into()?, scene.tag(), room);
+        let courier = Courier::new(me, addresses.len().try_into()?, scene.tag(), room).over(path);
         let ((orders, their_orders), (their_messages, messages)) = (mailbox()?, mailbox()?);
         let serve =
             move |stop: &Signal| sockets.serve((me, courier), &their_orders, &their_messages, stop);

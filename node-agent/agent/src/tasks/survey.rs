@@ -19,6 +19,9 @@ pub struct Task {
     interval_ms: u32,
     /// Nodes take turns, so that what is lost is not lost to each other.
     offset_ms: u32,
+    /// How long a probe may be under way.
+    #[serde(default)]
+    delay_ms: u32,
 }
 
 pub struct Survey(Task, Probes);
@@ -46,7 +49,10 @@ impl Activity for Survey {
             self.listen(scene, start + Duration::from_millis(self.0.interval_ms.into()) * number)?;
             self.1.send();
         }
-        self.listen(scene, Instant::now() + LINGER)
+        // The other nodes have their last turns within one interval.
+        let others = self.0.interval_ms.saturating_sub(self.0.offset_ms);
+        let rest = Duration::from_millis(u64::from(others) + u64::from(self.0.delay_ms));
+        self.listen(scene, Instant::now() + rest + LINGER)
     }
 
     fn finish(mut self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {

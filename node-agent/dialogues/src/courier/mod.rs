@@ -8,7 +8,7 @@ mod header;
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Label, Party};
 pub use header::HEADER_LEN;
@@ -23,6 +23,18 @@ const BURST_GAP: u64 = 60 * MS;
 const OFFER_GAPS: [u64; 4] = [20 * MS, 60 * MS, 200 * MS, 600 * MS];
 const REPAIR_GAP: u64 = 100 * MS;
 const MOST_PIECES: u32 = 4096;
+
+/// What is known of the slowest path between two parties, in nanoseconds. It lengthens the timers,
+/// so that nothing is asked for again while it is still under way.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Path {
+    /// Of a request and the full datagram that answers it.
+    pub round_trip_ns: u64,
+    /// How long a full datagram occupies the channel, over all hops.
+    pub datagram_ns: u64,
+    /// For how long a live party may go unheard, because of delay and loss.
+    pub silence_ns: u64,
+}
 
 /// For one party, or for several at once.
 pub struct Datagram {
@@ -75,6 +87,7 @@ pub struct Courier {
     tag: u32,
     /// Bytes of a message in one datagram.
     room: usize,
+    path: Path,
     outgoing: Vec<Outgoing>,
     /// By receiver, or `None` for several, and label: the place in `outgoing`.
     sent: BTreeMap<(Option<Party>, Label), usize>,
@@ -98,6 +111,7 @@ impl Courier {
             parties,
             tag,
             room,
+            path: Path::default(),
             outgoing,
             sent,
             unfinished,
@@ -107,6 +121,10 @@ impl Courier {
             out,
             traffic,
         }
+    }
+
+    pub fn over(self, path: Path) -> Self {
+        Self { path, ..self }
     }
 
     pub fn send(&mut self, to: Vec<Party>, label: Label, body: Vec<u8>, now: u64) {
@@ -190,8 +208,9 @@ impl Courier {
                 None => self.unfinished.remove(&place),
             };
         }
+        let patience = PATIENCE.saturating_add(self.path.silence_ns);
         match self.awaited.as_ref().filter(|_| self.fault.is_none()) {
-            Some(awaited) if now >= awaited.heard_at + PATIENCE => self.fail(awaited.from, true),
+            Some(awaited) if now >= awaited.heard_at + patience => self.fail(awaited.from, true),
             Some(awaited) if now >= awaited.ask_at => self.ask(now),
             _ => {}
         }
@@ -201,7 +220,7 @@ impl Courier {
 
     /// Rarer in a large group, where all may wait for one party.
     fn poll_gap(&self) -> u64 {
-        (1000 + 10 * u64::from(self.parties)) * MS
+        ((1000 + 10 * u64::from(self.parties)) * MS).max(self.path.round_trip_ns)
     }
 
     fn count(&self, place: usize) -> u32 {
@@ -214,7 +233,8 @@ impl Courier {
         let (to, first) = (message.to.clone(), message.pieces_sent);
         if first == count {
             message.offers_sent += 1;
-            let gap = OFFER_GAPS.get(message.offers_sent).copied();
+            let gap =
+                OFFER_GAPS.get(message.offers_sent).map(|&gap| gap.max(self.path.round_trip_ns));
             // An offer's body says whether an acknowledgment is wanted.
             let lone = to.len() == 1;
             self.signal(to, Kind::Offer, label, (0, count), &[lone.into()]);
@@ -224,7 +244,8 @@ impl Courier {
         message.pieces_sent = end;
         self.traffic.pieces += u64::from(end - first);
         (first..end).for_each(|index| self.piece(place, label, index, to.clone()));
-        Some(if end < count { BURST_GAP } else { OFFER_GAPS[0] })
+        let on_air = u64::from(BURST) * self.path.datagram_ns;
+        Some(if end < count { BURST_GAP.max(on_air) } else { OFFER_GAPS[0] })
     }
 
     fn piece(&mut self, place: usize, label: Label, index: u32, to: Vec<Party>) {
@@ -278,9 +299,11 @@ impl Courier {
         let message = self.incoming.entry((from, label)).or_default();
         // Once it is known to be sent, or the sender seems gone, it is asked for more often.
         let pressing = message.offered || now >= awaited.heard_at + 2 * poll_gap;
-        awaited.ask_at = now + if pressing { REPAIR_GAP } else { poll_gap };
         let missing = (0..message.count).filter(|index| !message.pieces.contains_key(index));
         let list: Vec<_> = missing.take(BURST as usize).flat_map(u32::to_be_bytes).collect();
+        let more_pieces = (list.len() as u64 / 4).saturating_sub(1);
+        let answered_in = self.path.round_trip_ns + more_pieces * self.path.datagram_ns;
+        awaited.ask_at = now + answered_in.max(if pressing { REPAIR_GAP } else { poll_gap });
         if !message.is_whole() {
             self.signal(vec![from], Kind::Want, label, (0, 0), &list);
         }

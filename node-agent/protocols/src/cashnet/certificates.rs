@@ -38,7 +38,8 @@ impl Certificates {
             Ok(verifier) => return Ok(verifier.clone()),
             Err(reason) => reason,
         };
-        let due = self.asked_at.get(&member).is_none_or(|&at| context.now >= at + RETRY_NS);
+        let gap = RETRY_NS.max(context.setup.round_trip / 2);
+        let due = self.asked_at.get(&member).is_none_or(|&at| context.now >= at + gap);
         if due && member != context.setup.me {
             self.asked_at.insert(member, context.now);
             self.send_own(Kind::Cadv, step, member, context);

@@ -123,7 +123,7 @@ impl Forwarder {
             cheater: setup.misbehaviour.as_ref().map(|ways| Cheater::new(ways, protocol.period())),
             members: setup.addresses.iter().copied().zip(0..).collect(),
             pace: setup.device.map(|device| Pace::new(device, setup.room)),
-            joiner: Joiner::default(),
+            joiner: Joiner::new(setup.round_trip),
             queues: Queues::new(setup.queue),
             batch: Vec::new(),
             burst: Burst::default(),
@@ -138,6 +138,10 @@ impl Forwarder {
     }
 
     /// The largest packet that applications may send.
+    pub fn round_trip(&self) -> u64 {
+        self.context.setup.round_trip
+    }
+
     pub fn mtu(&self) -> u16 {
         self.mtu as u16
     }
@@ -281,8 +285,9 @@ impl Forwarder {
     }
 
     fn halt(&mut self, mut parcel: Parcel, halt: Halt) {
+        let longest_wait = LONGEST_WAIT_NS + 2 * self.context.setup.round_trip;
         match halt {
-            Halt::Wait(_) if self.context.now < parcel.arrived + LONGEST_WAIT_NS => {
+            Halt::Wait(_) if self.context.now < parcel.arrived + longest_wait => {
                 (parcel.checks, parcel.signatures_checked) = Default::default();
                 if let Some(parcel) = self.queues.hold(parcel) {
                     self.discard(parcel, Dropped::QueueFull);
