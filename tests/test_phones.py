@@ -61,10 +61,34 @@ def test_a_phone_signs_probes_and_answers_them(room):
         assert sent == answered == 10 + 2 * 10 * 4
 
 
+@pytest.mark.parametrize("role", "ad")
+def test_a_phone_is_an_end_of_any_flow_whether_signed_or_relayed(room, role):
+    measure = [
+        flow("tcp", duration="1s", streams=2),
+        flow("udp", duration="1s", size=3000),
+        flow("http"),
+    ]
+    protocols = {"protocol": "$p", "sweep": {"p": ["plain", "scp"]}}
+    for trial in room.hoplab.run(**with_phone_as(role, "abd"), **protocols, measure=measure)[
+        "trials"
+    ]:
+        tcp, udp, http = trial["measurements"]
+        assert (tcp["tool"], udp["tool"]) == ("agent", "agent")
+        assert tcp["delivered_bytes"] > 200_000 and udp["received"] == udp["sent"] > 0
+        assert (http["delivered_bytes"], http["corrupted_bytes"]) == (1_000_000, 0)
+        # The phone sends the flow as `a`, and the download as `d`.
+        sent_by_phone, by_kernel = (tcp, http) if role == "a" else (http, tcp)
+        assert (sent_by_phone["congestion_control"], by_kernel["congestion_control"]) == (
+            "none",
+            "cubic",
+        )
+        assert any("the agent's own TCP sent" in warning for warning in trial["warnings"])
+
+
 def test_a_phone_benchmarks_itself_and_runs_iperf_to_a_neighbour(room):
     crypto = {"type": "crypto", "node": "a", "signature": "rsa-2048", "count": 20}
-    towards_phone = flow("udp", duration="1s", **{"from": "d", "to": "a"})
-    measure = [crypto, flow("tcp", duration="1s"), towards_phone]
+    towards_phone = flow("udp", duration="1s", tool="iperf3", **{"from": "d", "to": "a"})
+    measure = [crypto, flow("tcp", duration="1s", tool="iperf3"), towards_phone]
     [trial] = room.hoplab.run(**with_phone_as("a", "ad"), measure=measure)["trials"]
     times, tcp, udp = trial["measurements"]
     assert times["sign_ms"]["median"] > 3 * times["verify_ms"]["median"] > 0
@@ -101,7 +125,7 @@ def test_a_phone_refuses_what_a_stranger_sends_and_a_dead_link_is_named(room):
 def test_the_scheduler_spares_the_phone_and_says_what_it_lacks(room):
     run = room.hoplab.run(**with_phone_as(None, "abd"), measure=[rtt(1)])
     assert [node["name"] for node in run["nodes"].values()] == NAMES[:3]
-    signed = with_phone_as("a", "ad") | {"protocol": "scp", "measure": [flow("tcp")]}
+    signed = with_phone_as("a", "ad") | {"protocol": "scp", "measure": [flow("tcp", tool="iperf3")]}
     refused = room.hoplab("run", room.hoplab.write(signed), status=2)
     assert "a-phone lacks tun (the agent has no privileges" in refused.stderr
     assert "fix: run the agent with sudo" in room.hoplab("doctor").stdout

@@ -1,15 +1,19 @@
-//! The way into the packet path without a TUN device, for UDP only. Each remote port has a
-//! stand-in on loopback, and what is sent there becomes the packet that the kernel would have made.
+//! The way into the packet path without a TUN device. Each remote UDP port has a stand-in on
+//! loopback, and what is sent there becomes the packet that the kernel would have made. TCP
+//! packets go to and come from `user_tcp` as they are.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixDatagram;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use etherparse::defrag::IpDefragPool;
-use etherparse::{IpFragOffset, IpNumber, Ipv4Header, NetSlice, SlicedPacket, UdpHeader};
+use etherparse::{
+    IpFragOffset, IpNumber, Ipv4Header, NetSlice, SlicedPacket, TransportSlice, UdpHeader,
+};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 
 use super::{PacketPort, unless_empty};
@@ -17,19 +21,23 @@ use super::{PacketPort, unless_empty};
 /// The agent's probes start with this.
 const TTL: u8 = 255;
 const MOST_STAND_INS: usize = 512;
+/// Marks an event's number as a place among the TCP ports.
+const IS_TCP: u64 = 1 << 32;
+const QUEUE_BYTES: usize = 4 << 20;
 const REASSEMBLY_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Loopback {
-    address: Ipv4Addr,
+    pub(super) address: Ipv4Addr,
     arrivals: Arc<Epoll>,
     stand_ins: Arc<Mutex<Vec<(SocketAddrV4, UdpSocket)>>>,
+    tcp_ports: Arc<Mutex<Vec<(u16, UnixDatagram)>>>,
 }
 
 impl Loopback {
     pub fn new(address: Ipv4Addr) -> Result<Self> {
         let arrivals = Arc::new(Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?);
-        Ok(Self { address, arrivals, stand_ins: Arc::default() })
+        Ok(Self { address, arrivals, stand_ins: Arc::default(), tcp_ports: Arc::default() })
     }
 
     pub fn stand_in(address: Ipv4Addr) -> Ipv4Addr {
@@ -44,11 +52,40 @@ impl Loopback {
             ensure!(stand_ins.len() < MOST_STAND_INS, "too many flows");
             let socket = UdpSocket::bind(local).with_context(|| format!("cannot open {local}"))?;
             socket.set_nonblocking(true)?;
+            socket2::SockRef::from(&socket).set_recv_buffer_size(QUEUE_BYTES)?;
             self.arrivals
                 .add(&socket, EpollEvent::new(EpollFlags::EPOLLIN, stand_ins.len() as u64))?;
             stand_ins.push((remote, socket));
         }
         Ok(local)
+    }
+
+    /// A socket for the IP packets of the TCP connections to or from `port`.
+    pub(super) fn open_tcp(&self, port: u16) -> Result<UnixDatagram> {
+        let ((ours, theirs), mut ports) = (UnixDatagram::pair()?, self.tcp_ports());
+        for end in [&ours, &theirs] {
+            end.set_nonblocking(true)?;
+            socket2::SockRef::from(end).set_send_buffer_size(QUEUE_BYTES)?;
+        }
+        let event = EpollEvent::new(EpollFlags::EPOLLIN, IS_TCP | ports.len() as u64);
+        self.arrivals.add(&ours, event)?;
+        ports.push((port, ours));
+        Ok(theirs)
+    }
+
+    /// Says whether the packet is TCP. One that nobody can take is lost.
+    fn deliver_tcp(&self, packet: &[u8]) -> bool {
+        let transport = SlicedPacket::from_ip(packet).ok().and_then(|sliced| sliced.transport);
+        let Some(TransportSlice::Tcp(tcp)) = transport else { return false };
+        let (ports, ends) = (self.tcp_ports(), [tcp.source_port(), tcp.destination_port()]);
+        if let Some((_, socket)) = ports.iter().find(|(port, _)| ends.contains(port)) {
+            let _ = socket.send(packet);
+        }
+        true
+    }
+
+    fn tcp_ports(&self) -> MutexGuard<'_, Vec<(u16, UnixDatagram)>> {
+        self.tcp_ports.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn port(&self, mtu: u16) -> Port {
@@ -144,6 +181,12 @@ impl PacketPort for Port {
         if self.loopback.arrivals.wait(&mut ready, EpollTimeout::ZERO).unwrap_or(0) == 0 {
             return Ok(0);
         }
+        if let Some(place) = ready[0].data().checked_sub(IS_TCP) {
+            let (_, socket) = &self.loopback.tcp_ports()[place as usize];
+            let length = socket.recv(&mut self.buffer).ok();
+            length.inspect(|&length| take(&self.buffer[..length]));
+            return Ok(length.iter().count());
+        }
         let (to, socket) = &self.loopback.lock()[ready[0].data() as usize];
         let Some((length, sender)) = unless_empty(socket.recv_from(&mut self.buffer))? else {
             return Ok(0);
@@ -158,7 +201,8 @@ impl PacketPort for Port {
     }
 
     fn write(&mut self, packets: &mut dyn Iterator<Item = &[u8]>) -> io::Result<()> {
-        for datagram in packets.filter_map(|packet| Datagram::from_packet(packet, &mut self.pieces))
+        let others = packets.filter(|packet| !self.loopback.deliver_tcp(packet));
+        for datagram in others.filter_map(|packet| Datagram::from_packet(packet, &mut self.pieces))
         {
             datagram.deliver(&self.loopback).map_err(io::Error::other)?;
         }

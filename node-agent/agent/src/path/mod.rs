@@ -10,6 +10,7 @@ mod routes;
 mod station;
 #[cfg(target_os = "linux")]
 mod tun;
+mod user_tcp;
 
 use std::io::{self, ErrorKind};
 use std::net::Ipv4Addr;
@@ -30,6 +31,7 @@ use guest::Conversation;
 pub use loopback::Loopback;
 use pump::{Command, Ends, Pump};
 pub use station::Station;
+pub use user_tcp::UserTcp;
 
 pub const IP_AND_UDP_HEADERS: u16 = 28;
 /// Jumbo frames. Beyond that, a frame with its signatures could outgrow its length fields.
@@ -85,6 +87,7 @@ impl RunningPath {
             flows: (0..plan.steps.len().try_into()?).map(|step| flow_during(plan, step)).collect(),
             flow_ports: path.first_flow_port..path.last_flow_port.saturating_add(1),
             device: path.device,
+            round_trip: u64::from(path.round_trip_ms) * 1_000_000,
             misbehaviour: path.misbehaviour.clone(),
         };
         let (failed, failures) = mpsc::channel();

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
-use std::net::{Ipv4Addr, SocketAddrV4, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddrV4};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use socket2::{Domain, Socket, Type};
+use socket2::Socket;
 
+use super::tcp::{self, Endpoint};
 use super::{Activity, Findings, Scene, Side};
 use crate::path::unless_empty;
 use crate::signal::{Service, Signal, Wake, readable, writable};
@@ -25,28 +26,33 @@ pub struct Task {
     server: Ipv4Addr,
     port: u16,
     size: u64,
+    #[serde(default)]
+    tcp: tcp::Options,
 }
 
 pub enum Download {
-    Server(Service<()>),
-    Client(Task, Option<Sample>),
+    /// With its congestion control.
+    Server(Service<()>, String),
+    Client(Task, Box<Endpoint>, Option<Sample>),
 }
 
 impl Task {
-    pub fn prepare(&self, _: &Scene) -> Result<Download> {
+    pub fn prepare(&self, scene: &Scene) -> Result<Download> {
+        let mut endpoint =
+            Endpoint::open(scene, self.port, &self.tcp, 0, self.side == Side::Server)?;
         if self.side == Side::Client {
-            return Ok(Download::Client(self.clone(), None));
+            return Ok(Download::Client(self.clone(), Box::new(endpoint), None));
         }
-        let listener = TcpListener::bind((self.server, self.port))
-            .with_context(|| format!("cannot open TCP port {}", self.port))?;
-        let size = self.size;
-        Service::spawn("http", move |stop| serve(&listener, size, stop)).map(Download::Server)
+        endpoint.listen(self.port, 1)?;
+        let (size, congestion) = (self.size, endpoint.congestion.clone());
+        let service = Service::spawn("http", move |stop| serve(&endpoint, size, stop))?;
+        Ok(Download::Server(service, congestion))
     }
 
-    fn download(&self, scene: &Scene) -> Result<Sample> {
+    fn download(&self, endpoint: &Endpoint, scene: &Scene) -> Result<Sample> {
         let body = Body::new();
         let started = Instant::now();
-        let mut stream = connect(SocketAddrV4::new(self.server, self.port), scene)?;
+        let mut stream = connect(endpoint, SocketAddrV4::new(self.server, self.port), scene)?;
         let request =
             format!("GET / HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n\r\n", self.server);
         stream.write_all(request.as_bytes())?;
@@ -99,16 +105,19 @@ impl Task {
 
 impl Activity for Download {
     fn run(&mut self, scene: &Scene) -> Result<()> {
-        if let Self::Client(task, sample) = self {
-            *sample = Some(task.download(scene)?);
+        if let Self::Client(task, endpoint, sample) = self {
+            *sample = Some(task.download(endpoint, scene)?);
         }
         Ok(())
     }
 
     fn finish(self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
         match *self {
-            Self::Server(service) => service.stop()?,
-            Self::Client(_, sample) => findings.samples.extend(sample),
+            Self::Server(service, congestion) => {
+                findings.note("congestion", congestion)?;
+                service.stop()?;
+            }
+            Self::Client(_, _, sample) => findings.samples.extend(sample),
         }
         Ok(())
     }
@@ -134,12 +143,15 @@ impl Body {
     }
 }
 
-fn connect(server: SocketAddrV4, scene: &Scene) -> Result<TcpStream> {
-    let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
-    socket.set_nonblocking(true)?;
-    socket.bind(&SocketAddrV4::new(scene.address(), 0).into())?;
-    super::connect(&socket, &server.into(), scene)?;
-    Ok(socket.into())
+fn connect(endpoint: &Endpoint, server: SocketAddrV4, scene: &Scene) -> Result<Socket> {
+    let mut dialer = endpoint.dial(scene, server, 1, false);
+    loop {
+        if let Some(socket) = dialer.advance()?.pop() {
+            return Ok(socket);
+        }
+        let (watched, until) = dialer.watched();
+        scene.wait_for_any(watched, until).context("cannot connect")?;
+    }
 }
 
 /// Reads a request's or response's head, and returns the bytes that came after it.
@@ -157,21 +169,20 @@ fn read_head(
     bail!("the HTTP head is too long")
 }
 
-fn serve(listener: &TcpListener, size: u64, stop: &Signal) -> Result<()> {
+fn serve(endpoint: &Endpoint, size: u64, stop: &Signal) -> Result<()> {
     let body = Body::new();
-    while stop.wait(Some(readable(listener)), None)? != Wake::Raised {
-        // Whatever goes wrong with one connection, its client reports.
-        if let Err(error) = answer(listener.accept()?.0, &body, size, stop) {
-            tracing::info!("a download ended early: {error:#}");
+    while stop.wait(endpoint.arrivals(), None)? != Wake::Raised {
+        for stream in endpoint.accept()? {
+            // Whatever goes wrong with one connection, its client reports.
+            if let Err(error) = answer(stream, &body, size, stop) {
+                tracing::info!("a download ended early: {error:#}");
+            }
         }
     }
     Ok(())
 }
 
-fn answer(stream: TcpStream, body: &Body, size: u64, stop: &Signal) -> Result<()> {
-    stream.set_nonblocking(true)?;
-    // Otherwise Nagle's algorithm holds the last segment back for a delayed acknowledgment.
-    stream.set_nodelay(true)?;
+fn answer(stream: Socket, body: &Body, size: u64, stop: &Signal) -> Result<()> {
     let wait = |watched| {
         ensure!(stop.wait(Some(watched), None)? != Wake::Raised, "stopped");
         Ok(())

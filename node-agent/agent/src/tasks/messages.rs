@@ -124,7 +124,10 @@ impl Carrier {
         socket.bind(&self.address(side)).context("cannot bind the socket")?;
         match self {
             Self::L2cap { .. } => raise_l2cap_mtu(&socket).context("cannot set the L2CAP MTU")?,
-            Self::Tcp { .. } => socket.set_tcp_nodelay(true)?,
+            Self::Tcp { .. } => {
+                super::tcp::choose_congestion_control(&socket, None)?;
+                socket.set_tcp_nodelay(true)?;
+            }
             Self::Rfcomm { .. } => {}
         }
         socket.set_nonblocking(true)?;
