@@ -26,6 +26,7 @@ mod sensors;
 mod signal;
 mod spool;
 mod stage;
+mod stalls;
 mod stamps;
 mod strand;
 mod supervisor;

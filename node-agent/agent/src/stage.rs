@@ -1,7 +1,8 @@
 //! What a trial sets up on a node, and what it leaves when it is taken down.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -25,7 +26,9 @@ pub struct Stage {
     /// The MTU that applications have, after the protocol took its share.
     pub mtu: u16,
     pub on_wifi: bool,
+    round_trip_ns: AtomicU64,
     daemon: Mutex<Option<Daemon>>,
+    warnings: Vec<String>,
     services: Vec<Running>,
     capture: Option<Capture>,
 }
@@ -39,15 +42,18 @@ impl Stage {
         recorder: &Recorder,
     ) -> Result<Self> {
         let configure = || host::configure(&node.journal, &interfaces, plan);
-        let filter = (!plan.network.user_space).then(configure).transpose()?;
+        let configured = (!plan.network.user_space).then(configure).transpose()?;
+        let (filter, warnings) = configured.unzip();
         let open = |programs| Workshop::open(node, programs, files, &recorder.log);
         let capture = |snap| Capture::start(&interfaces, &plan.network, snap);
         Ok(Self {
             filter,
+            warnings: warnings.unwrap_or_default(),
             path: None,
             workshop: plan.programs.as_ref().map(open).transpose()?,
             mtu: plan.network.mtu,
             on_wifi: interfaces.own.is_some() && node.can("wifi"),
+            round_trip_ns: AtomicU64::default(),
             daemon: Mutex::default(),
             services: Vec::new(),
             capture: plan.capture.map(capture).transpose()?,
@@ -87,6 +93,15 @@ impl Stage {
         Ok(())
     }
 
+    /// The longest that the proof's full-size probes took. On real nodes, waits follow from it.
+    pub fn round_trip(&self) -> Duration {
+        Duration::from_nanos(self.round_trip_ns.load(Relaxed))
+    }
+
+    pub fn note_round_trip(&self, seen: Duration) {
+        self.round_trip_ns.fetch_max(seen.as_nanos() as u64, Relaxed);
+    }
+
     /// Started by the first proof of the paths, which times it.
     pub fn daemon(&self) -> MutexGuard<'_, Option<Daemon>> {
         self.daemon.lock().unwrap_or_else(PoisonError::into_inner)
@@ -94,6 +109,7 @@ impl Stage {
 
     /// What has gone wrong goes into `end`. An error here is the spool's.
     pub fn strike(mut self, tag: u32, recorder: &Recorder, end: &mut TrialEnd) -> Result<()> {
+        end.warnings.append(&mut self.warnings);
         let mut outcomes: Vec<_> = self.services.drain(..).map(Running::stop).collect();
         if let Some(mut daemon) = self.daemon().take() {
             if poll_until(&mut [readable(daemon.end())], Some(Instant::now()))? {

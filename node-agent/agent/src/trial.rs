@@ -10,8 +10,9 @@ use crate::host::Interfaces;
 use crate::peers::OutOfStep;
 use crate::radio::{Radios, iw};
 use crate::recorder::Recorder;
-use crate::signal::{Signal, Wake};
+use crate::signal::{Service, Signal, Wake};
 use crate::stage::Stage;
+use crate::stalls;
 use crate::strand::{Outcome, Strand};
 use crate::tasks::Scene;
 use crate::wire::{Draw, Files, Plan, Step, StepReport, Surroundings, TrialEnd, WifiUse};
@@ -182,6 +183,10 @@ impl<'a> Trial<'a> {
             plan.group(index).filter(|_| !self.skips(step)).map(prepare).collect();
         self.note_failure(strands.iter().find_map(Strand::failure));
         let wifi_before = self.wifi_use(stage, step);
+        // The kernel goes on forwarding for an agent that only relays and is stalled.
+        let takes_part = stage.path.is_some() || plan.group(index).any(|(_, s)| s.task.is_some());
+        let is_measuring = step.flow.is_some() && !step.alongside && takes_part;
+        let stalls = is_measuring.then(stalls::watch).transpose()?;
         let usage_before = self.node.meter.read()?;
         self.meet(2 * u32::from(index))?;
         let draw_before = self.node.sensors.mark();
@@ -194,6 +199,7 @@ impl<'a> Trial<'a> {
         let met = self.meet(2 * u32::from(index) + 1);
         let usage = self.node.meter.since(&usage_before, stage.path.is_none())?;
         let draw = self.node.sensors.mark().zip(draw_before).map(|(end, start)| end.since(&start));
+        let stalled = stalls.map(Service::stop).transpose()?.unwrap_or_default();
         let wifi =
             wifi_before.zip(self.wifi_use(stage, step)).map(|(then, now)| iw::since(&then, now));
         // Also when the lease has ended: what was measured until then is kept.
@@ -207,6 +213,7 @@ impl<'a> Trial<'a> {
             usage,
             draw,
             wifi,
+            stalled_seconds: stalled.as_secs_f64(),
         });
         self.recorder.save(&findings.samples)?;
         met

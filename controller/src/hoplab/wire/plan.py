@@ -46,7 +46,8 @@ if TYPE_CHECKING:
     AnyTask = Task
     AnyPathSettings = PathSettings
 else:
-    AnyTask = tagged_union([ProveLinks, ProvePaths, *(m.task for m in MEASUREMENTS.values())])
+    _TASKS = (task for kind in MEASUREMENTS.values() for task in (kind.task, *kind.other_tasks))
+    AnyTask = tagged_union([ProveLinks, ProvePaths, *_TASKS])
     AnyPathSettings = tagged_union(p.settings for p in PROTOCOLS.values() if p.settings)
 
 
@@ -161,7 +162,9 @@ class PacketPath(Wire):
     misbehaviour: Misbehaviour | None
     device: DeviceCosts | None
     without_tun: bool = False
-    """Only the agent's own probes enter the path here."""
+    """Only the agent's own probes and flows enter the path here."""
+    round_trip_ms: U32 = 0
+    """Of a full packet on the slowest path, if the experiment's medium tells."""
 
 
 class Plan(Wire):
@@ -184,6 +187,8 @@ class Plan(Wire):
     programs: Programs | None = None
     capture: U16 | None = None
     """If set, the node keeps this many bytes of each frame."""
+    reassembly_s: U32 | None = None
+    """Set if the trial may fragment datagrams: how long the kernel is to wait for all fragments."""
 
     @property
     def traffic_address(self) -> IPv4Address:

@@ -47,6 +47,8 @@ class Usage(Wire):
     seconds: float
     cpu_seconds: float
     agent_cpu_seconds: float
+    instrument_cpu_seconds: float = 0
+    """The part of `cpu_seconds` that served hoplab itself."""
     stolen_seconds: float = 0
     """For how long a hypervisor kept a core waiting, on average over the cores."""
     tx_bytes: U64
@@ -61,6 +63,8 @@ class StepReport(Wire):
     usage: Usage
     draw: Draw | None = None
     wifi: WifiUse | None = None
+    stalled_seconds: float = 0
+    """For how long the agent did not get to run."""
 
 
 class TrialEnd(Wire):

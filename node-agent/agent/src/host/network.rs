@@ -15,6 +15,9 @@ use crate::wire::{Network, Plan};
 /// Marks our routes, so that undoing leaves everyone else's alone.
 pub(super) const ROUTE_PROTOCOL: u8 = 177;
 pub(super) const LINK_ADDRESSES: &str = "198.18.0.0/16";
+/// Datagrams that lost a fragment fill the kernel's usual 4 MiB within seconds, and it then drops
+/// the fragments of all others.
+const REASSEMBLY_BYTES: u32 = 128 << 20;
 
 /// Those that carry a trial's links.
 #[derive(Clone)]
@@ -36,18 +39,30 @@ impl Interfaces {
     }
 }
 
-pub fn configure(journal: &Journal, interfaces: &Interfaces, plan: &Plan) -> Result<Filter> {
+/// Also gives warnings, which go on from the node's name.
+pub fn configure(
+    journal: &Journal,
+    interfaces: &Interfaces,
+    plan: &Plan,
+) -> Result<(Filter, Vec<String>)> {
     let network = &plan.network;
     let mut changes = Vec::new();
     let mut undo = Vec::new();
-    for (path, wanted) in sysctls(interfaces, plan) {
+    let mut warnings = Vec::new();
+    for (path, wanted, effect) in sysctls(interfaces, plan) {
+        if let Some(effect) = effect.filter(|_| !path.exists()) {
+            warnings.push(format!("{effect}: it has no {}", path.display()));
+            continue;
+        }
         let value = fs::read_to_string(&path).with_context(|| path.display().to_string())?;
         if value.trim() == wanted {
             continue;
         }
         // As in a container. If a setting then spoils the chain, the proof shows it.
         if access(&path, AccessFlags::W_OK) == Err(Errno::EROFS) {
-            tracing::warn!("{} is read-only, and stays {}", path.display(), value.trim());
+            let stays = format!("{} is read-only, and stays {}", path.display(), value.trim());
+            tracing::warn!("{stays}");
+            warnings.extend(effect.map(|effect| format!("{effect}: {stays}")));
         } else {
             undo.push(Undo::Sysctl { path: path.clone(), value });
             changes.push((path, wanted));
@@ -62,13 +77,13 @@ pub fn configure(journal: &Journal, interfaces: &Interfaces, plan: &Plan) -> Res
     let own_cell = plan.radios.as_ref().and_then(|r| r.wifi.as_ref()?.cell.as_ref()).is_some();
     let shared = !own_cell && interfaces.own.iter().any(|own| !own.addresses().is_empty());
     for (path, value) in changes {
-        write_sysctl(&path, value)?;
+        write_sysctl(&path, &value)?;
     }
     let filter = Filter::apply(interfaces, plan, shared)?;
     let add = |name| format!("address add {}/32 dev {name}\n", network.address);
     let commands = interfaces.names().map(add).chain([routing(interfaces, network)]);
     process::run("ip", &["-batch", "-"], &commands.collect::<String>())?;
-    Ok(filter)
+    Ok((filter, warnings))
 }
 
 /// Replaces neighbours and static routes. Without a route, packets would take the default one.
@@ -84,11 +99,16 @@ fn routing(interfaces: &Interfaces, network: &Network) -> String {
     interfaces.each().map(|(name, bluetooth)| routes_on(name, bluetooth, network)).collect()
 }
 
-fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<(PathBuf, &'static str)> {
+/// A setting, its value, and what may go wrong unseen by the proof if it cannot be set.
+type Sysctl = (PathBuf, String, Option<&'static str>);
+
+fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<Sysctl> {
     let net = Path::new("/proc/sys/net");
     let conf = |scope: &str, key: &str| net.join("ipv4/conf").join(scope).join(key);
-    // Without this, TCP would start each trial from what it learned in the one before.
-    let mut wanted = vec![(net.join("ipv4/tcp_no_metrics_save"), "1")];
+    // Without the first, TCP would start each trial from what it learned in the one before. The
+    // usual TTL of 64 would end a long path early.
+    let mut wanted =
+        vec![(net.join("ipv4/tcp_no_metrics_save"), "1"), (net.join("ipv4/ip_default_ttl"), "255")];
     // The kernel combines `all` with the interface's value. A redirect would collapse the chain.
     for scope in interfaces.names().map(InterfaceName::as_str).chain(["all"]) {
         for key in ["send_redirects", "accept_redirects", "rp_filter"] {
@@ -103,7 +123,16 @@ fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<(PathBuf, &'static str)>
             wanted.push((net.join("ipv6/conf").join(name).join("disable_ipv6"), "0"));
         }
     }
+    let reassembly = plan.reassembly_s.into_iter().flat_map(|seconds| {
+        let effect = Some("may drop fragments that the path did not lose");
+        [("ipfrag_high_thresh", REASSEMBLY_BYTES), ("ipfrag_time", seconds)]
+            .map(|(key, value)| (net.join("ipv4").join(key), value.to_string(), effect))
+    });
     wanted
+        .into_iter()
+        .map(|(path, value)| (path, value.to_owned(), None))
+        .chain(reassembly)
+        .collect()
 }
 
 pub(super) fn write_sysctl(path: &Path, value: &str) -> Result<()> {

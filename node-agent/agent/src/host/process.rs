@@ -5,6 +5,7 @@ use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{self, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -27,15 +28,30 @@ pub const AGENT: &str = "/proc/self/exe";
 /// Children are reaped under this lock, so that each is counted as running or reaped, never both.
 static RUNNING: Mutex<Vec<u32>> = Mutex::new(Vec::new());
 
+static INSTRUMENT_NS: AtomicU64 = AtomicU64::new(0);
+
+/// The part of the children's CPU time that served hoplab itself, and not the experiment.
+pub fn instrument_cpu_time() -> Duration {
+    Duration::from_nanos(INSTRUMENT_NS.load(Relaxed))
+}
+
+pub fn charge_to_instrument(cpu_time: Duration) {
+    INSTRUMENT_NS.fetch_add(cpu_time.as_nanos() as u64, Relaxed);
+}
+
+fn cpu_time_of_reaped() -> nix::Result<Duration> {
+    let reaped = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    let micros = (reaped.user_time() + reaped.system_time()).num_microseconds();
+    Ok(Duration::from_micros(micros.unsigned_abs()))
+}
+
 fn running() -> MutexGuard<'static, Vec<u32>> {
     RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn cpu_time_of_children() -> Result<Duration> {
     let running = running();
-    let reaped = getrusage(UsageWho::RUSAGE_CHILDREN)?;
-    let micros = (reaped.user_time() + reaped.system_time()).num_microseconds();
-    let mut total = Duration::from_micros(micros.try_into()?);
+    let mut total = cpu_time_of_reaped()?;
     for &id in running.iter() {
         // One may end while it is read. Its time is then its parent's.
         total += family(id).into_iter().filter_map(cpu_time_of).sum();
@@ -69,6 +85,8 @@ pub fn family(id: u32) -> Vec<u32> {
 pub struct Child {
     process: process::Child,
     pub stdout: ChildStdout,
+    /// Known once it has ended.
+    pub cpu_time: Duration,
 }
 
 impl Child {
@@ -92,7 +110,7 @@ impl Child {
             command.spawn().with_context(|| format!("cannot start {program}; is it installed?"))?;
         running().push(process.id());
         let stdout = process.stdout.take().context("the child has no output")?;
-        Ok(Self { process, stdout })
+        Ok(Self { process, stdout, cpu_time: Duration::ZERO })
     }
 
     pub fn take_pipes(&mut self) -> Option<(ChildStdin, ChildStderr)> {
@@ -119,7 +137,9 @@ impl Child {
     fn reap(&mut self) -> std::io::Result<ExitStatus> {
         let mut running = running();
         running.retain(|&id| id != self.process.id());
-        self.process.wait()
+        let (before, status) = (cpu_time_of_reaped()?, self.process.wait());
+        self.cpu_time += cpu_time_of_reaped()?.saturating_sub(before);
+        status
     }
 }
 
@@ -163,6 +183,7 @@ pub fn exchange(
         }
     }
     let (status, complaints) = child.finish()?;
+    charge_to_instrument(child.cpu_time);
     ensure!(status.success(), "{program} failed: {}", complaints.lines().next().unwrap_or(""));
     Ok(output)
 }

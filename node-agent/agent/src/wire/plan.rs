@@ -32,6 +32,8 @@ pub struct Plan {
     pub programs: Option<Programs>,
     /// If set, the node keeps this many bytes of each frame.
     pub capture: Option<u16>,
+    /// Set if the trial may fragment datagrams: how long the kernel is to wait for all fragments.
+    pub reassembly_s: Option<u32>,
 }
 
 /// The node's clock less the controller's. It is kept with the trial, and the agent has no use for it.
@@ -143,9 +145,12 @@ pub struct PacketPath {
     pub last_flow_port: u16,
     pub misbehaviour: Option<Misbehaviour>,
     pub device: Option<Device>,
-    /// Only the agent's own probes enter the path here.
+    /// Only the agent's own probes and flows enter the path here.
     #[serde(default)]
     pub without_tun: bool,
+    /// Of a full packet on the slowest path, if the experiment's medium tells.
+    #[serde(default)]
+    pub round_trip_ms: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -227,6 +232,11 @@ impl Network {
 }
 
 impl Plan {
+    /// And not the user's own daemon.
+    pub fn runs_babeld(&self) -> bool {
+        self.network.babel.is_some() && self.programs.as_ref().is_none_or(|p| p.routing.is_none())
+    }
+
     /// A step, and those that run alongside it.
     pub fn group(&self, first: u16) -> impl Iterator<Item = (u16, &Step)> {
         let rest = (first..).zip(&self.steps[first.into()..]);

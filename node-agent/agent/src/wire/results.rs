@@ -48,6 +48,8 @@ pub struct StepReport {
     pub usage: Usage,
     pub draw: Option<Draw>,
     pub wifi: Option<WifiUse>,
+    /// For how long the agent did not get to run.
+    pub stalled_seconds: f64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -55,6 +57,8 @@ pub struct Usage {
     pub seconds: f64,
     pub cpu_seconds: f64,
     pub agent_cpu_seconds: f64,
+    /// The part of `cpu_seconds` that served hoplab itself.
+    pub instrument_cpu_seconds: f64,
     /// For how long a hypervisor kept a core waiting, on average over the cores.
     pub stolen_seconds: f64,
     pub tx_bytes: u64,
