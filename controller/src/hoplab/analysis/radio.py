@@ -114,4 +114,10 @@ def routing_result(point: Point, reports: Reports) -> RoutingResult | None:
     _, step = Script(len(point.measure)).proofs["before"]
     times = {role: report.facts(step).get("converged_ms") for role, report in reports.items()}
     slowest = None if None in times.values() else max(filter(None, times.values()), default=0)
-    return RoutingResult(type=point.daemon.type, converged_ms=slowest, by_role=times)
+    together = all(report.facts(step).get("since_links_up") for report in reports.values())
+    return RoutingResult(
+        type=point.daemon.type,
+        converged_ms=slowest,
+        since="links_up" if together else "daemon_start",
+        by_role=times,
+    )

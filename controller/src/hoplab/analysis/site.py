@@ -38,7 +38,9 @@ class RadioResult(Result):
 class RoutingResult(Result):
     type: str
     converged_ms: float | None
-    """From the daemons' start until the last node had a route to every other."""
+    """Until the last node had a route to every other. No emulated medium applies yet."""
+    since: Literal["links_up", "daemon_start"] = "daemon_start"
+    """With links_up, every daemon was running before it could hear any other."""
     by_role: dict[str, float | None]
 
 

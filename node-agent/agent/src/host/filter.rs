@@ -50,13 +50,27 @@ pub struct Reading {
 impl Filter {
     pub(super) fn apply(interfaces: &Interfaces, plan: &Plan, shared: bool) -> Result<Self> {
         let filter = Self { interfaces: interfaces.clone(), shared, first_seen: Mutex::default() };
-        filter.replace(plan, &plan.network)?;
+        filter.install(plan, &plan.network, plan.runs_babeld())?;
         Ok(filter)
+    }
+
+    /// Until this is called, babeld hears no neighbour.
+    pub fn admit_routing(&self, plan: &Plan) -> Result<()> {
+        // Any port will do. A filter that was changed stays as it is, for the next proof to find.
+        if self.read(0).intact {
+            self.replace(plan, &plan.network)?;
+            self.read(0);
+        }
+        Ok(())
     }
 
     /// In one step, with fresh counts.
     pub fn replace(&self, plan: &Plan, network: &Network) -> Result<()> {
-        let rules = ruleset(&self.interfaces, plan, network, self.shared);
+        self.install(plan, network, false)
+    }
+
+    fn install(&self, plan: &Plan, network: &Network, mutes_routing: bool) -> Result<()> {
+        let rules = ruleset(&self.interfaces, plan, network, self.shared, mutes_routing);
         *self.first_seen.lock().unwrap_or_else(PoisonError::into_inner) = None;
         process::run("nft", &["--file", "-"], &rules).map(drop)
     }
@@ -112,7 +126,13 @@ fn losses(plan: &Plan, network: &Network, shared: bool) -> String {
     rules
 }
 
-fn ruleset(interfaces: &Interfaces, plan: &Plan, network: &Network, shared: bool) -> String {
+fn ruleset(
+    interfaces: &Interfaces,
+    plan: &Plan,
+    network: &Network,
+    shared: bool,
+    mutes_routing: bool,
+) -> String {
     let mut table = String::new();
     let mut counted = BTreeSet::new();
     let mut chains = String::new();
@@ -126,6 +146,9 @@ fn ruleset(interfaces: &Interfaces, plan: &Plan, network: &Network, shared: bool
         counted.extend(blocked);
 
         let mut rules = losses(plan, network, shared);
+        if let Some(babel) = network.babel.as_ref().filter(|_| mutes_routing) {
+            rules += &format!("udp dport {} drop\n", babel.port);
+        }
         rules += &format!("ether saddr != @blocked{suffix} accept\n");
         for port in &network.probe_ports {
             rules += &format!("udp dport {port} ether saddr @probes_{port} drop\n");

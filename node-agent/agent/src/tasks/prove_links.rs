@@ -23,6 +23,8 @@ const RETRY_GAP: Duration = Duration::from_millis(25);
 const GAP_PER_COPY: Duration = Duration::from_micros(50);
 /// A full-size broadcast takes 12 ms of a real channel, at the lowest rate.
 const RADIO_GAP_PER_NODE: Duration = Duration::from_millis(30);
+/// After this many, the gap grows with each probe, or they would fill the queue of a slow link.
+const QUICK_PROBES: u32 = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -151,6 +153,9 @@ impl Exchange {
             if Instant::now() >= due {
                 self.probes.send();
                 sent += 1;
+                if sent > QUICK_PROBES {
+                    self.gap += self.gap / 4;
+                }
                 due = Instant::now() + if sent < FIRST_PROBES { FIRST_GAP } else { self.gap };
             }
             self.awaited.retain(|neighbour| !self.probes.heard.contains_key(neighbour));

@@ -1,9 +1,13 @@
 //! Each measured path, probed end to end at its full MTU. Every link can be fine while another
 //! firewall blocks forwarding, or a route takes another way.
 //! If routes come from a daemon, the first proof starts it, and times it.
+//!
+//! babeld announces itself in a burst when it starts. Whether a neighbour hears that depends on
+//! which process came up first, and decides whether routes take 0.1 s a hop or a hello interval.
+//! So the filter keeps babeld's packets out until all have started, and time counts from then.
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, UdpSocket};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -17,6 +21,10 @@ use crate::routing::Daemon;
 use crate::signal::{Service, readable};
 
 const RETRY_GAP: Duration = Duration::from_millis(200);
+/// After this many, the gap grows with each probe, or they would fill the queue of a slow link.
+const QUICK_PROBES: usize = 25;
+/// babeld's first burst is over by then.
+const DAEMON_START: Duration = Duration::from_millis(250);
 const ROUTES_GAP: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,13 +46,21 @@ pub struct PathProof {
     reflector: Service<u64>,
     /// Hops out and back.
     reached: BTreeMap<Ipv4Addr, [u8; 2]>,
-    /// From the daemon's start until this node had a route to every other.
+    /// This proof has started the daemon, and times it.
+    starts_routing: bool,
+    /// Until this node had a route to every other.
     converged: Option<Duration>,
 }
 
 impl Task {
     pub fn prepare(&self, scene: &Scene) -> Result<PathProof> {
+        let mut daemon = scene.stage.daemon();
+        let starts_routing = daemon.is_none() && scene.plan.network.babel.is_some();
+        if starts_routing && scene.plan.runs_babeld() {
+            *daemon = Daemon::start(scene)?;
+        }
         Ok(PathProof {
+            starts_routing,
             task: self.clone(),
             socket: EchoSocket::prober(scene.address(), scene.tag())?,
             reflector: echo::reflector(scene.address(), self.port, scene.tag())?,
@@ -61,13 +77,30 @@ impl PathProof {
         self.task.targets.iter().filter(move |t| !as_planned(t)).map(|target| target.address)
     }
 
-    fn await_routes(&mut self, scene: &Scene, give_up: Instant) -> Result<()> {
-        let (mut running, started) = (scene.stage.daemon(), Instant::now());
-        if running.is_some() {
-            return Ok(());
+    /// Probes have the greatest TTL, so they would reach further than other programs' packets.
+    fn check_ttl(&self, scene: &Scene) -> Result<()> {
+        let (plan, longest) = (scene.plan, self.task.targets.iter().map(|t| t.hops).max());
+        // Static routes carry a TTL of their own.
+        if plan.path.as_ref().map_or(plan.network.babel.is_some(), |path| !path.without_tun) {
+            let (hops, ttl) = (longest.unwrap_or(0), UdpSocket::bind((scene.address(), 0))?.ttl()?);
+            let fix = "Set net.ipv4.ip_default_ttl to 255 on this node";
+            ensure!(u32::from(hops) <= ttl, "a path has {hops} hops, but the TTL is {ttl}. {fix}");
         }
-        let Some(daemon) = Daemon::start(scene)? else { return Ok(()) };
-        let (daemon, others) = (running.insert(daemon), scene.plan.network.destinations());
+        Ok(())
+    }
+
+    fn await_routes(&mut self, scene: &Scene, give_up: Instant) -> Result<()> {
+        let (mut running, mut started) = (scene.stage.daemon(), Instant::now());
+        match scene.stage.filter.as_ref().filter(|_| scene.plan.runs_babeld()) {
+            Some(filter) => {
+                started += DAEMON_START;
+                scene.wait(None, Some(started))?;
+                filter.admit_routing(scene.plan)?;
+            }
+            None => *running = Daemon::start(scene)?,
+        }
+        let Some(daemon) = running.as_mut() else { return Ok(()) };
+        let others = scene.plan.network.destinations();
         loop {
             let routes = host_routes()?;
             let missing = others.iter().filter(|other| !routes.contains_key(other)).count();
@@ -87,17 +120,26 @@ impl PathProof {
 impl Activity for PathProof {
     fn run(&mut self, scene: &Scene) -> Result<()> {
         let give_up = Instant::now() + Duration::from_millis(self.task.patience_ms.into());
-        self.await_routes(scene, give_up)?;
+        self.check_ttl(scene)?;
+        if self.starts_routing {
+            self.await_routes(scene, give_up)?;
+        }
+        let (mut rounds, mut gap) = (Vec::new(), RETRY_GAP);
         let length = scene.stage.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
         let way = |target: Ipv4Addr| Ok((scene.way_to(target, self.task.port)?, target));
         let ways = self.unproven().map(way).collect::<Result<BTreeMap<_, _>>>()?;
         while self.unproven().next().is_some() && Instant::now() < give_up {
-            let unproven: Vec<_> = self.unproven().collect();
+            let (unproven, began): (Vec<_>, _) = (self.unproven().collect(), Instant::now());
             for (&way, _) in ways.iter().filter(|(_, target)| unproven.contains(target)) {
                 // A missing route is reported like any other broken path.
-                let _ = self.socket.probe(way, 0, length);
+                let _ = self.socket.probe(way, rounds.len() as u32, length);
             }
-            let retry = Some(Instant::now() + RETRY_GAP);
+            rounds.push(began);
+            // A daemon's routes come when they come, and are worth asking for often.
+            if rounds.len() > QUICK_PROBES && scene.plan.network.babel.is_none() {
+                gap += gap / 8;
+            }
+            let retry = Some(give_up.min(began + gap));
             while self.unproven().next().is_some()
                 && scene.wait(Some(readable(&self.socket)), retry)?
             {
@@ -106,18 +148,21 @@ impl Activity for PathProof {
                     reply.probe.reflection.zip(ways.get(&reply.from))
                 {
                     self.reached.insert(target, [reflection.hops_out, reply.hops]);
+                    let sent = rounds.get(reply.probe.sequence as usize);
+                    scene.stage.note_round_trip(sent.map_or(Duration::ZERO, Instant::elapsed));
                 }
             }
         }
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
+    fn finish(self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
         let held = self.unproven().next().is_none();
         self.reflector.stop()?;
         findings.note("reached", &self.reached)?;
         if let Some(converged) = self.converged {
             findings.note("converged_ms", converged.as_secs_f64() * 1e3)?;
+            findings.note("since_links_up", scene.plan.runs_babeld())?;
         }
         ensure!(held, "a path does not hold");
         Ok(())
