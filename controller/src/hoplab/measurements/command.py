@@ -3,7 +3,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 from hoplab.analysis.statistics import SPREAD, distribution
-from hoplab.measurements.base import Column, Evidence, Overlapping, Site, Summary, for_any_traffic
+from hoplab.measurements.base import (
+    Column,
+    Evidence,
+    Overlapping,
+    Site,
+    Summary,
+    for_any_traffic,
+)
+from hoplab.measurements.path import Load, Path, greedy_load
 from hoplab.spec.base import Role, SomeRoles, fold
 from hoplab.spec.programs import Deadline, Program
 from hoplab.spec.units import SECOND, SIZE, ByteCount, written
@@ -34,7 +42,9 @@ class Command(Overlapping, Program):
     """Likewise for one that prints more."""
 
     task = CommandTask
-    method = "The program {program} ran on {role}."
+    counts_bytes = False
+    circumstances = {"default_congestion_control": "not recorded"}
+    method = "The program {program} ran on {role} (TCP's default: {default_congestion_control})."
     figures = ("seconds",)
     columns = (Column("Program", "s", ("seconds",)),)
 
@@ -80,6 +90,9 @@ class Command(Overlapping, Program):
         is_end = any(role in path for path in self.paths)
         return for_any_traffic(on_path=on_path, relayed=relayed) if is_end else set()
 
+    def offered(self, path: Path) -> Load | None:
+        return greedy_load(path, self.expected_seconds) if self.paths else None
+
     def traffic(self, port: int) -> Traffic:
         return Traffic(protocol=0, port=port, least_payload=1, traced=False)
 
@@ -104,4 +117,6 @@ class Command(Overlapping, Program):
         if malformed := own.facts.get("malformed"):
             what = "are no JSON objects with finite numbers, and gave no samples"
             warnings.append(f"{malformed} lines of {self.title} {what}. `hoplab logs` has them")
-        return Summary({"seconds": own.facts.get("seconds"), "metrics": metrics}, 0, warnings)
+        figures = {"seconds": own.facts.get("seconds"), "metrics": metrics}
+        figures["default_congestion_control"] = own.facts.get("congestion")
+        return Summary(figures, 0, warnings)

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Activity, Findings, Scene};
+use super::{Activity, Findings, Scene, tcp};
 use crate::log::printable;
 use crate::signal::readable;
 use crate::wire::{Program, Sample};
@@ -29,7 +29,8 @@ pub struct Task {
 pub struct Command {
     task: Task,
     samples: Vec<Sample>,
-    counts: BTreeMap<String, u32>,
+    /// By metric: the keys that it comes from, and its samples so far.
+    counts: BTreeMap<String, (Vec<String>, u32)>,
     /// Lines that start as JSON objects do, and give no samples.
     malformed: u32,
     seconds: Option<f64>,
@@ -42,29 +43,39 @@ impl Task {
     }
 }
 
-type Numbers = Vec<(String, Option<f64>)>;
+/// A number, under its metric's name and under the keys that led to it.
+#[derive(Debug, PartialEq)]
+struct Number {
+    metric: String,
+    keys: Vec<String>,
+    value: Option<f64>,
+}
 
 /// `None` unless the line is a JSON object whose numbers can all be kept.
-fn numbers_in(line: &[u8]) -> Option<Numbers> {
-    let mut found = Numbers::new();
+fn numbers_in(line: &[u8]) -> Option<Vec<Number>> {
+    let mut found = Vec::new();
     let object = serde_json::from_slice(line).ok().filter(Value::is_object)?;
-    gather("", &object, &mut found);
-    let usable = |(name, value): &(String, Option<f64>)| {
-        (1..=LONGEST_NAME).contains(&name.chars().count())
+    gather(&[], &object, &mut found);
+    let usable = |Number { metric, value, .. }: &Number| {
+        (1..=LONGEST_NAME).contains(&metric.chars().count())
             && value.is_none_or(|value| value.abs() <= LARGEST_VALUE)
     };
     found.iter().all(usable).then_some(found)
 }
 
-fn gather(name: &str, value: &Value, found: &mut Numbers) {
+fn gather(keys: &[&str], value: &Value, found: &mut Vec<Number>) {
+    let mut keep = |value| {
+        let joined = keys.iter().skip_while(|key| key.is_empty()).copied().collect::<Vec<_>>();
+        let metric = joined.join("_").to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
+        found.push(Number { metric, keys: keys.iter().map(|&key| key.into()).collect(), value });
+    };
     match value {
-        Value::Null | Value::Number(_) => found.push((name.to_owned(), value.as_f64())),
-        Value::Bool(truth) => found.push((name.to_owned(), Some(u8::from(*truth).into()))),
-        Value::Array(items) => items.iter().for_each(|item| gather(name, item, found)),
+        Value::Null | Value::Number(_) => keep(value.as_f64()),
+        Value::Bool(truth) => keep(Some(u8::from(*truth).into())),
+        Value::Array(items) => items.iter().for_each(|item| gather(keys, item, found)),
         Value::Object(fields) => {
             for (key, inner) in fields {
-                let key = key.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
-                gather(&if name.is_empty() { key } else { format!("{name}_{key}") }, inner, found);
+                gather(&[keys, &[key.as_str()]].concat(), inner, found);
             }
         }
         Value::String(_) => {}
@@ -79,11 +90,16 @@ impl Command {
         if numbers.as_ref().is_none_or(Vec::is_empty) && !text.is_empty() {
             scene.recorder.log.quote(&self.task.program.name, printable(line));
         }
-        for (metric, value) in numbers.into_iter().flatten() {
+        for Number { metric, keys, value } in numbers.into_iter().flatten() {
             let has_room = self.counts.len() < MOST_METRICS || self.counts.contains_key(&metric);
             ensure!(has_room, "it printed more than {MOST_METRICS} metrics");
             ensure!(self.samples.len() < MOST_SAMPLES, "it printed over {MOST_SAMPLES} numbers");
-            let count = self.counts.entry(metric.clone()).or_default();
+            let (first, count) = self.counts.entry(metric.clone()).or_insert((keys.clone(), 0));
+            if *first != keys {
+                scene.recorder.log.quote(&self.task.program.name, printable(line));
+                let [one, other] = [first, &keys].map(|keys| format!("{:.80?}", keys.join(" > ")));
+                bail!("the keys {one} and {other} would both be the metric {metric}. Rename one");
+            }
             self.samples.push(scene.sample(&metric, *count, began, value));
             *count += 1;
         }
@@ -120,6 +136,7 @@ impl Activity for Command {
 
     fn finish(self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
         findings.samples = self.samples;
+        findings.note("congestion", tcp::default_congestion_control().ok())?;
         findings.note("malformed", self.malformed)?;
         findings.note("seconds", self.seconds)
     }
@@ -137,7 +154,8 @@ mod tests {
         let named = |name: &str, value| (name.to_owned(), value);
         let (first, second) = (named("a_b_c", Some(1.0)), named("a_b_c", Some(2.5)));
         let expected = vec![first, second, named("gone", None), named("ok", Some(1.0))];
-        assert_eq!(numbers_in(line), Some(expected));
+        let found = numbers_in(line).unwrap().into_iter().map(|each| (each.metric, each.value));
+        assert_eq!(found.collect::<Vec<_>>(), expected);
         for line in [r#"{"x": NaN}"#, r#"{"x": 1e200}"#, r#"{"": 1}"#, "[1]", "7"] {
             assert_eq!(numbers_in(line.as_bytes()), None, "{line}");
         }
@@ -154,8 +172,8 @@ mod tests {
         fn any_number_under_any_key_arrives_exactly(key in ".{1,20}", value in -1e99..1e99) {
             let line = serde_json::json!({ key: value }).to_string();
             let found = numbers_in(line.as_bytes()).unwrap();
-            prop_assert_eq!(found.iter().map(|each| each.1).collect::<Vec<_>>(), [Some(value)]);
-            prop_assert!(found[0].0.chars().all(|c| c == '_' || c.is_alphanumeric()));
+            prop_assert_eq!(found.iter().map(|each| each.value).collect::<Vec<_>>(), [Some(value)]);
+            prop_assert!(found[0].metric.chars().all(|c| c == '_' || c.is_alphanumeric()));
             prop_assert_eq!(numbers_in(&line.as_bytes()[..line.len() - 1]), None);
         }
     }
