@@ -1,20 +1,27 @@
 from collections.abc import Mapping
 from ipaddress import IPv4Address
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from hoplab.analysis.models import voice
 from hoplab.analysis.statistics import SPREAD, distribution, interarrival_jitter
-from hoplab.measurements.base import Column, Evidence, Flow, Summary
-from hoplab.measurements.rtt import RttTask, late_probes
+from hoplab.measurements.base import Column, Evidence, Summary
+from hoplab.measurements.probes import (
+    Probing,
+    RttTask,
+    by_arrival,
+    late_probes,
+    may_lose_all,
+    still_under_way,
+)
 from hoplab.spec.units import DURATION, SECOND, Nanoseconds, written
-from hoplab.wire.base import Side, Task
+from hoplab.wire.base import Side
 
 _FRAME_MS = 20
 # 160 bytes of speech, and an RTP header.
 _PACKET_BYTES = 172
 
 
-class Call(Flow):
+class Call(Probing):
     """The packets of a G.711 call in both directions, and its E-model score."""
 
     type: Literal["call"] = "call"
@@ -48,7 +55,7 @@ class Call(Flow):
     def expected_seconds(self) -> float:
         return self.duration / SECOND
 
-    def task_for(self, side: Side, server: IPv4Address, port: int) -> Task:
+    def task_for(self, side: Side, server: IPv4Address, port: int) -> RttTask:
         return RttTask(
             side=side,
             server=server,
@@ -60,8 +67,18 @@ class Call(Flow):
         )
 
     def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        sent, times = evidence[self.source].of("rtt_ms"), evidence[self.source].values("rtt_ms")
-        if not times or not (reflected := evidence[self.to].facts.get("reflected")):
+        own, reflected = evidence[self.source], evidence[self.to].facts.get("reflected")
+        sent = own.of("rtt_ms")
+        times = [reply.value or 0 for reply in by_arrival(sent)]
+        warnings = late_probes(sent, _FRAME_MS * 10**6) + still_under_way(own, sent)
+        if sent and not times and may_lose_all(own):
+            # No delay could make up for that, so the score is the model's lowest.
+            figures: dict[str, Any] = {"mos": 1.0, "r_factor": 0.0, "score_source": "model"}
+            figures |= {"loss": 1.0, "sent": len(sent), "received": 0, "rtt_ms": distribution([])}
+            figures |= dict.fromkeys(("delay_ms", "late", "jitter_ms"))
+            warnings.append("the path lost every packet, so there is no delay or jitter")
+            return Summary(figures, _PACKET_BYTES * min(reflected or 0, len(sent)), warnings)
+        if not times or not reflected:
             return Summary(dict.fromkeys(("mos", "r_factor")), error="no packet came back")
         # A relay may replay packets.
         arrived = max(min(reflected, len(sent)), len(times))
@@ -84,4 +101,4 @@ class Call(Flow):
             "rtt_ms": distribution(times),
         }
         delivered = _PACKET_BYTES * (arrived + len(times))
-        return Summary(figures, delivered, late_probes(sent, _FRAME_MS * 10**6))
+        return Summary(figures, delivered, warnings)

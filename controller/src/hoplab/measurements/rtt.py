@@ -6,33 +6,26 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from hoplab.analysis.statistics import SPREAD, count_reordered, distribution, interarrival_jitter
-from hoplab.measurements.base import Column, Evidence, Flow, Summary
+from hoplab.measurements.base import Column, Evidence, Summary
+from hoplab.measurements.path import timeout_used
+from hoplab.measurements.probes import (
+    Probing,
+    RttTask,
+    by_arrival,
+    late_probes,
+    may_lose_all,
+    still_under_way,
+)
+from hoplab.spec.base import rarely
 from hoplab.spec.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
-from hoplab.wire.base import U16, U32, U64, Side, Task
+from hoplab.wire.base import Side
 from hoplab.wire.results import Sample
 
 _LONGEST_SECONDS = 12 * 3600
+_USUAL_TIMEOUT = 2 * SECOND
 
 
-class RttTask(Task):
-    type: Literal["rtt"] = "rtt"
-    side: Side
-    server: IPv4Address
-    port: U16
-    size: U16
-    count: U32
-    interval_ns: U64
-    patience_ms: U32
-
-
-def late_probes(probes: list[Sample], interval: int) -> list[str]:
-    """A warning, if there are many."""
-    late = sum(probe.detail["late_ms"] > max(interval / 10**6, 1) for probe in probes)
-    warning = f"{late} probes left over an interval late; the node was busy"
-    return [warning] if late > len(probes) / 20 else []
-
-
-class Rtt(Flow):
+class Rtt(Probing):
     """Round-trip times of UDP probes sent on a fixed schedule."""
 
     type: Literal["rtt"] = "rtt"
@@ -42,8 +35,8 @@ class Rtt(Flow):
     """How many probes to send."""
     interval: Annotated[Nanoseconds, DURATION.within("100us", "1h")] = written("200ms")
     """From one probe to the next."""
-    timeout: Annotated[Nanoseconds, DURATION.within("1ms", "1min")] = written("2s")
-    """How long to wait for replies after the last probe."""
+    timeout: Annotated[Nanoseconds, DURATION.within("1ms", "12h")] | None = rarely(None)
+    """How long to wait for replies after the last probe. Left out: 2s more than the path needs."""
 
     task = RttTask
     traced = True
@@ -78,10 +71,10 @@ class Rtt(Flow):
         return (self.count - 1) * self.interval / SECOND
 
     @property
-    def timeout_seconds(self) -> float:
-        return super().timeout_seconds + self.timeout / SECOND
+    def exact_wait(self) -> bool:
+        return self.timeout is not None
 
-    def task_for(self, side: Side, server: IPv4Address, port: int) -> Task:
+    def task_for(self, side: Side, server: IPv4Address, port: int) -> RttTask:
         return RttTask(
             side=side,
             server=server,
@@ -89,13 +82,12 @@ class Rtt(Flow):
             size=self.size,
             count=self.count,
             interval_ns=self.interval,
-            patience_ms=self.timeout // 10**6,
+            patience_ms=(self.timeout or _USUAL_TIMEOUT) // 10**6,
         )
 
     def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        probes = evidence[self.source].of("rtt_ms")
-        replies = [probe for probe in probes if probe.value is not None]
-        replies.sort(key=lambda reply: reply.detail["arrival"])
+        own = evidence[self.source]
+        replies = by_arrival(probes := own.of("rtt_ms"))
         times = [reply.value for reply in replies if reply.value is not None]
         hops = Counter(int(reply.detail["hops_out"]) for reply in replies)
         figures = {
@@ -103,14 +95,18 @@ class Rtt(Flow):
             "received": len(replies),
             "loss": (len(probes) - len(replies)) / len(probes) if probes else None,
             "reordered": count_reordered([reply.sequence for reply in replies]),
-            "duplicates": evidence[self.source].facts.get("duplicates"),
+            "duplicates": own.facts.get("duplicates"),
             "corrupted": sum(bool(reply.detail["corrupted"]) for reply in replies),
             "hops": hops.most_common(1)[0][0] if hops else None,
             "jitter_ms": interarrival_jitter(times),
             "rtt_ms": distribution(times),
         }
-        error = None if replies else "no probe came back"
-        return Summary(figures, 2 * self.size * len(replies), self._doubts(probes, replies), error)
+        figures |= timeout_used(self.timeout, self.wait_seconds(own.path))
+        warnings = self._doubts(probes, replies) + still_under_way(own, probes)
+        error = None if replies or (probes and may_lose_all(own)) else "no probe came back"
+        if not replies and not error:
+            warnings.append("the path lost every probe, so there is no round-trip time")
+        return Summary(figures, 2 * self.size * len(replies), warnings, error)
 
     def _doubts(self, probes: list[Sample], replies: list[Sample]) -> list[str]:
         doubts = late_probes(probes, self.interval)

@@ -1,5 +1,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from ipaddress import IPv4Address
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
@@ -8,9 +9,10 @@ from pydantic import Field, model_validator
 
 from hoplab.analysis.statistics import SPREAD, distribution
 from hoplab.measurements import base
-from hoplab.measurements.base import Column, Evidence, Flow, Site, Summary
+from hoplab.measurements.base import Column, Evidence, Site, Summary
 from hoplab.measurements.events import Event, phases_of
-from hoplab.measurements.rtt import RttTask, late_probes
+from hoplab.measurements.probes import Probing, RttTask, late_probes, still_under_way
+from hoplab.measurements.recovery import IN_A_ROW, first_affected, recovery_ms
 from hoplab.spec import limits
 from hoplab.spec.base import fold
 from hoplab.spec.radio import Radio
@@ -21,8 +23,8 @@ from hoplab.wire.network import Network
 from hoplab.wire.results import Sample
 
 _SIZE, _MOST_PROBES = 64, 100_000
-_IN_A_ROW = 3
 _SLOW_CHANGE_MS = 150
+_NOTICEABLE_LOSS = 0.02
 _OF_A_CHANGE = ("recovery_ms", "recovered", "loss", "hops", "in_force_after_ms")
 
 
@@ -42,18 +44,7 @@ class TimelineTask(Task):
     probe: RttTask | None
 
 
-def recovery_ms(probes: Sequence[Sample], in_force_s: float) -> float | None:
-    """From the first lost probe to the first of three in a row that came back. Both were sent by
-    one node, so no clocks are compared."""
-    for index, probe in enumerate(probes):
-        answered = sum(each.value is not None for each in probes[index : index + _IN_A_ROW])
-        if probe.time_s >= in_force_s and answered == _IN_A_ROW:
-            first_lost = next((each for each in probes[:index] if each.value is None), probe)
-            return (probe.time_s - first_lost.time_s) * 1000
-    return None
-
-
-class Timeline(Flow):
+class Timeline(Probing):
     """Changes the network at set times, and probes a path to time each recovery."""
 
     type: Literal["timeline"] = "timeline"
@@ -68,7 +59,7 @@ class Timeline(Flow):
     method = (
         "For {duration}, {from} probed {to} every {interval} while the network changed "
         "({changes}); the links were probed after each change, and recovery ran from the first "
-        "lost probe to the first of three that came back in a row."
+        "lost probe, counting those in flight, to the first of three that came back in a row."
     )
     figures = ("loss", "sent", "received", *(f"rtt_ms.{name}" for name in SPREAD))
     columns = (
@@ -174,7 +165,8 @@ class Timeline(Flow):
                 for (phase, networks), end in zip(site.phases, ends, strict=True)
             ]
             probe = self.task_for(sides[role], server, site.port) if role in sides else None
-            return TimelineTask(port=site.proof_port, phases=phases, probe=probe)
+            fitted = probe and self.fitted(probe, site.path)
+            return TimelineTask(port=site.proof_port, phases=phases, probe=fitted)
 
         return {role: task(role) for role in site.addresses}
 
@@ -189,9 +181,13 @@ class Timeline(Flow):
         if not probes or any(len(each) != len(phases) for each in witnessed):
             return Summary({"changes": {}}, error="not every node followed the time line")
         changes, warnings = {}, late_probes(probes, self.interval)
-        for index, (phase, end) in enumerate(zip(phases, self._ends(phases), strict=True)):
-            late_ms = max(each[index]["late_ms"] for each in witnessed)
-            during = [probe for probe in probes if phase.at <= probe.time_s * SECOND < end]
+        if isinstance(own.task, TimelineTask):
+            warnings += still_under_way(replace(own, task=own.task.probe), probes)
+        lates = [max(each[index]["late_ms"] for each in witnessed) for index in range(len(phases))]
+        starts = self._starts(own, probes, phases, lates)
+        warnings += self._doubts(own, probes[: starts[0]], phases, max(times, default=0))
+        for index, (phase, late_ms) in enumerate(zip(phases, lates, strict=True)):
+            during = probes[starts[index] : starts[index + 1]]
             changes[str(index + 1)] = change = self._change(phase, during, late_ms)
             if change["recovered"] == 0:
                 then = "so its recovery_ms is null, and a mean leaves this trial out"
@@ -207,11 +203,44 @@ class Timeline(Flow):
         }
         return Summary(figures, 2 * _SIZE * len(times), warnings)
 
+    def _starts(
+        self, own: Evidence, probes: list[Sample], phases: Sequence[base.Phase], lates: list[float]
+    ) -> list[int]:
+        """The place of each change's first probe, and then the end."""
+        round_trip = 2 * own.path.delay if own.path.is_emulated else 0
+        starts, working_since = [], 0
+        for phase, end, late_ms in zip(phases, self._ends(phases), lates, strict=True):
+            at, until = phase.at / SECOND, end / SECOND
+            starts.append(first_affected(probes, at, working_since, round_trip))
+            # Probes that an earlier outage loses are not in flight at the next change.
+            following = [n for n, probe in enumerate(probes) if at <= probe.time_s < until]
+            answered = (
+                n for n in following if probes[n].value and probes[n].time_s >= at + late_ms / 1000
+            )
+            working_since = next(answered, following[-1] + 1 if following else len(probes))
+        return [*starts, len(probes)]
+
+    def _doubts(
+        self, own: Evidence, before: list[Sample], phases: Sequence[base.Phase], longest_ms: float
+    ) -> list[str]:
+        doubts = []
+        lost = sum(probe.value is None for probe in before) / len(before) if before else 0
+        if own.path.is_emulated:
+            lost = max(lost, 1 - own.path.delivery(_SIZE) ** 2)
+            longest_ms = max(longest_ms, 2000 * own.path.delay)
+        if lost > _NOTICEABLE_LOSS:
+            chance = "so recovery_ms includes losses that no change caused"
+            doubts.append(f"the path loses probes even without a change, {chance}")
+        gaps = [later.at - earlier.at for earlier, later in pairwise(phases)]
+        if gaps and min(gaps) < longest_ms * 10**6:
+            doubts.append("changes are less than a round trip apart, so their losses overlap")
+        return doubts
+
     def _change(self, phase: base.Phase, probes: list[Sample], late_ms: float) -> dict[str, Any]:
         has_route = bool(phase.topology.route(self.source, self.to))
         recovery = recovery_ms(probes, phase.at / SECOND + late_ms / 1000) if has_route else None
         replies = [probe for probe in probes if probe.value is not None]
-        last = Counter(int(reply.detail["hops_out"]) for reply in replies[-_IN_A_ROW:])
+        last = Counter(int(reply.detail["hops_out"]) for reply in replies[-IN_A_ROW:])
         return {
             "at_s": phase.at / SECOND,
             "what": phase.news,

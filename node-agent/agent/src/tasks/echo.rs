@@ -5,7 +5,6 @@
 //! tag u32 | sequence u32 | is_reply u8 | hops out u8 | nanoseconds held u48 | zeros
 //! ```
 
-use std::io::ErrorKind::{HostUnreachable, NetworkUnreachable};
 use std::io::IoSliceMut;
 use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
@@ -20,7 +19,7 @@ use nix::sys::socket::{
 use crate::signal::{Service, Wake, readable};
 
 pub const PROBE_LEN: usize = 16;
-const START_TTL: u8 = 255;
+pub const START_TTL: u8 = 255;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Probe {
@@ -115,11 +114,7 @@ impl EchoSocket {
         let probe = Probe { tag: self.tag, sequence, reflection: None };
         datagram[..PROBE_LEN].copy_from_slice(&probe.encode());
         let before = Stamp::now();
-        match self.socket.send_to(&datagram, to) {
-            // A probe for which there is no route just now is lost like any other.
-            Err(error) if matches!(error.kind(), HostUnreachable | NetworkUnreachable) => {}
-            sent => drop(sent.with_context(|| format!("cannot send to {to}"))?),
-        }
+        send_or_lose(&self.socket, &datagram, to)?;
         let left = self.departures().into_iter().find(|&at| at >= before.at);
         Ok(left.map_or(before, |at| Stamp { at, by_kernel: true }))
     }
@@ -180,6 +175,17 @@ impl EchoSocket {
         self.buffer[..PROBE_LEN].copy_from_slice(&Probe { reflection, ..received.probe }.encode());
         // A reply that cannot be sent shows as loss at the prober.
         let _ = self.socket.send_to(&self.buffer[..received.length], received.from);
+    }
+}
+
+/// A datagram that finds no route or no room in this node's queue is lost like any other.
+pub fn send_or_lose(socket: &UdpSocket, datagram: &[u8], to: SocketAddrV4) -> Result<()> {
+    // A blackhole route gives EINVAL, and a firewall EPERM.
+    use Errno::{EAGAIN, EHOSTUNREACH, EINVAL, ENETDOWN, ENETUNREACH, ENOBUFS, EPERM};
+    let Err(error) = socket.send_to(datagram, to) else { return Ok(()) };
+    match error.raw_os_error().map(Errno::from_raw) {
+        Some(EAGAIN | EHOSTUNREACH | EINVAL | ENETDOWN | ENETUNREACH | ENOBUFS | EPERM) => Ok(()),
+        _ => Err(error).with_context(|| format!("cannot send to {to}")),
     }
 }
 

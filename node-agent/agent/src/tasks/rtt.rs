@@ -27,6 +27,12 @@ pub struct Task {
     interval_ns: u64,
     /// How long to wait for replies after the last probe.
     patience_ms: u32,
+    /// The wait grows with the round trips that are seen.
+    #[serde(default)]
+    adapts: bool,
+    /// The experiment itself may lose every probe, so that is a result and no failure.
+    #[serde(default)]
+    may_lose_all: bool,
 }
 
 pub enum Rtt {
@@ -44,6 +50,9 @@ pub struct Prober {
     judged: usize,
     overdue: u32,
     last_rtt: Option<Duration>,
+    longest_rtt: Duration,
+    /// For replies, after the last probe.
+    waited: Option<Duration>,
     jitter_seconds: f64,
 }
 
@@ -68,6 +77,8 @@ impl Task {
                 judged: 0,
                 overdue: 0,
                 last_rtt: None,
+                longest_rtt: scene.stage.round_trip(),
+                waited: None,
                 jitter_seconds: 0.0,
             }),
         })
@@ -87,6 +98,7 @@ impl Activity for Rtt {
             Self::Reflector(service) => findings.note("reflected", service.stop()?),
             Self::Prober(prober) => {
                 findings.samples = prober.probes.into_iter().map(|sent| sent.sample).collect();
+                findings.note("waited_ms", prober.waited.map(millis))?;
                 findings.note("duplicates", prober.duplicates)
             }
         }
@@ -117,12 +129,24 @@ impl Prober {
                 detail: BTreeMap::from([("late_ms".to_owned(), millis(moment - due))]),
             };
             self.probes.push(Sent { stamp, moment, sample });
-            self.publish_loss(scene, patience);
+            self.publish_loss(scene, patience.max(self.longest_rtt));
         }
-        self.listen(scene, Instant::now() + patience)?;
+        let (last, mut waited) = (Instant::now(), Duration::ZERO);
+        // A reply that comes meanwhile may show that the path takes longer still.
+        while self.replies < count && waited < self.patience(scene, last) {
+            waited = self.patience(scene, last);
+            self.listen(scene, last + waited)?;
+        }
+        self.waited = Some(last.elapsed());
         self.publish_loss(scene, Duration::ZERO);
-        ensure!(self.replies > 0, "none of the {count} probes came back");
+        ensure!(self.replies > 0 || self.task.may_lose_all, "none of the {count} probes came back");
         Ok(())
+    }
+
+    fn patience(&self, scene: &Scene, last: Instant) -> Duration {
+        let seen = if self.task.adapts { self.longest_rtt * 3 / 2 } else { Duration::ZERO };
+        let planned = Duration::from_millis(self.task.patience_ms.into());
+        planned.max(seen).min(scene.last_moment().saturating_duration_since(last))
     }
 
     /// A probe counts once it is answered or overdue.
@@ -182,6 +206,7 @@ impl Prober {
         ];
         sent.sample.detail.extend(detail.map(|(name, value)| (name.to_owned(), value)));
         self.replies += 1;
+        self.longest_rtt = self.longest_rtt.max(rtt);
         self.overdue -= u32::from((received.probe.sequence as usize) < self.judged);
 
         scene.node.gauges.set("rtt_seconds", rtt.as_secs_f64());
