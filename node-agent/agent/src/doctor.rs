@@ -5,7 +5,7 @@ use std::fs::File;
 use anyhow::{Result, ensure};
 
 use crate::config::{Equipment, Permission};
-use crate::host::inventory::{content, field};
+use crate::host::inventory::{content, field, iperf3_version};
 use crate::host::{InterfaceName, process};
 use crate::programs;
 use crate::radio::{self, Owner, iw};
@@ -109,6 +109,7 @@ pub fn checks(
         always("relay", "probes, signs and relays in user space, with a neighbour filter"),
         always("crypto", "times cryptography"),
         always("dialogues", "signs contracts, and agrees on keys"),
+        always("flows", "sends and receives UDP and TCP flows by itself"),
         always("overlap", "takes measurements at the same time"),
         check("filter", filter()),
         check("timeline", filter().map(|_| "changes its links during a trial".to_owned())),
@@ -117,6 +118,7 @@ pub fn checks(
         check("routing", routing),
         check("tun", tun()),
         check("iperf3", program("iperf3", "iperf3")),
+        check("iperf3-udp", iperf3_for_udp()),
         check("babeld", filter().and_then(|_| program("babeld", "babeld"))),
     ];
     if !is_virtual {
@@ -151,6 +153,21 @@ fn commands(equipment: &Equipment, is_virtual: bool) -> Finding {
         Ok(()) => Ok("runs users' programs, without privileges".to_owned()),
         Err(error) => lack(error.to_string(), ""),
     }
+}
+
+fn iperf3_for_udp() -> Finding {
+    program("iperf3", "iperf3")?;
+    let said = iperf3_version().unwrap_or_default();
+    let version = said.split_whitespace().nth(1).unwrap_or("of unknown version");
+    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).map(str::parse::<u32>);
+    let flaw = match (numbers.next(), numbers.next()) {
+        (Some(Ok(3)), Some(Ok(16 | 17))) => "keeps a core busy for a whole UDP flow",
+        (Some(Ok(major)), Some(Ok(minor))) if (major, minor) >= (3, 11) => {
+            return Ok(format!("iperf3 {version} can measure UDP"));
+        }
+        _ => "does not give the receiver's totals for UDP",
+    };
+    lack(format!("iperf3 {version} {flaw}"), "leave `tool` out, or install iperf3 3.18 or later")
 }
 
 fn privileges() -> Result<(), Lack> {

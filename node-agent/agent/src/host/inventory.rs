@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::sync::OnceLock;
 
 use super::process;
 use crate::wire::{Check, Inventory};
@@ -22,7 +23,7 @@ pub fn take(checks: Vec<Check>) -> Inventory {
         ("kernel", system.map(|system| text(system.release()))),
         ("os", field("/etc/os-release", "PRETTY_NAME", '=')),
         ("openssl", Some(hoplab_crypto::openssl_version().to_owned())),
-        ("iperf3", version_of("iperf3")),
+        ("iperf3", iperf3_version()),
         ("nftables", version_of("nft")),
     ]);
     Inventory { hardware, versions, checks }
@@ -44,4 +45,10 @@ pub fn field(path: &str, key: &str, separator: char) -> Option<String> {
 
 fn version_of(program: &str) -> Option<String> {
     Some(process::run(program, &["--version"], "").ok()?.lines().next()?.to_owned())
+}
+
+/// Asked once, since hundreds of virtual nodes start at the same time.
+pub fn iperf3_version() -> Option<String> {
+    static VERSION: OnceLock<Option<String>> = OnceLock::new();
+    VERSION.get_or_init(|| version_of("iperf3")).clone()
 }

@@ -11,13 +11,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use socket2::{Domain, Socket, Type};
 
-use super::{Activity, Findings, Scene, Side};
-use crate::host::process::Child;
+use super::{Activity, Findings, Scene, Side, tcp};
+use crate::host::process::{self, Child};
 use crate::signal::readable;
 use crate::wire::Sample;
 
 /// The server's time to end after the client has.
 const LINGER: Duration = Duration::from_secs(3);
+const CONNECTING: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -26,6 +27,22 @@ pub struct Task {
     port: u16,
     seconds: u32,
     udp: Option<Udp>,
+    tcp: Option<Tcp>,
+    #[serde(default)]
+    dscp: u8,
+    sample_ms: Option<u32>,
+    /// How much longer than on a fast path each of iperf3's own exchanges may take.
+    #[serde(default)]
+    exchange_ms: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Tcp {
+    /// `None`: CUBIC, or else the node's default if it will not give that.
+    congestion: Option<String>,
+    streams: u16,
+    /// From version 3.16 on, iperf3 counts only the whole blocks that it has received.
+    block_bytes: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,12 +74,17 @@ impl Task {
         Ok(Flow { task: self.clone(), server, report: None })
     }
 
+    fn exchange(&self, scene: &Scene) -> Duration {
+        Duration::from_millis(self.exchange_ms.into()).max(2 * scene.stage.round_trip())
+    }
+
     fn spawn(&self, scene: &Scene) -> Result<Child> {
         let mut arguments = vec![
             "--json".to_owned(),
             format!("--bind={}", scene.address()),
             format!("--port={}", self.port),
         ];
+        arguments.extend(self.sample_ms.map(|ms| format!("--interval={}", f64::from(ms) / 1e3)));
         if self.side == Side::Server {
             arguments.extend(["--server".to_owned(), "--one-off".to_owned()]);
             return Child::spawn("iperf3", &arguments);
@@ -70,8 +92,19 @@ impl Task {
         arguments.extend([
             format!("--client={}", self.server),
             format!("--time={}", self.seconds),
-            "--connect-timeout=5000".to_owned(),
+            format!("--connect-timeout={}", (CONNECTING + self.exchange(scene)).as_millis()),
         ]);
+        arguments.extend((self.dscp > 0).then(|| format!("--tos={}", self.dscp << 2)));
+        if let Some(Tcp { congestion, streams, block_bytes }) = &self.tcp {
+            // iperf3 fails if the kernel refuses an algorithm, so a socket of our own asks first.
+            let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+            let congestion = tcp::choose_congestion_control(&socket, congestion.as_deref())?;
+            arguments.extend([
+                format!("--congestion={congestion}"),
+                format!("--parallel={streams}"),
+                format!("--length={block_bytes}"),
+            ]);
+        }
         if let Some(Udp { rate_bps, size }) = self.udp {
             arguments.extend([
                 "--udp".to_owned(),
@@ -86,19 +119,27 @@ impl Task {
 impl Activity for Flow {
     fn run(&mut self, scene: &Scene) -> Result<()> {
         if self.task.side == Side::Client {
-            self.report = Some(collect(&mut self.task.spawn(scene)?, scene, None)?);
+            let mut client = self.task.spawn(scene)?;
+            let report = collect(&mut client, scene, None);
+            let sending = report.as_ref().map_or(Some(Duration::ZERO), cpu_time_while_sending);
+            process::charge_to_instrument(
+                sending.map_or(Duration::ZERO, |own| client.cpu_time.saturating_sub(own)),
+            );
+            self.report = Some(report?);
         }
         Ok(())
     }
 
     fn finish(mut self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
         if let Some(server) = &mut self.server {
-            self.report = Some(collect(server, scene, Some(Instant::now() + LINGER))?);
+            let until = Instant::now() + LINGER + self.task.exchange(scene);
+            self.report = Some(collect(server, scene, Some(until))?);
         }
         let Some(report) = self.report else { return Ok(()) };
         let metric = if self.server.is_some() { "received_bps" } else { "sent_bps" };
         findings.samples = interval_samples(&report, scene.step, metric);
         findings.note("end", &report["end"])?;
+        findings.note("round_trip_ms", scene.stage.round_trip().as_secs_f64() * 1e3)?;
 
         let received = &report["end"]["sum_received"];
         if let (Side::Server, Some(goodput)) =
@@ -111,6 +152,14 @@ impl Activity for Flow {
         }
         Ok(())
     }
+}
+
+/// iperf3 notes its share of a core when it stops sending. After that it only waits for the
+/// server's results, and some versions do so in a busy loop.
+fn cpu_time_while_sending(report: &Value) -> Option<Duration> {
+    let percent = report["end"]["cpu_utilization_percent"]["host_total"].as_f64()?;
+    let seconds = report["end"]["sum_sent"]["seconds"].as_f64()?;
+    Duration::try_from_secs_f64(percent / 100.0 * seconds).ok()
 }
 
 /// Connecting would use up a one-off server, and Android hides the list of sockets. Of two sockets

@@ -4,6 +4,7 @@ mod command;
 mod crypto;
 mod dialogue;
 mod echo;
+mod flow;
 mod http;
 mod iperf;
 mod messages;
@@ -12,12 +13,13 @@ mod prove_links;
 mod prove_paths;
 mod rtt;
 mod survey;
+mod tcp;
 mod timeline;
 
 use std::net::{Ipv4Addr, SocketAddrV4};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use nix::poll::PollFd;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -27,10 +29,13 @@ use crate::credentials::Keyring;
 use crate::path::Loopback;
 use crate::programs::Workshop;
 use crate::recorder::Recorder;
-use crate::signal::{Signal, Wake, writable};
+use crate::signal::{Signal, poll_until, readable, writable};
 use crate::stage::Stage;
 use crate::wire::{Plan, Sample};
 use crate::worker::Node;
+
+/// What a task leaves itself to end in good order before its deadline.
+const WRAPPING_UP: Duration = Duration::from_secs(1);
 
 macro_rules! registry {
     ($($name:literal => $variant:ident($task:ty),)*) => {
@@ -61,6 +66,7 @@ registry! {
     "prove_links" => ProveLinks(prove_links::Task),
     "prove_paths" => ProvePaths(prove_paths::Task),
     "rtt" => Rtt(rtt::Task),
+    "flow" => Flow(flow::Task),
     "iperf" => Iperf(iperf::Task),
     "http" => Http(http::Task),
     "crypto" => Crypto(crypto::Task),
@@ -160,12 +166,22 @@ impl Scene<'_> {
     /// Says whether `watched` became ready before `until`. Fails at the step's deadline, and when
     /// the lease ends.
     pub fn wait(&self, watched: Option<PollFd>, until: Option<Instant>) -> Result<bool> {
-        let until = until.map_or(self.deadline, |until| until.min(self.deadline));
-        match self.halt.wait(watched, Some(until))? {
-            Wake::Raised => bail!("stopped before the end"),
-            _ if Instant::now() >= self.deadline => bail!("it did not finish in time"),
-            wake => Ok(wake == Wake::Ready),
-        }
+        Ok(self.wait_for_any(watched.into_iter().collect(), until)?.contains(&true))
+    }
+
+    /// As `wait`, and says of each whether it is ready.
+    pub fn wait_for_any(&self, watched: Vec<PollFd>, until: Option<Instant>) -> Result<Vec<bool>> {
+        let mut watched = [vec![readable(self.halt)], watched].concat();
+        poll_until(&mut watched, Some(until.map_or(self.deadline, |at| at.min(self.deadline))))?;
+        let mut ready = watched.iter().map(|each| each.any() != Some(false));
+        ensure!(ready.next() == Some(false), "stopped before the end");
+        ensure!(Instant::now() < self.deadline, "it did not finish in time");
+        Ok(ready.collect())
+    }
+
+    /// A task that waits for stragglers gives up then, and says so in its facts.
+    pub fn last_moment(&self) -> Instant {
+        self.deadline - WRAPPING_UP
     }
 }
 
