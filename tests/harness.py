@@ -16,6 +16,7 @@ import psutil
 BIN = Path(sys.executable).parent
 PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
 CHAIN = {"name": "chain", "nodes": list("abcd"), "topology": {"chain": list("abcd")}}
+PAIR = {"nodes": ["a", "d"], "topology": {"chain": ["a", "d"]}}
 ODD_NAME = "<script>alert(1)</script> '; drop =1+1 Küche 📡 $x$ 50% \\bad{"
 
 
@@ -25,6 +26,11 @@ def rtt(count=20, interval="5ms", **more):
 
 def flow(kind, **more):
     return {"type": kind, "from": "a", "to": "d"} | more
+
+
+def only(run):
+    [trial] = run["trials"]
+    return trial
 
 
 def eventually(condition, seconds=60):
@@ -80,7 +86,7 @@ class Hoplab:
 
     def finish(self, process, status=0):
         stdout, stderr = process.communicate(timeout=200)
-        assert status in (None, process.returncode), stdout + stderr
+        assert status in (None, process.returncode), stdout[:3000] + stderr
         assert "Traceback" not in stderr, stderr
         return subprocess.CompletedProcess(process.args, status, stdout, stderr)
 

@@ -4,16 +4,9 @@ import re
 
 import pytest
 
-from tests.harness import despite_a_stall, flow, rtt
+from tests.harness import PAIR, despite_a_stall, flow, only, rtt
 
 pytestmark = pytest.mark.alone
-
-PAIR = {"nodes": ["a", "d"], "topology": {"chain": ["a", "d"]}}
-
-
-def only(run):
-    [trial] = run["trials"]
-    return trial
 
 
 def test_rate_and_delay_come_out_as_set(hoplab):

@@ -65,7 +65,6 @@ def test_a_firewall_that_blocks_forwarding_is_caught_though_every_link_is_fine(h
 
 
 def test_a_flow_that_moves_nothing_fails_its_trial_and_the_run_goes_on(hoplab):
-    # iperf3's own set-up datagram is short, and gets through.
     with firewall(hoplab.agent("v2").pid, "ip", "forward", "udp length 308 drop"):
         measure = [flow("udp", duration="1s", rate="100kbit/s", size="$size")]
         run = hoplab.run(status=1, measure=measure, sweep={"size": [300, 400]})

@@ -20,7 +20,8 @@ from tests.harness import Hoplab, eventually, flow, rtt
 pytestmark = pytest.mark.slow
 COUNT = int(os.environ.get("HOPLAB_FAULTS", len(FAULTS)))
 SEED = int(os.environ.get("HOPLAB_FAULT_SEED", 1))
-PROBES, STREAM = rtt(20, "10ms"), flow("udp", rate="1Mbit/s", size=500, duration="1s")
+PROBES = rtt(20, "10ms")
+STREAM = flow("udp", rate="1Mbit/s", size=500, duration="1s", tool="iperf3")
 EXPERIMENT = {
     "name": "faults",
     "nodes": list("abd"),

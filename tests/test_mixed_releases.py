@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import flow, rtt
+from tests.harness import flow, inside, rtt
 from tests.room import Room
 
 pytestmark = pytest.mark.slow
@@ -49,8 +49,22 @@ def test_its_agent_takes_every_kind_of_flow_beside_todays(room):
     ]
     run = room.hoplab.run(**CHAIN, protocol="$p", sweep={"p": ["plain", "scp"]}, measure=measure)
     assert [len(trial["measurements"]) for trial in run["trials"]] == [6, 6]
+    _, tcp, udp, *_ = run["trials"][0]["measurements"]
+    host = inside(room.nodes["old"], "cat", "/proc/sys/net/ipv4/tcp_congestion_control").stdout
+    assert (tcp["tool"], tcp["congestion_control"], udp["tool"]) == (
+        "iperf3",
+        host.strip(),
+        "iperf3",
+    )
     room.hoplab("export", "latest", "-o", bundle := room.folder / "mixed.hoplab")
     assert room.hoplab.json("verify", bundle)["recomputed"]
+    assert room.hoplab.json("replay", "latest")["status"] == "succeeded"
+
+
+@pytest.mark.parametrize("key", [{"tool": "agent"}, {"congestion": "reno"}, {"streams": 2}])
+def test_a_key_that_its_agent_would_ignore_is_refused(room, key):
+    file = room.hoplab.write(CHAIN | {"measure": [flow("tcp", **key)]})
+    assert "old lacks flows (upgrade its agent)" in room.hoplab("run", file, status=2).stderr
 
 
 def test_its_command_runs_shows_and_exports_a_bundle(room):

@@ -87,7 +87,8 @@ def test_its_bundle_is_verified_imported_and_reported(release, hoplab, tmp_path)
 
 @pytest.mark.parametrize(("name", "version"), [("resumed", 2), ("run", 3), ("long-delay", 3)])
 def test_bundles_of_each_format_are_authentic(fresh, name, version):
-    assert format_of(bundle := LATEST / f"{name}.hoplab") == version
+    bundle = LATEST / f"{name}.hoplab"
+    assert format_of(bundle) == version
     found = fresh.json("verify", bundle)
     assert (found["verified"], found["authentic"], found["analysis"]) == (True, True, 1)
 

@@ -30,9 +30,7 @@ def test_flows_share_their_time_and_the_first_has_the_cost(hoplab):
     assert trial["measurements"][1]["throughput_bps"] > 0
     assert trial["ledger"]["balanced"] and trial["energy"]["joules"] > 0
     said = map(json.loads, hoplab("logs", run["id"], "--role=a", "--json").stdout.splitlines())
-    begun = [
-        datetime.fromisoformat(e["time"]) for e in said if e["text"].endswith(("iperf", "rtt"))
-    ]
+    begun = [datetime.fromisoformat(e["time"]) for e in said if e["text"].endswith(("flow", "rtt"))]
     _, with_it, delayed, next_one = ((each - begun[0]).total_seconds() for each in begun)
     assert with_it < 0.4 < delayed < 2 < next_one
     assert trial["measurements"][3]["breakdown"]["probes"] == 5

@@ -65,6 +65,8 @@ def test_the_agent_reads_and_writes_every_field_of_every_document(kind):
     adapter = TypeAdapter(DOCUMENTS[kind])
     examples = Examples(adapter.json_schema())
     documents = [examples.draw() for _ in range(2000)]
+    while examples.unused and len(documents) < 20_000:
+        documents.append(examples.draw())
     assert not examples.unused
     for document in documents:
         assert json.loads(adapter.dump_json(adapter.validate_python(document))) == document

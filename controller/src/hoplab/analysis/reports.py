@@ -65,7 +65,8 @@ class NodeReport:
     def evidence(self, step: int) -> Evidence:
         holding = (batch for batch in self._batches if step in batch.sampled_steps)
         samples = [each for batch in holding for each in batch.samples() if each.step == step]
-        return Evidence(self.facts(step), samples, str(self.plan.network.address))
+        address, task = str(self.plan.network.address), self.plan.steps[step].task
+        return Evidence(self.facts(step), samples, address, task=task, on_path=bool(self.plan.path))
 
     def counters(self, steps: range) -> dict[int, Counters]:
         counted = enumerate(self.end.packets if self.end else [])

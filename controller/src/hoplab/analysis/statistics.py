@@ -46,3 +46,9 @@ def count_reordered(sequence_numbers: Sequence[int]) -> int:
     """RFC 4737: packets that arrive after one with a higher number."""
     highest = accumulate(sequence_numbers, max)
     return sum(number < peak for number, peak in zip(sequence_numbers, highest, strict=True))
+
+
+def fairness(rates: Sequence[float]) -> float | None:
+    """Jain's index: 1 if all are equal, and 1/n if one has everything."""
+    squares = sum(rate**2 for rate in rates)
+    return sum(rates) ** 2 / (len(rates) * squares) if squares else None

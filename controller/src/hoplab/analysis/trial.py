@@ -1,31 +1,27 @@
 """A trial's outcome, from the batches that its nodes signed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from hoplab.analysis import nodes
 from hoplab.analysis.accounts import AirTally
 from hoplab.analysis.cheats import cheat_results
 from hoplab.analysis.conditions import spoilers
 from hoplab.analysis.emulation import assess
-from hoplab.analysis.energy import WINS, model_of
-from hoplab.analysis.metering import above_idle, doubts, metered
+from hoplab.analysis.energy import model_of
+from hoplab.analysis.measured import errors_in, measured
+from hoplab.analysis.metering import doubts
 from hoplab.analysis.proof import describe_faults, judge_topology
 from hoplab.analysis.radio import radio_result, routing_result
 from hoplab.analysis.reports import Filed, NodeReport
-from hoplab.analysis.result import MeasurementResult, Outcome, OutputFile, Status
-from hoplab.analysis.timing import breakdown
+from hoplab.analysis.result import Outcome, OutputFile, Status
 from hoplab.analysis.versions import ANALYSIS
 from hoplab.ledger.books import Books
-from hoplab.measurements.base import Measurement
 from hoplab.plan.layout import Script
 from hoplab.plan.setting import as_forwarded
 from hoplab.spec.device import Device
 from hoplab.spec.experiment import Experiment, Point
-from hoplab.spec.profiles import built_in
 from hoplab.wire.plan import Plan
-
-_MOST_ERRORS = 4
 
 
 @dataclass(frozen=True)
@@ -77,11 +73,8 @@ def judge(
         warnings.append(
             "a node has no privileges, so the agents relayed, as with pass, and not the kernels"
         )
-    for index, step in enumerate(script.measurements):
-        if not any(step in report.steps for report in reports.values()):
-            break
-        label = f"measure[{index}] ({point.measure[index].type})"
-        result, own = _measurement(point, point.measure[index], step, reports, devices)
+    for index, (result, own) in enumerate(measured(point, reports, devices, air)):
+        step, label = script.measurements[index], f"measure[{index}] ({result.type})"
         if index in emulated.withheld:
             result = result.model_copy(update=dict.fromkeys(point.measure[index].timed_figures))
         result.cost = nodes.cost(spenders.values(), step)
@@ -93,7 +86,7 @@ def judge(
         errors += [f"{label}: {result.error}"] if result.error else []
     if not topology.verified:
         proof_steps = [step for steps in script.proofs.values() for step in steps]
-        causes = [error for step in proof_steps for error in _errors(reports, step)]
+        causes = [error for step in proof_steps for error in errors_in(reports, step)]
         errors += [f"the proof is incomplete: {'; '.join(causes) or 'a node did not report'}"]
 
     counters = {role: report.counters(script.measurements) for role, report in reports.items()}
@@ -156,56 +149,6 @@ def _node_warnings(spenders: Mapping[str, nodes.Spender], steps: Sequence[int] |
         differ = f"energy comes from sources that differ ({', '.join(sorted(sources))})"
         warnings[f"{differ}, so the nodes' joules cannot be compared"] = None
     return list(warnings)
-
-
-def _errors(reports: Mapping[str, NodeReport], step: int) -> list[str]:
-    return [f"{role}: {error}" for role, report in reports.items() if (error := report.error(step))]
-
-
-def _first_few(errors: list[str]) -> str:
-    """In a large group, nearly all have the same to say."""
-    more = [f"and {len(errors) - _MOST_ERRORS} more"] * (len(errors) > _MOST_ERRORS)
-    # A party that failed says why, and the others only that it did.
-    return "; ".join([*sorted(errors, key=lambda e: e.endswith(" failed"))[:_MOST_ERRORS], *more])
-
-
-def _measurement(
-    point: Point,
-    measurement: Measurement,
-    step: int,
-    reports: Mapping[str, NodeReport],
-    devices: Mapping[str, Device],
-) -> tuple[MeasurementResult, list[str]]:
-    def joules(report: NodeReport) -> float | None:
-        found = metered(report, [step]) if step in report.steps else ""
-        return None if isinstance(found, str) else above_idle(found)
-
-    evidence = {
-        role: replace(
-            report.evidence(step),
-            topology=point.topology,
-            device=devices.get(role) or built_in(WINS.name),
-            joules=joules(report),
-            bit_rate=(point.medium.rate or point.medium.preset.rate) if point.medium else None,
-        )
-        for role, report in reports.items()
-    }
-    summary, parts = measurement.summarise(evidence), None
-    if measurement.traced:
-        [path] = measurement.paths
-        out, back = (point.topology.route(*way) or [] for way in (path, path[::-1]))
-        parts = breakdown(out, back, evidence)
-    result = MeasurementResult.model_validate(
-        measurement.model_dump(mode="json")
-        | summary.figures
-        | {
-            "error": _first_few(_errors(reports, step)) or summary.error,
-            "delivered_bytes": summary.delivered_bytes,
-            "cost": None,
-            "breakdown": parts,
-        }
-    )
-    return result, summary.warnings
 
 
 def verdict(trials: Mapping[int, tuple[Status, str | None]]) -> tuple[Status, str | None]:

@@ -26,7 +26,20 @@ class Change:
         return bool(re.fullmatch(f"({self.fields})", field))
 
 
-CORRECTED: tuple[Change, ...] = (Change(2, "warnings", "more conditions get a warning"),)
+CORRECTED = (
+    Change(2, "warnings", "more conditions get a warning"),
+    Change(
+        2,
+        r"(tcp|udp)\.(throughput_bps|seconds)",
+        "a flow's time no longer includes iperf3's own exchanges",
+    ),
+    Change(2, r"call\.jitter_ms", "a call's jitter goes by the order of arrival"),
+    Change(
+        2,
+        r"timeline\.changes\.\d+\.(recovery_ms|recovered|loss|hops)",
+        "probes that were in flight at a change count towards it",
+    ),
+)
 
 ADDED = (
     # Analysis 1 gained fields twice, so a result has all of such a group or none.
@@ -36,7 +49,12 @@ ADDED = (
         r"|nodes\.energy\.(joules_per_byte|reason|meter)",
     ),
     Change(1, r"files|topology\.during"),
-    Change(2, "analysis"),
+    Change(
+        2,
+        r"analysis|routing\.since|emulation\.air\.(sending|held_back|unfinished)"
+        r"|(tcp|udp)\.tool|(tcp|udp|http)\.fairness|http\.congestion_control"
+        r"|command\.default_congestion_control",
+    ),
 )
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +15,7 @@ from hoplab.files import home
 from hoplab.lab import grafana, medium, postgres, programs
 from hoplab.wire.messages import Check
 
-OPTIONAL = {"babeld", "grafana"}
+OPTIONAL = {"babeld", "grafana", "iperf3-udp"}
 
 
 def _check(ability: str, find: Callable[[], object]) -> Check:
@@ -30,11 +29,7 @@ def _check(ability: str, find: Callable[[], object]) -> Check:
 
 def _agent() -> str:
     path = programs.find_agent()
-    try:
-        said = subprocess.run([path, "--version"], capture_output=True, timeout=20).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        said = b""
-    if said.split() != [b"hoplab-agent", __version__.encode()]:
+    if programs.version_of(path).split() != ["hoplab-agent", __version__]:
         raise HoplabError(f"{path} is not agent {__version__}. {programs.GET_AGENT}")
     return path
 
@@ -68,6 +63,7 @@ def check_machine() -> list[Check]:
         "agent": _agent,
         "postgresql": partial(postgres.binaries, home() / "lab/postgres/data"),
         **{name: partial(programs.find, name) for name in names},
+        "iperf3-udp": programs.check_iperf3_for_udp,
         "grafana": lambda: grafana.installation()[0],
         "namespaces": _namespaces,
         "tun": _tun,

@@ -66,6 +66,9 @@ def check_fit(experiment: "Experiment") -> None:
         check_tun()
     if any(point.daemon and not point.daemon.program for point in experiment.points):
         programs.find("babeld")
+    steps = (step for point in experiment.points for step in point.measure)
+    if any(step.type == "udp" and getattr(step, "tool", None) == "iperf3" for step in steps):
+        programs.check_iperf3_for_udp()
 
 
 @contextlib.contextmanager

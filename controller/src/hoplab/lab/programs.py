@@ -6,12 +6,13 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hoplab.errors import HoplabError
+from hoplab.errors import BadInput, HoplabError
 
 _PACKAGES = {
     "ip": "iproute2",
@@ -141,3 +142,19 @@ async def stop(process: Process, how: signal.Signals = signal.SIGTERM, seconds: 
         except TimeoutError:
             process.kill()
     await process.wait()
+
+
+def version_of(path: str) -> str:
+    try:
+        said = subprocess.run([path, "--version"], capture_output=True, timeout=20).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return said.decode(errors="replace")
+
+
+def check_iperf3_for_udp() -> str:
+    from hoplab.wire.messages import iperf3_udp_flaw
+
+    if flaw := iperf3_udp_flaw(version_of(find("iperf3"))):
+        raise BadInput(f"{flaw}. Leave `tool` out, or install iperf3 3.18 or later.")
+    return "`tool: iperf3` can measure UDP"

@@ -9,7 +9,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from hoplab.spec.base import Role, Section, fold, rarely
+from hoplab.measurements.path import Load, Path
+from hoplab.spec.base import Name, Role, Section, fold, rarely
 from hoplab.spec.device import Device
 from hoplab.spec.radio import Radio
 from hoplab.spec.topology import Topology
@@ -54,6 +55,13 @@ class Site:
     """Each with the roles' networks."""
     proof_port: int
     """For the probes after a change."""
+    path: Path = field(default_factory=Path)
+    abilities: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """By role."""
+    on_path: bool = False
+    """The agents pass packets on, and not the kernels."""
+    signs: bool = False
+    virtual: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,11 @@ class Evidence:
     """Above idle, if it has a meter."""
     bit_rate: int | None = None
     """Of the experiment's medium."""
+    path: Path = field(default_factory=Path)
+    task: Task | None = None
+    """What it was told to do."""
+    on_path: bool = False
+    """The agents passed packets on, and not the kernels."""
 
     def of(self, metric: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.metric == metric]
@@ -107,14 +120,23 @@ class Column:
 
 class Measurement(Section):
     type: str
+    name: Name | None = rarely(None)
+    """Stands for it in tables and plots, and in `expect`."""
 
     task: ClassVar[TaskModel]
+    other_tasks: ClassVar[tuple[TaskModel, ...]] = ()
+    """Those that it may give in place of `task`."""
     columns: ClassVar[tuple[Column, ...]]
     """Those that get intervals. The first decides when `until` stops."""
     figures: ClassVar[tuple[str, ...]]
     """All the numbers in its result."""
     method: ClassVar[str]
     """A sentence for a report's methods. `{key}` stands for the values that the key had."""
+    circumstances: ClassVar[Mapping[str, str]] = {}
+    """The keys of its result that say what really ran, for `method` too. Each has the value that
+    stands in for a result without it."""
+    counts_bytes: ClassVar[bool] = True
+    """If not, `delivered_bytes` does not tell what its energy was spent on."""
     traced: ClassVar[bool] = False
     """Its packets are probes, whose way through each node is timed."""
     needs_topology: ClassVar[bool] = True
@@ -134,6 +156,10 @@ class Measurement(Section):
     @classmethod
     def figures_in(cls, result: Mapping[str, Any]) -> tuple[str, ...]:
         return cls.figures
+
+    @classmethod
+    def circumstances_in(cls, result: Mapping[str, Any]) -> dict[str, str]:
+        return {key: result.get(key) or unknown for key, unknown in cls.circumstances.items()}
 
     @property
     def joins(self) -> bool:
@@ -209,6 +235,14 @@ class Measurement(Section):
     def timeout_seconds(self) -> float:
         return self.expected_seconds + 20
 
+    def longest_seconds(self, path: Path) -> float:
+        """Its deadline on that path."""
+        return self.timeout_seconds
+
+    def offered(self, path: Path) -> Load | None:
+        """None if it never has more than a few packets under way, or runs alone."""
+        return None
+
     @abstractmethod
     def tasks(self, site: Site) -> dict[str, Task]:
         """By role. Roles that only relay are left out."""
@@ -261,9 +295,13 @@ class Flow(Overlapping, Between):
     def tasks(self, site: Site) -> dict[str, Task]:
         server = site.addresses[self.to]
         return {
-            self.source: self.task_for("client", server, site.port),
-            self.to: self.task_for("server", server, site.port),
+            self.source: self.fitted(self.task_for("client", server, site.port), site.path),
+            self.to: self.fitted(self.task_for("server", server, site.port), site.path),
         }
+
+    def fitted(self, task: Task, path: Path) -> Task:
+        """The task, with the waits that the path needs."""
+        return task
 
     @abstractmethod
     def task_for(self, side: Side, server: IPv4Address, port: int) -> Task: ...
@@ -275,11 +313,12 @@ def for_any_traffic(*, on_path: bool, relayed: bool) -> set[str]:
 
 
 class StreamFlow(Flow):
-    """One that needs TCP, which without privileges reaches only a neighbour, and unsigned."""
+    """Its ends need `programs` and privileges, unless their agents have flows of their own."""
 
     programs: ClassVar[frozenset[str]] = frozenset()
 
     def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
         if role not in (self.source, self.to):
             return set()
-        return {*self.programs, *for_any_traffic(on_path=on_path, relayed=relayed)}
+        otherwise = {*self.programs, *for_any_traffic(on_path=on_path, relayed=relayed)}
+        return {f"flows or {ability}" for ability in otherwise}

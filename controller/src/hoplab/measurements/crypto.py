@@ -71,6 +71,7 @@ class Crypto(Signing, Measurement):
 
     task = CryptoTask
     is_emulated = False
+    counts_bytes = False
     method = "Node {node} timed {schemes} in {count} interleaved iterations (loaded: {load})."
     figures = (*(f"{metric}.{name}" for metric in _METRICS for name in SPREAD), "failures")
     columns = (

@@ -6,12 +6,14 @@ from dataclasses import replace
 from ipaddress import IPv4Address
 
 from hoplab.chance import draw
+from hoplab.measurements.path import milliseconds
 from hoplab.plan import layout
 from hoplab.plan.network import networks
+from hoplab.plan.paths import air_round_trip
 from hoplab.plan.programs import programs_of
 from hoplab.plan.radios import leaves_controller, radios
 from hoplab.plan.setting import Setting, as_forwarded
-from hoplab.plan.steps import longest_seconds, steps
+from hoplab.plan.steps import longest_seconds, paths_in, reassembly_seconds, steps
 from hoplab.protocols.base import PathProtocol, SigningProtocol
 from hoplab.spec.device import Device
 from hoplab.spec.experiment import Experiment, Point, Trial
@@ -56,17 +58,18 @@ def build_plans(
     point, roles = trial.point, list(setting.nodes)
     network, paths = networks(setting, point), _packet_paths(setting, trial, now)
 
+    whole_trial = _whole_trial(setting, point)
+
     def certify(role: str, scheme: Scheme) -> Signed:
         address = paths[role].address if paths else setting.link_addresses[role]
-        return _certificate(
-            setting, role, address, scheme, range(now, now + _whole_trial(setting, point))
-        )
+        return _certificate(setting, role, address, scheme, range(now, now + whole_trial))
 
     radio, script = radios(setting, point, following), steps(setting, trial, certify)
     peers = None
     if leaves_controller(setting, point):
         key, seconds = secrets.token_bytes(32), longest_seconds(setting, point)
         peers = Peers(port=layout.PEERS_PORT, key=key, roles=roles, seconds=seconds)
+    reassembly = reassembly_seconds(point, paths_in(setting, point), roles)
     tag = draw(f"{setting.run}:{trial.index}", 4)
     return {
         role: Plan(
@@ -84,17 +87,24 @@ def build_plans(
             clock=clocks.get(role),
             programs=programs_of(setting, trial, role),
             capture=point.capture and point.capture.snap_at(role),
+            reassembly_s=reassembly,
         )
         for role in roles
     }
 
 
-def issue_certificate(setting: Setting, point: Point, role: str, now: int) -> Signed:
+def issue_certificate(
+    setting: Setting, point: Point, role: str, now: int, lifetime: int | None = None
+) -> Signed:
     """For the packet path."""
     assert point.protocol.scheme
-    lifetime = point.protocol.certificate_seconds or _whole_trial(setting, point)
+    lifetime = lifetime or _lifetime(setting, point)
     address = layout.path_addresses(setting.nodes)[role]
     return _certificate(setting, role, address, point.protocol.scheme, range(now, now + lifetime))
+
+
+def _lifetime(setting: Setting, point: Point) -> int:
+    return point.protocol.certificate_seconds or _whole_trial(setting, point)
 
 
 def _whole_trial(setting: Setting, point: Point) -> int:
@@ -132,11 +142,14 @@ def _packet_paths(setting: Setting, trial: Trial, now: int) -> dict[str, PacketP
         for role, ready in setting.nodes.items()
     ]
     signers = addresses if protocol.relays_sign else point.endpoints if protocol.scheme else []
-    issued = {role: issue_certificate(setting, point, role, now) for role in signers}
+    lifetime = _lifetime(setting, point)
+    issued = {role: issue_certificate(setting, point, role, now, lifetime) for role in signers}
     topologies = [point.topology, *(phase.topology for phase in point.phases)]
     longest = max(
         (len(t.route(*path) or []) for t in topologies for path in point.paths), default=2
     )
+
+    round_trip_ms = milliseconds(air_round_trip(paths_in(setting, point)))
 
     def misbehaviour(role: str) -> Misbehaviour | None:
         if role not in point.misbehave:
@@ -161,6 +174,7 @@ def _packet_paths(setting: Setting, trial: Trial, now: int) -> dict[str, PacketP
             misbehaviour=misbehaviour(role),
             device=_costs(setting.devices.get(role), protocol.scheme),
             without_tun=setting.user_space and "tun" not in setting.abilities[role],
+            round_trip_ms=round_trip_ms,
         )
         for role, address in addresses.items()
     }

@@ -1,13 +1,15 @@
 """A trial's steps for each role: proof, measurements, proof."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hoplab.chance import draw
 from hoplab.measurements.base import Site
+from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
 from hoplab.plan import layout
 from hoplab.plan.network import networks
+from hoplab.plan.paths import air_round_trip, paths_of
 from hoplab.plan.radios import adapters
 from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Point, Trial
@@ -18,6 +20,9 @@ from hoplab.wire.plan import ProveLinks, ProvePaths, Step, Target
 _PROOF_PATIENCE_MS = 2_000
 _REAL_PROOF_PATIENCE_MS = 10_000
 _PATIENCE_PER_LINK_MS = 2
+_PATIENCE_PER_HOP_MS = 20
+_REAL_PATIENCE_PER_HOP_MS = 3_000
+_MOST_PROOF_TRIES = 50
 _PROOF_SLACK_MS = 18_000
 _BABEL_HELLOS = 30
 _BABEL_SLACK_MS = 30_000
@@ -27,33 +32,69 @@ _WAY_BACK_MS = 45_000
 _RADIO_SECONDS = 150
 _METER_SETTLING_SECONDS = 10
 _ENDING_SECONDS = 3
+# After a measurement, a protocol's accounts get this long to settle.
+_SETTLING_ROUND_TRIPS = 4
+# Shorter than the kernel's, so that what one measurement leaves is gone early in the next.
+_REASSEMBLY_SECONDS, _USUAL_REASSEMBLY_SECONDS = 2, 30
+# Whatever a protocol takes of the MTU.
+_NEVER_FRAGMENTED = 512
 
 
-def _patience_ms(setting: Setting, point: Point) -> tuple[int, int]:
+def paths_in(setting: Setting, point: Point) -> list[Path]:
+    return paths_of(point, setting.devices, emulated=setting.virtual)
+
+
+def _patience_ms(setting: Setting, point: Point, paths: Sequence[Path]) -> tuple[int, int]:
     """For links, and for paths."""
     links = _PROOF_PATIENCE_MS if setting.virtual else _REAL_PROOF_PATIENCE_MS
     links = max(links, _PATIENCE_PER_LINK_MS * len(point.topology.pairs))
+    hops = max(len(path.hops) for path in paths)
+    by_path = hops * (_PATIENCE_PER_HOP_MS if setting.virtual else _REAL_PATIENCE_PER_HOP_MS)
+    if not setting.virtual:
+        # An emulated air lets proofs pass. On real nodes, a medium describes what they cross.
+        tries = max(path.tries(path.delivery(SEGMENT) ** 2, _MOST_PROOF_TRIES) for path in paths)
+        links += milliseconds(2 * tries * air_round_trip(paths))
     routing = _BABEL_SLACK_MS + _BABEL_HELLOS * point.daemon.hello // 10**6 if point.daemon else 0
-    way_back = _WAY_BACK_MS if point.daemon and point.phases else 0
-    return links, links + routing + way_back
+    way_back = _WAY_BACK_MS if point.daemon and (point.phases or point.medium) else 0
+    return links, links + by_path + routing + way_back
 
 
 def longest_seconds(setting: Setting, point: Point) -> int:
     """By when every node has given up on every step."""
-    proofs = 2 * sum(patience + _PROOF_SLACK_MS for patience in _patience_ms(setting, point))
+    paths = paths_in(setting, point)
+    proofs = 2 * sum(patience + _PROOF_SLACK_MS for patience in _patience_ms(setting, point, paths))
     rest = setting.idle_ms / 1000 + _METER_SETTLING_SECONDS if setting.idle_ms else 0
-    measuring = sum(step.delay_seconds + step.timeout_seconds for step in point.measure)
+    measuring = sum(
+        step.delay_seconds + step.longest_seconds(path)
+        for step, path in zip(point.measure, paths, strict=True)
+    )
+    measuring += len(paths) * _SETTLING_ROUND_TRIPS * air_round_trip(paths)
     measuring += sum(
         each.deadline / SECOND + _ENDING_SECONDS for each in (*point.setup, *point.services)
     )
-    return math.ceil(measuring + proofs / 1000 + rest + (0 if setting.virtual else _RADIO_SECONDS))
+    seconds = measuring + proofs / 1000 + rest + (0 if setting.virtual else _RADIO_SECONDS)
+    return min(math.ceil(seconds), 2**31)
+
+
+def reassembly_seconds(point: Point, paths: Sequence[Path], roles: Sequence[str]) -> int | None:
+    """None unless the trial may fragment datagrams."""
+    if any(point.programs_on(role) for role in roles):
+        return _USUAL_REASSEMBLY_SECONDS + math.ceil(air_round_trip(paths))
+    sizes = (
+        (step.datagram_size or 0, path) for step, path in zip(point.measure, paths, strict=True)
+    )
+    # Others' frames may come between the fragments.
+    turns = 2 * max(map(len, point.groups))
+    spreads = [turns * path.one_way(size) for size, path in sizes if size > _NEVER_FRAGMENTED]
+    return min(_REASSEMBLY_SECONDS + math.ceil(max(spreads)), LONGEST_SECONDS) if spreads else None
 
 
 def steps(
     setting: Setting, trial: Trial, certify: Callable[[str, Scheme], Signed]
 ) -> dict[str, list[Step]]:
     point, roles, on_link = trial.point, list(setting.nodes), setting.link_addresses
-    script, (links_ms, paths_ms) = layout.Script(len(point.measure)), _patience_ms(setting, point)
+    script, modelled = layout.Script(len(point.measure)), paths_in(setting, point)
+    links_ms, paths_ms = _patience_ms(setting, point, modelled)
     addresses = setting.traffic_addresses(point)
     by_role: dict[str, list[Step]] = {role: [] for role in roles}
 
@@ -63,6 +104,9 @@ def steps(
             by_role[role].append(Step(task=tasks.get(role), **shared))
 
     measured = point.paths
+    if not setting.virtual:
+        # The far end needs the round trip too, to know how long to wait.
+        measured = list(dict.fromkeys([*measured, *(path[::-1] for path in measured)]))
 
     def targets(role: str) -> list[Target]:
         routes = [point.topology.route(*path) for path in measured if path[0] == role]
@@ -83,7 +127,7 @@ def steps(
 
     prove("before")
     phases, needs = [(phase, networks(setting, point, phase)) for phase in point.phases], 0
-    for step, measurement in zip(script.measurements, point.measure, strict=True):
+    for step, measurement, path in zip(script.measurements, point.measure, modelled, strict=True):
         site = Site(
             addresses=addresses,
             port=script.port(trial.index, step),
@@ -94,13 +138,18 @@ def steps(
             seed=draw(f"{setting.seed}:{trial.index}:{step}", 4),
             phases=phases,
             proof_port=layout.TIMELINE_PORT,
+            path=path,
+            abilities=setting.abilities,
+            on_path=point.protocol.settings is not None,
+            signs=point.protocol.scheme is not None,
+            virtual=setting.virtual,
         )
         if not measurement.joins:
             needs = step if measurement.needs_topology else 0
         add(
             measurement.tasks(site),
             needs,
-            math.ceil((measurement.delay_seconds + measurement.timeout_seconds) * 1000),
+            milliseconds(measurement.delay_seconds + measurement.longest_seconds(path)),
             flow=measurement.traffic(site.port),
             alongside=measurement.joins,
             delay_ms=round(measurement.delay_seconds * 1000),

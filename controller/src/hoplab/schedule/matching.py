@@ -18,7 +18,9 @@ def is_asked_for(wish: Wish, node: Candidate) -> bool:
 
 
 def lacks(wish: Wish, node: Candidate) -> frozenset[str]:
-    return (wish.needs - OF_REAL_NODES if node.virtual else wish.needs) - node.abilities
+    """A need such as "flows or iperf3" is met by either."""
+    unmet = (wish.needs - OF_REAL_NODES if node.virtual else wish.needs) - node.abilities
+    return frozenset(need for need in unmet if node.abilities.isdisjoint(need.split(" or ")))
 
 
 class Pool:

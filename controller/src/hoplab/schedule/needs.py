@@ -1,7 +1,9 @@
 """What an experiment needs: abilities of each role's node, and time."""
 
+from hoplab.plan.paths import paths_of
 from hoplab.plan.radios import bluetooth_pairs, wifi_roles
 from hoplab.spec.experiment import Experiment, Point
+from hoplab.spec.units import SECOND
 
 PASSING = frozenset({"mains", "battery", "radios-on", "radios-off"})
 """States that can change while an agent runs."""
@@ -9,6 +11,7 @@ OF_REAL_NODES = PASSING | {"wifi", "ibss", "802.11s", "bluetooth"}
 """Virtual nodes are excused from these."""
 _SECONDS_PER_TRIAL = 2
 _SECONDS_FOR_RADIOS = 10
+_HELLOS_TO_CONVERGE = 5
 _SECONDS_FOR_THE_WAY_BACK = 20
 
 
@@ -16,10 +19,15 @@ def expected_seconds(experiment: Experiment, per_trial: float = _SECONDS_PER_TRI
     """A command counts with its deadline."""
 
     def trial(point: Point) -> float:
-        slow = point.daemon or (point.radio and point.radio.type != "existing")
+        slow = point.radio and point.radio.type != "existing"
         around = per_trial + (_SECONDS_FOR_RADIOS if slow else 0)
         around += _SECONDS_FOR_THE_WAY_BACK if point.daemon and point.phases else 0
-        ends = [step.delay_seconds + step.expected_seconds for step in point.measure]
+        around += _HELLOS_TO_CONVERGE * point.daemon.hello / SECOND if point.daemon else 0
+        paths = paths_of(point, experiment.devices, emulated=True)
+        ends = [
+            step.delay_seconds + step.expected_seconds + path.round_trip() + path.backlog
+            for step, path in zip(point.measure, paths, strict=True)
+        ]
         return around + sum(max(ends[index] for index in group) for group in point.groups)
 
     return sum(map(trial, experiment.points)) * experiment.most_repeats

@@ -8,6 +8,7 @@ from hoplab.schedule.bands import MACHINE, Claim
 from hoplab.schedule.facts import Booking, Candidate, Request, Wish
 from hoplab.schedule.matching import Pool, is_asked_for, lacks
 from hoplab.schedule.needs import PASSING
+from hoplab.wire.messages import iperf3_udp_flaw
 
 _MOST = 8
 _CHANGES = {
@@ -85,6 +86,10 @@ def _role(role: str, wish: Wish) -> str:
 
 def _lack(node: Candidate, ability: str) -> str:
     why = "upgrade its agent"
+    if "iperf3-udp" in ability and (
+        flaw := iperf3_udp_flaw(node.inventory.versions.get("iperf3", ""))
+    ):
+        why = f"{flaw}; {why}, or iperf3"
     if check := next((c for c in node.inventory.checks if c.ability == ability), None):
         why = check.detail + (f"; fix: {check.fix}" if check.fix else "")
     return f"{node.name} lacks {ability} ({why})"

@@ -1,5 +1,6 @@
 """The messages on an agent's WebSocket, one JSON document per text frame."""
 
+import re
 from ipaddress import IPv4Address
 from typing import Annotated, Literal
 
@@ -22,6 +23,16 @@ class Check(Wire):
     fix: str | None = None
 
 
+def iperf3_udp_flaw(version: str) -> str | None:
+    """Why the iperf3 that prints this version cannot measure UDP."""
+    if not (found := re.match(r"iperf (\d+)\.(\d+)", version)):
+        return None
+    if (number := (int(found[1]), int(found[2]))) < (3, 11):
+        return f"iperf3 {found[1]}.{found[2]} does not give the receiver's totals for UDP"
+    is_busy = number in ((3, 16), (3, 17))
+    return f"iperf3 3.{number[1]} keeps a core busy for a whole UDP flow" if is_busy else None
+
+
 class Inventory(Wire):
     hardware: dict[str, str]
     versions: dict[str, str]
@@ -31,7 +42,11 @@ class Inventory(Wire):
     def abilities(self) -> frozenset[str]:
         # An agent that makes no checks is one that runs only as root.
         found = (check.ability for check in self.checks if check.found)
-        return frozenset(found if self.checks else ("filter", "tun", "iperf3"))
+        able = frozenset(found if self.checks else ("filter", "tun", "iperf3"))
+        # An agent from before its own flows does not look at iperf3's version itself.
+        unchecked = "iperf3" in able and "flows" not in able
+        fits_udp = unchecked and not iperf3_udp_flaw(self.versions.get("iperf3", ""))
+        return able | {"iperf3-udp"} if fits_udp else able
 
 
 class Link(Wire):
