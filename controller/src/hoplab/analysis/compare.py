@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from hoplab.analysis import circumstances
 from hoplab.analysis.conclusions import Comparison, Difference, RunComparison
 from hoplab.analysis.intervals import estimate, unpaired_difference
 from hoplab.analysis.result import RunResult
@@ -89,6 +90,7 @@ def _circumstances(run: RunResult, points: list[int]) -> dict[str, str]:
     facts = {
         "controller": run.controller_version,
         "analysis": run.analysis,
+        "ran": circumstances.of_run(run),
         "nodes": {role: node.model_dump(mode="json") for role, node in run.nodes.items()},
         "devices": run.experiment.get("devices", {}),
         "points": [run.experiment["points"][number] for number in points],

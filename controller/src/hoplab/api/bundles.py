@@ -12,6 +12,7 @@ from uuid import UUID, uuid4
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
+from hoplab.analysis.circumstances import as_it_ran
 from hoplab.analysis.result import UNFINISHED, Player, RunProgress
 from hoplab.api.context import Body, Controller, Experimenter, Parts
 from hoplab.api.runs import RunId, enqueue
@@ -53,10 +54,16 @@ async def replay(parts: Parts, caller: Experimenter, run_id: RunId, options: Rep
             "Read them with `hoplab files --inputs`, and then replay it with --allow-commands"
         )
     online = [Player.of(agent.hello) for agent in parts.dispatcher.fleet.online]
+    today = {node.public_key: node.abilities for node in online}
+    outdated = [
+        role
+        for role, node in original.nodes.items()
+        if not options.virtual and "flows" not in today.get(node.public_key, ["flows"])
+    ]
     entry = queue.Entry(
         options.id or uuid4(),
         await parts.database(history.source, run_id),
-        experiment,
+        as_it_ran(experiment, original, outdated),
         options.virtual,
         options.priority,
         replay_of=str(run_id),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from hoplab.analysis import circumstances
 from hoplab.analysis.conclusions import ExpectationResult
 from hoplab.analysis.emulation import RAN_LATE
 from hoplab.analysis.result import RunResult
@@ -63,7 +64,16 @@ def miss(each: ExpectationResult) -> str:
     return f"expect[{each.expectation}]: {each.figure}{place} {found}; expected {wanted}{point}"
 
 
+def what_ran(run: RunResult) -> Iterator[str]:
+    for kind, found in circumstances.of_run(run).items():
+        words = (f"{key.replace('_', ' ')} {value}" for key, value in found.items())
+        yield f"{kind}: {', '.join(words)}."
+    if any(trial.routing and trial.emulation for trial in run.trials):
+        yield "Routes converged before the emulated medium applied."
+
+
 def sources(run: RunResult) -> Iterator[str]:
+    yield from what_ran(run)
     for name, options in settled_params(run.trials).items():
         if options:
             yield f"Wherever it applies, {name} has {describe(options)}."

@@ -37,6 +37,7 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
     yield from render_proofs(run.trials)
     if whole and run.replay_of in study.names():
         yield from paper_table(run.replay_of, run.comparison)
+        yield from (text(note, "dim") for note in remarks.what_ran(run))
         yield _hint(run)
     elif tables := list(figure_tables(run.trials)):
         for grid in tables:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from hoplab.analysis.circumstances import of_result
 from hoplab.report.paper.cases import Sweep
 from hoplab.report.site import describe_radio
 from hoplab.spec.experiment import Point
@@ -10,6 +11,10 @@ from hoplab.spec.problems import describe
 from hoplab.spec.programs import Program
 
 _MOST_LISTED = 6
+_CONVERGING = {
+    "links_up": "the moment when the running daemons could first hear each other",
+    "daemon_start": "the daemons' start",
+}
 _FORWARDING = {"plain": "the kernel (unsigned)", "pass": "the agents (unsigned)"}
 
 
@@ -79,6 +84,9 @@ def _topology(sweep: Sweep, points: list[Point]) -> Iterator[str]:
     routes = _listed(map(_routes, points), "or")
     forced = f", forced by filtering {how}" * bool(how)
     yield f"The topology was {_listed(map(_shape, points), 'or')} with {routes}{forced}."
+    for since in dict.fromkeys(trial.routing.since for trial in trials if trial.routing):
+        until = "until every node had a route to every other, with no emulated medium"
+        yield f"The time to converge ran from {_CONVERGING[since]} {until}."
     proven = (
         f"{sum(trial.topology.verified for trial in trials)} of {_counted(len(trials), 'trial')}"
     )
@@ -99,7 +107,7 @@ def _forwarding(point: Point) -> str:
 
 def _measurements(sweep: Sweep) -> Iterator[str]:
     for cases in sweep.by_type.values():
-        steps = [case.step.described for case in cases]
+        steps = [case.step.described | of_result(each) for case in cases for each in case.results]
         values = {key: _listed((describe(s.get(key)) for s in steps), "or") for key in steps[0]}
         yield cases[0].step.method.format_map(values)
     groups = [[p.measure[n].type for n in g] for p in sweep.experiment.points for g in p.groups]
