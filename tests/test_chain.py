@@ -78,7 +78,7 @@ def test_energy_is_the_wins_model_of_cpu_and_bytes(trials):
     relay = trials["plain"]["nodes"]["b"]
     frames = 40 * (14 + 20 + 8 + 64)
     assert (relay["tx_bytes"], relay["rx_bytes"]) == (frames, frames)
-    joules = relay["cpu_seconds"] * 0.36 + frames * 8 / 100_000 * (0.7711 + 0.7516)
+    joules = relay["cpu_seconds"] * 3.667
     assert relay["energy"]["joules"] == pytest.approx(joules)
     assert relay["energy"]["source"] == "model"
 

@@ -30,6 +30,8 @@ def test_delay_lowers_neither_tools_goodput_and_iperf3s_waiting_costs_nothing(ho
         [udp] = trial["measurements"]
         assert (udp["throughput_bps"], udp["loss"]) == (approx(200_000, rel=0.02), 0)
     assert own["measurements"][0]["received"] == 150
+    # What is left is one round trip of waiting before the flow, of which iperf3 tells nothing.
+    assert other["nodes"]["a"]["cpu_seconds"] < other["nodes"]["a"]["instrument_cpu_seconds"]
     assert "iperf3's own messages crossed" in other["warnings"][-1]
 
 

@@ -40,7 +40,7 @@ def test_a_phone_relays_in_a_chain_and_the_result_names_the_weaker_filter(room):
         assert set(topology["before"]["dropped"]["b"]) == {"d"}
         assert trial["measurements"][0]["hops"] == 3 and phone["packets"]["forwarded"] > 40
         assert (phone["cpu_scope"], phone["tx_bytes"]) == ("own_processes", None)
-        assert phone["energy"]["joules"] is None and "counters" in phone["energy"]["reason"]
+        assert phone["energy"]["radio_joules"] is None and "airtime" in phone["energy"]["reason"]
     assert "the agents relayed" in plain["warnings"][0]
     assert signed["nodes"]["b"]["packets"]["verified"] > 40 and signed["ledger"]["balanced"]
     assert "Weaker enforcement" in room.hoplab("show").stdout

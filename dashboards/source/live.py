@@ -67,7 +67,7 @@ def live() -> dashboard.Dashboard:
             "Power",
             "watt",
             f"hoplab_power_watts or on (node) {_rate('energy_joules')}",
-            "A meter's reading with idle draw, or else the WINS model, which has none.",
+            "A meter's reading with idle draw, or else the CPU's modelled draw above idle.",
             " ({{source}})",
         ),
         _by_role("Signatures made", "ops", _rate("signatures_made"), "At each hop."),

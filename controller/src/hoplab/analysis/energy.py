@@ -1,9 +1,29 @@
-"""Energy from CPU time and bits on the air."""
+"""Energy from CPU time and the radio's time in each state."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
+from hoplab.analysis.accounts import AirTally
 from hoplab.spec.device import Device
+from hoplab.spec.medium import Medium
+from hoplab.spec.profiles import built_in
 from hoplab.wire.results import Usage
+
+
+@dataclass(frozen=True)
+class Airtime:
+    """Seconds."""
+
+    sending: float
+    receiving: float
+
+
+def airtime_of(tally: AirTally, station: int) -> Airtime | None:
+    """All stations share one channel, so a radio receives the frames that its filter drops too."""
+    if tally.sending is None:
+        return None
+    own = tally.sending[station]
+    return Airtime(own / 1e9, (sum(tally.sending) - own) / 1e9)
 
 
 @dataclass(frozen=True)
@@ -13,11 +33,24 @@ class EnergyModel:
     sending_watts: float
     receiving_watts: float
     bits_per_second: float
+    idle_watts: float = 0
+    """Of the radio, while it listens."""
+    by_bits: bool = False
+    """The radio is priced as the WINS node's paper does: it is on only for its own bits, at its own
+    rate, whatever carried them."""
+    fits_medium: bool = True
+    """If not, it has no figures for that kind of radio."""
+
+    def airtime_joules(self, airtime: Airtime) -> float:
+        """Above idle."""
+        sending = airtime.sending * max(self.sending_watts - self.idle_watts, 0)
+        return sending + airtime.receiving * max(self.receiving_watts - self.idle_watts, 0)
 
     def cpu_joules(self, usage: Usage) -> float:
         return usage.cpu_seconds * self.cpu_watts
 
     def radio_joules(self, usage: Usage) -> float:
+        """By bits, as are the next two."""
         watt_bytes = usage.tx_bytes * self.sending_watts + usage.rx_bytes * self.receiving_watts
         return watt_bytes * 8 / self.bits_per_second
 
@@ -36,6 +69,8 @@ WINS = EnergyModel(
     sending_watts=0.7711,
     receiving_watts=0.7516,
     bits_per_second=100_000,
+    idle_watts=0.7275,
+    by_bits=True,
 )
 
 
@@ -45,5 +80,29 @@ def model_of(device: Device | None) -> EnergyModel:
         return WINS
     sending = next(iter(power.sending.values()))
     return EnergyModel(
-        device.name, power.cpu / 1e6, sending / 1e6, power.receiving / 1e6, power.rate
+        name=device.name,
+        cpu_watts=power.cpu / 1e6,
+        sending_watts=sending / 1e6,
+        receiving_watts=power.receiving / 1e6,
+        bits_per_second=power.rate,
+        idle_watts=(power.idle or 0) / 1e6,
+        by_bits=device.name == WINS.name,
     )
+
+
+def usual_model(hardware: Mapping[str, str], *, virtual: bool) -> EnergyModel:
+    is_small = not virtual and hardware.get("architecture", "").startswith(("arm", "aarch"))
+    return model_of(built_in("raspberry-pi-4" if is_small else "laptop"))
+
+
+def choose_model(
+    emulated: Device | None, asked: Device | None, medium: Medium | None, usual: EnergyModel
+) -> EnergyModel:
+    """`asked` is the experiment's `energy.model`, and `medium` is set if it was emulated."""
+    if named := emulated if emulated and emulated.power else asked:
+        return model_of(named)
+    if medium and medium.type == "wins":
+        return replace(WINS, by_bits=False)
+    # The devices that are worth emulating are small ones.
+    model = model_of(built_in("raspberry-pi-4")) if emulated else usual
+    return replace(model, fits_medium=not (medium and medium.type == "bluetooth"))

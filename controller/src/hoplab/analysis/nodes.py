@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hoplab.analysis.conditions import conditions_of
-from hoplab.analysis.energy import EnergyModel
+from hoplab.analysis.energy import Airtime, EnergyModel
 from hoplab.analysis.metering import above_idle, metered
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.result import Cost, CpuScope, Energy, NodeResult, Packets, TrialEnergy
@@ -15,6 +15,8 @@ from hoplab.wire.counters import Counters
 from hoplab.wire.results import Usage
 
 _BLIND = "this node may not read its interface's counters"
+_NO_AIRTIME = "with no meter and no emulated radio there is no airtime, so this is the CPU's alone"
+_NO_RADIO = "the profile has no figures for this kind of radio, so this is the CPU's alone"
 
 
 def total(usages: Sequence[Usage]) -> Usage:
@@ -29,6 +31,8 @@ class Spender:
     model: EnergyModel
     device_seconds: Mapping[int, float] | None
     """By step: an emulated device's CPU time, which stands in for the node's."""
+    airtime: Mapping[int, Airtime | None] = field(default_factory=dict)
+    """By step, on an emulated radio."""
 
     @property
     def cpu_scope(self) -> CpuScope:
@@ -51,19 +55,26 @@ class Spender:
         around = self.report.surroundings if self.device_seconds is None else None
         return around.meter.source if around and around.meter else "model"
 
-    def modelled(self, usage: Usage) -> Energy:
-        if not self.sees_traffic:
-            return Energy(joules=None, model=self.model.name, reason=_BLIND)
-        return Energy(
-            joules=self.model.joules(usage),
-            model=self.model.name,
-            cpu_joules=self.model.cpu_joules(usage),
-            radio_joules=self.model.radio_joules(usage),
-            exceeds_model_radio=self.model.airtime_seconds(usage) > usage.seconds,
-        )
+    def modelled(self, steps: Sequence[int]) -> Energy:
+        usage, model = total([self.usage(step) for step in steps]), self.model
+        cpu, known = model.cpu_joules(usage), [a for step in steps if (a := self.airtime.get(step))]
+        energy = Energy(joules=cpu, model=model.name, cpu_joules=cpu)
+        if model.by_bits and not self.sees_traffic:
+            return Energy(joules=None, model=model.name, reason=_BLIND)
+        if model.by_bits:
+            energy.radio_joules = model.radio_joules(usage)
+            energy.exceeds_model_radio = model.airtime_seconds(usage) > usage.seconds
+        elif len(known) < len(steps) or not model.fits_medium:
+            energy.reason = _NO_RADIO if len(known) == len(steps) else _NO_AIRTIME
+        else:
+            airtime = Airtime(sum(a.sending for a in known), sum(a.receiving for a in known))
+            energy.radio_joules = model.airtime_joules(airtime)
+            energy.sending_seconds, energy.receiving_seconds = airtime.sending, airtime.receiving
+        energy.joules = cpu + (energy.radio_joules or 0)
+        return energy
 
     def energy(self, steps: Sequence[int]) -> Energy:
-        energy = self.modelled(total([self.usage(step) for step in steps]))
+        energy = self.modelled(steps)
         if self.energy_source != "model":
             energy.source, found = self.energy_source, metered(self.report, steps)
             if isinstance(found, str):
@@ -74,9 +85,9 @@ class Spender:
 
     def usage(self, step: int) -> Usage:
         usage = self.report.steps[step].usage
-        if self.device_seconds is None:
-            return usage
-        return usage.model_copy(update={"cpu_seconds": self.device_seconds[step]})
+        own = max(usage.cpu_seconds - usage.instrument_cpu_seconds, 0)
+        seconds = own if self.device_seconds is None else self.device_seconds[step]
+        return usage.model_copy(update={"cpu_seconds": seconds})
 
 
 def cost(nodes: Collection[Spender], step: int) -> Cost | None:
@@ -84,7 +95,7 @@ def cost(nodes: Collection[Spender], step: int) -> Cost | None:
         return None
     sources = {node.energy_source for node in nodes}
     modelled = "model" in sources
-    each = [n.modelled(n.usage(step)) if modelled else n.energy([step]) for n in nodes]
+    each = [n.modelled([step]) if modelled else n.energy([step]) for n in nodes]
     return Cost(
         cpu_seconds=sum(node.usage(step).cpu_seconds for node in nodes),
         joules=_sum([energy.joules for energy in each]),
@@ -130,6 +141,7 @@ def node_result(node: Spender, steps: range, member: int | None, delivered: int)
     return NodeResult(
         cpu_seconds=usage.cpu_seconds,
         agent_cpu_seconds=usage.agent_cpu_seconds,
+        instrument_cpu_seconds=usage.instrument_cpu_seconds,
         cpu_scope=node.cpu_scope,
         stolen_share=usage.stolen_seconds / usage.seconds if usage.seconds >= 1 else None,
         tx_bytes=usage.tx_bytes if node.sees_traffic else None,

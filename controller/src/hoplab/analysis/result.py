@@ -80,20 +80,23 @@ class Metered(Result):
 
 class Energy(Result):
     joules: float | None
-    """From a meter, it is what the node drew above idle, so noise can make it negative."""
+    """Above idle. From a meter, noise can make it negative."""
     source: str = "model"
     """Or the meter's kind."""
     joules_per_byte: float | None = None
-    """Of the payload that the trial delivered."""
+    """Of the payload that the trial delivered. Null if not all of that is known."""
     reason: str | None = None
-    """Why `joules` is null."""
+    """Why `joules` is null, or leaves the radio out."""
     meter: Metered | None = None
     model: str
     """This and the rest are the model's, also where there is a meter."""
     cpu_joules: float | None = None
     radio_joules: float | None = None
+    sending_seconds: float | None = None
+    """This and the next are the radio's time on the emulated air."""
+    receiving_seconds: float | None = None
     exceeds_model_radio: bool = False
-    """The node moved more bits than the model's radio could have in that time."""
+    """The node moved more bits than the WINS node's radio could have in that time."""
 
 
 class Packets(Result):
@@ -118,6 +121,8 @@ class NodeResult(Result):
 
     cpu_seconds: float | None
     agent_cpu_seconds: float | None
+    instrument_cpu_seconds: float | None = None
+    """Spent on hoplab's own helper programs and on iperf3's waiting, and not in `cpu_seconds`."""
     cpu_scope: CpuScope
     stolen_share: float | None = None
     """Of the time, for which a hypervisor withheld the cores. Null under a second."""

@@ -1,14 +1,14 @@
 """A trial's outcome, from the batches that its nodes signed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hoplab.analysis import nodes
 from hoplab.analysis.accounts import AirTally
 from hoplab.analysis.cheats import cheat_results
 from hoplab.analysis.conditions import spoilers
 from hoplab.analysis.emulation import assess
-from hoplab.analysis.energy import model_of
+from hoplab.analysis.energy import airtime_of, choose_model, usual_model
 from hoplab.analysis.measured import errors_in, measured
 from hoplab.analysis.metering import doubts
 from hoplab.analysis.proof import describe_faults, judge_topology
@@ -32,6 +32,9 @@ class Witness:
     virtual: bool
     batches: Sequence[Filed]
     device: Device | None = None
+    energy_profile: Device | None = None
+    """The one that the experiment asks for."""
+    hardware: Mapping[str, str] = field(default_factory=dict)
 
 
 def witnesses_of(
@@ -39,9 +42,17 @@ def witnesses_of(
     plans: Mapping[str, Plan],
     virtual: Mapping[str, bool],
     batches: Mapping[str, Sequence[Filed]],
+    hardware: Mapping[str, Mapping[str, str]] | None = None,
 ) -> dict[str, Witness]:
     return {
-        role: Witness(plans[role], virtual[role], batches[role], experiment.devices.get(role))
+        role: Witness(
+            plans[role],
+            virtual[role],
+            batches[role],
+            experiment.devices.get(role),
+            experiment.energy_profile,
+            hardware[role] if hardware else {},
+        )
         for role in experiment.nodes
     }
 
@@ -57,11 +68,22 @@ def judge(
     topology = judge_topology(point, reports)
     devices = {role: witness.device for role, witness in witnesses.items() if witness.device}
     emulated = assess(point, devices, air, reports)
-    spenders = {}
-    for role, witness in witnesses.items():
-        busy = emulated.busy_seconds.get(role)
-        model = model_of(witness.device if busy else None)
-        spenders[role] = nodes.Spender(reports[role], witness.virtual, model, busy)
+    spenders, medium = {}, point.medium if air is not None else None
+    tallies = (
+        dict(zip(script.measurements, air or [], strict=False))
+        if medium and medium.has_airtime
+        else {}
+    )
+    for station, (role, witness) in enumerate(witnesses.items()):
+        busy, usual = (
+            emulated.busy_seconds.get(role),
+            usual_model(witness.hardware, virtual=witness.virtual),
+        )
+        model = choose_model(
+            witness.device if busy else None, witness.energy_profile, medium, usual
+        )
+        airtime = {step: airtime_of(tally, station) for step, tally in tallies.items()}
+        spenders[role] = nodes.Spender(reports[role], witness.virtual, model, busy, airtime)
 
     errors = [f"{role}: {r.end.error}" for role, r in reports.items() if r.end and r.end.error]
     gave_up = any(": out of step: " not in error for error in errors)
@@ -100,7 +122,8 @@ def judge(
     periods = [script.measurements[group[0]] for group in point.groups]
     warnings += _node_warnings(spenders, periods if measurements else None)
     warnings += [f"{role} {w}" for role, r in reports.items() if r.end for w in r.end.warnings]
-    delivered = sum(measurement.delivered_bytes for measurement in measurements)
+    knows_bytes = not point.services and all(step.counts_bytes for step in point.measure)
+    delivered = sum(each.delivered_bytes for each in measurements) if knows_bytes else 0
     energy = nodes.trial_energy([measurement.cost for measurement in measurements], delivered)
     for taken, result in zip(point.measure, measurements, strict=False):
         result.cost = None if taken.joins else result.cost

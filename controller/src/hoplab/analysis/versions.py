@@ -39,6 +39,12 @@ CORRECTED = (
         r"timeline\.changes\.\d+\.(recovery_ms|recovered|loss|hops)",
         "probes that were in flight at a change count towards it",
     ),
+    Change(
+        2,
+        r"\w+\.cost\.joules|energy\.joules(_per_byte)?|nodes\.energy\."
+        r"(joules|joules_per_byte|reason|model|cpu_joules|radio_joules|exceeds_model_radio)",
+        "energy is no longer priced at a sensor node's radio, nor divided by unknown bytes",
+    ),
 )
 
 ADDED = (
@@ -53,7 +59,8 @@ ADDED = (
         2,
         r"analysis|routing\.since|emulation\.air\.(sending|held_back|unfinished)"
         r"|(tcp|udp)\.tool|(tcp|udp|http)\.fairness|http\.congestion_control"
-        r"|command\.default_congestion_control",
+        r"|command\.default_congestion_control|nodes\.instrument_cpu_seconds"
+        r"|nodes\.energy\.(sending|receiving)_seconds",
     ),
 )
 

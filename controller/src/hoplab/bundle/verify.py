@@ -218,7 +218,8 @@ class _Verifier:
         batches: Mapping[str, list[Filed]],
     ) -> None:
         virtual = {role: node.virtual for role, node in run.nodes.items()}
-        witnesses = witnesses_of(experiment, plans, virtual, batches)
+        hardware = {role: node.hardware for role, node in run.nodes.items()}
+        witnesses = witnesses_of(experiment, plans, virtual, batches, hardware)
         outcome = judge(trial.point, witnesses, stated.emulation.air if stated.emulation else None)
         computed = outcome.model_dump(mode="json")
         computed |= {"params": trial.point.params, "repeat": trial.repeat}

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import chain, starmap
 
-from hoplab.analysis.energy import WINS
+from hoplab.analysis.energy import usual_model
 from hoplab.fleet.agents import Agent, Fleet
 from hoplab.wire.messages import Live
 
@@ -31,7 +31,7 @@ _COUNTERS = {
     "cpu_seconds": "CPU time of the node; of its own processes if it is virtual.",
     "agent_cpu_seconds": "CPU time of the agent.",
     "radio_bytes": "Bytes on the node's interface. Label: direction, sent or received.",
-    "energy_joules": "By the WINS model, from the node's CPU time and bytes. Label: source.",
+    "energy_joules": "Modelled from the node's CPU time alone, above idle. Label: source.",
     "signatures_made": "Signatures that the node's packet path has made.",
     "signatures_checked": "Signatures that the node's packet path has checked.",
     "packets_rejected": "Packets that the node's packet path has rejected.",
@@ -97,13 +97,14 @@ def _samples(agent: Agent) -> Iterator[Sample]:
         )
     if agent.live:
         yield from _reported(agent.live[0], agent.live[-1])
+        model = usual_model(agent.hello.inventory.hardware, virtual=agent.hello.virtual)
+        yield "energy_joules", {"source": "model"}, model.cpu_joules(agent.live[-1].totals)
 
 
 def _reported(previous: Live, latest: Live) -> Iterator[Sample]:
     before, now = previous.totals, latest.totals
     yield "cpu_seconds", {}, now.cpu_seconds
     yield "agent_cpu_seconds", {}, now.agent_cpu_seconds
-    yield "energy_joules", {"source": "model"}, WINS.joules(now)
     for direction, earlier, total in (
         ("sent", before.tx_bytes, now.tx_bytes),
         ("received", before.rx_bytes, now.rx_bytes),

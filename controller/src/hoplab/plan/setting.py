@@ -69,7 +69,7 @@ class Setting:
         intervals = [ready.meter.interval_s for ready in self.nodes.values() if ready.meter]
         if not intervals:
             return 0
-        if self.metering:
+        if self.metering and self.metering.idle:
             return self.metering.idle // 10**6
         slowest = min(max(intervals), _LONGEST_INTERVAL_SECONDS)
         return max(_LEAST_IDLE_MS, round(_IDLE_READINGS * slowest * 1000))

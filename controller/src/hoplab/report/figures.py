@@ -107,7 +107,7 @@ def _cost(trial: TrialResult) -> Row:
         return {}
     each = [cost.joules for cost in costs]
     joules = None if None in each else sum(filter(None, each))
-    megabytes = sum(measurement.delivered_bytes for measurement in trial.measurements) / 1e6
+    per_byte = trial.energy.joules_per_byte if trial.energy else None
     return {
         (0, "Signed", "packets"): f"{sum(counts.signed for counts in packets):,}",
         (0, "Verified", "packets"): f"{sum(counts.verified for counts in packets):,}",
@@ -115,7 +115,5 @@ def _cost(trial: TrialResult) -> Row:
         (0, "Dropped", "packets"): f"{sum(counts.dropped for counts in packets):,}",
         (0, "CPU", "s"): number(sum(cost.cpu_seconds for cost in costs)),
         (0, "Energy", "J"): number(joules),
-        (0, "Energy", "J/MB"): number(
-            joules / megabytes if megabytes and joules is not None else None
-        ),
+        (0, "Energy", "J/MB"): number(per_byte and per_byte * 1e6),
     }

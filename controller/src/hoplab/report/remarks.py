@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from hoplab.analysis import circumstances
 from hoplab.analysis.conclusions import ExpectationResult
 from hoplab.analysis.emulation import RAN_LATE
-from hoplab.analysis.result import RunResult
+from hoplab.analysis.result import Energy, RunResult
 from hoplab.analysis.versions import ANALYSIS
 from hoplab.report.figures import settled_params
 from hoplab.spec.problems import describe, describe_params
@@ -88,7 +88,18 @@ def sources(run: RunResult) -> Iterator[str]:
     if metered := sorted(sources - {"model"}):
         yield f"Energy is measured ({', '.join(metered)}), less each node's idle draw."
     if "model" in sources:
-        models = ", ".join(sorted({node.energy.model for node in nodes}))
-        yield f"Energy is a model: CPU time and bits at the power of the profile {models}."
+        yield from energy_models([node.energy for node in nodes])
         if any(node.energy.exceeds_model_radio for node in nodes):
-            yield "Its radio could not carry this traffic; compare J/MB, not J."
+            yield "That radio could not have carried this traffic; compare J/MB, not J."
+
+
+def energy_models(energies: Sequence[Energy]) -> Iterator[str]:
+    def basis(energy: Energy) -> str:
+        if energy.radio_joules is None:
+            return "CPU time alone: the radio's airtime or power is not known"
+        by_airtime = energy.sending_seconds is not None
+        return "CPU time and airtime, above idle" if by_airtime else "CPU time and bits"
+
+    known = (each for each in energies if each.cpu_joules is not None)
+    for words, model in dict.fromkeys((basis(each), each.model) for each in known):
+        yield f"Energy is modelled with the profile {model}, from {words}."

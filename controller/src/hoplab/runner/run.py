@@ -154,7 +154,8 @@ class Runner:
         def assess() -> Outcome:
             # From what is stored, so that the result never rests on anything that is not.
             filed = batches.filed_of(self._database, self._run, list(plans), trial.index)
-            witnesses = witnesses_of(experiment, plans, virtual, filed)
+            hardware = {role: a.hello.inventory.hardware for role, a in self._crew.cast.items()}
+            witnesses = witnesses_of(experiment, plans, virtual, filed, hardware)
             outcome = judge(trial.point, witnesses, air.tallies if air else None)
             self._blamed |= culprit(outcome, witnesses)
             if self._open_air and is_saturated(outcome, witnesses, len(os.sched_getaffinity(0))):

@@ -42,16 +42,16 @@ class Operations(Section):
 
 class Power(Section):
     cpu: Draw
-    """While it computes."""
+    """Above idle, for each core that computes."""
     receiving: Draw
     sending: Annotated[dict[Draw, Draw], Field(min_length=1)]
     """By transmit power. The first is the default."""
     rate: Annotated[BitsPerSecond, RATE.within("1kbit/s", "100Gbit/s")]
-    """Of the radio, for which those two hold."""
+    """Of the radio, for which those two hold. Key establishment prices its bits by it."""
     overhead: Annotated[ByteCount, SIZE.within("0", "10kB")] = 0
     """Bytes that the radio adds to each message of a key establishment."""
     idle: Draw | None = None
-    """While it listens."""
+    """Of the radio, while it listens."""
 
 
 class Device(Section):

@@ -57,8 +57,12 @@ class NodeChoice(Section):
 
 
 class Metering(Section):
-    idle: Annotated[Nanoseconds, DURATION.within("1s", "10min")]
-    """How long each trial measures the idle draw of nodes that have a meter."""
+    idle: Annotated[Nanoseconds, DURATION.within("1s", "10min")] | None = rarely(None)
+    """How long each trial measures the idle draw of nodes that have a meter. Left out: for five
+    readings of the slowest meter, and 2 s or more."""
+    model: Annotated[Text, Field(min_length=1)] | None = rarely(None)
+    """The device profile for nodes without a meter: a name, or the path of a YAML file. Left out:
+    one that fits the node and the medium."""
 
 
 class Header(Section):
@@ -79,7 +83,7 @@ class Header(Section):
     expect: Annotated[list[Expectation], Field(max_length=limits.EXPECTATIONS)] = []
     """Bounds on figures. A miss gives exit status 1."""
     energy: Metering | None = None
-    """Left out: idle draw is measured for five readings of the slowest meter, and 2 s or more."""
+    """How energy is measured or modelled."""
 
     @property
     def most_repeats(self) -> int:
@@ -152,6 +156,8 @@ class Experiment(Header):
     points: Annotated[list[Point], Field(min_length=1)]
     devices: dict[str, Device] = {}
     """By role: the profiles that `emulate` named."""
+    energy_profile: Device | None = rarely(None)
+    """The one that `energy.model` named."""
     files: dict[str, Bytes] = rarely({})
     """By path: what its programs find in their folder."""
 

@@ -14,7 +14,7 @@ from hoplab.spec.graphs import read_graph
 from hoplab.spec.overrides import overridden
 from hoplab.spec.points import expand
 from hoplab.spec.problems import InvalidExperiment, Path, quoted
-from hoplab.spec.profiles import ReadFile, devices_of
+from hoplab.spec.profiles import ReadFile, devices_of, energy_profile_of
 from hoplab.spec.shipped import shipped_files
 from hoplab.spec.statements import check_statements
 from hoplab.spec.sweep import Sweep
@@ -95,11 +95,17 @@ def _experiment(root: Node, checker: Checker, read_file: ReadFile) -> Experiment
     points = expand(root, sweep, checker, read_file)
     files = shipped_files(root.child("files"), read_file, checker)
     devices = devices_of(root.nearest(("nodes",)), nodes or {}, points or [], read_file, checker)
+    profile = energy_profile_of(root, header.energy if header else None, read_file, checker)
     if not header or not nodes or not points:
         return None
     _check_all_roles_linked(root, points, checker)
     experiment = Experiment(
-        **dict(header), nodes=nodes, points=points, devices=devices, files=files
+        **dict(header),
+        nodes=nodes,
+        points=points,
+        devices=devices,
+        energy_profile=profile,
+        files=files,
     )
     check_statements(root, experiment, checker)
     return experiment

@@ -121,5 +121,9 @@ class Medium(Quality):
         return self
 
     @property
+    def has_airtime(self) -> bool:
+        return any([self.rate, self.preset.rate, *(link.rate for link in self.links)])
+
+    @property
     def preset(self) -> Preset:
         return PRESETS[self.type]

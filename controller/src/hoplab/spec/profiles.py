@@ -9,7 +9,7 @@ from hoplab.spec.base import fold
 from hoplab.spec.checker import Checker
 from hoplab.spec.decode import decode
 from hoplab.spec.device import Device, Emulate
-from hoplab.spec.experiment import NodeChoice, Point
+from hoplab.spec.experiment import Metering, NodeChoice, Point
 from hoplab.spec.problems import InvalidExperiment, quoted, suggest
 from hoplab.spec.tree import Node
 from hoplab.spec.units import POWER
@@ -101,3 +101,18 @@ def devices_of(
                 where = node.nearest((role, "emulate"))
                 checker.report(where, ("nodes", role, "emulate"), str(error))
     return devices
+
+
+def energy_profile_of(
+    root: Node, energy: Metering | None, read_file: ReadFile, checker: Checker
+) -> Device | None:
+    if not energy or not energy.model:
+        return None
+    try:
+        if not (device := read_profile(energy.model, read_file)).power:
+            others = ", ".join(name for name in built_in_names() if built_in(name).power)
+            raise ValueError(f"{device.name} has no power figures. These have: {others}.")
+    except ValueError as error:
+        checker.report(root.nearest(("energy", "model")), ("energy", "model"), str(error))
+        return None
+    return device

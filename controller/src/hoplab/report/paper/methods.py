@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from hoplab.analysis.circumstances import of_result
 from hoplab.report.paper.cases import Sweep
+from hoplab.report.remarks import energy_models
 from hoplab.report.site import describe_radio
 from hoplab.spec.experiment import Point
 from hoplab.spec.problems import describe
@@ -136,9 +137,9 @@ def _statistics(sweep: Sweep) -> Iterator[str]:
     ]
     if meters := [energy.source for energy in energies if energy.meter]:
         yield f"Energy was measured ({_listed(meters)}), less the idle draw before each trial."
-    if models := [e.model for e in energies if e.source == "model" and e.joules is not None]:
-        without = " of nodes without a meter" * bool(meters)
-        yield f"Energy{without} was modelled from CPU time and bytes (profile {_listed(models)})."
+    modelled = "Energy of nodes without a meter was" if meters else "Energy was"
+    for sentence in energy_models([energy for energy in energies if energy.source == "model"]):
+        yield sentence.replace("Energy is", modelled)
 
 
 def methods(sweep: Sweep) -> str:
