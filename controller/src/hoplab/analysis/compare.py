@@ -63,7 +63,7 @@ def _compare_point(
         for figure in figures if earlier.type == step.type else []:
             before = list(theirs.series(old, index, figure).values())
             after = list(ours.series(new, index, figure).values())
-            now, change = estimate(after), unpaired_difference(after, before)
+            now, change = ours.level(after, figure), unpaired_difference(after, before)
             moved = (
                 None
                 if change.low is None or change.high is None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean, variance
 
 from hoplab.analysis.conclusions import Estimate
+from hoplab.analysis.units import is_share
 
 _CONFIDENCE = 0.95
 
@@ -23,6 +24,16 @@ def estimate(values: Sequence[float]) -> Estimate:
     if count < 2:
         return Estimate(n=count, mean=values[0] if values else None)
     return _around(fmean(values), variance(values) / count, count - 1, count)
+
+
+def estimate_level(values: Sequence[float], figure: str = "") -> Estimate:
+    """Of a figure itself, and not of a difference. If no value is negative, the interval stops at
+    0, and that of a share at 1. The true mean cannot lie beyond, so the coverage stays."""
+    found = estimate(values)
+    if found.low is not None and found.high is not None and min(values) >= 0:
+        found.low = max(found.low, 0.0)
+        found.high = min(found.high, 1.0) if is_share(figure) else found.high
+    return found
 
 
 def unpaired_difference(values: Sequence[float], others: Sequence[float]) -> Estimate:

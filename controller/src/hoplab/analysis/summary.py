@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from hoplab.analysis.conclusions import ExpectationResult, FigureSummary
-from hoplab.analysis.intervals import estimate, is_narrow
+from hoplab.analysis.conclusions import Estimate, ExpectationResult, FigureSummary
+from hoplab.analysis.intervals import estimate, estimate_level, is_narrow
 from hoplab.analysis.result import Outcome, RunResult
+from hoplab.analysis.versions import ANALYSIS
 from hoplab.measurements.base import Column, Measurement
 from hoplab.spec.base import fold
 from hoplab.spec.expect import LEAST_REPEATS_BEFORE_STOPPING, Selector, matches
@@ -62,15 +63,19 @@ def labels(measure: Sequence[Measurement]) -> list[str]:
 class Figures:
     """Only trials that succeeded count."""
 
-    def __init__(self, experiment: Experiment, outcomes: Mapping[int, Outcome]) -> None:
-        self.experiment = experiment
+    def __init__(
+        self, experiment: Experiment, outcomes: Mapping[int, Outcome], analysis: int = ANALYSIS
+    ) -> None:
+        self.experiment, self._analysis = experiment, analysis
         self._outcomes: dict[int, dict[int, dict[str, Any]]] = defaultdict(dict)
         for index, outcome in outcomes.items():
             self.add(index, outcome)
 
     @classmethod
     def of(cls, run: RunResult) -> "Figures":
-        return cls(Experiment.stored(run.experiment), {t.index: t for t in run.trials})
+        return cls(
+            Experiment.stored(run.experiment), {t.index: t for t in run.trials}, run.analysis
+        )
 
     def add(self, index: int, outcome: Outcome) -> None:
         if outcome.status == "succeeded":
@@ -86,6 +91,10 @@ class Figures:
 
         values = {repeat: value(outcome) for repeat, outcome in self._outcomes[point].items()}
         return {repeat: value for repeat, value in values.items() if value is not None}
+
+    def level(self, values: Sequence[float], figure: str) -> Estimate:
+        """A run of an earlier analysis keeps the intervals that it was published with."""
+        return estimate_level(values, figure) if self._analysis > 1 else estimate(values)
 
     def columns(self, *places: tuple[int, int]) -> tuple[Column, ...]:
         """Of measurements of one type, each given by its point and its place there."""
@@ -125,7 +134,9 @@ class Figures:
                 for figure in (column.figure for column in self.columns((number, index))):
                     added = self.added(number, index, figure)
                     yield FigureSummary(
-                        **dict(estimate(list(self.series(number, index, figure).values()))),
+                        **dict(
+                            self.level(list(self.series(number, index, figure).values()), figure)
+                        ),
                         params=point.params,
                         measurement=index,
                         label=names[index],

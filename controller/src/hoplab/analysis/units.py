@@ -10,6 +10,12 @@ def unit_of(figure: str) -> str:
     return next((unit for mark, unit in _UNITS.items() if mark in figure), "")
 
 
+def is_share(figure: str) -> bool:
+    """It runs from 0 to 1."""
+    is_own = figure.startswith("metrics.")
+    return not is_own and figure.rpartition(".")[2] in ("loss", "late", "recovered", "fairness")
+
+
 def readable(unit: str) -> tuple[str, float]:
     """The unit in which people read it, and the factor that leads there."""
     return {"bit/s": ("Mbit/s", 1e-6), "share": ("%", 100.0)}.get(unit, (unit, 1.0))

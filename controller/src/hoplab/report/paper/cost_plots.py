@@ -6,7 +6,7 @@ from statistics import fmean
 
 from hoplab.analysis.accounts import Breakdown
 from hoplab.analysis.conclusions import Comparison, Estimate
-from hoplab.analysis.intervals import estimate
+from hoplab.analysis.intervals import estimate_level
 from hoplab.analysis.units import readable
 from hoplab.report.paper.cases import Case, Sweep
 from hoplab.report.paper.plot import MOST_ROWS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
@@ -58,7 +58,7 @@ def energy_plot(sweep: Sweep) -> Iterator[Plot]:
         for number, each in zip(points, series, strict=True):
             for role in roles:
                 spent = (getattr(t.nodes[role].energy, field) for t in sweep.succeeded[number])
-                each.add(estimate([value for value in spent if value is not None]), scale)
+                each.add(estimate_level([value for value in spent if value is not None]), scale)
         return Panel("", label, "", series, [f"{role} ({sources[role]})" for role in roles])
 
     panels = [

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from hoplab.analysis.intervals import estimate
+from hoplab.analysis.intervals import estimate_level
 from hoplab.report.paper.cases import Case, Sweep, axis_of, spreads
 from hoplab.report.paper.plot import MOST_ROWS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
 
@@ -32,7 +32,11 @@ def _across(
             return list(sweep.figures.series(case.number, case.index, name).values())
 
         least, most = (values(f"{metric}.{end}") if has_spread else [] for end in ("min", "max"))
-        series.add(estimate(values(figure)), scale, (min(least), max(most)) if least else None)
+        series.add(
+            estimate_level(values(figure), figure),
+            scale,
+            (min(least), max(most)) if least else None,
+        )
 
     panels = []
     if axis := axis_of(cases):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from hoplab.analysis.conclusions import FigureSummary
-from hoplab.analysis.intervals import estimate
+from hoplab.analysis.intervals import estimate, estimate_level
 from hoplab.analysis.result import RunResult
 from hoplab.measurements.base import Column
 from hoplab.report.details import detail_sheets
@@ -14,10 +14,13 @@ from hoplab.report.sheets import Sheet, interval, scaled, signed
 from hoplab.report.terminal import number
 
 
-def _plus_minus(values: list[float | None], scale: float = 1) -> str:
-    found = estimate([value * scale for value in values if value is not None])
+def _plus_minus(values: list[float | None], scale: float = 1, figure: str = "") -> str:
+    known = [value for value in values if value is not None]
+    found = estimate([value * scale for value in known])
     if found.mean is None or found.high is None:
         return number(found.mean)
+    if (level := estimate_level(known, figure)) != estimate(known):
+        return f"{number(found.mean)} ({interval(level, scale)})"
     mean, half = number(found.mean), found.high - found.mean
     decimals = len(mean.partition(".")[2])
     # Rounded up, so that a narrow interval never reads as none.
@@ -34,7 +37,7 @@ def measurement_sheets(sweep: Sweep) -> Iterator[Sheet]:
         yield from (case.label(), str(len(case.trials)))
         for column in columns:
             values = sweep.figures.series(case.number, case.index, column.figure)
-            yield _plus_minus(list(values.values()), column.scale)
+            yield _plus_minus(list(values.values()), column.scale, column.figure)
         if paired:
             main = columns[0]
             added = (row := row_of(case, main)) and row.added
