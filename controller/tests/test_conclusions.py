@@ -1,6 +1,5 @@
 """Intervals, expectations and a sweep's values, on made-up outcomes."""
 
-
 from hoplab.analysis.intervals import estimate, estimate_level
 from hoplab.analysis.result import Outcome
 from hoplab.analysis.summary import Figures
@@ -30,3 +29,46 @@ def test_an_interval_stops_where_its_figure_does_but_a_difference_goes_on():
     outcomes = {n: outcome({"type": "rtt", "loss": loss}) for n, loss in enumerate([0, 0, 0, 0.5])}
     *_, loss = Figures(experiment, outcomes).summary()
     assert (loss.low, loss.high) == (0, 1) and loss.added.low < 0
+
+
+@pytest.mark.parametrize("kinds", [[TCP, RTT], [RTT, TCP]])
+def test_an_added_expectation_that_cannot_be_tested_is_missed(kinds):
+    text = f"measure: [$m]\nsweep: {{m: [{', '.join(kinds)}]}}\nbaseline: {{m: {kinds[0][7:10]}}}\n"
+    experiment = load(PAIR + text + "expect: [{figure: loss, added: true, below: 1}]")
+    outcomes = {n: outcome({"type": kind[7:10], "loss": 0}) for n, kind in enumerate(kinds)}
+    [only] = Figures(experiment, outcomes).expectations()
+    assert (only.value, only.met) == (None, False)
+
+
+def test_roles_with_dots_and_names_that_fold_alike_are_told_apart():
+    nodes = {"a": {"cpu_seconds": 1}, "a.b": {"cpu_seconds": 2}, "Straße.1": {"cpu_seconds": 3}}
+    found = [
+        look_up({"nodes": nodes}, f"nodes.{role}.cpu_seconds") for role in ("a", "A.b", "straße.1")
+    ]
+    assert found == [1, 2, 3]
+    stays = [{"role": "a", "total_ms": 1}, {"role": "a.b", "total_ms": 5}]
+    assert look_up({"nodes": stays}, "nodes.a.b.total_ms") == 5
+    assert look_up({"maß": 1, "mass": 2}, "mass") == 2
+
+
+def test_a_name_stands_for_its_measurement():
+    text = f"measure: [{RTT}, {RTT[:-1]}, name: Under.load}}]\n"
+    experiment = load(PAIR + text + "expect: [{figure: loss, measure: under.load, below: 1}]")
+    assert labels(experiment.points[0].measure) == ["rtt", "Under.load"]
+    assert [each.measurement for each in Figures(experiment, {}).expectations()] == [1]
+
+
+@pytest.mark.parametrize(
+    ("part", "values", "params"),
+    [
+        ("services: [{roles: $v, run: [x]}]", "[b, [a, b]]", ["b", ["a", "b"]]),
+        ("medium: {burst: $v}", "[low, high]", ["low", "high"]),
+        ("medium: {reorder: $v}", "[false, true]", [False, True]),
+        ("capture: $v", "[true, false, a]", [True, False, "a"]),
+        ("medium: {queue: $v}", "[10, 20]", [10, 20]),
+        ("protocol: $v", "[plain]", [{"type": "plain"}]),
+    ],
+)
+def test_a_sweeps_value_is_not_rewritten(part, values, params):
+    points = load(PAIR + f"measure: [{RTT}]\n{part}\nsweep: {{v: {values}}}").points
+    assert [point.params["v"] for point in points] == params

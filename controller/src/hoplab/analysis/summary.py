@@ -11,7 +11,7 @@ from hoplab.analysis.result import Outcome, RunResult
 from hoplab.analysis.versions import ANALYSIS
 from hoplab.measurements.base import Column, Measurement
 from hoplab.spec.base import fold
-from hoplab.spec.expect import LEAST_REPEATS_BEFORE_STOPPING, Selector, matches
+from hoplab.spec.expect import LEAST_REPEATS_BEFORE_STOPPING, Expectation, Selector, matches
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.problems import describe
 
@@ -22,15 +22,19 @@ Series = dict[int, float]
 def look_up(data: Any, figure: str) -> float | None:
     """Follows a dotted path. In a list, a word keeps the items that hold it, for their mean."""
     if isinstance(data, Mapping):
-        # Roles may have dots, so a key can span several parts.
-        for key, inner in data.items():
-            if f"{fold(figure)}.".startswith(f"{fold(key)}."):
-                return look_up(inner, figure[len(key) + 1 :])
+        # Roles may have dots, so a key can span several parts, and one key can start another.
+        parts = figure.split(".")
+        for count in range(len(parts), 0, -1):
+            head, rest = ".".join(parts[:count]), ".".join(parts[count:])
+            keys = [head] if head in data else [key for key in data if fold(key) == fold(head)]
+            if keys and (found := look_up(data[keys[0]], rest)) is not None:
+                return found
         return None
     if isinstance(data, list):
-        word, _, rest = figure.partition(".")
-        if kept := [item for item in data if isinstance(item, Mapping) and word in item.values()]:
-            return look_up(kept, rest)
+        parts, items = figure.split("."), [item for item in data if isinstance(item, Mapping)]
+        for count in range(len(parts) - 1, 0, -1):
+            if kept := [item for item in items if ".".join(parts[:count]) in item.values()]:
+                return look_up(kept, ".".join(parts[count:]))
         values = [value for item in data if (value := look_up(item, figure)) is not None]
         return fmean(values) if values else None
     return float(data) if isinstance(data, int | float) and not figure else None
@@ -46,6 +50,9 @@ def distinctions(measure: Sequence[Measurement]) -> list[dict[str, str]]:
 
     def words(index: int, own: dict[str, Any]) -> dict[str, str]:
         alike = [step for step in steps if step["type"] == own["type"]]
+        if name := own.get("name"):
+            is_shared = sum(step.get("name") == name for step in steps) > 1
+            return {"name": name} | ({"": f"[{index}]"} if is_shared else {})
         differing = (
             key for key, value in own.items() if any(other.get(key) != value for other in alike)
         )
@@ -57,7 +64,7 @@ def distinctions(measure: Sequence[Measurement]) -> list[dict[str, str]]:
 
 def labels(measure: Sequence[Measurement]) -> list[str]:
     named = zip(measure, distinctions(measure), strict=True)
-    return [" ".join([step.type, *words.values()]) for step, words in named]
+    return [" ".join([*[step.type] * (not step.name), *words.values()]) for step, words in named]
 
 
 class Figures:
@@ -150,10 +157,7 @@ class Figures:
         """A figure that was not measured misses its expectation."""
         for place, expectation in enumerate(self.experiment.expect):
             figure, below, above = expectation.figure, expectation.below, expectation.above
-            for point, index in self.picked(expectation):
-                values: list[float] | None = list(self.series(point, index, figure).values())
-                if expectation.added and (values := self.added(point, index, figure)) is None:
-                    continue
+            for point, index, values in self._tested(expectation):
                 value = fmean(values) if values else None
                 yield ExpectationResult(
                     expectation=place,
@@ -167,6 +171,17 @@ class Figures:
                     and (below is None or value <= below)
                     and (above is None or value >= above),
                 )
+
+    def _tested(self, expectation: Expectation) -> list[tuple[int, int | None, list[float]]]:
+        """Points, each with a measurement's place and the values there."""
+        picked, figure = list(self.picked(expectation)), expectation.figure
+        if not expectation.added:
+            return [(*at, list(self.series(*at, figure).values())) for at in picked]
+        # A baseline adds nothing to itself. If only baselines are picked, nothing was tested.
+        compared = [at for at in picked if at[0] in self.experiment.baselines] or picked
+        found = [(at, self.added(*at, figure)) for at in compared]
+        is_kept = self._analysis > 1
+        return [(*at, values or []) for at, values in found if values is not None or is_kept]
 
     def are_narrow(self) -> bool:
         """As `until` asks."""

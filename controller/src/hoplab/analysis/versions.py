@@ -34,6 +34,7 @@ CORRECTED = (
         "a flow's time no longer includes iperf3's own exchanges",
     ),
     Change(2, r"summary\.(low|high)", "an interval stops where its figure's range does"),
+    Change(2, "expectations", "a difference that cannot be taken misses its expectation"),
     Change(2, r"call\.jitter_ms", "a call's jitter goes by the order of arrival"),
     Change(
         2,

@@ -89,7 +89,8 @@ def _figures(measurements: Sequence[MeasurementResult]) -> Row:
             value: Any = measurement.model_extra
             for key in column.path:
                 value = value and value.get(key)
-            title = f"{column.title} [{index}]" if repeated else column.title
+            name = (measurement.model_extra or {}).get("name")
+            title = f"{column.title} [{name or index}]" if name or repeated else column.title
             figure = None if value is None or measurement.error else value * column.scale
             row[index, title, column.unit] = number(figure)
     return row

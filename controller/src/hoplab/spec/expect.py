@@ -30,7 +30,7 @@ class Selector(Section):
     figure: Figure
     """As in the JSON result: a measurement's, such as rtt_ms.median, or nodes.b.cpu_seconds."""
     measure: Any = None
-    """Which measurements: a place in the list from 0, a type, or keys as in {size: 64}."""
+    """Which measurements: a place in the list from 0, a name, a type, or keys as in {size: 64}."""
     where: dict[str, Any] = {}
     """Which points: values of the sweep's variables."""
 
@@ -49,6 +49,7 @@ class Selector(Section):
             and (
                 self.measure is None
                 or str(self.measure) == str(index)
+                or fold(str(self.measure)) == fold(step.name or "")
                 or matches(self.measure, step.model_dump(mode="json"))
             )
         ]
@@ -58,7 +59,11 @@ def _in_unit_of(figure: str, value: object) -> float:
     try:
         number = float(str(value))
     except ValueError:
-        unit = next((u for u in ("_ms", "_bps", "seconds", "loss") if u in fold(figure)), None)
+        # From the end, since a role's name may look like a unit.
+        parts = reversed(fold(figure).split("."))
+        unit = next(
+            (u for part in parts for u in ("_ms", "_bps", "seconds", "loss") if u in part), None
+        )
         if unit == "_bps":
             return RATE.parse(value)
         if unit == "loss":
