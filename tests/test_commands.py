@@ -142,3 +142,13 @@ def test_make_demo_sets_the_replay_beside_the_paper(fresh):
     assert len(predicted) == 3
     assert all(row["value"] == pytest.approx(row["reference"], rel=0.2) for row in predicted)
     assert [row["verdict"] for row in rows if "order" in row["figure"]] == ["agrees"] * 2
+
+
+def test_progress_names_a_trial_by_the_index_that_its_result_has(hoplab):
+    file = hoplab.write(
+        {"measure": [rtt(5, "100ms", size="$s")], "sweep": {"s": [64, 99]}, "repeat": 2}
+    )
+    done = hoplab("run", file, "--json")
+    for trial in json.loads(done.stdout)["trials"]:
+        line = f"trial {trial['index']} ({trial['position'] + 1} of 4)  s={trial['params']['s']}"
+        assert line in done.stderr

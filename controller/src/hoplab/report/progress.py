@@ -64,6 +64,7 @@ class ProgressDisplay:
         if run.waiting_for:
             self.say(f"run {str(run.id)[:8]} waits for {run.waiting_for}")
         elif run.trial:
-            which = f"trial {run.trial.position + 1} of {run.trials_planned}"
+            which = f"trial {run.trial.index} ({run.trial.position + 1} of {run.trials_planned})"
             params = describe_params(run.trial.params)
-            self.say((self._console.is_interactive and params) or f"{which}  {params}".strip())
+            short = f"trial {run.trial.index}" if self._console.is_interactive else which
+            self.say(f"{short}  {params}".strip())
