@@ -9,6 +9,7 @@ token is one digit 64 times.
 """
 
 import contextlib
+import csv
 import gzip
 import json
 import re
@@ -64,12 +65,20 @@ def test_its_database_is_migrated_with_every_figure_and_sample(release, lab, fre
     shown = json.loads(unzipped(release, "shown.json"))
     assert list(changes(shown, fresh.json("show"))) == []
     fresh("export", "latest", "--format=csv", "-o", table := fresh.folder / "samples.csv")
-    assert table.read_bytes() == unzipped(release, "samples.csv")
+    rows = list(csv.DictReader(table.read_text().splitlines()))
+    expected = list(csv.DictReader(unzipped(release, "samples.csv").decode().splitlines()))
+    # The one correction: a sample's time includes its measurement's delay.
+    for row in expected:
+        if "delay" in shown["trials"][0]["measurements"][int(row["measurement"])]:
+            row["time_s"] = str(float(row["time_s"]) + 1)
+    assert [list(row.items()) for row in rows] == [list(row.items()) for row in expected]
     fresh("export", "latest", "-o", bundle := fresh.folder / "again.hoplab")
     assert fresh.json("verify", bundle)["analysis"] == 1
     assert format_of(bundle) == format_of(release / "run.hoplab")
 
     with psycopg.connect(url, autocommit=True) as connection:
+        times = connection.execute("SELECT time_s FROM views.samples WHERE run = %s", [shown["id"]])
+        assert sorted(time for (time,) in times) == sorted(float(row["time_s"]) for row in rows)
         count = "SELECT count(*) FROM views.summary"
         assert eventually(lambda: connection.execute(count).fetchone()[0]) > 0
 

@@ -313,7 +313,7 @@ class StoredSample(Result):
     metric: str
     sequence: int
     time_s: float
-    """Since the measurement began."""
+    """Since the common start of the measurements that ran together, so it includes `delay`."""
     value: float | None
     """Null for a probe that was lost."""
     detail: dict[str, float]

@@ -9,10 +9,9 @@ from typing import IO, Any
 from hoplab.analysis.result import RunResult, TrialResult
 from hoplab.analysis.summary import look_up
 from hoplab.bundle.contents import Contents
+from hoplab.bundle.samples import every_sample
 from hoplab.measurements import MEASUREMENTS
-from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.spec.problems import describe
-from hoplab.wire.results import samples_in
 
 Row = dict[str, Any]
 Rows = Callable[[], Iterator[Row]]
@@ -41,17 +40,15 @@ def _head(run: RunResult, trial: TrialResult, measurement: int) -> Row:
 
 
 def sample_rows(contents: Contents) -> Iterator[Row]:
-    for trial in contents.result.trials:
-        heads: dict[int, Row] = {}
-        for role, signed in contents.batches(trial.index):
-            for sample in samples_in(signed.payload):
-                if (index := sample["step"] - FIRST_MEASUREMENT_STEP) not in heads:
-                    heads[index] = _head(contents.result, trial, index)
-                row = {**heads[index], "role": role, **sample}
-                del row["step"], row["detail"]
-                for key, value in sample["detail"].items():
-                    row.setdefault(key, value)
-                yield row
+    heads: dict[tuple[int, int], Row] = {}
+    for trial, role, index, sample in every_sample(contents):
+        if (trial.index, index) not in heads:
+            heads[trial.index, index] = _head(contents.result, trial, index)
+        row = {**heads[trial.index, index], "role": role, **sample}
+        del row["step"], row["detail"]
+        for key, value in sample["detail"].items():
+            row.setdefault(key, value)
+        yield row
 
 
 def figure_rows(contents: Contents) -> Iterator[Row]:

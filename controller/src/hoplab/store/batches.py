@@ -25,7 +25,10 @@ _AT_ONCE = 8
 # PostgreSQL unpacks them several times faster than Python can send rows.
 _UNPACK = text("""
     INSERT INTO samples (batch_id, measurement, metric, sequence, time_s, value, detail)
-    SELECT :batch, step - :first, metric, sequence, time_s, value, detail
+    SELECT :batch, step - :first, metric, sequence,
+        time_s + CASE WHEN detail -> :of_path IS NULL
+            THEN coalesce((CAST(:delays AS float8[]))[step + 1], 0) ELSE 0 END,
+        value, detail
     FROM json_to_recordset(CAST(:samples AS json)) AS sample(step integer, metric text,
         sequence bigint, time_s float8, value float8, detail json)""")
 
@@ -93,12 +96,20 @@ def _insert_once(
 def insert_one(session: Session, run: UUID, signed: Signed, batch: results.Batch) -> None:
     if (made := _insert_once(session, Batch, _key(run, batch), signed)) and batch.samples:
         samples = to_json(batch.samples).decode()
+        values = {"batch": made, "first": FIRST_MEASUREMENT_STEP, "samples": samples}
+        values |= {"of_path": results.OF_THE_PACKET_PATH, "delays": _delays(session, run, batch)}
         try:
-            session.execute(
-                _UNPACK, {"batch": made, "first": FIRST_MEASUREMENT_STEP, "samples": samples}
-            )
+            session.execute(_UNPACK, values)
         except DataError:
             raise Refusal("a sample's name holds a NUL") from None
+
+
+def _delays(session: Session, run: UUID, batch: results.Batch) -> list[float]:
+    """By step, in seconds. Relays need none, which spares reading the plans of a large trial."""
+    if all(results.OF_THE_PACKET_PATH in sample.detail for sample in batch.samples):
+        return []
+    planned = select(Trial.plans[batch.role]["steps"]).filter_by(run_id=run, index=batch.trial)
+    return [step.get("delay_ms", 0) / 1000 for step in session.scalar(planned) or []]
 
 
 def set_aside(session: Session, trial: Trial) -> None:

@@ -10,13 +10,16 @@ from hoplab.wire.counters import Claim, Counters
 from hoplab.wire.programs import FilePiece, LogLine
 from hoplab.wire.sensed import Draw, Surroundings, WifiUse
 
+OF_THE_PACKET_PATH = "is_reply"
+"""Only the packet path's samples have this detail. Their time includes the step's delay already."""
+
 
 class Sample(Wire):
     step: U16
     metric: str
     sequence: U32
     time_s: float
-    """Since the step began."""
+    """Since its task began, which is after the step's delay."""
     value: float | None
     """None for a probe that was lost."""
     detail: dict[str, float]
