@@ -79,8 +79,10 @@ class Run:
         return self._frame(export.sample_rows, every_trial)
 
     def figures(self, *, every_trial: bool = False) -> pandas.DataFrame:
-        """As `samples`, with a row for each figure of each trial."""
-        return self._frame(export.figure_rows, every_trial)
+        """As `samples`, with a row for each figure of each measurement, node and trial."""
+        frame = self._frame(export.figure_rows, every_trial)
+        # The figures of nodes and trials have no measurement, which would make this a float.
+        return frame if frame.empty else frame.astype({"measurement": "Int64"})
 
     def logs(self) -> pandas.DataFrame:
         """A row for each line that an agent or a program said."""

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import IO, Any
 
+from hoplab.analysis.flat import figures_of_measurement, figures_of_trial
 from hoplab.analysis.result import RunResult, TrialResult
-from hoplab.analysis.summary import look_up
 from hoplab.bundle.contents import Contents
 from hoplab.bundle.samples import every_sample
-from hoplab.measurements import MEASUREMENTS
+from hoplab.spec.experiment import Experiment
 from hoplab.spec.problems import describe
 
 Row = dict[str, Any]
@@ -19,12 +19,12 @@ _ROW_GROUP = 50_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def _head(run: RunResult, trial: TrialResult, measurement: int) -> Row:
+def _head(run: RunResult, trial: TrialResult, measurement: int | None) -> Row:
     params = {
         f"param_{name}": describe(value) if isinstance(value, Mapping | list) else value
         for name, value in trial.params.items()
     }
-    known = trial.measurements[measurement : measurement + 1]
+    known = [] if measurement is None else trial.measurements[measurement : measurement + 1]
     return {
         "run": str(run.id),
         "name": run.name,
@@ -52,11 +52,16 @@ def sample_rows(contents: Contents) -> Iterator[Row]:
 
 
 def figure_rows(contents: Contents) -> Iterator[Row]:
+    experiment = Experiment.stored(contents.result.experiment)
     for trial in contents.result.trials:
-        for index, measurement in enumerate(trial.measurements):
-            head, found = _head(contents.result, trial, index), measurement.model_dump()
-            for figure in MEASUREMENTS[measurement.type].figures_in(found):
-                yield head | {"figure": figure, "value": look_up(found, figure)}
+        steps = experiment.points[trial.index // experiment.most_repeats].measure
+        for index, (step, result) in enumerate(zip(steps, trial.measurements, strict=False)):
+            head = _head(contents.result, trial, index)
+            for figure, value in figures_of_measurement(step, result).items():
+                yield head | {"figure": figure, "value": value, "role": None}
+        head = _head(contents.result, trial, None)
+        for role, figure, value in figures_of_trial(trial):
+            yield head | {"figure": figure, "value": value, "role": role}
 
 
 def _columns(rows: Rows) -> dict[str, set[type]]:
