@@ -74,7 +74,7 @@ def test_signatures_are_made_and_checked_as_l_implies(trials, name, signed, veri
     assert counts(trials[name], "verified") == verified
 
 
-def test_energy_is_the_wins_model_of_cpu_and_bytes(trials):
+def test_bytes_are_whole_frames_and_energy_without_a_medium_is_the_cpus(trials):
     relay = trials["plain"]["nodes"]["b"]
     frames = 40 * (14 + 20 + 8 + 64)
     assert (relay["tx_bytes"], relay["rx_bytes"]) == (frames, frames)

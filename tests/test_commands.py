@@ -1,5 +1,6 @@
 """The commands from start to end, each with a lab of its own."""
 
+import json
 import os
 import signal
 import subprocess

@@ -1,8 +1,10 @@
 """Intervals, expectations and a sweep's values, on made-up outcomes."""
 
+import pytest
+
 from hoplab.analysis.intervals import estimate, estimate_level
 from hoplab.analysis.result import Outcome
-from hoplab.analysis.summary import Figures
+from hoplab.analysis.summary import Figures, labels, look_up
 from hoplab.report.paper.tables import _plus_minus
 from hoplab.spec.load import load
 

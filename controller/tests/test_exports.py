@@ -2,11 +2,16 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from hoplab.analysis.summary import look_up
 from hoplab.bundle.verify import open_verified
 from hoplab.report import export
+from hoplab.report.paper.cases import Sweep
+from hoplab.report.paper.document import Report
+from hoplab.report.paper.plot import Series
+from hoplab.report.paper.time_plots import fill_goodput
 
 BUNDLE = Path(__file__).parents[2] / "tests/released/database-4/run.hoplab"
 
@@ -28,3 +33,27 @@ def test_the_table_of_figures_has_those_of_nodes_and_of_the_trial(contents):
     assert roles["nodes.b.cpu_seconds"] == roles["nodes.b.packets.verified"] == "b"
     others = {"energy.joules", "ledger.accounts.b.earned", "cost.cpu_seconds", "delivered_bytes"}
     assert others <= roles.keys() and "size" not in roles
+
+
+def test_flows_that_ran_together_share_one_time_axis(contents):
+    [panel] = Report(contents).plots["together-1"].panels
+    tcp, udp = panel.series
+    assert (tcp.label, tcp.x[0], udp.label, udp.x) == ("tcp", 0, "udp", [1])
+    assert udp.holds_until == pytest.approx(2, abs=0.3)
+    times = [row["time_s"] for row in export.sample_rows(contents) if row["type"] == "udp"]
+    assert min(times) == 1
+
+
+def test_a_plot_in_time_runs_to_the_end_with_its_outages_and_events(contents):
+    report = Report(contents)
+    [panel] = report.plots["timeline-rtt_ms-time-line"].panels
+    assert (panel.x_end, panel.events) == (3, {1: "cut b–d", 2: "restore b–d"})
+    assert panel.series[0].outages == [pytest.approx((1, 2), abs=0.15)]
+    assert ">restore b–d<" in report.svg("timeline-rtt_ms-time-line").decode()
+
+
+def test_a_last_sliver_of_a_flow_joins_the_interval_before(contents):
+    [case] = Sweep(contents.result).by_type["tcp"]
+    rows = np.array([[0, 8e6, 1], [1, 0, 1], [2, 8e6, 1], [3, 59e6, 0.02]])
+    fill_goodput({(0, case.index, "received_bps"): rows}, case, series := Series(""))
+    assert (series.x, series.y, series.holds_until) == ([0, 1, 2], pytest.approx([8, 0, 9]), 3.02)

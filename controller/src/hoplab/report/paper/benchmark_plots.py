@@ -9,13 +9,12 @@ import numpy as np
 from hoplab.report.paper.cases import Case, Sweep
 from hoplab.report.paper.plot import MOST_SERIES, Kind, Panel, Plot, Series, chunks, some_of
 from hoplab.report.paper.sample_plots import (
-    Samples,
     edges_of,
     fill_cdf,
     fill_histogram,
-    fill_trace,
     pool,
 )
+from hoplab.report.paper.time_plots import Samples, fill_trace
 
 Row = dict[str, Any]
 _KINDS: dict[Kind, tuple[str, str, str]] = {

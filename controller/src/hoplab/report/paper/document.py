@@ -18,6 +18,7 @@ from hoplab.report.paper.plot import Plot
 from hoplab.report.paper.sample_plots import sample_plots, samples_of
 from hoplab.report.paper.sweep_plots import drift_plot, sweep_plots
 from hoplab.report.paper.tables import cost_sheet, found_sheets, measurement_sheets, node_sheet
+from hoplab.report.paper.time_plots import together_plots
 from hoplab.report.sheets import Sheet, beside_paper, beside_run
 from hoplab.report.topology import MOST_SHOWN, drawing, proof_views
 
@@ -61,6 +62,7 @@ class Report:
             *hop_plots(sweep),
             *key_energy_plot(sweep),
             *benchmark_plots(sweep, samples),
+            *together_plots(sweep, samples),
             *sample_plots(sweep, samples),
             *energy_plot(sweep),
         ]

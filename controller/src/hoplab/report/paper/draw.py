@@ -24,6 +24,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _MARKS, _DASHES = "os^Dv<>P", ("-", "--", "-.", ":")
 _FALLBACK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Droid Sans Fallback", "Symbola")
 _WIDE = 30
+_MOST_LABELS = 20
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -91,7 +92,21 @@ def _lines(axes: Axes, panel: Panel, series: Series, look: int) -> Any:
 
 
 def _trace(axes: Axes, panel: Panel, series: Series, look: int) -> Any:
+    for start, end in series.outages:
+        axes.axvspan(start, end, color=_COLOURS[look], alpha=0.12, linewidth=0)
+    if series.holds_until is not None:
+        edges = [*series.x, series.holds_until]
+        return axes.stairs(_array(series.y), edges, baseline=None, color=_COLOURS[look], lw=1.2)
     return axes.plot(series.x, _array(series.y), ".-", color=_COLOURS[look], lw=0.7, ms=2)[0]
+
+
+def _mark_time(axes: Axes, panel: Panel, words: Callable[[str, int], str]) -> None:
+    for at, news in panel.events.items():
+        axes.axvline(at, color="#555555", linewidth=0.6, linestyle="--")
+        # More labels would only cover each other.
+        if len(panel.events) <= _MOST_LABELS:
+            style: dict[str, Any] = {"rotation": 90, "ha": "right", "va": "top", "fontsize": 6}
+            axes.text(at, 0.98, words(news, 30), transform=axes.get_xaxis_transform(), **style)
 
 
 def _cdf(axes: Axes, panel: Panel, series: Series, look: int) -> Any:
@@ -132,6 +147,7 @@ def _stack(axes: Axes, panel: Panel, series: Series, look: int) -> Any:
 _PAINTERS: dict[Kind, Callable[[Axes, Panel, Series, int], Any]] = {
     "lines": _lines,
     "trace": _trace,
+    "together": _trace,
     "cdf": _cdf,
     "histogram": _histogram,
     "dots": _dots,
@@ -161,8 +177,11 @@ def _scales(plot: Plot, axes: Axes, panels: list[Panel]) -> None:
     every = [series for panel in panels for series in panel.series]
     y = [v for s in every for v in (*s.y, *(end for ends in s.extremes for end in ends or ()))]
     x: list[float | None] = [value for series in every for value in series.x]
-    if plot.kind in ("lines", "trace"):
+    if plot.kind in ("lines", "trace", "together"):
         _scale(axes, "y", y, from_zero=True)
+    if ends := [panel.x_end for panel in plot.panels if panel.x_end]:
+        drawn = (series for panel in plot.panels for series in panel.series)
+        axes.set_xlim(0, max(*ends, *(s.holds_until or max(s.x, default=0) for s in drawn)))
     if plot.kind == "lines" and all(float(value or 0).is_integer() for value in x):
         axes.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     if plot.kind in ("cdf", "histogram") or (
@@ -182,7 +201,7 @@ def _figure(plot: Plot, words: Callable[[str, int], str]) -> Figure:
     one_legend = len(names) <= len(_COLOURS)
     across = (
         1
-        if plot.has_long_rows or not one_legend
+        if plot.has_long_rows or not one_legend or plot.kind == "together"
         else 2
         if len(panels) == 4
         else min(len(panels), 3)
@@ -199,16 +218,20 @@ def _figure(plot: Plot, words: Callable[[str, int], str]) -> Figure:
     figure = Figure((width, sum(heights) + below + 0.2), layout="constrained")
     shared = len({panel.x_label for panel in panels}) == 1
     grid = figure.add_gridspec(len(heights), across, height_ratios=heights)
+    shares_y = plot.kind != "together"
     handles, drawn = dict[str, Any](), list[Axes]()
     for place, panel in enumerate(panels):
         first = drawn[0] if drawn and shared else None
-        axes = figure.add_subplot(grid[place], sharex=first, sharey=None if panel.rows else first)
+        axes = figure.add_subplot(
+            grid[place], sharex=first, sharey=first if shares_y and not panel.rows else None
+        )
         drawn.append(axes)
         own = {}
         for number, series in enumerate(panel.series):
             look = names.index(series.label) if series.label and one_legend else number
             own[words(series.label, 48)] = _PAINTERS[plot.kind](axes, panel, series, look)
         handles |= own
+        _mark_time(axes, panel, words)
         axes.set(title=words(panel.title, 96 // across), xlabel=words(panel.x_label, 60))
         axes.set_ylabel(panel.y_label if place % across == 0 else "")
         if panel.rows:
@@ -218,7 +241,7 @@ def _figure(plot: Plot, words: Callable[[str, int], str]) -> Figure:
         if not one_legend:
             axes.legend(own.values(), own, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=7)
     for axes, panel in zip(drawn, panels, strict=True):
-        _scales(plot, axes, panels if shared else [panel])
+        _scales(plot, axes, panels if shared and shares_y else [panel])
     if names and one_legend:
         place_below: dict[str, Any] = {"loc": "outside lower center", "ncols": columns}
         figure.legend(handles.values(), handles, **place_below)

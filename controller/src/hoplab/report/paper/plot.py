@@ -8,7 +8,7 @@ from hoplab.analysis.conclusions import Estimate
 
 Item = TypeVar("Item")
 Range = tuple[float, float] | None
-Kind = Literal["lines", "trace", "cdf", "histogram", "dots", "bars", "stack"]
+Kind = Literal["lines", "trace", "together", "cdf", "histogram", "dots", "bars", "stack"]
 MOST_PANELS = 6
 MOST_SERIES = 8
 MOST_ROWS = 24
@@ -22,6 +22,10 @@ class Series:
     y: list[float | None] = field(default_factory=list)
     intervals: list[Range] = field(default_factory=list)
     extremes: list[Range] = field(default_factory=list)
+    holds_until: float | None = None
+    """If set, each value holds until the next one's `x`, and the last one until this."""
+    outages: list[tuple[float, float]] = field(default_factory=list)
+    """Stretches of `x` in which everything was lost."""
 
     def add(self, found: Estimate, scale: float = 1, extremes: Range = None) -> None:
         self.y.append(None if found.mean is None else found.mean * scale)
@@ -37,6 +41,10 @@ class Panel:
     y_label: str
     series: list[Series]
     rows: list[str] = field(default_factory=list)
+    events: dict[float, str] = field(default_factory=dict)
+    """By their place on the x axis."""
+    x_end: float | None = None
+    """The x axis runs from 0 to at least this."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +60,8 @@ class Plot:
 
     @property
     def is_empty(self) -> bool:
-        return not any(
-            y is not None for panel in self.panels for each in panel.series for y in each.y
-        )
+        every = [series for panel in self.panels for series in panel.series]
+        return not any(each.outages or any(y is not None for y in each.y) for each in every)
 
     @property
     def has_long_rows(self) -> bool:

@@ -9,14 +9,18 @@ from functools import partial
 import numpy as np
 
 from hoplab.bundle.contents import Contents
-from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
+from hoplab.bundle.samples import every_sample
 from hoplab.report.paper.cases import Case, Sweep, axis_of, spreads
 from hoplab.report.paper.plot import MOST_SERIES, Kind, Panel, Plot, Series, chunks, some_of
-from hoplab.wire.results import samples_in
+from hoplab.report.paper.time_plots import (
+    GOODPUT,
+    Samples,
+    fill_goodput,
+    fill_trace,
+    has_goodput,
+    in_time,
+)
 
-Samples = dict[tuple[int, int, str], np.ndarray]
-"""By trial, measurement and metric: rows of time and value. What was lost is NaN."""
-_GOODPUT = "received_bps"
 _MOST_POINTS = 1000
 _BINS = 40
 _WIDE = 30
@@ -24,14 +28,12 @@ _WIDE = 30
 
 def samples_of(contents: Contents) -> Samples:
     flat: dict[tuple[int, int, str], array[float]] = defaultdict(lambda: array("d"))
-    for trial in contents.result.trials:
-        for _, signed in contents.batches(trial.index):
-            for sample in samples_in(signed.payload):
-                key = trial.index, sample["step"] - FIRST_MEASUREMENT_STEP, sample["metric"]
-                value = sample["value"]
-                flat[key].extend((sample["time_s"], math.nan if value is None else value))
-    found = {key: np.frombuffer(pairs).reshape(-1, 2) for key, pairs in flat.items()}
-    return defaultdict(lambda: np.empty((0, 2)), found)
+    for trial, _, place, sample in every_sample(contents):
+        value = math.nan if sample["value"] is None else sample["value"]
+        row = sample["time_s"], value, sample["detail"].get("seconds", 0)
+        flat[trial.index, place, sample["metric"]].extend(row)
+    found = {key: np.frombuffer(rows).reshape(-1, 3) for key, rows in flat.items()}
+    return defaultdict(lambda: np.empty((0, 3)), found)
 
 
 def sample_plots(sweep: Sweep, samples: Samples) -> Iterator[Plot]:
@@ -53,18 +55,21 @@ def sample_plots(sweep: Sweep, samples: Samples) -> Iterator[Plot]:
                 ("histogram", label, "Share of samples"),
                 partial(fill_histogram, pooled, edges),
             )
-            caption = "The first repetition that succeeded. A gap is a loss."
+            caption = (
+                "The first repetition that succeeded. A gap is a loss, and an outage is shaded."
+            )
             yield plot(
                 (f"{kind}-{metric}-time-line", f"{title} over time", caption),
                 ("trace", "Time (s)", label),
                 partial(fill_trace, samples, metric, 1),
             )
-        if any(len(samples[case.trials[0].index, case.index, _GOODPUT]) > 2 for case in cases):
-            caption = "Goodput in each second of the first repetition that succeeded."
+        flows = (case for case in cases if has_goodput(case))
+        if any(len(samples[case.trials[0].index, case.index, GOODPUT]) > 2 for case in flows):
+            caption = "Goodput in each interval of the first repetition that succeeded."
             yield plot(
                 (f"{kind}-time-line", f"{kind.upper()} over time", caption),
                 ("trace", "Time (s)", "Goodput (Mbit/s)"),
-                partial(fill_trace, samples, _GOODPUT, 1e-6),
+                partial(fill_goodput, samples),
             )
 
 
@@ -89,7 +94,8 @@ def _faceted(
         series = [Series(case.label(axis.replaces if axis else ())) for case in part]
         for case, each in zip(part, series, strict=True):
             fill(case, each)
-        panels.append(Panel(f"{axis.label}: {value}" if axis else "", labels[0], labels[1], series))
+        panel = Panel(f"{axis.label}: {value}" if axis else "", labels[0], labels[1], series)
+        panels.append(in_time(panel, part) if kind == "trace" else panel)
     return Plot(name, title, kind, panels, caption + omitted, sweep.source(cases))
 
 
@@ -115,15 +121,3 @@ def fill_histogram(
 ) -> None:
     counts, _ = np.histogram(pooled[case], edges)
     series.x, series.y = list(edges), list(counts / max(counts.sum(), 1))
-
-
-def fill_trace(samples: Samples, metric: str, scale: float, case: Case, series: Series) -> None:
-    found = sorted(
-        samples[case.trials[0].index, case.index, metric].tolist(), key=lambda each: each[0]
-    )
-    for part in chunks(found, len(found) // _MOST_POINTS + 1):
-        # Thinning keeps each stretch's extremes, so that no spike goes missing.
-        known = sorted((value, time) for time, value in part if not math.isnan(value))
-        ends = sorted({(time, value) for value, time in known[:1] + known[-1:]})
-        series.x += [time for time, _ in ends] or [part[0][0]]
-        series.y += [value * scale for _, value in ends] or [None]
