@@ -1,8 +1,11 @@
 """Late is not lost: waits follow from the path."""
 
+import contextlib
+
 import pytest
 
-from tests.harness import PAIR, flow, only, rtt
+from tests.harness import PAIR, flow, inside, only, rtt
+from tests.room import Room
 
 approx = pytest.approx
 
@@ -59,3 +62,19 @@ def test_a_dialogue_over_a_long_path_repeats_nothing(hoplab):
 def test_signing_protocols_wait_for_pieces_certificates_and_accounts(hoplab, protocol, medium):
     trial = only(hoplab.run(**PAIR, protocol=protocol, medium=medium, measure=[rtt(2, "10ms")]))
     assert trial["measurements"][0]["loss"] == 0 and trial["ledger"]["balanced"]
+
+
+@pytest.mark.slow
+def test_a_slow_real_link_that_nobody_described_is_proven_and_waited_for(tmp_path):
+    with contextlib.closing(Room(tmp_path, ["p1", "p2"])) as room:
+        for name, pid in room.nodes.items():
+            shaping = "qdisc add dev wlan0 root tbf rate 10kbit burst 1600 limit 30000"
+            inside(pid, "tc", *shaping.split())
+            room.enrol(name)
+        measure = [
+            rtt(8, "10ms", size=1000),
+            flow("udp", rate="40kbit/s", size=1000, duration="2s"),
+        ]
+        probes, udp = only(room.hoplab.run(**PAIR, measure=measure))["measurements"]
+    assert probes["loss"] == 0 and probes["rtt_ms"]["max"] > 5000
+    assert udp["loss"] == 0 and 8000 < udp["throughput_bps"] < 12_500

@@ -2,9 +2,10 @@
 //! agent may not bind to those, one to each node.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddrV4, UdpSocket};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
 use anyhow::{Context, Result};
+use nix::libc;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use socket2::{Domain, Socket, Type};
 
@@ -59,6 +60,17 @@ impl Hailer {
         for socket in &self.sockets {
             self.targets.iter().for_each(|target| drop(socket.send_to(datagram, target)));
         }
+    }
+
+    /// Whether a datagram still waits in this node's queue.
+    #[allow(unsafe_code)]
+    pub fn has_unsent(&self) -> bool {
+        self.sockets.iter().any(|socket| {
+            let mut bytes: libc::c_int = 0;
+            // SAFETY: this request writes one integer.
+            unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut bytes) };
+            bytes > 0
+        })
     }
 
     /// The length and the sender of a datagram that waits.

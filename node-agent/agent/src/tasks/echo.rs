@@ -20,6 +20,8 @@ use crate::signal::{Service, Wake, readable};
 
 pub const PROBE_LEN: usize = 16;
 pub const START_TTL: u8 = 255;
+/// With the host's default, a burst of large probes would overflow here and count as lost.
+const RECEIVE_BUFFER: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Probe {
@@ -94,7 +96,7 @@ impl EchoSocket {
         socket.set_ttl(START_TTL.into())?;
         setsockopt(&socket, sockopt::Ipv4RecvTtl, &true)?;
         // Without stamps, probes are timed by the agent, and say so.
-        let _ = setsockopt(&socket, sockopt::ReceiveTimestampns, &true);
+        let _ = crate::stamps::keep_stamped(&socket, RECEIVE_BUFFER);
         Ok(Self { socket, tag, buffer: vec![0; usize::from(u16::MAX)] })
     }
 

@@ -23,8 +23,6 @@ const RETRY_GAP: Duration = Duration::from_millis(25);
 const GAP_PER_COPY: Duration = Duration::from_micros(50);
 /// A full-size broadcast takes 12 ms of a real channel, at the lowest rate.
 const RADIO_GAP_PER_NODE: Duration = Duration::from_millis(30);
-/// After this many, the gap grows with each probe, or they would fill the queue of a slow link.
-const QUICK_PROBES: u32 = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -151,10 +149,10 @@ impl Exchange {
                 return Ok(self.probes);
             }
             if Instant::now() >= due {
-                self.probes.send();
-                sent += 1;
-                if sent > QUICK_PROBES {
-                    self.gap += self.gap / 4;
+                // More would only fill the queue of a slow link, and hold up what comes next.
+                if sent < FIRST_PROBES || !self.probes.hailer.has_unsent() {
+                    self.probes.send();
+                    sent += 1;
                 }
                 due = Instant::now() + if sent < FIRST_PROBES { FIRST_GAP } else { self.gap };
             }

@@ -7,13 +7,13 @@
 //! So the filter keeps babeld's packets out until all have started, and time counts from then.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::echo::{self, EchoSocket};
+use super::echo::{self, EchoSocket, PROBE_LEN};
 use super::{Activity, Findings, Scene};
 use crate::host::host_routes;
 use crate::path::IP_AND_UDP_HEADERS;
@@ -21,8 +21,6 @@ use crate::routing::Daemon;
 use crate::signal::{Service, readable};
 
 const RETRY_GAP: Duration = Duration::from_millis(200);
-/// After this many, the gap grows with each probe, or they would fill the queue of a slow link.
-const QUICK_PROBES: usize = 25;
 /// babeld's first burst is over by then.
 const DAEMON_START: Duration = Duration::from_millis(250);
 const ROUTES_GAP: Duration = Duration::from_millis(10);
@@ -50,6 +48,20 @@ pub struct PathProof {
     starts_routing: bool,
     /// Until this node had a route to every other.
     converged: Option<Duration>,
+}
+
+/// When a target next gets a full-size probe. Sent blindly, they would fill the queues of a slow
+/// path. So the retries are short probes, whose round trip tells how often a full one fits.
+struct Pace {
+    target: Ipv4Addr,
+    last_full: Option<Instant>,
+    short_round_trip: Option<Duration>,
+}
+
+impl Pace {
+    fn is_due(&self, now: Instant) -> bool {
+        self.last_full.is_none_or(|at| self.short_round_trip.is_some_and(|gap| now >= at + gap))
+    }
 }
 
 impl Task {
@@ -124,32 +136,39 @@ impl Activity for PathProof {
         if self.starts_routing {
             self.await_routes(scene, give_up)?;
         }
-        let (mut rounds, mut gap) = (Vec::new(), RETRY_GAP);
         let length = scene.stage.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
-        let way = |target: Ipv4Addr| Ok((scene.way_to(target, self.task.port)?, target));
-        let ways = self.unproven().map(way).collect::<Result<BTreeMap<_, _>>>()?;
+        let way = |target| {
+            let pace = Pace { target, last_full: None, short_round_trip: None };
+            Ok((scene.way_to(target, self.task.port)?, pace))
+        };
+        let mut ways = self.unproven().map(way).collect::<Result<BTreeMap<SocketAddrV4, _>>>()?;
+        let mut rounds = Vec::new();
         while self.unproven().next().is_some() && Instant::now() < give_up {
             let (unproven, began): (Vec<_>, _) = (self.unproven().collect(), Instant::now());
-            for (&way, _) in ways.iter().filter(|(_, target)| unproven.contains(target)) {
+            for (&way, pace) in ways.iter_mut().filter(|(_, pace)| unproven.contains(&pace.target))
+            {
+                let is_full = pace.is_due(began);
+                pace.last_full = if is_full { Some(began) } else { pace.last_full };
                 // A missing route is reported like any other broken path.
-                let _ = self.socket.probe(way, rounds.len() as u32, length);
+                let _ = self.socket.probe(
+                    way,
+                    rounds.len() as u32,
+                    if is_full { length } else { PROBE_LEN },
+                );
             }
             rounds.push(began);
-            // A daemon's routes come when they come, and are worth asking for often.
-            if rounds.len() > QUICK_PROBES && scene.plan.network.babel.is_none() {
-                gap += gap / 8;
-            }
-            let retry = Some(give_up.min(began + gap));
             while self.unproven().next().is_some()
-                && scene.wait(Some(readable(&self.socket)), retry)?
+                && scene.wait(Some(readable(&self.socket)), Some(began + RETRY_GAP))?
             {
                 let Some(reply) = self.socket.receive()? else { continue };
-                if let Some((reflection, &target)) =
-                    reply.probe.reflection.zip(ways.get(&reply.from))
-                {
-                    self.reached.insert(target, [reflection.hops_out, reply.hops]);
-                    let sent = rounds.get(reply.probe.sequence as usize);
-                    scene.stage.note_round_trip(sent.map_or(Duration::ZERO, Instant::elapsed));
+                let sent = rounds.get(reply.probe.sequence as usize);
+                let known = reply.probe.reflection.zip(ways.get_mut(&reply.from)).zip(sent);
+                let Some(((reflection, pace), sent)) = known else { continue };
+                if reply.length == length {
+                    self.reached.insert(pace.target, [reflection.hops_out, reply.hops]);
+                    scene.stage.note_round_trip(sent.elapsed());
+                } else {
+                    pace.short_round_trip = Some(sent.elapsed());
                 }
             }
         }
