@@ -215,9 +215,14 @@ def window(path: Path, sending: float, arriving: float, since_first_sent: float)
     return max(sending, arriving, since_first_sent - longest_delay if is_own_time else 0)
 
 
-def coarse(path: Path, packets: float, sending: float, seconds: float) -> list[str]:
-    """A warning where `window` cannot count the first packet's time, and that matters."""
+def too_short(path: Path, packets: float, size: int, sending: float, seconds: float) -> list[str]:
+    """A warning where a flow that filled its path was too short to show the path's lasting rate."""
     is_exact = path.is_emulated and not path.is_shared
-    if is_exact or seconds < 1.05 * sending or not 0 < packets < 10 * (len(path.hops) - 1):
-        return []
-    return [f"only {packets:.0f} packets came through full queues, so the goodput is rough"]
+    if not is_exact and seconds > 1.05 * sending and 0 < packets < 10 * (len(path.hops) - 1):
+        return [f"only {packets:.0f} packets came through full queues, so the goodput is rough"]
+    # Until the first packet arrives, the first hops have the channel to themselves.
+    head_start = sum(hop.delay for hop in path.hops[1:]) if path.is_emulated else 0
+    if head_start > 0.02 * seconds and packets * path.channel_seconds(size) > 1.02 * seconds:
+        share = f"up to {head_start / seconds:.0%} above what the channel could keep up"
+        return [f"the flow was short beside its path's delay, so the goodput may be {share}"]
+    return []

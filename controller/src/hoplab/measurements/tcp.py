@@ -5,7 +5,7 @@ from pydantic import Field
 
 from hoplab.measurements import congestion as control
 from hoplab.measurements.base import Column, Evidence, Site, Summary
-from hoplab.measurements.flow import TcpTransport, TimedFlow, coarse, window
+from hoplab.measurements.flow import TcpTransport, TimedFlow, too_short, window
 from hoplab.measurements.iperf import IperfTcp, Totals
 from hoplab.measurements.path import SEGMENT, Load, Path, greedy_load, milliseconds
 from hoplab.spec.base import rarely
@@ -86,7 +86,7 @@ class Tcp(TimedFlow):
             "congestion_control": sent["congestion"],
         }
         warnings = control.warnings(self.ends[0], self.congestion, sent["congestion"])
-        warnings += coarse(path, got["bytes"] / SEGMENT, sending, seconds)
+        warnings += too_short(path, got["bytes"] / SEGMENT, SEGMENT, sending, seconds)
         round_trip = (sent["least_rtt_ms"] or 0) / 1000
         if not sent["streams"]:
             warnings.append("the path lost every attempt to connect, so the goodput is 0")
@@ -94,7 +94,7 @@ class Tcp(TimedFlow):
             warnings.append("the path lost the first segment each time, so the goodput is 0")
         elif (lacking := self.streams - sent["streams"] + sent["broken"]) > 0:
             warnings.append(f"{lacking} of {self.streams} streams did not connect, or broke")
-        warnings += self._too_short(round_trip) if got["bytes"] else []
+        warnings += self._slow_start(round_trip) if got["bytes"] else []
         in_flight = got["bytes"] / seconds * round_trip / self.streams
         if (sent["buffer_limited_seconds"] or 0) > sending / 4 and in_flight > _LARGE_WINDOW_BYTES:
             fix = "Raise net.ipv4.tcp_rmem and tcp_wmem, or add streams"
@@ -113,7 +113,7 @@ class Tcp(TimedFlow):
             "retransmits": totals.sent.get("retransmits"),
             "congestion_control": ran,
         }
-        warnings = control.warnings(self.ends[0], self.congestion, ran) + self._too_short(
+        warnings = control.warnings(self.ends[0], self.congestion, ran) + self._slow_start(
             round_trip
         )
         blocks, rest = divmod(totals.received_bytes, _USUAL_BLOCK)
@@ -122,7 +122,7 @@ class Tcp(TimedFlow):
             warnings.append(f"{why}, so the goodput may be {1 / (blocks + 1):.0%} too low")
         return Summary(figures, totals.received_bytes, warnings)
 
-    def _too_short(self, round_trip: float) -> list[str]:
+    def _slow_start(self, round_trip: float) -> list[str]:
         if self.expected_seconds >= _SLOW_START_ROUND_TRIPS * round_trip:
             return []
         lasted = f"the flow lasted under {_SLOW_START_ROUND_TRIPS} round trips"

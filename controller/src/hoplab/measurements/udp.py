@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from hoplab.measurements.base import Column, Evidence, Summary
-from hoplab.measurements.flow import TimedFlow, UdpTransport, coarse, window
+from hoplab.measurements.flow import TimedFlow, UdpTransport, too_short, window
 from hoplab.measurements.iperf import Totals, UdpOptions, arrival_seconds
 from hoplab.measurements.path import Load, Path
 from hoplab.spec.units import RATE, SIZE, BitsPerSecond, ByteCount, written
@@ -63,7 +63,7 @@ class Udp(TimedFlow):
             "seconds": seconds,
             **{name: got[name] for name in ("reordered", "duplicates", "corrupted")},
         }
-        warnings = coarse(sender.path, count, sent["seconds"], seconds)
+        warnings = too_short(sender.path, count, self.size, sent["seconds"], seconds)
         if offered < 0.97 * self.rate:
             could = f"could offer only {offered:,.0f} bit/s, not {RATE.format(self.rate)}"
             warnings.append(f"{self.ends[0]} {could}")
