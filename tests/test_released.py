@@ -102,6 +102,12 @@ def test_bundles_of_each_format_are_authentic(fresh, name, version):
     assert (found["verified"], found["authentic"], found["analysis"]) == (True, True, 1)
 
 
+def test_verify_lists_what_todays_analysis_would_correct(fresh):
+    said = fresh("verify", LATEST / "long-delay.hoplab").stdout
+    assert re.search(r"measurements\[0\].throughput_bps +178,550 +199,996", said)
+    assert "Authentic: " in said and "Today's warning: measure[0] (udp): iperf3's own" in said
+
+
 def test_its_backup_is_restored_and_its_agent_goes_on_from_its_state_folder(tmp_path, fresh):
     assert "runs: 3" in fresh("restore", LATEST / "lab.backup").stdout
     state = shutil.copytree(LATEST / "agent-state", tmp_path / "pi-1")

@@ -15,7 +15,7 @@ from hoplab.wire.counters import Counters
 from hoplab.wire.results import Usage
 
 _BLIND = "this node may not read its interface's counters"
-_NO_AIRTIME = "with no meter and no emulated radio there is no airtime, so this is the CPU's alone"
+_NO_AIRTIME = "there is no meter and no record of the radio's airtime, so this is the CPU's alone"
 _NO_RADIO = "the profile has no figures for this kind of radio, so this is the CPU's alone"
 
 

@@ -1,6 +1,8 @@
 """What `hoplab verify` found."""
 
+import textwrap
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from rich.console import RenderableType
@@ -9,7 +11,7 @@ from hoplab.analysis.versions import ANALYSIS
 from hoplab.bundle.verify import Verification
 from hoplab.report.terminal import number, print_parts, table, text
 
-_MOST_ROWS = 60
+_MOST_ROWS, _WIDEST = 60, 20
 
 
 def print_verification(found: Verification) -> None:
@@ -53,11 +55,16 @@ def _corrections(found: Verification) -> Iterator[RenderableType]:
         grid.add_row(*map(text, (each.figure, _cell(each.stated), _cell(each.corrected), why)))
     yield from ("", grid, "")
     yield from (text(f"[{place}] {why}", "dim") for place, why in enumerate(reasons, 1))
+    warned = (each.corrected for each in found.corrections if each.figure.endswith(".warnings"))
+    for warning in list(dict.fromkeys(chain.from_iterable(warned)))[:_MOST_ROWS]:
+        yield text(f"Today's warning: {warning}", "yellow")
     if len(found.corrections) > _MOST_ROWS:
         yield "The rest are in --json."
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, list):
-        return "; ".join(map(str, value))[:300] or "none"
-    return number(value) if value is None or isinstance(value, float) else str(value)[:80]
+        return f"{len(value)} in all"
+    if value is None or isinstance(value, float):
+        return number(value)
+    return textwrap.shorten(str(value), _WIDEST, placeholder="…")
