@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest --ignore tests/fleet
 IN_LANES := --numprocesses 2 --dist loadfile
 SIDE_BY_SIDE := $(MAKE) --no-print-directory --jobs 2 --output-sync=target
 
-.PHONY: demo setup wheel dist test test-slow test-fleet test-dist lint format docs schema dashboards bench fuzz faults
+.PHONY: demo setup wheel dist test test-slow test-fleet test-dist lint format docs schema dashboards bench fuzz faults links
 .PHONY: rust-tests python-tests slow-tests short-fuzz
 
 demo:
@@ -91,3 +91,6 @@ fuzz: setup
 
 faults: setup
 	HOPLAB_FAULTS=200 $(PYTEST) --capture=no tests/test_faults.py
+
+links: setup
+	HOPLAB_DRAWS=300 $(PYTEST) --capture=no tests/links

@@ -1,0 +1,1 @@
+"""Every measurement on links that are drawn at random, against arithmetic."""
