@@ -33,7 +33,7 @@ def loaded(keys, files=None, settings=()):
 
     experiment = load(json.dumps(keys), "x.yaml", read, settings)
     stored = experiment.model_dump(mode="json", exclude_none=True)
-    assert Experiment.model_validate(stored).model_dump() == experiment.model_dump()
+    assert Experiment.stored(stored).model_dump() == experiment.model_dump()
     return experiment
 
 

@@ -74,7 +74,8 @@ class Topology(Section):
     def _one_shape(self, info: ValidationInfo) -> Self:
         given = [shape for shape in _SHAPES if getattr(self, shape) is not None]
         # A stored experiment also has the links that the file or the draw gave.
-        is_resolved = not info.context and given in (["links", "file"], ["links", "random"])
+        is_from_file = "roles" in (info.context or {})
+        is_resolved = not is_from_file and given in (["links", "file"], ["links", "random"])
         if len(given) != 1 and not is_resolved:
             found = f"found {' and '.join(given)}" if given else "found no shape"
             raise ValueError(f"{found}. Give exactly one of: {', '.join(_SHAPES)}.")
