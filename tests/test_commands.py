@@ -151,5 +151,5 @@ def test_progress_names_a_trial_by_the_index_that_its_result_has(hoplab):
     )
     done = hoplab("run", file, "--json")
     for trial in json.loads(done.stdout)["trials"]:
-        line = f"trial {trial['index']} ({trial['position'] + 1} of 4)  s={trial['params']['s']}"
+        line = f"trial {trial['index']} ({trial['position'] + 1} of 4)  s: {trial['params']['s']}"
         assert line in done.stderr
