@@ -123,7 +123,9 @@ def http(draw, found):
     doublings = math.log2(1 + size / _SEGMENT / _FIRST_WINDOW)
     # CUBIC may leave slow start early, and then it takes a few round trips more.
     most = math.inf if draw.loss else 1.15 * sending + (3 + 2 * doublings) * round_trip + 0.05
-    yield "duration_ms", _ms(4 * draw.hops * draw.delay + sending, most, draw)
+    # While one segment is under way on a hop, the channel is free for the next.
+    one_way = draw.hops * draw.delay
+    yield "duration_ms", _ms(3 * one_way + max(one_way, sending + draw.delay), most, draw)
     yield "corrupted_bytes", (0, 0)
 
 
