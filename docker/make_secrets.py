@@ -3,8 +3,8 @@
 import secrets
 from pathlib import Path
 
-from hoplab.files import home, private_folder, read_or_create
 from hoplab.trust.keys import Keys
+from hoplab.util.files import home, private_folder, read_or_create
 
 
 def hand_over(service: str, name: str, text: str) -> None:

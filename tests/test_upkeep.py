@@ -12,7 +12,8 @@ import pytest
 from cryptography import x509
 
 from hoplab.trust import certificate
-from hoplab.trust.keys import Keys, pin_of
+from hoplab.trust.keys import Keys
+from hoplab.util.signatures import pin_of
 from tests.harness import Hoplab, rtt
 from tests.serving import Corner, Server, new_database
 

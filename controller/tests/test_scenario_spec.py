@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hoplab.analysis.models import voice
 from hoplab.errors import BadInput
-from hoplab.measurements.timeline import recovery_ms
+from hoplab.measurements.recovery import recovery_ms
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load, no_files
 from hoplab.wire.results import Sample

@@ -38,7 +38,7 @@ def _trust_only(host: str, port: int, pin: str) -> ssl.SSLContext:
     """Accepts the server's certificate if its key is the one that the token names."""
     from cryptography import x509
 
-    from hoplab.trust.keys import pin_of
+    from hoplab.util.signatures import pin_of
 
     try:
         certificate = ssl.get_server_certificate((host, port), timeout=10)

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict
 
-from hoplab.documented import Documented
+from hoplab.util.documented import Documented
 
 
 class Result(Documented):

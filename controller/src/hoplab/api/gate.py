@@ -17,7 +17,7 @@ from hoplab.bundle.archive import LARGEST_IMPORT
 from hoplab.spec import limits
 from hoplab.store import tokens
 from hoplab.store.database import OUTAGE, Database
-from hoplab.throttle import Buckets
+from hoplab.util.throttle import Buckets
 from hoplab.web import pages, sign_in
 
 _OPEN = {"/healthz", "/docs", "/redoc", "/openapi.json", "/sign-in", "/sign-out"}

@@ -20,7 +20,7 @@ from hoplab.bundle.contents import Contents
 from hoplab.bundle.figures import Correction, compare
 from hoplab.errors import HoplabError
 from hoplab.spec.experiment import Experiment, Trial
-from hoplab.trust.keys import is_signed
+from hoplab.util.signatures import is_signed
 from hoplab.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, Signed, Sitting
 from hoplab.wire.plan import Plan
 from hoplab.wire.results import Batch

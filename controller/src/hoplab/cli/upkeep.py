@@ -26,8 +26,8 @@ def backup(
     """
     import asyncio
 
-    from hoplab.files import home
     from hoplab.lab.backup import write
+    from hoplab.util.files import home
 
     is_real = database_url or os.environ.get("HOPLAB_CONTROLLER") or (home() / "server").exists()
     with replacing(output, 0o600) as out:

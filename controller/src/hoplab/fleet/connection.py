@@ -16,8 +16,8 @@ from hoplab.fleet.agents import Agent, Fleet
 from hoplab.spec.base import check_name
 from hoplab.store import batches, nodes
 from hoplab.store.database import OUTAGE, Database
-from hoplab.throttle import Bucket
-from hoplab.trust.keys import is_signed
+from hoplab.util.signatures import is_signed
+from hoplab.util.throttle import Bucket
 from hoplab.wire import messages
 from hoplab.wire.base import BATCH_CONTEXT, HELLO_CONTEXT, PROTOCOL, Signed, Wire
 from hoplab.wire.results import Batch

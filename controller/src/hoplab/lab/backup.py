@@ -14,11 +14,11 @@ from pydantic import BaseModel
 from sqlalchemy.exc import DBAPIError
 
 from hoplab.errors import BadInput, HoplabError
-from hoplab.files import home, private_folder, write_private
 from hoplab.lab.folder import Folder
 from hoplab.lab.postgres import private_postgres, private_url
 from hoplab.store import dump
 from hoplab.store.database import Database
+from hoplab.util.files import home, private_folder, write_private
 
 Kind = Literal["server", "lab"]
 _MANIFEST = "backup.json"

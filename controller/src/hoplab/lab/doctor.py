@@ -11,8 +11,8 @@ from hoplab import __version__
 from hoplab.analysis.result import NodeStatus
 from hoplab.client import Client
 from hoplab.errors import HoplabError
-from hoplab.files import home
 from hoplab.lab import grafana, medium, postgres, programs
+from hoplab.util.files import home
 from hoplab.wire.messages import Check
 
 OPTIONAL = {"babeld", "grafana", "iperf3-udp"}

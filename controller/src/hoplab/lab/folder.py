@@ -6,7 +6,7 @@ import os
 import socket
 from pathlib import Path
 
-from hoplab.files import private_folder
+from hoplab.util.files import private_folder
 
 
 class Folder:

@@ -7,10 +7,10 @@ from pathlib import Path
 from sqlalchemy import URL
 
 from hoplab.errors import HoplabError
-from hoplab.files import read_or_create
 from hoplab.lab import programs
 from hoplab.lab.folder import Folder
 from hoplab.store import reader
+from hoplab.util.files import read_or_create
 
 DASHBOARDS = Path(__file__).with_name("dashboards").resolve()
 PASSWORD_FILE = "grafana.password"

@@ -15,9 +15,9 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from hoplab.errors import HoplabError
-from hoplab.files import home
 from hoplab.lab import programs
 from hoplab.lab.folder import Folder
+from hoplab.util.files import home
 
 if TYPE_CHECKING:
     from hoplab.spec.experiment import Experiment

@@ -14,10 +14,10 @@ from pathlib import Path
 import psycopg
 
 from hoplab.errors import HoplabError
-from hoplab.files import read_or_create
 from hoplab.lab import programs
 from hoplab.lab.folder import Folder
 from hoplab.store import reader
+from hoplab.util.files import read_or_create
 
 _START_SECONDS = 120
 

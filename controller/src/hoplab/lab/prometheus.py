@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from hoplab.files import write_private
 from hoplab.lab import programs
 from hoplab.lab.folder import Folder
 from hoplab.lab.grafana import DASHBOARDS
+from hoplab.util.files import write_private
 
 
 class Prometheus:

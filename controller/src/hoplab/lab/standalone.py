@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 from hoplab.api.server import on_stop_signal, open_database, prepare_process, serving, take_charge
 from hoplab.api.standby import lead_or_follow
 from hoplab.errors import BadInput, HoplabError
-from hoplab.files import home
 from hoplab.lab.folder import Folder
 from hoplab.lab.postgres import private_postgres
 from hoplab.spec.problems import quoted
 from hoplab.store.leader import Candidacy, Seat, fenced
 from hoplab.trust.keys import Keys
+from hoplab.util.files import home
 
 log = logging.getLogger(__name__)
 

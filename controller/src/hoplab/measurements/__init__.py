@@ -17,7 +17,7 @@ from hoplab.measurements.survey import Survey
 from hoplab.measurements.tcp import Tcp
 from hoplab.measurements.timeline import Timeline
 from hoplab.measurements.udp import Udp
-from hoplab.registry import by_type
+from hoplab.util.registry import by_type
 
 MEASUREMENTS: dict[str, type[Measurement]] = by_type(
     [

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from ipaddress import IPv4Address
 
-from hoplab.chance import draw
 from hoplab.measurements.path import milliseconds
 from hoplab.plan import layout
 from hoplab.plan.network import networks
@@ -17,6 +16,7 @@ from hoplab.plan.steps import longest_seconds, paths_in, reassembly_seconds, ste
 from hoplab.protocols.base import PathProtocol, SigningProtocol
 from hoplab.spec.device import Device
 from hoplab.spec.experiment import Experiment, Point, Trial
+from hoplab.util.seeded_random import draw
 from hoplab.wire.base import Scheme, Signed
 from hoplab.wire.plan import (
     Certificate,

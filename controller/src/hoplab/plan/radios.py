@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from hoplab.chance import draw
 from hoplab.errors import HoplabError
 from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Point
 from hoplab.spec.radio import Radio
+from hoplab.util.seeded_random import draw
 from hoplab.wire.plan import NewCell, PanLink, Radios, Wifi
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from hoplab.chance import draw
 from hoplab.measurements.base import Site
 from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
 from hoplab.plan import layout
@@ -14,6 +13,7 @@ from hoplab.plan.radios import adapters
 from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Point, Trial
 from hoplab.spec.units import SECOND
+from hoplab.util.seeded_random import draw
 from hoplab.wire.base import Scheme, Signed, Task
 from hoplab.wire.plan import ProveLinks, ProvePaths, Step, Target
 

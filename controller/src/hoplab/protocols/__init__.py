@@ -7,6 +7,6 @@ from hoplab.protocols.plain import Plain
 from hoplab.protocols.program import OwnProtocol
 from hoplab.protocols.scp import Scp
 from hoplab.protocols.sprite import Sprite
-from hoplab.registry import by_type
+from hoplab.util.registry import by_type
 
 PROTOCOLS: dict[str, type[Protocol]] = by_type([Plain, Pass, Scp, Sprite, Cashnet, OwnProtocol])

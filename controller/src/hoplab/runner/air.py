@@ -5,8 +5,8 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from hoplab.analysis.accounts import AirTally
-from hoplab.chance import draw
 from hoplab.plan.layout import Script
+from hoplab.util.seeded_random import draw
 
 Switch = Callable[[int | None], Awaitable[AirTally]]
 """Begins a period with a seed, or without emulation, and gives the tally of the one before."""

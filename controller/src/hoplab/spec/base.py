@@ -14,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from hoplab.documented import Documented
 from hoplab.spec.problems import quoted, suggest
+from hoplab.util.documented import Documented
 
 _NAME = re.compile(r"\w[\w.-]{0,62}")
 

@@ -15,7 +15,6 @@ from hoplab.measurements.base import Measurement, Phase
 from hoplab.measurements.command import Command
 from hoplab.protocols import PROTOCOLS
 from hoplab.protocols.base import Protocol
-from hoplab.registry import tagged_union
 from hoplab.spec import limits
 from hoplab.spec.base import Name, Section, Text, fold, rarely
 from hoplab.spec.capture import Capture
@@ -27,6 +26,7 @@ from hoplab.spec.programs import Program, Service, Setup
 from hoplab.spec.radio import Radio, Routing
 from hoplab.spec.topology import Seed, Topology
 from hoplab.spec.units import DURATION, Nanoseconds
+from hoplab.util.registry import tagged_union
 from hoplab.wire.base import Bytes
 
 if TYPE_CHECKING:

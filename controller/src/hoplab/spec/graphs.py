@@ -8,11 +8,11 @@ from itertools import combinations
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from hoplab.chance import draw
 from hoplab.spec.decode import decode
 from hoplab.spec.problems import InvalidExperiment, quoted
 from hoplab.spec.profiles import ReadFile
 from hoplab.spec.topology import Geometric, Topology
+from hoplab.util.seeded_random import draw
 
 _MOST_DRAWS = 200
 

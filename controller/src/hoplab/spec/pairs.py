@@ -5,11 +5,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from hoplab.chance import draw
 from hoplab.spec import limits
 from hoplab.spec.base import Section
 from hoplab.spec.topology import Seed, Topology
 from hoplab.spec.units import Share
+from hoplab.util.seeded_random import draw
 
 Hops = Annotated[int, Field(ge=1, le=limits.HOPS)]
 

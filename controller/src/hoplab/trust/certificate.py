@@ -11,7 +11,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from hoplab.files import write_private
+from hoplab.util.files import write_private
 
 LIFE = timedelta(days=90)
 _RENEW_WITH = timedelta(days=30)

@@ -6,33 +6,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar, cast, get_args
 
-from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
-from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 
 from hoplab.access import TokenKind
 from hoplab.errors import HoplabError
-from hoplab.files import read_or_create
 from hoplab.trust.certificate import TlsCertificate
+from hoplab.util.files import read_or_create
+from hoplab.util.signatures import pin_of
 from hoplab.wire.base import CERTIFICATE_CONTEXT, Signed
 from hoplab.wire.plan import Certificate
 
 Key = TypeVar("Key", ed25519.Ed25519PrivateKey, ec.EllipticCurvePrivateKey)
-
-
-def pin_of(key: PublicKeyTypes) -> str:
-    """What a token says about the controller's TLS key."""
-    form = serialization.PublicFormat.SubjectPublicKeyInfo
-    return hashlib.sha256(key.public_bytes(serialization.Encoding.DER, form)).hexdigest()
-
-
-def is_signed(public_key: bytes, signature: bytes, message: bytes) -> bool:
-    try:
-        ed25519.Ed25519PublicKey.from_public_bytes(public_key).verify(signature, message)
-    except (InvalidSignature, ValueError):
-        return False
-    return True
 
 
 def _open_key(path: Path, kind: type, generate: Callable[[], Key]) -> Key:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from hoplab.measurements import MEASUREMENTS
 from hoplab.protocols import PROTOCOLS
-from hoplab.registry import tagged_union
+from hoplab.util.registry import tagged_union
 from hoplab.wire.base import (
     U8,
     U16,
