@@ -4,10 +4,10 @@ import pytest
 
 from hoplab import study
 from hoplab.analysis.summary import Figures
+from hoplab.model.problems import InvalidExperiment
 from hoplab.plan.air import air_settings
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load
-from hoplab.spec.problems import InvalidExperiment
 from hoplab.spec.profiles import built_in_names
 
 BASE = """\

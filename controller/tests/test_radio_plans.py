@@ -2,9 +2,9 @@ import pytest
 
 from hoplab.analysis.reports import Shelf
 from hoplab.analysis.trial import Witness, judge
+from hoplab.model.problems import InvalidExperiment
 from hoplab.schedule.needs import needs_of
 from hoplab.spec.load import load
-from hoplab.spec.problems import InvalidExperiment
 from hoplab.wire.results import Batch
 from tests.plans import plans_of
 

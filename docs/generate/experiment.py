@@ -6,11 +6,11 @@ from pydantic.fields import FieldInfo
 from docs.generate.markdown import line, table
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Flow
+from hoplab.model.problems import describe
+from hoplab.model.section import Section
 from hoplab.protocols import PROTOCOLS
-from hoplab.spec.base import Section
 from hoplab.spec.load import KEYS
 from hoplab.spec.pairs import Pairs
-from hoplab.spec.problems import describe
 from hoplab.spec.schema import ExperimentFile
 
 _TYPED: dict[type[Section], str] = {

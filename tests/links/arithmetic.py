@@ -4,7 +4,7 @@ import math
 
 from scipy.stats import binom
 
-from hoplab.spec.units import DURATION, RATE
+from hoplab.model.units import DURATION, RATE
 from tests.links.draws import CUT_S, FLOW_S, RESTORE_S
 
 _UNLIKELY = 1e-5

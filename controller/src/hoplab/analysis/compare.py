@@ -9,7 +9,7 @@ from hoplab.analysis.intervals import estimate, unpaired_difference
 from hoplab.analysis.result import RunResult
 from hoplab.analysis.summary import Figures, labels
 from hoplab.analysis.units import unit_of
-from hoplab.spec.problems import describe_params
+from hoplab.model.problems import describe_params
 
 _MOST_DIFFERENCES = 200
 _JOULES = "cost.joules"

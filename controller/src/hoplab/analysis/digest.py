@@ -6,8 +6,8 @@ from typing import Any
 from hoplab.analysis.result import NodeResult, RunResult, TopologyResult, TrialResult
 from hoplab.analysis.summary import labels, look_up
 from hoplab.analysis.units import unit_of
+from hoplab.model.problems import describe_params
 from hoplab.spec.experiment import Experiment, Point
-from hoplab.spec.problems import describe_params
 
 Row = dict[str, Any]
 Rows = dict[str, list[Row]]

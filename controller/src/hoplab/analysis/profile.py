@@ -6,9 +6,9 @@ from typing import Any
 
 from hoplab.analysis.result import RunResult
 from hoplab.errors import BadInput
+from hoplab.model.problems import quoted
+from hoplab.model.section import fold
 from hoplab.protocols.schemes import SIGNATURES
-from hoplab.spec.base import fold
-from hoplab.spec.problems import quoted
 
 
 def profile_of(run: RunResult, node: str) -> dict[str, Any]:

@@ -10,10 +10,10 @@ from hoplab.analysis.intervals import estimate, estimate_level, is_narrow
 from hoplab.analysis.result import Outcome, RunResult
 from hoplab.analysis.versions import ANALYSIS
 from hoplab.measurements.base import Column, Measurement
-from hoplab.spec.base import fold
+from hoplab.model.problems import describe
+from hoplab.model.section import fold
 from hoplab.spec.expect import LEAST_REPEATS_BEFORE_STOPPING, Expectation, Selector, matches
 from hoplab.spec.experiment import Experiment
-from hoplab.spec.problems import describe
 
 Series = dict[int, float]
 """By repetition."""

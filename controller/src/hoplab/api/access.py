@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from hoplab.access import AuditEntry, IssuedToken, Role, TokenKind, TokenRecord, UserRecord
 from hoplab.api.context import Admin, Body, Parts, Viewer
 from hoplab.errors import BadInput
-from hoplab.spec.base import Name, fold
+from hoplab.model.section import Name, fold
 from hoplab.store import audit, tokens, users
 
 router = APIRouter(tags=["access"])

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from sqlalchemy.exc import NoResultFound
 
 from hoplab.errors import BadInput, Conflict, Forbidden, NotFound, printable
-from hoplab.spec.problems import InvalidExperiment, quoted
+from hoplab.model.problems import InvalidExperiment, quoted
 from hoplab.store.database import OUTAGE
 from hoplab.store.leader import Deposed
 from hoplab.web import pages

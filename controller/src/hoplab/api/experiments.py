@@ -8,10 +8,10 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from hoplab.api.context import Body, Experimenter, Parts
+from hoplab.model.problems import InvalidExperiment, Problem
 from hoplab.schedule.preview import Preview, preview
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load, no_files
-from hoplab.spec.problems import InvalidExperiment, Problem
 from hoplab.spec.schema import json_schema
 from hoplab.store import queue
 from hoplab.wire.base import Bytes

@@ -13,7 +13,7 @@ from hoplab.api.context import Admin, Body, Controller, Parts
 from hoplab.errors import Conflict
 from hoplab.fleet.connection import Connection
 from hoplab.fleet.metrics import CONTENT_TYPE, exposition
-from hoplab.spec.base import Text
+from hoplab.model.section import Text
 from hoplab.store import nodes, queue
 from hoplab.store.database import OUTAGE
 

@@ -14,7 +14,7 @@ from starlette.websockets import WebSocketClose
 from hoplab.access import Caller
 from hoplab.api.answers import explain
 from hoplab.bundle.archive import LARGEST_IMPORT
-from hoplab.spec import limits
+from hoplab.model import limits
 from hoplab.store import tokens
 from hoplab.store.database import OUTAGE, Database
 from hoplab.util.throttle import Buckets

@@ -21,9 +21,9 @@ from hoplab.analysis.result import (
 )
 from hoplab.api.context import Controller, Experimenter, Moment, Parts
 from hoplab.api.experiments import ExperimentText
+from hoplab.model import limits
+from hoplab.model.section import one_of
 from hoplab.schedule.facts import Priority
-from hoplab.spec import limits
-from hoplab.spec.base import one_of
 from hoplab.store import history, queue, retention
 from hoplab.store.batches import signed_of
 from hoplab.study import names as study_names

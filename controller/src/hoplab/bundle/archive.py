@@ -12,8 +12,8 @@ from typing import IO, Literal
 from pydantic import ValidationError
 
 from hoplab.errors import BadInput
-from hoplab.spec import limits
-from hoplab.spec.problems import quoted
+from hoplab.model import limits
+from hoplab.model.problems import quoted
 from hoplab.wire.base import Bytes, Wire
 
 VERSION = 4

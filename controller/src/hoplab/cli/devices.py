@@ -14,7 +14,7 @@ from hoplab.cli.output import write_whole
 from hoplab.cli.run import run_made_up
 from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
 from hoplab.errors import BadInput, HoplabError, printable
-from hoplab.spec import limits
+from hoplab.model import limits
 
 _PROFILED = (
     "rsa-512 rsa-768 rsa-1024 rsa-2048 rsa-3072 ecdsa-sect163k1 ecdsa-prime192v1 ecdsa-secp224r1 "

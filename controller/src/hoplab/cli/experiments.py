@@ -31,9 +31,9 @@ def init(
     ] = "first",
 ) -> None:
     """Write a commented experiment to start from."""
-    from hoplab.spec.base import fold
+    from hoplab.model.problems import quoted, suggest
+    from hoplab.model.section import fold
     from hoplab.spec.file import read
-    from hoplab.spec.problems import quoted, suggest
 
     examples = {path.stem: path for path in sorted(_EXAMPLES.glob("*.yaml"))}
     if not (original := examples.get(fold(example))):

@@ -33,10 +33,10 @@ def replay(
     key-establishment-energy. A bundle is imported first.
     """
     from hoplab import study
-    from hoplab.spec.base import fold
+    from hoplab.model.problems import suggest
+    from hoplab.model.section import fold
     from hoplab.spec.experiment import Experiment
     from hoplab.spec.load import load
-    from hoplab.spec.problems import suggest
 
     local = local or not controller
     if short and full:

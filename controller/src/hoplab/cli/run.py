@@ -89,8 +89,8 @@ def conduct(
 
 def run_made_up(written: Mapping[str, object], controller: str | None) -> "RunResult":
     """Runs an experiment that a verb has made from its options."""
+    from hoplab.model.problems import InvalidExperiment
     from hoplab.spec.load import load
-    from hoplab.spec.problems import InvalidExperiment
 
     source = json.dumps(written, ensure_ascii=False)
     try:

@@ -10,7 +10,7 @@ import typer
 from hoplab.cli.shared import DatabaseUrl
 from hoplab.cli.times import duration
 from hoplab.errors import BadInput, HoplabError
-from hoplab.spec import limits
+from hoplab.model import limits
 
 if TYPE_CHECKING:
     from hoplab.trust.keys import Keys

@@ -68,8 +68,8 @@ def survey(
 
 
 def _online(controller: str | None, asked: list[str]) -> list[str]:
-    from hoplab.spec.base import fold
-    from hoplab.spec.problems import quoted, suggest
+    from hoplab.model.problems import quoted, suggest
+    from hoplab.model.section import fold
 
     with connect(controller, local=False) as client:
         online = {fold(n.name): n.name for n in client.nodes() if n.state != "offline"}

@@ -9,7 +9,7 @@ _LONGEST = timedelta(days=3660)
 
 
 def duration(option: str, text: str) -> timedelta:
-    from hoplab.spec.units import DURATION, SECOND
+    from hoplab.model.units import DURATION, SECOND
 
     try:
         seconds = DURATION.parse(text) // SECOND
@@ -22,7 +22,7 @@ def duration(option: str, text: str) -> timedelta:
 
 def moment(option: str, text: str, after: datetime) -> datetime:
     """In local time, unless it names a zone. A time of day is its next coming."""
-    from hoplab.spec.problems import quoted
+    from hoplab.model.problems import quoted
 
     written = text.strip().upper()
     if ":" in written[:3]:

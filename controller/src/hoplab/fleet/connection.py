@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from hoplab.errors import Refusal
 from hoplab.fleet.agents import Agent, Fleet
-from hoplab.spec.base import check_name
+from hoplab.model.section import check_name
 from hoplab.store import batches, nodes
 from hoplab.store.database import OUTAGE, Database
 from hoplab.util.signatures import is_signed

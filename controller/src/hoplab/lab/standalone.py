@@ -14,7 +14,7 @@ from hoplab.api.standby import lead_or_follow
 from hoplab.errors import BadInput, HoplabError
 from hoplab.lab.folder import Folder
 from hoplab.lab.postgres import private_postgres
-from hoplab.spec.problems import quoted
+from hoplab.model.problems import quoted
 from hoplab.store.leader import Candidacy, Seat, fenced
 from hoplab.trust.keys import Keys
 from hoplab.util.files import home

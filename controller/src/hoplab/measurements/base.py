@@ -10,11 +10,11 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, ValidationInfo, field_validator
 
 from hoplab.measurements.path import Load, Path
-from hoplab.spec.base import Name, Role, Section, fold, rarely
+from hoplab.model.section import Name, Role, Section, fold, rarely
+from hoplab.model.units import DURATION, SECOND, Nanoseconds
 from hoplab.spec.device import Device
 from hoplab.spec.radio import Radio
 from hoplab.spec.topology import Topology
-from hoplab.spec.units import DURATION, SECOND, Nanoseconds
 from hoplab.wire.base import Scheme, Side, Signed, Task, Traffic
 from hoplab.wire.network import Network
 from hoplab.wire.results import Sample

@@ -7,10 +7,10 @@ from pydantic import Field
 from hoplab.analysis.statistics import SPREAD, distribution
 from hoplab.measurements.base import Between, Column, Evidence, Site, Summary
 from hoplab.measurements.path import LONGEST_SECONDS, Path
-from hoplab.spec.base import one_of
+from hoplab.model.section import one_of
+from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.spec.radio import Radio
 from hoplab.spec.topology import Topology
-from hoplab.spec.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.wire.base import U16, U32, U64, Mac, Side, Task, Wire
 
 Socket = Literal["l2cap", "rfcomm"]

@@ -13,7 +13,7 @@ from hoplab.measurements.probes import (
     may_lose_all,
     still_under_way,
 )
-from hoplab.spec.units import DURATION, SECOND, Nanoseconds, written
+from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.wire.base import Side
 
 _FRAME_MS = 20

@@ -12,9 +12,9 @@ from hoplab.measurements.base import (
     for_any_traffic,
 )
 from hoplab.measurements.path import Load, Path, greedy_load
-from hoplab.spec.base import Role, SomeRoles, fold
+from hoplab.model.section import Role, SomeRoles, fold
+from hoplab.model.units import SECOND, SIZE, ByteCount, written
 from hoplab.spec.programs import Deadline, Program
-from hoplab.spec.units import SECOND, SIZE, ByteCount, written
 from hoplab.wire import programs as wire
 from hoplab.wire.base import U32, Task, Traffic
 

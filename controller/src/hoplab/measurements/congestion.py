@@ -7,8 +7,8 @@ from pydantic import AfterValidator
 
 from hoplab.measurements.flow import Connection
 from hoplab.measurements.path import Path, milliseconds
-from hoplab.spec.base import fold
-from hoplab.spec.problems import quoted
+from hoplab.model.problems import quoted
+from hoplab.model.section import fold
 
 DEFAULT = "cubic"
 UNRECORDED = "the host's default"

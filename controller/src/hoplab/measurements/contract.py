@@ -6,8 +6,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hoplab.measurements.base import Column, Evidence, Site, Summary
 from hoplab.measurements.dialogue import TRAFFIC, Dialogue, Roles, Transcript
+from hoplab.model.section import Role, Section, dashed, one_of
 from hoplab.protocols.schemes import Signature, Signing
-from hoplab.spec.base import Role, Section, dashed, one_of
 from hoplab.wire.base import Scheme
 from hoplab.wire.dialogues import ContractSubject, ContractTerms, Order, Subject
 

@@ -7,9 +7,9 @@ from pydantic import Field, model_validator
 from hoplab.analysis.benchmark import MUCH_DRIFT, operation_row, ratio_rows
 from hoplab.analysis.statistics import SPREAD, distribution
 from hoplab.measurements.base import Column, Evidence, Measurement, Site, Summary
+from hoplab.model.section import Role, fold, one_of
+from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.protocols.schemes import CIPHER, GROUPS, KEMS, AnyScheme, Signing
-from hoplab.spec.base import Role, fold, one_of
-from hoplab.spec.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.wire.base import U32, Task, Wire
 
 HASHES = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")

@@ -10,9 +10,9 @@ from pydantic import AfterValidator
 
 from hoplab.measurements.base import Evidence, Measurement, Site, Summary
 from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Path, timeout_used
-from hoplab.spec.base import Role, rarely
+from hoplab.model.section import Role, rarely
+from hoplab.model.units import DURATION, SECOND, Nanoseconds
 from hoplab.spec.topology import distinct
-from hoplab.spec.units import DURATION, SECOND, Nanoseconds
 from hoplab.wire.base import Task
 from hoplab.wire.dialogues import DialoguePath, DialogueTask, Peer, Record, Subject
 

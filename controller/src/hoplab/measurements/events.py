@@ -7,9 +7,9 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from hoplab.measurements.base import Phase
-from hoplab.spec.base import Role, Section, SomeRoles, rarely
+from hoplab.model.section import Role, Section, SomeRoles, rarely
+from hoplab.model.units import DURATION, Nanoseconds, Share
 from hoplab.spec.topology import Pair, Topology
-from hoplab.spec.units import DURATION, Nanoseconds, Share
 
 _ACTIONS = ("cut", "restore", "move", "loss", "stop", "start")
 

@@ -11,8 +11,8 @@ from hoplab.errors import HoplabError
 from hoplab.measurements.base import Column, Evidence, Site, Summary, for_any_traffic
 from hoplab.measurements.iperf import IperfFlow, IperfTcp, Totals, UdpOptions
 from hoplab.measurements.path import SEGMENT, Path, milliseconds
-from hoplab.spec.base import one_of, rarely
-from hoplab.spec.units import DURATION, SECOND, Nanoseconds
+from hoplab.model.section import one_of, rarely
+from hoplab.model.units import DURATION, SECOND, Nanoseconds
 from hoplab.wire.base import U8, U16, U32, Side, Task, Wire
 
 Tool = Literal["agent", "iperf3"]

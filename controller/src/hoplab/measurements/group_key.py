@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field, model_validator
 from hoplab.analysis.critical_path import moments
 from hoplab.measurements.base import Column, Evidence, Site, Summary
 from hoplab.measurements.dialogue import TRAFFIC, Dialogue, Roles, Transcript
+from hoplab.model.section import Role, one_of
 from hoplab.protocols.schemes import LEVELS
-from hoplab.spec.base import Role, one_of
 from hoplab.wire.dialogues import HEADER_BYTES, GroupSubject, GroupTerms, Subject
 
 SCHEMES = ("gdh", "gecdh", "tgdh", "tgecdh")

@@ -7,8 +7,8 @@ from hoplab.measurements import congestion as control
 from hoplab.measurements.base import Column, Evidence, StreamFlow, Summary
 from hoplab.measurements.flow import Connection, with_fairness
 from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Load, Path, timeout_used
-from hoplab.spec.base import rarely
-from hoplab.spec.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds
+from hoplab.model.section import rarely
+from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds
 from hoplab.wire.base import U16, U64, Side, Task
 
 _USUAL_TIMEOUT_SECONDS = 120

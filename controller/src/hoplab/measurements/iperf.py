@@ -9,8 +9,8 @@ from pydantic import field_validator
 
 from hoplab.measurements.base import Evidence, StreamFlow
 from hoplab.measurements.path import Path
-from hoplab.spec.base import rarely
-from hoplab.spec.units import DURATION, SECOND, Nanoseconds, written
+from hoplab.model.section import rarely
+from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.wire.base import U8, U16, U32, U64, Side, Task, Wire
 from hoplab.wire.results import Sample
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from hoplab.measurements.base import Evidence, Flow
 from hoplab.measurements.path import Load, Path, milliseconds
-from hoplab.spec.units import SECOND
+from hoplab.model.units import SECOND
 from hoplab.wire.base import U16, U32, U64, Side, Task
 from hoplab.wire.results import Sample
 

@@ -16,8 +16,8 @@ from hoplab.measurements.probes import (
     may_lose_all,
     still_under_way,
 )
-from hoplab.spec.base import rarely
-from hoplab.spec.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
+from hoplab.model.section import rarely
+from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.wire.base import Side
 from hoplab.wire.results import Sample
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from hoplab.measurements.base import Column, Evidence, Measurement, Site, Summary
 from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
-from hoplab.spec import limits
+from hoplab.model import limits
 from hoplab.wire.base import U16, U32, Task
 
 # A full-size broadcast takes 12 ms at Wi-Fi's lowest rate.

@@ -8,7 +8,7 @@ from hoplab.measurements.base import Column, Evidence, Site, Summary
 from hoplab.measurements.flow import TcpTransport, TimedFlow, too_short, window
 from hoplab.measurements.iperf import IperfTcp, Totals
 from hoplab.measurements.path import SEGMENT, Load, Path, greedy_load, milliseconds
-from hoplab.spec.base import rarely
+from hoplab.model.section import rarely
 
 _CONNECT_SECONDS, _MOST_HANDSHAKES, _SHORTEST_HANDSHAKE_SECONDS = 5, 8, 0.25
 _SMALL_BLOCK, _USUAL_BLOCK = 4096, 128 * 1024

@@ -13,11 +13,11 @@ from hoplab.measurements.base import Column, Evidence, Site, Summary
 from hoplab.measurements.events import Event, phases_of
 from hoplab.measurements.probes import Probing, RttTask, late_probes, still_under_way
 from hoplab.measurements.recovery import IN_A_ROW, first_affected, recovery_ms
-from hoplab.spec import limits
-from hoplab.spec.base import fold
+from hoplab.model import limits
+from hoplab.model.section import fold
+from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.spec.radio import Radio
 from hoplab.spec.topology import Topology
-from hoplab.spec.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.wire.base import U16, U32, Side, Task, Wire
 from hoplab.wire.network import Network
 from hoplab.wire.results import Sample

@@ -5,7 +5,7 @@ from hoplab.measurements.base import Column, Evidence, Summary
 from hoplab.measurements.flow import TimedFlow, UdpTransport, too_short, window
 from hoplab.measurements.iperf import Totals, UdpOptions, arrival_seconds
 from hoplab.measurements.path import Load, Path
-from hoplab.spec.units import RATE, SIZE, BitsPerSecond, ByteCount, written
+from hoplab.model.units import RATE, SIZE, BitsPerSecond, ByteCount, written
 
 
 class Udp(TimedFlow):

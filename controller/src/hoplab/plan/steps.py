@@ -6,13 +6,13 @@ from typing import Any
 
 from hoplab.measurements.base import Site
 from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
+from hoplab.model.units import SECOND
 from hoplab.plan import layout
 from hoplab.plan.network import networks
 from hoplab.plan.paths import air_round_trip, paths_of
 from hoplab.plan.radios import adapters
 from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Point, Trial
-from hoplab.spec.units import SECOND
 from hoplab.util.seeded_random import draw
 from hoplab.wire.base import Scheme, Signed, Task
 from hoplab.wire.plan import ProveLinks, ProvePaths, Step, Target

@@ -6,9 +6,9 @@ from pydantic import Field
 from hoplab.analysis.accounts import Ledger
 from hoplab.ledger import cashnet
 from hoplab.ledger.books import Books
+from hoplab.model.section import Role
+from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.protocols.base import Credits, OnBadSignature, SigningProtocol
-from hoplab.spec.base import Role
-from hoplab.spec.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.wire.base import U16, U32, U64, PathSettings
 
 Balance = Annotated[int, Field(ge=0, le=10**15)]

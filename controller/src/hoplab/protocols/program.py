@@ -1,8 +1,8 @@
 from typing import Annotated, Literal
 
+from hoplab.model.units import SIZE, ByteCount
 from hoplab.protocols.base import PathProtocol
 from hoplab.spec.programs import Program
-from hoplab.spec.units import SIZE, ByteCount
 from hoplab.wire.base import U16, PathSettings
 
 

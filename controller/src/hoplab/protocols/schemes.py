@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from hoplab.spec.base import Section, fold, one_of
-from hoplab.spec.problems import closest, quoted, suggest
+from hoplab.model.problems import closest, quoted, suggest
+from hoplab.model.section import Section, fold, one_of
 from hoplab.wire.base import Scheme
 
 HASHES = ("md5", "sha1", "sha256")

@@ -7,11 +7,11 @@ from rich.text import Text
 
 from hoplab.analysis.conclusions import Comparison, Difference
 from hoplab.analysis.result import RunResult
+from hoplab.model.problems import describe, describe_params
 from hoplab.report import remarks
 from hoplab.report.figures import columns_of
 from hoplab.report.sheets import Sheet, beside_paper, beside_run, interval, signed
 from hoplab.report.terminal import heading, number, table, text
-from hoplab.spec.problems import describe, describe_params
 
 _MOST_ROWS = 40
 _STYLES = {"agrees": "green", "calibrated": "dim"}

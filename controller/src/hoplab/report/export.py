@@ -10,8 +10,8 @@ from hoplab.analysis.flat import figures_of_measurement, figures_of_trial
 from hoplab.analysis.result import RunResult, TrialResult
 from hoplab.bundle.contents import Contents
 from hoplab.bundle.samples import every_sample
+from hoplab.model.problems import describe
 from hoplab.spec.experiment import Experiment
-from hoplab.spec.problems import describe
 
 Row = dict[str, Any]
 Rows = Callable[[], Iterator[Row]]

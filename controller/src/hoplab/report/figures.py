@@ -8,9 +8,9 @@ from rich.table import Table
 from hoplab.analysis.result import MeasurementResult, TrialResult
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Column
+from hoplab.model.problems import describe
 from hoplab.report.benchmark import lists_schemes
 from hoplab.report.terminal import number, status, table, text
-from hoplab.spec.problems import describe
 
 Row = dict[tuple[object, str, str], str]
 """By column: what tells it from others of its title, the title, and the unit."""

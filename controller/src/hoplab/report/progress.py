@@ -15,9 +15,9 @@ from rich.table import Column
 
 from hoplab.analysis.result import RunProgress
 from hoplab.errors import printable
+from hoplab.model.problems import describe_params
 from hoplab.report.terminal import console
 from hoplab.spec.experiment import Experiment
-from hoplab.spec.problems import describe_params
 
 
 class ProgressDisplay:

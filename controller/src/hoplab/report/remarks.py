@@ -8,8 +8,8 @@ from hoplab.analysis.conclusions import ExpectationResult
 from hoplab.analysis.emulation import RAN_LATE
 from hoplab.analysis.result import Energy, RunResult
 from hoplab.analysis.versions import ANALYSIS
+from hoplab.model.problems import describe, describe_params
 from hoplab.report.figures import settled_params
-from hoplab.spec.problems import describe, describe_params
 
 _MUCH_STOLEN = 0.05
 

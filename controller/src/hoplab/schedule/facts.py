@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Literal
 from uuid import UUID
 
+from hoplab.model.section import fold
 from hoplab.schedule.bands import MACHINE, Band, Claim
-from hoplab.spec.base import fold
 from hoplab.wire.messages import Inventory
 
 Priority = Literal["low", "normal", "high"]

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from hoplab.spec.base import Section, SomeRoles
-from hoplab.spec.units import SIZE, ByteCount
+from hoplab.model.section import Section, SomeRoles
+from hoplab.model.units import SIZE, ByteCount
 
 
 class Capture(Section):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from hoplab.measurements.base import Overlapping
 from hoplab.measurements.timeline import Timeline
-from hoplab.spec import limits
+from hoplab.model import limits
 from hoplab.spec.checker import Checker
 from hoplab.spec.experiment import Point
 from hoplab.spec.misbehave import idle_cheats

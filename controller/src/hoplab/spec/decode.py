@@ -2,8 +2,8 @@
 
 import codecs
 
-from hoplab.spec import limits
-from hoplab.spec.problems import InvalidExperiment, Problem
+from hoplab.model import limits
+from hoplab.model.problems import InvalidExperiment, Problem
 
 # UTF-32's little-endian mark starts with UTF-16's, so it must come first.
 _MARKS = (

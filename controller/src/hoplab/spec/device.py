@@ -4,9 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.protocols.schemes import AnyScheme, Signature
-from hoplab.spec.base import Name, Section, Text, one_of
-from hoplab.spec.units import (
+from hoplab.model.section import Name, Section, Text, one_of
+from hoplab.model.units import (
     DURATION,
     POWER,
     RATE,
@@ -17,6 +16,7 @@ from hoplab.spec.units import (
     Nanoseconds,
     written,
 )
+from hoplab.protocols.schemes import AnyScheme, Signature
 
 Cost = Annotated[Nanoseconds, DURATION.within("0s", "1min")]
 Draw = Annotated[Microwatts, POWER.within("0W", "10000W")]

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from hoplab.measurements.base import Measurement
-from hoplab.spec import limits
-from hoplab.spec.base import Section, Text, fold
-from hoplab.spec.problems import quoted
-from hoplab.spec.units import DURATION, RATE, SECOND, Share, share
+from hoplab.model import limits
+from hoplab.model.problems import quoted
+from hoplab.model.section import Section, Text, fold
+from hoplab.model.units import DURATION, RATE, SECOND, Share, share
 
 OF_THE_TRIAL = ("nodes", "ledger", "energy", "routing")
 LEAST_REPEATS_BEFORE_STOPPING = 5

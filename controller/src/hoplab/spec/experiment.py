@@ -13,10 +13,11 @@ from hoplab.errors import BadInput
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Measurement, Phase
 from hoplab.measurements.command import Command
+from hoplab.model import limits
+from hoplab.model.section import Name, Section, Text, fold, rarely
+from hoplab.model.units import DURATION, Nanoseconds
 from hoplab.protocols import PROTOCOLS
 from hoplab.protocols.base import Protocol
-from hoplab.spec import limits
-from hoplab.spec.base import Name, Section, Text, fold, rarely
 from hoplab.spec.capture import Capture
 from hoplab.spec.device import Device, Emulate
 from hoplab.spec.expect import Expectation, Until, matches
@@ -25,7 +26,6 @@ from hoplab.spec.misbehave import Cheats
 from hoplab.spec.programs import Program, Service, Setup
 from hoplab.spec.radio import Radio, Routing
 from hoplab.spec.topology import Seed, Topology
-from hoplab.spec.units import DURATION, Nanoseconds
 from hoplab.util.registry import tagged_union
 from hoplab.wire.base import Bytes
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hoplab.errors import BadInput, printable
-from hoplab.spec import limits, tree
+from hoplab.model import limits
+from hoplab.spec import tree
 from hoplab.spec.decode import decode
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load

@@ -8,8 +8,8 @@ from itertools import combinations
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+from hoplab.model.problems import InvalidExperiment, quoted
 from hoplab.spec.decode import decode
-from hoplab.spec.problems import InvalidExperiment, quoted
 from hoplab.spec.profiles import ReadFile
 from hoplab.spec.topology import Geometric, Topology
 from hoplab.util.seeded_random import draw

@@ -5,15 +5,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hoplab.spec import limits, tree
-from hoplab.spec.base import check_name, fold
+from hoplab.model import limits
+from hoplab.model.problems import InvalidExperiment, Path, quoted
+from hoplab.model.section import check_name, fold
+from hoplab.spec import tree
 from hoplab.spec.checker import Checker
 from hoplab.spec.decode import decode
 from hoplab.spec.experiment import Experiment, Header, NodeChoice, Point
 from hoplab.spec.graphs import read_graph
 from hoplab.spec.overrides import overridden
 from hoplab.spec.points import expand
-from hoplab.spec.problems import InvalidExperiment, Path, quoted
 from hoplab.spec.profiles import ReadFile, devices_of, energy_profile_of
 from hoplab.spec.shipped import shipped_files
 from hoplab.spec.statements import check_statements

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from hoplab.spec.base import Section, fold, one_of, rarely
-from hoplab.spec.problems import quoted
+from hoplab.model.problems import quoted
+from hoplab.model.section import Section, fold, one_of, rarely
+from hoplab.model.units import DURATION, RATE, BitsPerSecond, Nanoseconds, Share
 from hoplab.spec.topology import Pair
-from hoplab.spec.units import DURATION, RATE, BitsPerSecond, Nanoseconds, Share
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Self
 from pydantic import model_validator
 
 from hoplab.measurements.base import Measurement
+from hoplab.model.section import Section
+from hoplab.model.units import Share
 from hoplab.protocols.base import Protocol
-from hoplab.spec.base import Section
 from hoplab.spec.topology import Topology
-from hoplab.spec.units import Share
 
 _LEAST_TO_ALTER = 20
 

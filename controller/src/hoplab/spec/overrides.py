@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hoplab.errors import BadInput
+from hoplab.model.problems import OF_THE_COMMAND, InvalidExperiment, quoted
 from hoplab.spec import tree
-from hoplab.spec.problems import OF_THE_COMMAND, InvalidExperiment, quoted
 from hoplab.spec.tree import Node
 
 

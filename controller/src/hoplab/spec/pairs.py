@@ -5,10 +5,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from hoplab.spec import limits
-from hoplab.spec.base import Section
+from hoplab.model import limits
+from hoplab.model.section import Section
+from hoplab.model.units import Share
 from hoplab.spec.topology import Seed, Topology
-from hoplab.spec.units import Share
 from hoplab.util.seeded_random import draw
 
 Hops = Annotated[int, Field(ge=1, le=limits.HOPS)]

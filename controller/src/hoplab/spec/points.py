@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from hoplab.spec import limits
-from hoplab.spec.base import Section, fold
+from hoplab.model import limits
+from hoplab.model.problems import Path
+from hoplab.model.section import Section, fold
 from hoplab.spec.checker import Checker
 from hoplab.spec.coherence import check_routes, check_together
 from hoplab.spec.experiment import Point
 from hoplab.spec.parts import Drawn, readers
-from hoplab.spec.problems import Path
 from hoplab.spec.profiles import ReadFile
 from hoplab.spec.resolve import Resolver
 from hoplab.spec.sweep import Choice, Sweep, references

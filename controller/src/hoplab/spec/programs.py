@@ -8,10 +8,10 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, StringConstraints, ValidationInfo, model_validator
 
 from hoplab.errors import printable
-from hoplab.spec import limits
-from hoplab.spec.base import ANY_SCALAR, Section, SomeRoles, declared
-from hoplab.spec.problems import quoted
-from hoplab.spec.units import DURATION, Nanoseconds, written
+from hoplab.model import limits
+from hoplab.model.problems import quoted
+from hoplab.model.section import ANY_SCALAR, Section, SomeRoles, declared
+from hoplab.model.units import DURATION, Nanoseconds, written
 from hoplab.wire import programs as wire
 
 ADDRESS_PREFIX = "$address."

@@ -12,11 +12,11 @@ from pydantic import (
     model_validator,
 )
 
-from hoplab.spec.base import Section, fold, one_of, rarely
-from hoplab.spec.problems import quoted
+from hoplab.model.problems import quoted
+from hoplab.model.section import Section, fold, one_of, rarely
+from hoplab.model.units import DURATION, Nanoseconds, written
 from hoplab.spec.programs import Arguments, Environment, Port, Program
 from hoplab.spec.topology import Pair
-from hoplab.spec.units import DURATION, Nanoseconds, written
 
 RADIOS = ("existing", "ibss", "802.11s", "bluetooth")
 ROUTINGS = ("static", "babeld", "program")

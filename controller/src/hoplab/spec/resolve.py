@@ -4,12 +4,12 @@ without the graph's file."""
 from collections.abc import Iterator, Sequence
 
 from hoplab.measurements.base import Measurement
-from hoplab.spec import limits
-from hoplab.spec.base import fold
+from hoplab.model import limits
+from hoplab.model.problems import quoted
+from hoplab.model.section import fold
 from hoplab.spec.checker import Checker
 from hoplab.spec.graphs import geometric_links, read_graph
 from hoplab.spec.parts import Drawn
-from hoplab.spec.problems import quoted
 from hoplab.spec.profiles import ReadFile
 from hoplab.spec.topology import Topology
 from hoplab.spec.tree import Node

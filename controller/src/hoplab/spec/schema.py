@@ -6,9 +6,9 @@ from pydantic import Field
 
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Flow
+from hoplab.model import limits
+from hoplab.model.section import Name, SomeRoles
 from hoplab.protocols import PROTOCOLS
-from hoplab.spec import limits
-from hoplab.spec.base import Name, SomeRoles
 from hoplab.spec.capture import Capture
 from hoplab.spec.experiment import AnyMeasurement, AnyProtocol, Header, NodeChoice
 from hoplab.spec.medium import PRESETS, Medium

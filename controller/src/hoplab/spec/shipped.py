@@ -4,9 +4,9 @@ import codecs
 from pathlib import PurePosixPath
 
 from hoplab.errors import printable
-from hoplab.spec import limits
+from hoplab.model import limits
+from hoplab.model.problems import quoted
 from hoplab.spec.checker import Checker
-from hoplab.spec.problems import quoted
 from hoplab.spec.profiles import ReadFile
 from hoplab.spec.tree import Node
 

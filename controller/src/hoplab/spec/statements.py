@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from hoplab.model.problems import Path, quoted, suggest
 from hoplab.spec.checker import Checker
 from hoplab.spec.expect import Expectation, Selector, matches
 from hoplab.spec.experiment import Experiment
-from hoplab.spec.problems import Path, quoted, suggest
 from hoplab.spec.tree import Node
 
 

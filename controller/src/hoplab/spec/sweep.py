@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 
-from hoplab.spec import limits
-from hoplab.spec.base import check_name, fold
+from hoplab.model import limits
+from hoplab.model.problems import Path, quoted, suggest
+from hoplab.model.section import check_name, fold
 from hoplab.spec.checker import Checker
-from hoplab.spec.problems import Path, quoted, suggest
 from hoplab.spec.programs import ADDRESS_PREFIX
 from hoplab.spec.tree import Node
 

@@ -8,9 +8,9 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from hoplab.spec import limits
-from hoplab.spec.base import Role, Section, Text, rarely
-from hoplab.spec.problems import quoted
+from hoplab.model import limits
+from hoplab.model.problems import quoted
+from hoplab.model.section import Role, Section, Text, rarely
 
 
 def distinct(roles: list[str]) -> list[str]:

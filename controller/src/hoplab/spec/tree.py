@@ -13,8 +13,8 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
-from hoplab.spec import limits
-from hoplab.spec.problems import InvalidExperiment, Path, Problem, dotted, quoted
+from hoplab.model import limits
+from hoplab.model.problems import InvalidExperiment, Path, Problem, dotted, quoted
 
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "seq", "map")}
 

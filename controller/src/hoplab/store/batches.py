@@ -14,8 +14,8 @@ from sqlalchemy.orm import Session
 
 from hoplab.analysis.reports import Filed, Shelf
 from hoplab.errors import NotFound, Refusal
+from hoplab.model import limits
 from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
-from hoplab.spec import limits
 from hoplab.store.database import Database
 from hoplab.store.tables import Batch, Lease, Run, RunNode, SetAside, Trial
 from hoplab.wire import results

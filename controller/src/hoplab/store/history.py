@@ -24,8 +24,8 @@ from hoplab.analysis.result import (
 )
 from hoplab.analysis.summary import concluded
 from hoplab.errors import BadInput, NotFound
+from hoplab.model.problems import quoted
 from hoplab.spec.experiment import Experiment
-from hoplab.spec.problems import quoted
 from hoplab.store.tables import Batch, Run, RunNode, Sample, SetAside, Trial
 
 _NEWEST_FIRST = (Run.created_at.desc(), Run.id)

@@ -13,9 +13,9 @@ from sqlalchemy.orm import Session
 from hoplab.access import CONTROLLER, Caller
 from hoplab.analysis.result import NodeStatus
 from hoplab.errors import NotFound, Refusal
+from hoplab.model.problems import quoted, suggest
+from hoplab.model.section import fold
 from hoplab.schedule.facts import Absence, Candidate, folded, natural_order
-from hoplab.spec.base import fold
-from hoplab.spec.problems import quoted, suggest
 from hoplab.store import audit, tokens
 from hoplab.store.tables import Booking, Lease, Node
 from hoplab.wire.messages import Hello, Inventory

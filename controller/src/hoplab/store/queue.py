@@ -13,12 +13,12 @@ from hoplab import __version__
 from hoplab.access import Caller
 from hoplab.analysis.result import UNFINISHED, Outcome, Status
 from hoplab.errors import BadInput, Conflict, Forbidden
+from hoplab.model.section import fold
 from hoplab.schedule import reasons
 from hoplab.schedule.bands import Band, bands_of
 from hoplab.schedule.facts import Priority, Request, Wish, folded
 from hoplab.schedule.matching import Pool
 from hoplab.schedule.needs import expected_seconds, needs_of
-from hoplab.spec.base import fold
 from hoplab.spec.experiment import Experiment, NodeChoice
 from hoplab.store import audit, nodes, shares
 from hoplab.store.tables import AirClaim, Lease, Run, Trial, User

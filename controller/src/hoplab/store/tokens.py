@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 
 from hoplab.access import ADMIN, CONTROLLER, Caller, IssuedToken, TokenKind, TokenRecord
 from hoplab.errors import Conflict, NotFound
-from hoplab.spec.base import fold
-from hoplab.spec.problems import quoted
+from hoplab.model.problems import quoted
+from hoplab.model.section import fold
 from hoplab.store import audit
 from hoplab.store.tables import ConsoleSession, Token, User
 

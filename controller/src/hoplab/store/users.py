@@ -5,8 +5,8 @@ from sqlalchemy.orm import Session
 
 from hoplab.access import ADMIN, Caller, Role, UserRecord
 from hoplab.errors import Conflict, NotFound
-from hoplab.spec.base import fold
-from hoplab.spec.problems import quoted
+from hoplab.model.problems import quoted
+from hoplab.model.section import fold
 from hoplab.store import audit, queue, tokens
 from hoplab.store.shares import RECENT_USE
 from hoplab.store.tables import Booking, User

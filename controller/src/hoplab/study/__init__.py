@@ -15,7 +15,7 @@ from hoplab.analysis.conclusions import Comparison
 from hoplab.analysis.intervals import estimate
 from hoplab.analysis.result import RunResult
 from hoplab.analysis.summary import Figures, Series, paired
-from hoplab.spec.base import Section
+from hoplab.model.section import Section
 from hoplab.spec.expect import Selector, matches
 
 TOLERANCE = 0.10

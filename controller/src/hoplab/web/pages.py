@@ -9,9 +9,9 @@ from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from hoplab.errors import BadInput
+from hoplab.model.problems import describe_params
 from hoplab.report.paper.markup import STYLE, templates
 from hoplab.report.terminal import number
-from hoplab.spec.problems import describe_params
 
 _HERE = Path(__file__).parent
 _API = ("/api/", "/metrics", "/healthz")

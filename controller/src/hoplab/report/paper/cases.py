@@ -9,9 +9,9 @@ from hoplab.analysis.result import MeasurementResult, RunResult, TrialResult
 from hoplab.analysis.statistics import SPREAD
 from hoplab.analysis.summary import Figures, distinctions
 from hoplab.measurements.base import Between, Column, Measurement
+from hoplab.model.problems import describe
 from hoplab.report.figures import settled_params
 from hoplab.spec.experiment import Point
-from hoplab.spec.problems import describe
 
 
 @dataclass(frozen=True, eq=False)

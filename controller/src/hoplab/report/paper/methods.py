@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from hoplab.analysis.circumstances import of_result
+from hoplab.model.problems import describe
 from hoplab.report.paper.cases import Sweep
 from hoplab.report.remarks import energy_models
 from hoplab.report.site import describe_radio
 from hoplab.spec.experiment import Point
-from hoplab.spec.problems import describe
 from hoplab.spec.programs import Program
 
 _MOST_LISTED = 6

@@ -11,9 +11,9 @@ import numpy as np
 from hoplab.analysis.summary import labels
 from hoplab.measurements.iperf import IperfFlow
 from hoplab.measurements.probes import Probing
+from hoplab.model.units import SECOND
 from hoplab.report.paper.cases import Case, Sweep
 from hoplab.report.paper.plot import MOST_PANELS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
-from hoplab.spec.units import SECOND
 
 Samples = dict[tuple[int, int, str], np.ndarray]
 """By trial, measurement and metric: rows of time, value and length. What was lost is NaN."""

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from hoplab.spec.problems import quoted, suggest
+from hoplab.model.problems import quoted, suggest
 from hoplab.util.documented import Documented
 
 _NAME = re.compile(r"\w[\w.-]{0,62}")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
-from hoplab.spec.problems import quoted, suggest
+from hoplab.model.problems import quoted, suggest
 
 _NUMBER = r"(?:[0-9][0-9_]{0,24}(?:\.[0-9]{0,12})?|\.[0-9]{1,12})(?:[eE][+-]?[0-9]{1,2})?"
 _QUANTITY = re.compile(rf"\+?({_NUMBER})\s*([^\d\s.,].*)?")

@@ -1,0 +1,1 @@
+"""The base types: units, topologies, messages, results and statistics. No I/O."""
