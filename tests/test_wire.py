@@ -8,7 +8,8 @@ import subprocess
 import pytest
 from pydantic import TypeAdapter
 
-from hoplab.wire.messages import FromAgent, FromController
+from hoplab.spec.plan import FromController
+from hoplab.wire.messages import FromAgent
 from hoplab.wire.plan import Certificate
 from hoplab.wire.results import Batch
 from tests.harness import BIN

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from hoplab.measurements.base import Evidence
+from hoplab.spec.plan import Plan
 from hoplab.wire.counters import Claim, Counters
-from hoplab.wire.plan import Plan
 from hoplab.wire.results import Batch, Sample, StepReport, TrialEnd
 from hoplab.wire.sensed import Surroundings
 

@@ -21,7 +21,7 @@ from hoplab.plan.layout import Script
 from hoplab.plan.setting import as_forwarded
 from hoplab.spec.device import Device
 from hoplab.spec.experiment import Experiment, Point
-from hoplab.wire.plan import Plan
+from hoplab.spec.plan import Plan
 
 
 @dataclass(frozen=True)

@@ -16,18 +16,10 @@ from hoplab.plan.steps import longest_seconds, paths_in, reassembly_seconds, ste
 from hoplab.protocols.base import PathProtocol, SigningProtocol
 from hoplab.spec.device import Device
 from hoplab.spec.experiment import Experiment, Point, Trial
+from hoplab.spec.plan import PacketPath, Plan
 from hoplab.util.seeded_random import draw
 from hoplab.wire.base import Scheme, Signed
-from hoplab.wire.plan import (
-    Certificate,
-    ClockOffset,
-    DeviceCosts,
-    Member,
-    Misbehaviour,
-    PacketPath,
-    Peers,
-    Plan,
-)
+from hoplab.wire.plan import Certificate, ClockOffset, DeviceCosts, Member, Misbehaviour, Peers
 
 _CERTIFICATE_MARGIN_SECONDS = 300
 # A node's reckoning of the controller's time lags by however long its plan was under way.

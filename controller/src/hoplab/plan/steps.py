@@ -13,9 +13,10 @@ from hoplab.plan.paths import air_round_trip, paths_of
 from hoplab.plan.radios import adapters
 from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Point, Trial
+from hoplab.spec.plan import Step
 from hoplab.util.seeded_random import draw
 from hoplab.wire.base import Scheme, Signed, Task
-from hoplab.wire.plan import ProveLinks, ProvePaths, Step, Target
+from hoplab.wire.plan import ProveLinks, ProvePaths, Target
 
 _PROOF_PATIENCE_MS = 2_000
 _REAL_PROOF_PATIENCE_MS = 10_000

@@ -10,9 +10,10 @@ from hoplab.analysis.result import Status
 from hoplab.fleet.agents import Agent, Engagement, Report
 from hoplab.runner.air import TrialAir
 from hoplab.runner.station import Station
+from hoplab.spec.plan import Execute, Plan
 from hoplab.wire import messages
 from hoplab.wire.base import Scheme, Sitting, Wire
-from hoplab.wire.plan import ClockOffset, Plan
+from hoplab.wire.plan import ClockOffset
 from hoplab.wire.results import Batch
 
 # Making an RSA-4096 key takes a Raspberry Pi tens of seconds.
@@ -116,7 +117,7 @@ class Crew:
         """Keeps the nodes in step until each one's last batch is stored."""
         self._trial, self._station, passed = trial, station, -1
         for role, plan in plans.items():
-            self._order(role, messages.Execute(plan=plan), keep=1)
+            self._order(role, Execute(plan=plan), keep=1)
         deadline = time.monotonic() + seconds + self.lease_seconds
 
         if any(plan.peers for plan in plans.values()):

@@ -25,11 +25,11 @@ from hoplab.runner.crew import Crew, Interrupted
 from hoplab.runner.station import Station
 from hoplab.schedule.needs import needs_of
 from hoplab.spec.experiment import Experiment, Point, Trial
+from hoplab.spec.plan import Plan
 from hoplab.store import batches, digests, nodes, queue, trials
 from hoplab.store.database import OUTAGE, Database
 from hoplab.store.leader import Deposed
 from hoplab.trust.keys import Keys
-from hoplab.wire.plan import Plan
 
 log = logging.getLogger(__name__)
 

@@ -16,12 +16,12 @@ from hoplab.errors import Conflict
 from hoplab.measurements.call import Call
 from hoplab.schedule.needs import needs_of
 from hoplab.spec.experiment import Experiment
+from hoplab.spec.plan import Plan
 from hoplab.store import audit, batches, history
 from hoplab.store.database import Database
 from hoplab.store.tables import Run, Trial
 from hoplab.trust.keys import Keys
 from hoplab.wire import results
-from hoplab.wire.plan import Plan
 
 
 def export(database: Database, run_id: UUID, keys: Keys, out: IO[bytes]) -> None:

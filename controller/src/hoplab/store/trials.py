@@ -10,10 +10,10 @@ from sqlalchemy.orm import Session
 
 from hoplab.analysis.result import Outcome, TrialHead
 from hoplab.spec import experiment
+from hoplab.spec.plan import Plan
 from hoplab.store.database import Database
 from hoplab.store.tables import Run, Trial
 from hoplab.wire.base import Sitting
-from hoplab.wire.plan import Plan
 
 _HEAD = [getattr(Trial, name) for name in TrialHead.model_fields]
 

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from hoplab.wire.base import U16, U32, U64, Bytes, Mac, Scheme, Signed, Wire
-from hoplab.wire.plan import Plan
 from hoplab.wire.results import Usage
 from hoplab.wire.sensed import MeterFacts
 
@@ -145,11 +144,6 @@ class Renew(Wire):
     run: str
 
 
-class Execute(Wire):
-    type: Literal["execute"] = "execute"
-    plan: Plan
-
-
 class Reached(Barrier):
     type: Literal["reached"] = "reached"
 
@@ -215,18 +209,4 @@ class Released(Wire):
 
 FromAgent = Annotated[
     Hello | Ready | Time | Reached | Visit | Upload | Live | Released, Field(discriminator="type")
-]
-FromController = Annotated[
-    Challenge
-    | Welcome
-    | Refused
-    | Lease
-    | AskTime
-    | Renew
-    | Execute
-    | Proceed
-    | Served
-    | Stored
-    | Release,
-    Field(discriminator="type"),
 ]

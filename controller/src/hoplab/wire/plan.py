@@ -1,11 +1,8 @@
-"""All that one node must do for one trial."""
+"""The parts of a plan that no registry decides."""
 
 from ipaddress import IPv4Address
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from hoplab.measurements import MEASUREMENTS
-from hoplab.protocols import PROTOCOLS
-from hoplab.util.registry import tagged_union
 from hoplab.wire.base import (
     U8,
     U16,
@@ -13,15 +10,10 @@ from hoplab.wire.base import (
     U64,
     Bytes,
     Mac,
-    PathSettings,
     Scheme,
-    Signed,
     Task,
-    Traffic,
     Wire,
 )
-from hoplab.wire.network import Network
-from hoplab.wire.programs import Programs
 
 
 class ProveLinks(Task):
@@ -40,28 +32,6 @@ class ProvePaths(Task):
     port: U16
     targets: list[Target]
     patience_ms: U32
-
-
-if TYPE_CHECKING:
-    AnyTask = Task
-    AnyPathSettings = PathSettings
-else:
-    _TASKS = (task for kind in MEASUREMENTS.values() for task in (kind.task, *kind.other_tasks))
-    AnyTask = tagged_union([ProveLinks, ProvePaths, *_TASKS])
-    AnyPathSettings = tagged_union(p.settings for p in PROTOCOLS.values() if p.settings)
-
-
-class Step(Wire):
-    task: AnyTask | None
-    """None at a node that only relays."""
-    needs: U16
-    """The step is left out if one of the first `needs` steps failed on any node."""
-    timeout_ms: U32
-    flow: Traffic | None
-    """None for a proof, whose packets are free and are left alone by cheats."""
-    alongside: bool = False
-    """Its task runs during the step before, and only reports in this one."""
-    delay_ms: U32 = 0
 
 
 class NewCell(Wire):
@@ -142,58 +112,3 @@ class DeviceCosts(Wire):
     per_packet: U64
     sign: U64
     verify: U64
-
-
-class PacketPath(Wire):
-    address: IPv4Address
-    port: U16
-    members: list[Member]
-    protocol: AnyPathSettings
-    scheme: Scheme | None
-    certificates: list[Signed]
-    secret: Bytes
-    """Known only to this node and the provider, and only for this trial."""
-    relays: U8
-    """On the longest route, for which the MTU makes room."""
-    queue: U32
-    cores: U16 | None
-    first_flow_port: U16
-    last_flow_port: U16
-    misbehaviour: Misbehaviour | None
-    device: DeviceCosts | None
-    without_tun: bool = False
-    """Only the agent's own probes and flows enter the path here."""
-    round_trip_ms: U32 = 0
-    """Of a full packet on the slowest path, if the experiment's medium tells."""
-
-
-class Plan(Wire):
-    run: str
-    trial: U32
-    tag: U32
-    """Marks this trial's probes and frames."""
-    role: str
-    issued_at: U64
-    """The controller's clock, in seconds since 1970. A node's own may be anywhere."""
-    network: Network
-    path: PacketPath | None
-    steps: list[Step]
-    radios: Radios | None = None
-    peers: Peers | None = None
-    """Set if nodes keep step without the controller."""
-    idle_ms: U32 = 0
-    """How long a node with a meter rests before the first measurement."""
-    clock: ClockOffset | None = None
-    programs: Programs | None = None
-    capture: U16 | None = None
-    """If set, the node keeps this many bytes of each frame."""
-    reassembly_s: U32 | None = None
-    """Set if the trial may fragment datagrams: how long the kernel is to wait for all fragments."""
-
-    @property
-    def traffic_address(self) -> IPv4Address:
-        return self.path.address if self.path else self.network.address
-
-    @property
-    def secret(self) -> bytes:
-        return self.path.secret if self.path else b""
