@@ -5,8 +5,8 @@ from hoplab.analysis.result import TrialHead, TrialResult
 from hoplab.analysis.trial import judge, witnesses_of
 from hoplab.analysis.versions import ANALYSIS
 from hoplab.bundle.verify import open_verified
+from hoplab.model.wire.results import Batch
 from hoplab.spec.experiment import Experiment
-from hoplab.wire.results import Batch
 
 
 def rejudged(bundle):

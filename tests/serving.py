@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from psycopg import sql
 from websockets.sync.client import connect
 
-from hoplab.wire import messages
-from hoplab.wire.base import BATCH_CONTEXT, HELLO_CONTEXT, Signed
+from hoplab.model.wire import messages
+from hoplab.model.wire.base import BATCH_CONTEXT, HELLO_CONTEXT, Signed
 from tests.harness import read_until
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import psycopg
 import pytest
 
-from hoplab.wire.messages import Check
+from hoplab.model.wire.messages import Check
 from tests.harness import eventually
 from tests.serving import Corner
 

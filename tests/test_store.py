@@ -9,10 +9,10 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
 from hoplab.errors import Refusal
+from hoplab.model.wire.base import Signed
+from hoplab.model.wire.results import Batch
 from hoplab.store import batches, tables
 from hoplab.store.database import Database
-from hoplab.wire.base import Signed
-from hoplab.wire.results import Batch
 from tests.harness import rtt
 
 

@@ -15,7 +15,7 @@ from statistics import quantiles
 from websockets.asyncio.client import connect
 
 from bench.scale.common import new_home, peak_megabytes, show
-from hoplab.wire.messages import Check
+from hoplab.model.wire.messages import Check
 from tests.harness import BIN, CHAIN, eventually, rtt
 from tests.serving import Identity, Server
 

@@ -1,7 +1,7 @@
 import random
 
 from hoplab.analysis.critical_path import moments
-from hoplab.wire.dialogues import Turn
+from hoplab.model.wire.dialogues import Turn
 
 
 def sent(at, label):

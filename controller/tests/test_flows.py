@@ -12,11 +12,11 @@ from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Evidence
 from hoplab.measurements.iperf import arrival_seconds
 from hoplab.measurements.recovery import first_affected, recovery_ms
+from hoplab.model.wire.messages import Check, Inventory
+from hoplab.model.wire.results import Sample
 from hoplab.plan.paths import paths_of
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load
-from hoplab.wire.messages import Check, Inventory
-from hoplab.wire.results import Sample
 from tests.plans import ROOT, plans_of
 from tests.rejudged import rejudged
 

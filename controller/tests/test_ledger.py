@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from hoplab.analysis.timing import bucket_start, times
 from hoplab.ledger import scp, sprite
 from hoplab.ledger.books import Books
-from hoplab.wire.counters import Confirmation, Counters, Histogram, Receipt, SessionCounts
+from hoplab.model.wire.counters import Confirmation, Counters, Histogram, Receipt, SessionCounts
 
 SECRETS = {role: role.encode() * 32 for role in "abcd"}
 FIRST = bytes([0, 0, 2, 0, 0, 0, 3]) + bytes(6)

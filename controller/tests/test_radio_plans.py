@@ -3,9 +3,9 @@ import pytest
 from hoplab.analysis.reports import Shelf
 from hoplab.analysis.trial import Witness, judge
 from hoplab.model.problems import InvalidExperiment
+from hoplab.model.wire.results import Batch
 from hoplab.schedule.needs import needs_of
 from hoplab.spec.load import load
-from hoplab.wire.results import Batch
 from tests.plans import plans_of
 
 CHAIN = "name: x\nnodes: [a, b, c]\ntopology: {chain: [a, b, c]}\n"

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from hoplab.analysis.models import voice
 from hoplab.errors import BadInput
 from hoplab.measurements.recovery import recovery_ms
+from hoplab.model.wire.results import Sample
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load, no_files
-from hoplab.wire.results import Sample
 
 RTT = {"type": "rtt", "from": "a", "to": "c"}
 BASE = {"name": "x", "nodes": list("abc"), "topology": {"chain": list("abc")}, "measure": [RTT]}

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from hoplab.analysis.accounts import CheatResult
 from hoplab.analysis.statistics import summed
+from hoplab.model.wire.counters import Counters
 from hoplab.spec.misbehave import Cheats
-from hoplab.wire.counters import Counters
 
 
 def cheat_results(

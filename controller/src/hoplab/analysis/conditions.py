@@ -2,7 +2,7 @@
 
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.site import NodeConditions
-from hoplab.wire.sensed import Conditions
+from hoplab.model.wire.sensed import Conditions
 
 # A Raspberry Pi's bits. Sixteen places higher, each stays set until the next boot.
 _UNDER_VOLTAGE, _SLOWED = 0b0001, 0b1110

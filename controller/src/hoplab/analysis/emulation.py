@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from hoplab.analysis.accounts import AirTally, Emulation
 from hoplab.analysis.reports import NodeReport
+from hoplab.model.wire.counters import Counters
 from hoplab.plan.layout import Script
 from hoplab.spec.device import Device
 from hoplab.spec.experiment import Point
-from hoplab.wire.counters import Counters
 
 RAN_LATE = "the host ran late"
 _LAGGED = "the host could not keep up"

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from hoplab.analysis.accounts import AirTally
+from hoplab.model.wire.results import Usage
 from hoplab.spec.device import Device
 from hoplab.spec.medium import Medium
 from hoplab.spec.profiles import built_in
-from hoplab.wire.results import Usage
 
 
 @dataclass(frozen=True)

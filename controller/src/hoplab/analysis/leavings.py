@@ -6,8 +6,8 @@ from itertools import groupby
 
 from hoplab.analysis.accounts import Result
 from hoplab.analysis.result import TrialHead
-from hoplab.wire.base import Signed, Wire
-from hoplab.wire.programs import FilePiece, LogLine
+from hoplab.model.wire.base import Signed, Wire
+from hoplab.model.wire.programs import FilePiece, LogLine
 
 Batches = Iterable[tuple[str, Signed]]
 """Each with its role."""

@@ -11,8 +11,8 @@ from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.result import Cost, CpuScope, Energy, NodeResult, Packets, TrialEnergy
 from hoplab.analysis.statistics import summed
 from hoplab.analysis.timing import by_packet_type
-from hoplab.wire.counters import Counters
-from hoplab.wire.results import Usage
+from hoplab.model.wire.counters import Counters
+from hoplab.model.wire.results import Usage
 
 _BLIND = "this node may not read its interface's counters"
 _NO_AIRTIME = "there is no meter and no record of the radio's airtime, so this is the CPU's alone"

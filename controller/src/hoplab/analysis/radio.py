@@ -7,11 +7,11 @@ from statistics import fmean
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.result import Fault
 from hoplab.analysis.site import LinkUse, RadioResult, RoutingResult
+from hoplab.model.wire.sensed import Cell, StationUse, WifiUse
 from hoplab.plan.layout import Script
 from hoplab.plan.radios import bluetooth_pairs
 from hoplab.spec.experiment import Point
 from hoplab.spec.radio import Radio
-from hoplab.wire.sensed import Cell, StationUse, WifiUse
 
 Reports = Mapping[str, NodeReport]
 

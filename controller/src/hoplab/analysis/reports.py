@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from hoplab.measurements.base import Evidence
+from hoplab.model.wire.counters import Claim, Counters
+from hoplab.model.wire.results import Batch, Sample, StepReport, TrialEnd
+from hoplab.model.wire.sensed import Surroundings
 from hoplab.spec.plan import Plan
-from hoplab.wire.counters import Claim, Counters
-from hoplab.wire.results import Batch, Sample, StepReport, TrialEnd
-from hoplab.wire.sensed import Surroundings
 
 _SAMPLES_IN_MEMORY = 110_000
 

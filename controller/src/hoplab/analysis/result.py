@@ -12,8 +12,8 @@ from hoplab.analysis.accounts import Breakdown, CheatResult, Emulation, Ledger, 
 from hoplab.analysis.conclusions import Comparison, Difference, ExpectationResult, FigureSummary
 from hoplab.analysis.site import NodeConditions, RadioResult, RoutingResult
 from hoplab.analysis.versions import ANALYSIS
-from hoplab.wire.base import Bytes
-from hoplab.wire.messages import Check, Hello
+from hoplab.model.wire.base import Bytes
+from hoplab.model.wire.messages import Check, Hello
 
 Status = Literal["queued", "running", "succeeded", "failed", "invalid", "cancelled"]
 CpuScope = Literal["own_processes", "machine", "device_profile"]

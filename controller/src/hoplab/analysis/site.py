@@ -3,7 +3,7 @@
 from typing import Literal
 
 from hoplab.analysis.accounts import Result
-from hoplab.wire.sensed import Cell
+from hoplab.model.wire.sensed import Cell
 
 
 class LinkUse(Result):

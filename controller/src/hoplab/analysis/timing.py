@@ -8,8 +8,8 @@ from statistics import fmean
 from hoplab.analysis.accounts import Breakdown, Crossing, PacketTiming, Stay, Times
 from hoplab.analysis.statistics import summed
 from hoplab.measurements.base import Evidence
-from hoplab.wire.counters import Counters, Histogram, Timing
-from hoplab.wire.results import Sample
+from hoplab.model.wire.counters import Counters, Histogram, Timing
+from hoplab.model.wire.results import Sample
 
 _PHASES = ("queueing", "verifying", "signing", "sending")
 

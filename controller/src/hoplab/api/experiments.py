@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 
 from hoplab.api.context import Body, Experimenter, Parts
 from hoplab.model.problems import InvalidExperiment, Problem
+from hoplab.model.wire.base import Bytes
 from hoplab.schedule.preview import Preview, preview
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load, no_files
 from hoplab.spec.schema import json_schema
 from hoplab.store import queue
-from hoplab.wire.base import Bytes
 
 router = APIRouter(tags=["experiments"])
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from hoplab.errors import BadInput
 from hoplab.model import limits
 from hoplab.model.problems import quoted
-from hoplab.wire.base import Bytes, Wire
+from hoplab.model.wire.base import Bytes, Wire
 
 VERSION = 4
 CONTEXT = b"hoplab bundle 1\n"

@@ -7,8 +7,8 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from hoplab.analysis.result import RunResult
+from hoplab.model.wire.base import Signed
 from hoplab.spec.plan import Plan
-from hoplab.wire.base import Signed
 
 RESULT, SOURCE = "result.json", "experiment.yaml"
 PLANS = TypeAdapter(dict[str, Plan])

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from hoplab.analysis.result import TrialResult
 from hoplab.bundle.contents import Contents
+from hoplab.model.wire.results import OF_THE_PACKET_PATH, PlainSample, samples_in
 from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.spec.experiment import Experiment
-from hoplab.wire.results import OF_THE_PACKET_PATH, PlainSample, samples_in
 
 
 def every_sample(contents: Contents) -> Iterator[tuple[TrialResult, str, int, PlainSample]]:

@@ -19,11 +19,11 @@ from hoplab.bundle.archive import Archive, Manifest, Unreadable
 from hoplab.bundle.contents import Contents
 from hoplab.bundle.figures import Correction, compare
 from hoplab.errors import HoplabError
+from hoplab.model.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, Signed, Sitting
+from hoplab.model.wire.results import Batch
 from hoplab.spec.experiment import Experiment, Trial
 from hoplab.spec.plan import Plan
 from hoplab.util.signatures import is_signed
-from hoplab.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, Signed, Sitting
-from hoplab.wire.results import Batch
 
 Value = TypeVar("Value")
 Document = Mapping[str, Any]

@@ -9,9 +9,8 @@ from datetime import datetime
 from uuid import UUID
 
 from hoplab.errors import Refusal
-from hoplab.store.nodes import REVOKED
-from hoplab.wire.base import Sitting, Wire
-from hoplab.wire.messages import (
+from hoplab.model.wire.base import Sitting, Wire
+from hoplab.model.wire.messages import (
     Check,
     Hello,
     Inventory,
@@ -24,7 +23,8 @@ from hoplab.wire.messages import (
     Time,
     Visit,
 )
-from hoplab.wire.results import Batch
+from hoplab.model.wire.results import Batch
+from hoplab.store.nodes import REVOKED
 
 Report = Ready | Time | Reached | Released | Visit | Batch
 RECENT_SECONDS = 120

@@ -14,13 +14,13 @@ from sqlalchemy.orm import Session
 from hoplab.errors import Refusal
 from hoplab.fleet.agents import Agent, Fleet
 from hoplab.model.section import check_name
+from hoplab.model.wire import messages
+from hoplab.model.wire.base import BATCH_CONTEXT, HELLO_CONTEXT, PROTOCOL, Signed, Wire
+from hoplab.model.wire.results import Batch
 from hoplab.store import batches, nodes
 from hoplab.store.database import OUTAGE, Database
 from hoplab.util.signatures import is_signed
 from hoplab.util.throttle import Bucket
-from hoplab.wire import messages
-from hoplab.wire.base import BATCH_CONTEXT, HELLO_CONTEXT, PROTOCOL, Signed, Wire
-from hoplab.wire.results import Batch
 
 _HELLO_SECONDS = 15
 _LONGEST_HELLO = 64 * 1024

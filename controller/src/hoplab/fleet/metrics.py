@@ -7,7 +7,7 @@ from itertools import chain, starmap
 
 from hoplab.analysis.energy import usual_model
 from hoplab.fleet.agents import Agent, Fleet
-from hoplab.wire.messages import Live
+from hoplab.model.wire.messages import Live
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 Sample = tuple[str, dict[str, str], float]

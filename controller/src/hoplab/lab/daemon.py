@@ -23,9 +23,9 @@ from hoplab.lab.lifeline import CONTROL_SOCKET, Addresses, Needs
 from hoplab.lab.nodes import AGENT_SOCKET, VirtualNodes
 from hoplab.lab.postgres import private_postgres
 from hoplab.lab.prometheus import Prometheus
+from hoplab.model.wire.messages import LEASE_SECONDS
 from hoplab.store import queue
 from hoplab.trust.keys import Keys
-from hoplab.wire.messages import LEASE_SECONDS
 
 _ABANDONED = "the command that started this run ended before it did"
 _LOCK_SECONDS = 60

@@ -12,8 +12,8 @@ from hoplab.analysis.result import NodeStatus
 from hoplab.client import Client
 from hoplab.errors import HoplabError
 from hoplab.lab import grafana, medium, postgres, programs
+from hoplab.model.wire.messages import Check
 from hoplab.util.files import home
-from hoplab.wire.messages import Check
 
 OPTIONAL = {"babeld", "grafana", "iperf3-udp"}
 

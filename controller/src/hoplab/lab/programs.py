@@ -153,7 +153,7 @@ def version_of(path: str) -> str:
 
 
 def check_iperf3_for_udp() -> str:
-    from hoplab.wire.messages import iperf3_udp_flaw
+    from hoplab.model.wire.messages import iperf3_udp_flaw
 
     if flaw := iperf3_udp_flaw(version_of(find("iperf3"))):
         raise BadInput(f"{flaw}. Leave `tool` out, or install iperf3 3.18 or later.")

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
 
 from hoplab.analysis.accounts import Account, Ledger
-from hoplab.wire.counters import Claim, Counters
+from hoplab.model.wire.counters import Claim, Counters
 
 Place = Literal["sent", "forwarded", "delivered"]
 Kind = TypeVar("Kind")

@@ -2,7 +2,7 @@
 
 from hoplab.analysis.accounts import Ledger, WalletResult
 from hoplab.ledger.books import Books, Session, Settlement
-from hoplab.wire.counters import Wallet
+from hoplab.model.wire.counters import Wallet
 
 
 def settle(books: Books, credit: int, gateway: str | None, *, free_local: bool) -> Ledger:

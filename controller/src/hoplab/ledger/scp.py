@@ -5,7 +5,7 @@ from collections import Counter
 
 from hoplab.analysis.accounts import Ledger
 from hoplab.ledger.books import IDENTITY_LENGTH, Books, RefusedClaim, Session, Settlement
-from hoplab.wire.counters import Confirmation
+from hoplab.model.wire.counters import Confirmation
 
 _LINK = 16
 _COUNTS_AT = IDENTITY_LENGTH + _LINK

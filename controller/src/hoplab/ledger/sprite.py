@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from hoplab.analysis.accounts import Ledger
 from hoplab.ledger.books import Books, RefusedClaim, Session, Settlement
-from hoplab.wire.counters import Receipt
+from hoplab.model.wire.counters import Receipt
 
 _WINDOW = 4096
 

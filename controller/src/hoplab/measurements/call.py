@@ -14,7 +14,7 @@ from hoplab.measurements.probes import (
     still_under_way,
 )
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
-from hoplab.wire.base import Side
+from hoplab.model.wire.base import Side
 
 _FRAME_MS = 20
 # 160 bytes of speech, and an RTP header.

@@ -14,9 +14,9 @@ from hoplab.measurements.base import (
 from hoplab.measurements.path import Load, Path, greedy_load
 from hoplab.model.section import Role, SomeRoles, fold
 from hoplab.model.units import SECOND, SIZE, ByteCount, written
+from hoplab.model.wire import programs as wire
+from hoplab.model.wire.base import U32, Task, Traffic
 from hoplab.spec.programs import Deadline, Program
-from hoplab.wire import programs as wire
-from hoplab.wire.base import U32, Task, Traffic
 
 _STATISTICS = (*SPREAD, "count", "missing")
 

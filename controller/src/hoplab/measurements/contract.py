@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from hoplab.measurements.base import Column, Evidence, Site, Summary
 from hoplab.measurements.dialogue import TRAFFIC, Dialogue, Roles, Transcript
 from hoplab.model.section import Role, Section, dashed, one_of
+from hoplab.model.wire.base import Scheme
+from hoplab.model.wire.dialogues import ContractSubject, ContractTerms, Order, Subject
 from hoplab.protocols.schemes import Signature, Signing
-from hoplab.wire.base import Scheme
-from hoplab.wire.dialogues import ContractSubject, ContractTerms, Order, Subject
 
 _SCHEDULES = ("parallel", "semi-sequential")
 

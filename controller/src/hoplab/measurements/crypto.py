@@ -9,8 +9,8 @@ from hoplab.analysis.statistics import SPREAD, distribution
 from hoplab.measurements.base import Column, Evidence, Measurement, Site, Summary
 from hoplab.model.section import Role, fold, one_of
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
+from hoplab.model.wire.base import U32, Task, Wire
 from hoplab.protocols.schemes import CIPHER, GROUPS, KEMS, AnyScheme, Signing
-from hoplab.wire.base import U32, Task, Wire
 
 HASHES = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
 Kind = Literal["signature", "group", "kem", "cipher", "hash"]

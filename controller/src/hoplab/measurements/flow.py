@@ -13,7 +13,7 @@ from hoplab.measurements.iperf import IperfFlow, IperfTcp, Totals, UdpOptions
 from hoplab.measurements.path import SEGMENT, Path, milliseconds
 from hoplab.model.section import one_of, rarely
 from hoplab.model.units import DURATION, SECOND, Nanoseconds
-from hoplab.wire.base import U8, U16, U32, Side, Task, Wire
+from hoplab.model.wire.base import U8, U16, U32, Side, Task, Wire
 
 Tool = Literal["agent", "iperf3"]
 FAIRNESS = Column("Fairness", "Jain", ("fairness",), needs_title=True)

@@ -8,8 +8,8 @@ from hoplab.analysis.critical_path import moments
 from hoplab.measurements.base import Column, Evidence, Site, Summary
 from hoplab.measurements.dialogue import TRAFFIC, Dialogue, Roles, Transcript
 from hoplab.model.section import Role, one_of
+from hoplab.model.wire.dialogues import HEADER_BYTES, GroupSubject, GroupTerms, Subject
 from hoplab.protocols.schemes import LEVELS
-from hoplab.wire.dialogues import HEADER_BYTES, GroupSubject, GroupTerms, Subject
 
 SCHEMES = ("gdh", "gecdh", "tgdh", "tgecdh")
 _CROWDED = 2

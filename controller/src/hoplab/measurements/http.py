@@ -9,7 +9,7 @@ from hoplab.measurements.flow import Connection, with_fairness
 from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Load, Path, timeout_used
 from hoplab.model.section import rarely
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds
-from hoplab.wire.base import U16, U64, Side, Task
+from hoplab.model.wire.base import U16, U64, Side, Task
 
 _USUAL_TIMEOUT_SECONDS = 120
 

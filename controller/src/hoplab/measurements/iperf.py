@@ -11,8 +11,8 @@ from hoplab.measurements.base import Evidence, StreamFlow
 from hoplab.measurements.path import Path
 from hoplab.model.section import rarely
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
-from hoplab.wire.base import U8, U16, U32, U64, Side, Task, Wire
-from hoplab.wire.results import Sample
+from hoplab.model.wire.base import U8, U16, U32, U64, Side, Task, Wire
+from hoplab.model.wire.results import Sample
 
 _SHORTEST_INTERVAL_SECONDS = 0.05
 

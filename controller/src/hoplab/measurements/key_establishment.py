@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, model_validator
 from hoplab.measurements.base import Between, Column, Evidence, Site, Summary
 from hoplab.measurements.dialogue import TRAFFIC, Dialogue, Transcript
 from hoplab.model.section import Role, dashed, one_of
-from hoplab.wire.dialogues import Attack, KeySubject, KeyTerms, Subject
+from hoplab.model.wire.dialogues import Attack, KeySubject, KeyTerms, Subject
 
 _OPERATIONS = {
     "kerberos": ("aes-128", ("key_schedule", "encrypt", "decrypt")),

@@ -8,8 +8,8 @@ from typing import Literal
 from hoplab.measurements.base import Evidence, Flow
 from hoplab.measurements.path import Load, Path, milliseconds
 from hoplab.model.units import SECOND
-from hoplab.wire.base import U16, U32, U64, Side, Task
-from hoplab.wire.results import Sample
+from hoplab.model.wire.base import U16, U32, U64, Side, Task
+from hoplab.model.wire.results import Sample
 
 # The wait grows with the round trips that are seen, up to this on a path that nobody described.
 _UNKNOWN_PATH_SECONDS = 120

@@ -4,7 +4,7 @@ compared."""
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from hoplab.wire.results import Sample
+from hoplab.model.wire.results import Sample
 
 IN_A_ROW = 3
 _RECENT = 20

@@ -18,8 +18,8 @@ from hoplab.measurements.probes import (
 )
 from hoplab.model.section import rarely
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
-from hoplab.wire.base import Side
-from hoplab.wire.results import Sample
+from hoplab.model.wire.base import Side
+from hoplab.model.wire.results import Sample
 
 _LONGEST_SECONDS = 12 * 3600
 _USUAL_TIMEOUT = 2 * SECOND

@@ -7,7 +7,7 @@ from pydantic import Field
 from hoplab.measurements.base import Column, Evidence, Measurement, Site, Summary
 from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
 from hoplab.model import limits
-from hoplab.wire.base import U16, U32, Task
+from hoplab.model.wire.base import U16, U32, Task
 
 # A full-size broadcast takes 12 ms at Wi-Fi's lowest rate.
 _TURN_MS = 25

@@ -16,11 +16,11 @@ from hoplab.measurements.recovery import IN_A_ROW, first_affected, recovery_ms
 from hoplab.model import limits
 from hoplab.model.section import fold
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
+from hoplab.model.wire.base import U16, U32, Side, Task, Wire
+from hoplab.model.wire.network import Network
+from hoplab.model.wire.results import Sample
 from hoplab.spec.radio import Radio
 from hoplab.spec.topology import Topology
-from hoplab.wire.base import U16, U32, Side, Task, Wire
-from hoplab.wire.network import Network
-from hoplab.wire.results import Sample
 
 _SIZE, _MOST_PROBES = 64, 100_000
 _SLOW_CHANGE_MS = 150

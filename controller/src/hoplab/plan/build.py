@@ -6,6 +6,15 @@ from dataclasses import replace
 from ipaddress import IPv4Address
 
 from hoplab.measurements.path import milliseconds
+from hoplab.model.wire.base import Scheme, Signed
+from hoplab.model.wire.plan import (
+    Certificate,
+    ClockOffset,
+    DeviceCosts,
+    Member,
+    Misbehaviour,
+    Peers,
+)
 from hoplab.plan import layout
 from hoplab.plan.network import networks
 from hoplab.plan.paths import air_round_trip
@@ -18,8 +27,6 @@ from hoplab.spec.device import Device
 from hoplab.spec.experiment import Experiment, Point, Trial
 from hoplab.spec.plan import PacketPath, Plan
 from hoplab.util.seeded_random import draw
-from hoplab.wire.base import Scheme, Signed
-from hoplab.wire.plan import Certificate, ClockOffset, DeviceCosts, Member, Misbehaviour, Peers
 
 _CERTIFICATE_MARGIN_SECONDS = 300
 # A node's reckoning of the controller's time lags by however long its plan was under way.

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from hoplab.errors import HoplabError
 from hoplab.measurements.base import Phase
+from hoplab.model.wire.network import Babel, Neighbour, Network, Route
 from hoplab.plan import layout
 from hoplab.plan.radios import adapters
 from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Point
-from hoplab.wire.network import Babel, Neighbour, Network, Route
 
 _BLUETOOTH_MTU = 1500
 

@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping
 from ipaddress import IPv4Address
 
+from hoplab.model.wire.programs import Chore, Programs
 from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Trial
 from hoplab.spec.programs import Program, Service, Setup
 from hoplab.util.seeded_random import draw
-from hoplab.wire.programs import Chore, Programs
 
 
 def _addressing(role: str, addresses: Mapping[str, IPv4Address]) -> dict[str, str]:

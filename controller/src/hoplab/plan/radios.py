@@ -3,11 +3,11 @@
 from collections import Counter
 
 from hoplab.errors import HoplabError
+from hoplab.model.wire.plan import NewCell, PanLink, Radios, Wifi
 from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Point
 from hoplab.spec.radio import Radio
 from hoplab.util.seeded_random import draw
-from hoplab.wire.plan import NewCell, PanLink, Radios, Wifi
 
 
 def _radio(setting: Setting, point: Point) -> Radio:

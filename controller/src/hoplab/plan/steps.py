@@ -7,6 +7,8 @@ from typing import Any
 from hoplab.measurements.base import Site
 from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
 from hoplab.model.units import SECOND
+from hoplab.model.wire.base import Scheme, Signed, Task
+from hoplab.model.wire.plan import ProveLinks, ProvePaths, Target
 from hoplab.plan import layout
 from hoplab.plan.network import networks
 from hoplab.plan.paths import air_round_trip, paths_of
@@ -15,8 +17,6 @@ from hoplab.plan.setting import Setting
 from hoplab.spec.experiment import Point, Trial
 from hoplab.spec.plan import Step
 from hoplab.util.seeded_random import draw
-from hoplab.wire.base import Scheme, Signed, Task
-from hoplab.wire.plan import ProveLinks, ProvePaths, Target
 
 _PROOF_PATIENCE_MS = 2_000
 _REAL_PROOF_PATIENCE_MS = 10_000

@@ -8,8 +8,8 @@ from pydantic import Field, field_validator
 from hoplab.analysis.accounts import Ledger
 from hoplab.ledger.books import Books
 from hoplab.model.section import Section, one_of
+from hoplab.model.wire.base import U32, PathSettings, Scheme
 from hoplab.protocols.schemes import Signing
-from hoplab.wire.base import U32, PathSettings, Scheme
 
 SettingsModel = type[PathSettings]
 OnBadSignature = Literal["drop", "stop"]

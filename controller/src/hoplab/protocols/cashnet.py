@@ -8,8 +8,8 @@ from hoplab.ledger import cashnet
 from hoplab.ledger.books import Books
 from hoplab.model.section import Role
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
+from hoplab.model.wire.base import U16, U32, U64, PathSettings
 from hoplab.protocols.base import Credits, OnBadSignature, SigningProtocol
-from hoplab.wire.base import U16, U32, U64, PathSettings
 
 Balance = Annotated[int, Field(ge=0, le=10**15)]
 

@@ -1,7 +1,7 @@
 from typing import Literal
 
+from hoplab.model.wire.base import PathSettings
 from hoplab.protocols.base import PathProtocol
-from hoplab.wire.base import PathSettings
 
 
 class PassSettings(PathSettings):

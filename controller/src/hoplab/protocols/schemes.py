@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from hoplab.model.problems import closest, quoted, suggest
 from hoplab.model.section import Section, fold, one_of
-from hoplab.wire.base import Scheme
+from hoplab.model.wire.base import Scheme
 
 HASHES = ("md5", "sha1", "sha256")
 RSA_BITS = range(512, 4096 + 1, 64)

@@ -5,8 +5,8 @@ from pydantic import Field
 from hoplab.analysis.accounts import Ledger
 from hoplab.ledger import scp
 from hoplab.ledger.books import Books
+from hoplab.model.wire.base import U32
 from hoplab.protocols.base import Credits, SourceSigning, SourceSigningSettings
-from hoplab.wire.base import U32
 
 
 class ScpSettings(SourceSigningSettings):

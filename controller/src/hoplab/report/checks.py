@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from hoplab.analysis.result import NodeStatus
+from hoplab.model.wire.messages import Check
 from hoplab.report.terminal import heading, print_parts, text
-from hoplab.wire.messages import Check
 
 
 def _lines(checks: Sequence[Check]) -> Iterator[Text]:

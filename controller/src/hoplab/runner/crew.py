@@ -8,13 +8,13 @@ from functools import partial
 
 from hoplab.analysis.result import Status
 from hoplab.fleet.agents import Agent, Engagement, Report
+from hoplab.model.wire import messages
+from hoplab.model.wire.base import Scheme, Sitting, Wire
+from hoplab.model.wire.plan import ClockOffset
+from hoplab.model.wire.results import Batch
 from hoplab.runner.air import TrialAir
 from hoplab.runner.station import Station
 from hoplab.spec.plan import Execute, Plan
-from hoplab.wire import messages
-from hoplab.wire.base import Scheme, Sitting, Wire
-from hoplab.wire.plan import ClockOffset
-from hoplab.wire.results import Batch
 
 # Making an RSA-4096 key takes a Raspberry Pi tens of seconds.
 _SECONDS_PER_KEY = 120

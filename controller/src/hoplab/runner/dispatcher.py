@@ -10,6 +10,7 @@ from uuid import UUID
 
 from hoplab.analysis.result import Status
 from hoplab.fleet.agents import Fleet
+from hoplab.model.wire.base import Sitting
 from hoplab.runner.air import OpenAir
 from hoplab.runner.crew import Crew
 from hoplab.runner.run import Runner
@@ -18,7 +19,6 @@ from hoplab.store import digests, nodes, queue, reservations, resumption, schedu
 from hoplab.store.database import OUTAGE, Database
 from hoplab.store.leader import Deposed
 from hoplab.trust.keys import Keys
-from hoplab.wire.base import Sitting
 
 # Changes wake the dispatcher at once. This is for the calendar, and for the end of an outage.
 _POLL_SECONDS = 2

@@ -9,8 +9,8 @@ from typing import Literal
 from uuid import UUID
 
 from hoplab.model.section import fold
+from hoplab.model.wire.messages import Inventory
 from hoplab.schedule.bands import MACHINE, Band, Claim
-from hoplab.wire.messages import Inventory
 
 Priority = Literal["low", "normal", "high"]
 Absence = Literal["offline", "drained", "quarantined"]

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from uuid import UUID
 
+from hoplab.model.wire.messages import iperf3_udp_flaw
 from hoplab.schedule.bands import MACHINE, Claim
 from hoplab.schedule.facts import Booking, Candidate, Request, Wish
 from hoplab.schedule.matching import Pool, is_asked_for, lacks
 from hoplab.schedule.needs import PASSING
-from hoplab.wire.messages import iperf3_udp_flaw
 
 _MOST = 8
 _CHANGES = {

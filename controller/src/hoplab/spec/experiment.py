@@ -16,6 +16,7 @@ from hoplab.measurements.command import Command
 from hoplab.model import limits
 from hoplab.model.section import Name, Section, Text, fold, rarely
 from hoplab.model.units import DURATION, Nanoseconds
+from hoplab.model.wire.base import Bytes
 from hoplab.protocols import PROTOCOLS
 from hoplab.protocols.base import Protocol
 from hoplab.spec.capture import Capture
@@ -27,7 +28,6 @@ from hoplab.spec.programs import Program, Service, Setup
 from hoplab.spec.radio import Radio, Routing
 from hoplab.spec.topology import Seed, Topology
 from hoplab.util.registry import tagged_union
-from hoplab.wire.base import Bytes
 
 if TYPE_CHECKING:
     AnyMeasurement = Measurement

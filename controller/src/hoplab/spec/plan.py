@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from hoplab.measurements import MEASUREMENTS
-from hoplab.protocols import PROTOCOLS
-from hoplab.util.registry import tagged_union
-from hoplab.wire.base import (
+from hoplab.model.wire.base import (
     U8,
     U16,
     U32,
@@ -21,7 +19,7 @@ from hoplab.wire.base import (
     Traffic,
     Wire,
 )
-from hoplab.wire.messages import (
+from hoplab.model.wire.messages import (
     AskTime,
     Challenge,
     Lease,
@@ -33,8 +31,8 @@ from hoplab.wire.messages import (
     Stored,
     Welcome,
 )
-from hoplab.wire.network import Network
-from hoplab.wire.plan import (
+from hoplab.model.wire.network import Network
+from hoplab.model.wire.plan import (
     ClockOffset,
     DeviceCosts,
     Member,
@@ -44,7 +42,9 @@ from hoplab.wire.plan import (
     ProvePaths,
     Radios,
 )
-from hoplab.wire.programs import Programs
+from hoplab.model.wire.programs import Programs
+from hoplab.protocols import PROTOCOLS
+from hoplab.util.registry import tagged_union
 
 if TYPE_CHECKING:
     AnyTask = Task

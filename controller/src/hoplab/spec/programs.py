@@ -12,7 +12,7 @@ from hoplab.model import limits
 from hoplab.model.problems import quoted
 from hoplab.model.section import ANY_SCALAR, Section, SomeRoles, declared
 from hoplab.model.units import DURATION, Nanoseconds, written
-from hoplab.wire import programs as wire
+from hoplab.model.wire import programs as wire
 
 ADDRESS_PREFIX = "$address."
 _ADDRESS = re.compile(r"\$\{address\.([^{}]*)\}", re.IGNORECASE)

@@ -15,11 +15,11 @@ from sqlalchemy.orm import Session
 from hoplab.analysis.reports import Filed, Shelf
 from hoplab.errors import NotFound, Refusal
 from hoplab.model import limits
+from hoplab.model.wire import results
+from hoplab.model.wire.base import Signed, Sitting
 from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.store.database import Database
 from hoplab.store.tables import Batch, Lease, Run, RunNode, SetAside, Trial
-from hoplab.wire import results
-from hoplab.wire.base import Signed, Sitting
 
 _AT_ONCE = 8
 # PostgreSQL unpacks them several times faster than Python can send rows.

@@ -14,6 +14,7 @@ from hoplab.bundle.archive import pack
 from hoplab.bundle.contents import PLANS, Contents, batches_part
 from hoplab.errors import Conflict
 from hoplab.measurements.call import Call
+from hoplab.model.wire import results
 from hoplab.schedule.needs import needs_of
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.plan import Plan
@@ -21,7 +22,6 @@ from hoplab.store import audit, batches, history
 from hoplab.store.database import Database
 from hoplab.store.tables import Run, Trial
 from hoplab.trust.keys import Keys
-from hoplab.wire import results
 
 
 def export(database: Database, run_id: UUID, keys: Keys, out: IO[bytes]) -> None:

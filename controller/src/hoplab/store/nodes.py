@@ -15,10 +15,10 @@ from hoplab.analysis.result import NodeStatus
 from hoplab.errors import NotFound, Refusal
 from hoplab.model.problems import quoted, suggest
 from hoplab.model.section import fold
+from hoplab.model.wire.messages import Hello, Inventory
 from hoplab.schedule.facts import Absence, Candidate, folded, natural_order
 from hoplab.store import audit, tokens
 from hoplab.store.tables import Booking, Lease, Node
-from hoplab.wire.messages import Hello, Inventory
 
 Action = Literal["drain", "resume", "revoke"]
 FAILURES_BEFORE_QUARANTINE = 3

@@ -14,6 +14,7 @@ from hoplab.access import Caller
 from hoplab.analysis.result import UNFINISHED, Outcome, Status
 from hoplab.errors import BadInput, Conflict, Forbidden
 from hoplab.model.section import fold
+from hoplab.model.wire.messages import Inventory
 from hoplab.schedule import reasons
 from hoplab.schedule.bands import Band, bands_of
 from hoplab.schedule.facts import Priority, Request, Wish, folded
@@ -22,7 +23,6 @@ from hoplab.schedule.needs import expected_seconds, needs_of
 from hoplab.spec.experiment import Experiment, NodeChoice
 from hoplab.store import audit, nodes, shares
 from hoplab.store.tables import AirClaim, Lease, Run, Trial, User
-from hoplab.wire.messages import Inventory
 
 MOST_WAITING_PER_USER = 1000
 _SCHEDULING_LOCK = int.from_bytes(b"queue")

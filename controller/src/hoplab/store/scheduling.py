@@ -9,13 +9,13 @@ from sqlalchemy.dialects.postgresql import Range
 from sqlalchemy.orm import Session, undefer
 
 from hoplab.analysis.result import Player
+from hoplab.model.wire.messages import Hello, Inventory
 from hoplab.schedule import facts
 from hoplab.schedule.bands import Band, Claim
 from hoplab.schedule.decide import claims_of, decide
 from hoplab.store import nodes, queue, reservations
 from hoplab.store.shares import RECENT_USE
 from hoplab.store.tables import AirClaim, Lease, Run, RunNode, User
-from hoplab.wire.messages import Hello, Inventory
 
 
 def _holds(session: Session) -> list[facts.Hold]:

@@ -9,11 +9,11 @@ from sqlalchemy import JSON, ColumnElement, Text, cast, func, insert, literal, s
 from sqlalchemy.orm import Session
 
 from hoplab.analysis.result import Outcome, TrialHead
+from hoplab.model.wire.base import Sitting
 from hoplab.spec import experiment
 from hoplab.spec.plan import Plan
 from hoplab.store.database import Database
 from hoplab.store.tables import Run, Trial
-from hoplab.wire.base import Sitting
 
 _HEAD = [getattr(Trial, name) for name in TrialHead.model_fields]
 

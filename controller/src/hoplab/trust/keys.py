@@ -11,11 +11,11 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from hoplab.access import TokenKind
 from hoplab.errors import HoplabError
+from hoplab.model.wire.base import CERTIFICATE_CONTEXT, Signed
+from hoplab.model.wire.plan import Certificate
 from hoplab.trust.certificate import TlsCertificate
 from hoplab.util.files import read_or_create
 from hoplab.util.signatures import pin_of
-from hoplab.wire.base import CERTIFICATE_CONTEXT, Signed
-from hoplab.wire.plan import Certificate
 
 Key = TypeVar("Key", ed25519.Ed25519PrivateKey, ec.EllipticCurvePrivateKey)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from hoplab.fleet.agents import RECENT_SECONDS, Engagement
-from hoplab.wire.messages import Live
+from hoplab.model.wire.messages import Live
 
 WIDTH, HEIGHT = 300, 150
 MOST_ROLES = 8

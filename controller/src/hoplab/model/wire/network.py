@@ -2,7 +2,7 @@
 
 from ipaddress import IPv4Address
 
-from hoplab.wire.base import U16, U32, AddressText, Mac, Wire
+from hoplab.model.wire.base import U16, U32, AddressText, Mac, Wire
 
 
 class Neighbour(Wire):

@@ -3,17 +3,7 @@
 from ipaddress import IPv4Address
 from typing import Literal
 
-from hoplab.wire.base import (
-    U8,
-    U16,
-    U32,
-    U64,
-    Bytes,
-    Mac,
-    Scheme,
-    Task,
-    Wire,
-)
+from hoplab.model.wire.base import U8, U16, U32, U64, Bytes, Mac, Scheme, Task, Wire
 
 
 class ProveLinks(Task):

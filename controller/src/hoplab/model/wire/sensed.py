@@ -1,6 +1,6 @@
 """What a node's sensors and radio say. None is what it cannot read."""
 
-from hoplab.wire.base import U16, U32, U64, Mac, Wire
+from hoplab.model.wire.base import U16, U32, U64, Mac, Wire
 
 
 class MeterFacts(Wire):

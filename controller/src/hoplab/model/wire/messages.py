@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.wire.base import U16, U32, U64, Bytes, Mac, Scheme, Signed, Wire
-from hoplab.wire.results import Usage
-from hoplab.wire.sensed import MeterFacts
+from hoplab.model.wire.base import U16, U32, U64, Bytes, Mac, Scheme, Signed, Wire
+from hoplab.model.wire.results import Usage
+from hoplab.model.wire.sensed import MeterFacts
 
 LEASE_SECONDS = 30
 

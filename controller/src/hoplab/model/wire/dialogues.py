@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.wire.base import U16, U32, U64, Bytes, Scheme, Signed, Task, Wire
+from hoplab.model.wire.base import U16, U32, U64, Bytes, Scheme, Signed, Task, Wire
 
 HEADER_BYTES = 24
 """Of each datagram of a dialogue."""

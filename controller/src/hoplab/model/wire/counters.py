@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.wire.base import U16, U32, U64, Bytes, Wire
+from hoplab.model.wire.base import U16, U32, U64, Bytes, Wire
 
 
 class SessionCounts(Wire):

@@ -1,6 +1,6 @@
 """Users' own programs, and what they leave behind."""
 
-from hoplab.wire.base import U16, U32, Bytes, Wire
+from hoplab.model.wire.base import U16, U32, Bytes, Wire
 
 
 class Program(Wire):

@@ -5,10 +5,10 @@ from typing import Any
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from hoplab.wire.base import U16, U32, U64, Wire
-from hoplab.wire.counters import Claim, Counters
-from hoplab.wire.programs import FilePiece, LogLine
-from hoplab.wire.sensed import Draw, Surroundings, WifiUse
+from hoplab.model.wire.base import U16, U32, U64, Wire
+from hoplab.model.wire.counters import Claim, Counters
+from hoplab.model.wire.programs import FilePiece, LogLine
+from hoplab.model.wire.sensed import Draw, Surroundings, WifiUse
 
 OF_THE_PACKET_PATH = "is_reply"
 """Only the packet path's samples have this detail. Their time includes the step's delay already."""
