@@ -13,7 +13,7 @@ from Crypto.Signature import DSS, eddsa, pkcs1_15
 from Crypto.Util.asn1 import DerSequence
 from dilithium_py.ml_dsa import ML_DSA_44, ML_DSA_65
 
-from hoplab.protocols.schemes import CURVES, HASHES
+from hoplab.model.schemes import CURVES, HASHES
 from tests.harness import BIN
 
 MESSAGE = b"a packet"

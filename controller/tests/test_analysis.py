@@ -1,9 +1,9 @@
 import pytest
 
-from hoplab.analysis.statistics import count_reordered, distribution, interarrival_jitter
 from hoplab.analysis.trial import Witness, judge, verdict
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Evidence
+from hoplab.model.statistics import count_reordered, distribution, interarrival_jitter
 from hoplab.report.terminal import number
 from hoplab.spec.load import load
 from tests.plans import plans_of

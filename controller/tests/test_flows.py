@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from hoplab.analysis.circumstances import as_it_ran
-from hoplab.analysis.statistics import fairness, interarrival_jitter
 from hoplab.bundle.verify import verify
 from hoplab.errors import HoplabError
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Evidence
 from hoplab.measurements.iperf import arrival_seconds
 from hoplab.measurements.recovery import first_affected, recovery_ms
+from hoplab.model.statistics import fairness, interarrival_jitter
 from hoplab.model.wire.messages import Check, Inventory
 from hoplab.model.wire.results import Sample
 from hoplab.plan.paths import paths_of

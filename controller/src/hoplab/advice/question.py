@@ -5,7 +5,7 @@ from typing import Literal
 
 from hoplab.analysis.accounts import Result
 from hoplab.analysis.models.strength import ENOUGH_TODAY, strength
-from hoplab.spec.device import Device, Power
+from hoplab.model.device import Device, Power
 from hoplab.spec.profiles import built_in
 
 Topic = Literal["signatures", "group", "keys", "contract"]

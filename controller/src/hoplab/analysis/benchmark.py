@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import median, quantiles
 from typing import Any
 
-from hoplab.analysis.statistics import distribution
+from hoplab.model.statistics import distribution
 
 Row = dict[str, Any]
 _LEAST_FOR_DRIFT, _LEAST_TO_TELL_DRIFT = 9, 30

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from hoplab.analysis.accounts import AirTally, Emulation
 from hoplab.analysis.reports import NodeReport
+from hoplab.model.device import Device
 from hoplab.model.wire.counters import Counters
 from hoplab.plan.layout import Script
-from hoplab.spec.device import Device
 from hoplab.spec.experiment import Point
 
 RAN_LATE = "the host ran late"

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from hoplab.analysis.accounts import Result
+from hoplab.model.device import Device, Power
+from hoplab.model.topology import Topology
 from hoplab.model.wire.dialogues import HEADER_BYTES, Record
-from hoplab.spec.device import Device, Power
 from hoplab.spec.profiles import built_in
-from hoplab.spec.topology import Topology
 
 _IP_AND_UDP_BYTES = 28
 

@@ -7,13 +7,13 @@ from hoplab.analysis.accounts import AirTally
 from hoplab.analysis.metering import above_idle, metered
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.result import MeasurementResult
-from hoplab.analysis.statistics import fairness
 from hoplab.analysis.timing import breakdown
 from hoplab.measurements.base import Measurement
 from hoplab.measurements.path import Path
+from hoplab.model.device import Device
+from hoplab.model.statistics import fairness
 from hoplab.plan.layout import Script
 from hoplab.plan.paths import paths_of
-from hoplab.spec.device import Device
 from hoplab.spec.experiment import Point
 from hoplab.spec.profiles import built_in
 

@@ -7,8 +7,8 @@ from typing import Any
 from hoplab.analysis.result import RunResult
 from hoplab.errors import BadInput
 from hoplab.model.problems import quoted
+from hoplab.model.schemes import SIGNATURES
 from hoplab.model.section import fold
-from hoplab.protocols.schemes import SIGNATURES
 
 
 def profile_of(run: RunResult, node: str) -> dict[str, Any]:

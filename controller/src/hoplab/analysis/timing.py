@@ -6,8 +6,8 @@ from itertools import accumulate, pairwise
 from statistics import fmean
 
 from hoplab.analysis.accounts import Breakdown, Crossing, PacketTiming, Stay, Times
-from hoplab.analysis.statistics import summed
 from hoplab.measurements.base import Evidence
+from hoplab.model.statistics import summed
 from hoplab.model.wire.counters import Counters, Histogram, Timing
 from hoplab.model.wire.results import Sample
 

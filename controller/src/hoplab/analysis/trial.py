@@ -17,9 +17,9 @@ from hoplab.analysis.reports import Filed, NodeReport
 from hoplab.analysis.result import Outcome, OutputFile, Status
 from hoplab.analysis.versions import ANALYSIS
 from hoplab.ledger.books import Books
+from hoplab.model.device import Device
 from hoplab.plan.layout import Script
 from hoplab.plan.setting import as_forwarded
-from hoplab.spec.device import Device
 from hoplab.spec.experiment import Experiment, Point
 from hoplab.spec.plan import Plan
 

@@ -10,14 +10,14 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, ValidationInfo, field_validator
 
 from hoplab.measurements.path import Load, Path
+from hoplab.model.device import Device
 from hoplab.model.section import Name, Role, Section, fold, rarely
+from hoplab.model.topology import Topology
 from hoplab.model.units import DURATION, SECOND, Nanoseconds
 from hoplab.model.wire.base import Scheme, Side, Signed, Task, Traffic
 from hoplab.model.wire.network import Network
 from hoplab.model.wire.results import Sample
-from hoplab.spec.device import Device
 from hoplab.spec.radio import Radio
-from hoplab.spec.topology import Topology
 
 TaskModel = type[Task]
 # Less than a full segment, and more than iperf3's and HTTP's own messages.

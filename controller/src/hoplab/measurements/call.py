@@ -3,7 +3,6 @@ from ipaddress import IPv4Address
 from typing import Annotated, Any, Literal
 
 from hoplab.analysis.models import voice
-from hoplab.analysis.statistics import SPREAD, distribution, interarrival_jitter
 from hoplab.measurements.base import Column, Evidence, Summary
 from hoplab.measurements.probes import (
     Probing,
@@ -13,6 +12,7 @@ from hoplab.measurements.probes import (
     may_lose_all,
     still_under_way,
 )
+from hoplab.model.statistics import SPREAD, distribution, interarrival_jitter
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.model.wire.base import Side
 

@@ -2,7 +2,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal
 
-from hoplab.analysis.statistics import SPREAD, distribution
 from hoplab.measurements.base import (
     Column,
     Evidence,
@@ -12,11 +11,12 @@ from hoplab.measurements.base import (
     for_any_traffic,
 )
 from hoplab.measurements.path import Load, Path, greedy_load
+from hoplab.model.programs import Deadline, Program
 from hoplab.model.section import Role, SomeRoles, fold
+from hoplab.model.statistics import SPREAD, distribution
 from hoplab.model.units import SECOND, SIZE, ByteCount, written
 from hoplab.model.wire import programs as wire
 from hoplab.model.wire.base import U32, Task, Traffic
-from hoplab.spec.programs import Deadline, Program
 
 _STATISTICS = (*SPREAD, "count", "missing")
 

@@ -6,10 +6,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hoplab.measurements.base import Column, Evidence, Site, Summary
 from hoplab.measurements.dialogue import TRAFFIC, Dialogue, Roles, Transcript
+from hoplab.model.schemes import Signature, Signing
 from hoplab.model.section import Role, Section, dashed, one_of
 from hoplab.model.wire.base import Scheme
 from hoplab.model.wire.dialogues import ContractSubject, ContractTerms, Order, Subject
-from hoplab.protocols.schemes import Signature, Signing
 
 _SCHEDULES = ("parallel", "semi-sequential")
 

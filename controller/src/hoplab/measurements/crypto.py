@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from hoplab.analysis.benchmark import MUCH_DRIFT, operation_row, ratio_rows
-from hoplab.analysis.statistics import SPREAD, distribution
 from hoplab.measurements.base import Column, Evidence, Measurement, Site, Summary
+from hoplab.model.schemes import CIPHER, GROUPS, KEMS, AnyScheme, Signing
 from hoplab.model.section import Role, fold, one_of
+from hoplab.model.statistics import SPREAD, distribution
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.model.wire.base import U32, Task, Wire
-from hoplab.protocols.schemes import CIPHER, GROUPS, KEMS, AnyScheme, Signing
 
 HASHES = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
 Kind = Literal["signature", "group", "kem", "cipher", "hash"]

@@ -11,10 +11,10 @@ from pydantic import AfterValidator
 from hoplab.measurements.base import Evidence, Measurement, Site, Summary
 from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Path, timeout_used
 from hoplab.model.section import Role, rarely
+from hoplab.model.topology import distinct
 from hoplab.model.units import DURATION, SECOND, Nanoseconds
 from hoplab.model.wire.base import Task
 from hoplab.model.wire.dialogues import DialoguePath, DialogueTask, Peer, Record, Subject
-from hoplab.spec.topology import distinct
 
 Roles = Annotated[list[Role], AfterValidator(distinct)]
 TRAFFIC = ("datagrams", "retries", "signals", "computing_ms")

@@ -8,8 +8,8 @@ from pydantic import model_validator
 
 from hoplab.measurements.base import Phase
 from hoplab.model.section import Role, Section, SomeRoles, rarely
+from hoplab.model.topology import Pair, Topology
 from hoplab.model.units import DURATION, Nanoseconds, Share
-from hoplab.spec.topology import Pair, Topology
 
 _ACTIONS = ("cut", "restore", "move", "loss", "stop", "start")
 

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, Field, model_validator
 from hoplab.analysis.critical_path import moments
 from hoplab.measurements.base import Column, Evidence, Site, Summary
 from hoplab.measurements.dialogue import TRAFFIC, Dialogue, Roles, Transcript
+from hoplab.model.schemes import LEVELS
 from hoplab.model.section import Role, one_of
 from hoplab.model.wire.dialogues import HEADER_BYTES, GroupSubject, GroupTerms, Subject
-from hoplab.protocols.schemes import LEVELS
 
 SCHEMES = ("gdh", "gecdh", "tgdh", "tgecdh")
 _CROWDED = 2

@@ -7,8 +7,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from hoplab.model.medium import Preset
 from hoplab.model.units import DURATION, SECOND
-from hoplab.spec.medium import Preset
 
 SEGMENT = 1448
 """The payload of a full packet, near enough."""

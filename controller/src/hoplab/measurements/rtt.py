@@ -5,7 +5,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.analysis.statistics import SPREAD, count_reordered, distribution, interarrival_jitter
 from hoplab.measurements.base import Column, Evidence, Summary
 from hoplab.measurements.path import timeout_used
 from hoplab.measurements.probes import (
@@ -17,6 +16,7 @@ from hoplab.measurements.probes import (
     still_under_way,
 )
 from hoplab.model.section import rarely
+from hoplab.model.statistics import SPREAD, count_reordered, distribution, interarrival_jitter
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.model.wire.base import Side
 from hoplab.model.wire.results import Sample

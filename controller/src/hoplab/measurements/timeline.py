@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.analysis.statistics import SPREAD, distribution
 from hoplab.measurements import base
 from hoplab.measurements.base import Column, Evidence, Site, Summary
 from hoplab.measurements.events import Event, phases_of
@@ -15,12 +14,13 @@ from hoplab.measurements.probes import Probing, RttTask, late_probes, still_unde
 from hoplab.measurements.recovery import IN_A_ROW, first_affected, recovery_ms
 from hoplab.model import limits
 from hoplab.model.section import fold
+from hoplab.model.statistics import SPREAD, distribution
+from hoplab.model.topology import Topology
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.model.wire.base import U16, U32, Side, Task, Wire
 from hoplab.model.wire.network import Network
 from hoplab.model.wire.results import Sample
 from hoplab.spec.radio import Radio
-from hoplab.spec.topology import Topology
 
 _SIZE, _MOST_PROBES = 64, 100_000
 _SLOW_CHANGE_MS = 150

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 from hoplab.measurements.base import Measurement
 from hoplab.measurements.path import SEGMENT, Hop, Load, Path
+from hoplab.model.device import Device
+from hoplab.model.medium import Medium
 from hoplab.model.units import SECOND
 from hoplab.protocols.base import PathProtocol
-from hoplab.spec.device import Device
 from hoplab.spec.experiment import Point
-from hoplab.spec.medium import Medium
 
 _PATH_HEADERS = 100
 _LONGEST_SIGNATURE = {"rsa": 512, "ml": 3309}

@@ -7,9 +7,9 @@ from pydantic import Field, field_validator
 
 from hoplab.analysis.accounts import Ledger
 from hoplab.ledger.books import Books
+from hoplab.model.schemes import Signing
 from hoplab.model.section import Section, one_of
 from hoplab.model.wire.base import U32, PathSettings, Scheme
-from hoplab.protocols.schemes import Signing
 
 SettingsModel = type[PathSettings]
 OnBadSignature = Literal["drop", "stop"]

@@ -1,9 +1,9 @@
 from typing import Annotated, Literal
 
+from hoplab.model.programs import Program
 from hoplab.model.units import SIZE, ByteCount
 from hoplab.model.wire.base import U16, PathSettings
 from hoplab.protocols.base import PathProtocol
-from hoplab.spec.programs import Program
 
 
 class ProgramSettings(PathSettings):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from hoplab.analysis.digest import link_states
 from hoplab.analysis.result import Proof, TrialResult
+from hoplab.model.topology import Topology
 from hoplab.spec.experiment import Point
-from hoplab.spec.topology import Topology
 
 MOST_SHOWN = 4
 _LARGEST_GRID = 12

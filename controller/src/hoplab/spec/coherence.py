@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from hoplab.measurements.base import Overlapping
 from hoplab.measurements.timeline import Timeline
 from hoplab.model import limits
+from hoplab.model.topology import Topology
 from hoplab.spec.checker import Checker
 from hoplab.spec.experiment import Point
 from hoplab.spec.misbehave import idle_cheats
 from hoplab.spec.radio import Radio
 from hoplab.spec.resolve import Placed
-from hoplab.spec.topology import Topology
 from hoplab.spec.tree import Node
 
 

@@ -14,19 +14,19 @@ from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Measurement, Phase
 from hoplab.measurements.command import Command
 from hoplab.model import limits
+from hoplab.model.capture import Capture
+from hoplab.model.device import Device, Emulate
+from hoplab.model.medium import Medium
+from hoplab.model.programs import Program, Service, Setup
 from hoplab.model.section import Name, Section, Text, fold, rarely
+from hoplab.model.topology import Seed, Topology
 from hoplab.model.units import DURATION, Nanoseconds
 from hoplab.model.wire.base import Bytes
 from hoplab.protocols import PROTOCOLS
 from hoplab.protocols.base import Protocol
-from hoplab.spec.capture import Capture
-from hoplab.spec.device import Device, Emulate
 from hoplab.spec.expect import Expectation, Until, matches
-from hoplab.spec.medium import Medium
 from hoplab.spec.misbehave import Cheats
-from hoplab.spec.programs import Program, Service, Setup
 from hoplab.spec.radio import Radio, Routing
-from hoplab.spec.topology import Seed, Topology
 from hoplab.util.registry import tagged_union
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from hoplab.model.problems import InvalidExperiment, quoted
+from hoplab.model.topology import Geometric, Topology
 from hoplab.spec.decode import decode
 from hoplab.spec.profiles import ReadFile
-from hoplab.spec.topology import Geometric, Topology
 from hoplab.util.seeded_random import draw
 
 _MOST_DRAWS = 200

@@ -7,9 +7,9 @@ from pydantic import model_validator
 
 from hoplab.measurements.base import Measurement
 from hoplab.model.section import Section
+from hoplab.model.topology import Topology
 from hoplab.model.units import Share
 from hoplab.protocols.base import Protocol
-from hoplab.spec.topology import Topology
 
 _LEAST_TO_ALTER = 20
 

@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from hoplab.model import limits
 from hoplab.model.section import Section
+from hoplab.model.topology import Seed, Topology
 from hoplab.model.units import Share
-from hoplab.spec.topology import Seed, Topology
 from hoplab.util.seeded_random import draw
 
 Hops = Annotated[int, Field(ge=1, le=limits.HOPS)]

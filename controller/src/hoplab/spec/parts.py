@@ -8,17 +8,17 @@ from typing import Any
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Flow, Measurement
 from hoplab.model import limits
+from hoplab.model.capture import Capture
+from hoplab.model.medium import Medium
 from hoplab.model.problems import Path
+from hoplab.model.programs import Service, Setup
 from hoplab.model.section import Section, fold
+from hoplab.model.topology import Topology
 from hoplab.protocols import PROTOCOLS
-from hoplab.spec.capture import Capture
 from hoplab.spec.checker import Checker
-from hoplab.spec.medium import Medium
 from hoplab.spec.misbehave import Cheats
 from hoplab.spec.pairs import Pairs
-from hoplab.spec.programs import Service, Setup
 from hoplab.spec.radio import Radio, Routing
-from hoplab.spec.topology import Topology
 from hoplab.spec.tree import Node
 
 Reader = Callable[[Node, Path], Any]

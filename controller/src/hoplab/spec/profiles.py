@@ -4,13 +4,13 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 
+from hoplab.model.device import Device, Emulate
 from hoplab.model.problems import InvalidExperiment, quoted, suggest
 from hoplab.model.section import fold
 from hoplab.model.units import POWER
 from hoplab.spec import tree
 from hoplab.spec.checker import Checker
 from hoplab.spec.decode import decode
-from hoplab.spec.device import Device, Emulate
 from hoplab.spec.experiment import Metering, NodeChoice, Point
 from hoplab.spec.tree import Node
 

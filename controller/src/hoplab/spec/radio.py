@@ -13,10 +13,10 @@ from pydantic import (
 )
 
 from hoplab.model.problems import quoted
+from hoplab.model.programs import Arguments, Environment, Port, Program
 from hoplab.model.section import Section, fold, one_of, rarely
+from hoplab.model.topology import Pair
 from hoplab.model.units import DURATION, Nanoseconds, written
-from hoplab.spec.programs import Arguments, Environment, Port, Program
-from hoplab.spec.topology import Pair
 
 RADIOS = ("existing", "ibss", "802.11s", "bluetooth")
 ROUTINGS = ("static", "babeld", "program")

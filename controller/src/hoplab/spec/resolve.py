@@ -7,11 +7,11 @@ from hoplab.measurements.base import Measurement
 from hoplab.model import limits
 from hoplab.model.problems import quoted
 from hoplab.model.section import fold
+from hoplab.model.topology import Topology
 from hoplab.spec.checker import Checker
 from hoplab.spec.graphs import geometric_links, read_graph
 from hoplab.spec.parts import Drawn
 from hoplab.spec.profiles import ReadFile
-from hoplab.spec.topology import Topology
 from hoplab.spec.tree import Node
 
 Placed = list[tuple[int, Measurement]]

@@ -7,16 +7,16 @@ from pydantic import Field
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Flow
 from hoplab.model import limits
+from hoplab.model.capture import Capture
+from hoplab.model.medium import PRESETS, Medium
+from hoplab.model.programs import Service, Setup
 from hoplab.model.section import Name, SomeRoles
+from hoplab.model.topology import Topology
 from hoplab.protocols import PROTOCOLS
-from hoplab.spec.capture import Capture
 from hoplab.spec.experiment import AnyMeasurement, AnyProtocol, Header, NodeChoice
-from hoplab.spec.medium import PRESETS, Medium
 from hoplab.spec.misbehave import Cheats
 from hoplab.spec.pairs import Pairs
-from hoplab.spec.programs import Service, Setup
 from hoplab.spec.radio import RADIOS, ROUTINGS, Radio, Routing
-from hoplab.spec.topology import Topology
 
 _NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until", "Metering")
 _BY_WORD = {"medium": list(PRESETS), "radio": list(RADIOS), "routing": list(ROUTINGS)}

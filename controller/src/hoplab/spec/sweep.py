@@ -10,9 +10,9 @@ from itertools import product
 
 from hoplab.model import limits
 from hoplab.model.problems import Path, quoted, suggest
+from hoplab.model.programs import ADDRESS_PREFIX
 from hoplab.model.section import check_name, fold
 from hoplab.spec.checker import Checker
-from hoplab.spec.programs import ADDRESS_PREFIX
 from hoplab.spec.tree import Node
 
 Choice = dict[str, Node]

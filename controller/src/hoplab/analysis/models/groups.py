@@ -4,7 +4,7 @@ for Secure Group Communication over Ad Hoc Networks". Sizes are in bits."""
 import math
 
 from hoplab.analysis.benchmark import key_bits
-from hoplab.protocols.schemes import LEVELS
+from hoplab.model.schemes import LEVELS
 
 RATE, FRAME_ERRORS = 11e6, 0.087
 _PER_MESSAGE, _PER_TREE_NODE = 192, 24

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hoplab.analysis.result import MeasurementResult, RunResult, TrialResult
-from hoplab.analysis.statistics import SPREAD
 from hoplab.analysis.summary import Figures, distinctions
 from hoplab.measurements.base import Between, Column, Measurement
 from hoplab.model.problems import describe
+from hoplab.model.statistics import SPREAD
 from hoplab.report.figures import settled_params
 from hoplab.spec.experiment import Point
 

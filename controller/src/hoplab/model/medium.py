@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from hoplab.model.problems import quoted
 from hoplab.model.section import Section, fold, one_of, rarely
+from hoplab.model.topology import Pair
 from hoplab.model.units import DURATION, RATE, BitsPerSecond, Nanoseconds, Share
-from hoplab.spec.topology import Pair
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from hoplab.model.schemes import AnyScheme, Signature
 from hoplab.model.section import Name, Section, Text, one_of
 from hoplab.model.units import (
     DURATION,
@@ -16,7 +17,6 @@ from hoplab.model.units import (
     Nanoseconds,
     written,
 )
-from hoplab.protocols.schemes import AnyScheme, Signature
 
 Cost = Annotated[Nanoseconds, DURATION.within("0s", "1min")]
 Draw = Annotated[Microwatts, POWER.within("0W", "10000W")]
