@@ -1,10 +1,10 @@
 """A bundle's run as today's analysis judges it."""
 
 from hoplab.analysis.reports import Shelf
-from hoplab.analysis.result import TrialHead, TrialResult
 from hoplab.analysis.trial import judge, witnesses_of
-from hoplab.analysis.versions import ANALYSIS
 from hoplab.bundle.verify import open_verified
+from hoplab.model.results.trial import TrialHead, TrialResult
+from hoplab.model.results.versions import ANALYSIS
 from hoplab.model.wire.results import Batch
 from hoplab.spec.experiment import Experiment
 

@@ -3,8 +3,8 @@
 import pytest
 
 from hoplab.analysis.intervals import estimate, estimate_level
-from hoplab.analysis.result import Outcome
 from hoplab.analysis.summary import Figures, labels, look_up
+from hoplab.model.results.trial import Outcome
 from hoplab.report.paper.tables import _plus_minus
 from hoplab.spec.load import load
 

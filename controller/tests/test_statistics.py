@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hoplab.analysis.intervals import estimate, is_narrow, unpaired_difference
-from hoplab.analysis.result import MeasurementResult, Outcome
 from hoplab.analysis.summary import Figures, look_up
+from hoplab.model.results.trial import MeasurementResult, Outcome
 from hoplab.spec.expect import LEAST_REPEATS_BEFORE_STOPPING
 from hoplab.spec.load import load
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from hoplab.analysis.result import RunResult
 from hoplab.analysis.summary import concluded
-from hoplab.analysis.versions import ANALYSIS
 from hoplab.bundle import archive
 from hoplab.bundle.verify import verify
 from hoplab.errors import BadInput
+from hoplab.model.results.run import RunResult
+from hoplab.model.results.versions import ANALYSIS
 from hoplab.spec.experiment import Experiment
 from hoplab.trust.keys import Keys
 from tests.rejudged import rejudged

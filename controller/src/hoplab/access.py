@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, get_args
 
-from hoplab.analysis.accounts import Result
 from hoplab.errors import Forbidden
+from hoplab.model.results.base import Result
 
 Role = Literal["viewer", "experimenter", "admin"]
 """Each may do all that the one before may."""

@@ -15,8 +15,8 @@ from uuid import UUID
 import httpx
 
 from hoplab.analysis.leavings import LogEntry
-from hoplab.analysis.result import UNFINISHED, NodeStatus, RunProgress, RunResult, RunSummary
 from hoplab.errors import BadInput, HoplabError, NotFound
+from hoplab.model.results.run import UNFINISHED, NodeStatus, RunProgress, RunResult, RunSummary
 
 _TIMEOUT_SECONDS = 60
 _BUNDLE_SECONDS = 900

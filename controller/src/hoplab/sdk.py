@@ -11,11 +11,11 @@ from uuid import UUID, uuid4
 
 import pandas
 
-from hoplab.analysis.result import UNFINISHED, NodeStatus, RunResult, RunSummary
 from hoplab.bundle.contents import Contents
 from hoplab.bundle.verify import open_verified
 from hoplab.client import Client
 from hoplab.errors import HoplabError
+from hoplab.model.results.run import UNFINISHED, NodeStatus, RunResult, RunSummary
 from hoplab.report import export
 from hoplab.report.unpack import unpack
 from hoplab.spec.file import interpret, read

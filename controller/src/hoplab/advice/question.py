@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from hoplab.analysis.accounts import Result
 from hoplab.analysis.models.strength import ENOUGH_TODAY, strength
 from hoplab.model.device import Device, Power
+from hoplab.model.results.base import Result
 from hoplab.spec.profiles import built_in
 
 Topic = Literal["signatures", "group", "keys", "contract"]

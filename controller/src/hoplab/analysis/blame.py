@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from hoplab.analysis.result import Outcome
 from hoplab.analysis.trial import Witness
+from hoplab.model.results.trial import Outcome
 
 
 def culprit(outcome: Outcome, witnesses: Mapping[str, Witness]) -> dict[str, str]:

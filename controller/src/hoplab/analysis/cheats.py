@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hoplab.analysis.accounts import CheatResult
+from hoplab.model.results.packet_path import CheatResult
 from hoplab.model.statistics import summed
 from hoplab.model.wire.counters import Counters
 from hoplab.spec.misbehave import Cheats

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from hoplab.analysis.result import MeasurementResult, RunResult
 from hoplab.measurements import MEASUREMENTS, congestion
 from hoplab.measurements.base import Measurement
 from hoplab.measurements.http import Http
 from hoplab.measurements.tcp import Tcp
+from hoplab.model.results.run import RunResult
+from hoplab.model.results.trial import MeasurementResult
 from hoplab.spec.experiment import Experiment
 
 

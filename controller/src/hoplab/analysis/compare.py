@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hoplab.analysis import circumstances
-from hoplab.analysis.conclusions import Comparison, Difference, RunComparison
 from hoplab.analysis.intervals import estimate, unpaired_difference
-from hoplab.analysis.result import RunResult
 from hoplab.analysis.summary import Figures, labels
 from hoplab.analysis.units import unit_of
 from hoplab.model.problems import describe_params
+from hoplab.model.results.run import RunResult
+from hoplab.model.results.summary import Comparison, Difference, RunComparison
 
 _MOST_DIFFERENCES = 200
 _JOULES = "cost.joules"

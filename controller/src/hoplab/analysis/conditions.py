@@ -1,7 +1,7 @@
 """How a node was during a trial, and what of that would spoil its figures."""
 
 from hoplab.analysis.reports import NodeReport
-from hoplab.analysis.site import NodeConditions
+from hoplab.model.results.environment import NodeConditions
 from hoplab.model.wire.sensed import Conditions
 
 # A Raspberry Pi's bits. Sixteen places higher, each stays set until the next boot.

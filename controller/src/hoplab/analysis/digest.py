@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hoplab.analysis.result import NodeResult, RunResult, TopologyResult, TrialResult
 from hoplab.analysis.summary import labels, look_up
 from hoplab.analysis.units import unit_of
 from hoplab.model.problems import describe_params
+from hoplab.model.results.proof import TopologyResult
+from hoplab.model.results.run import RunResult
+from hoplab.model.results.trial import TrialResult
+from hoplab.model.results.usage import NodeResult
 from hoplab.spec.experiment import Experiment, Point
 
 Row = dict[str, Any]

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from hoplab.analysis.accounts import AirTally, Emulation
 from hoplab.analysis.reports import NodeReport
 from hoplab.model.device import Device
+from hoplab.model.results.packet_path import AirTally, Emulation
 from hoplab.model.wire.counters import Counters
 from hoplab.plan.layout import Script
 from hoplab.spec.experiment import Point

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hoplab.analysis.result import MeasurementResult, Outcome
 from hoplab.analysis.summary import look_up
 from hoplab.measurements.base import Measurement
+from hoplab.model.results.trial import MeasurementResult, Outcome
 
 _OF_THE_TRIAL = {"mtu", "energy", "routing", "ledger", "cheats", "radio", "emulation"}
 

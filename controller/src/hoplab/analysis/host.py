@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from hoplab.analysis.reports import NodeReport
-from hoplab.analysis.result import Outcome
 from hoplab.analysis.trial import Witness
+from hoplab.model.results.trial import Outcome
 from hoplab.plan.layout import Script
 
 _BUSY_SHARE = 0.8

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, variance
 
-from hoplab.analysis.conclusions import Estimate
 from hoplab.analysis.units import is_share
+from hoplab.model.results.summary import Estimate
 
 _CONFIDENCE = 0.95
 

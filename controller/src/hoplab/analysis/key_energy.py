@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
 
-from hoplab.analysis.accounts import Result
 from hoplab.model.device import Device, Power
+from hoplab.model.results.base import Result
 from hoplab.model.topology import Topology
 from hoplab.model.wire.dialogues import HEADER_BYTES, Record
 from hoplab.spec.profiles import built_in

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import groupby
 
-from hoplab.analysis.accounts import Result
-from hoplab.analysis.result import TrialHead
+from hoplab.model.results.base import Result
+from hoplab.model.results.trial import TrialHead
 from hoplab.model.wire.base import Signed, Wire
 from hoplab.model.wire.programs import FilePiece, LogLine
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hoplab.analysis.accounts import AirTally
 from hoplab.analysis.metering import above_idle, metered
 from hoplab.analysis.reports import NodeReport
-from hoplab.analysis.result import MeasurementResult
 from hoplab.analysis.timing import breakdown
 from hoplab.measurements.base import Measurement
 from hoplab.measurements.path import Path
 from hoplab.model.device import Device
+from hoplab.model.results.packet_path import AirTally
+from hoplab.model.results.trial import MeasurementResult
 from hoplab.model.statistics import fairness
 from hoplab.plan.layout import Script
 from hoplab.plan.paths import paths_of

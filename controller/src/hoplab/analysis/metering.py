@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from hoplab.analysis.reports import NodeReport
-from hoplab.analysis.result import Metered
+from hoplab.model.results.usage import Metered
 
 _LEAST_READINGS = 10
 

@@ -8,8 +8,8 @@ from hoplab.analysis.conditions import conditions_of
 from hoplab.analysis.energy import Airtime, EnergyModel
 from hoplab.analysis.metering import above_idle, metered
 from hoplab.analysis.reports import NodeReport
-from hoplab.analysis.result import Cost, CpuScope, Energy, NodeResult, Packets, TrialEnergy
 from hoplab.analysis.timing import by_packet_type
+from hoplab.model.results.usage import Cost, CpuScope, Energy, NodeResult, Packets, TrialEnergy
 from hoplab.model.statistics import summed
 from hoplab.model.wire.counters import Counters
 from hoplab.model.wire.results import Usage

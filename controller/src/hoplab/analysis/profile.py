@@ -4,9 +4,9 @@ from collections import defaultdict
 from statistics import median
 from typing import Any
 
-from hoplab.analysis.result import RunResult
 from hoplab.errors import BadInput
 from hoplab.model.problems import quoted
+from hoplab.model.results.run import RunResult
 from hoplab.model.schemes import SIGNATURES
 from hoplab.model.section import fold
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from hoplab.analysis.radio import cell_faults
 from hoplab.analysis.reports import NodeReport
-from hoplab.analysis.result import Fault, Proof, ProvenPath, TopologyResult
+from hoplab.model.results.proof import Fault, Proof, ProvenPath, TopologyResult
 from hoplab.model.topology import Topology
 from hoplab.plan.layout import Script
 from hoplab.spec.experiment import Point

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from statistics import fmean
 
 from hoplab.analysis.reports import NodeReport
-from hoplab.analysis.result import Fault
-from hoplab.analysis.site import LinkUse, RadioResult, RoutingResult
+from hoplab.model.results.environment import LinkUse, RadioResult, RoutingResult
+from hoplab.model.results.proof import Fault
 from hoplab.model.wire.sensed import Cell, StationUse, WifiUse
 from hoplab.plan.layout import Script
 from hoplab.plan.radios import bluetooth_pairs

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from hoplab.analysis.conclusions import Estimate, ExpectationResult, FigureSummary
 from hoplab.analysis.intervals import estimate, estimate_level, is_narrow
-from hoplab.analysis.result import Outcome, RunResult
-from hoplab.analysis.versions import ANALYSIS
 from hoplab.measurements.base import Column, Measurement
 from hoplab.model.problems import describe
+from hoplab.model.results.run import RunResult
+from hoplab.model.results.summary import Estimate, ExpectationResult, FigureSummary
+from hoplab.model.results.trial import Outcome
+from hoplab.model.results.versions import ANALYSIS
 from hoplab.model.section import fold
 from hoplab.spec.expect import LEAST_REPEATS_BEFORE_STOPPING, Expectation, Selector, matches
 from hoplab.spec.experiment import Experiment

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hoplab.analysis import nodes
-from hoplab.analysis.accounts import AirTally
 from hoplab.analysis.cheats import cheat_results
 from hoplab.analysis.conditions import spoilers
 from hoplab.analysis.emulation import assess
@@ -14,10 +13,11 @@ from hoplab.analysis.metering import doubts
 from hoplab.analysis.proof import describe_faults, judge_topology
 from hoplab.analysis.radio import radio_result, routing_result
 from hoplab.analysis.reports import Filed, NodeReport
-from hoplab.analysis.result import Outcome, OutputFile, Status
-from hoplab.analysis.versions import ANALYSIS
 from hoplab.ledger.books import Books
 from hoplab.model.device import Device
+from hoplab.model.results.packet_path import AirTally
+from hoplab.model.results.trial import Outcome, OutputFile, Status
+from hoplab.model.results.versions import ANALYSIS
 from hoplab.plan.layout import Script
 from hoplab.plan.setting import as_forwarded
 from hoplab.spec.experiment import Experiment, Point

@@ -13,11 +13,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from hoplab.analysis.circumstances import as_it_ran
-from hoplab.analysis.result import UNFINISHED, Player, RunProgress
 from hoplab.api.context import Body, Controller, Experimenter, Parts
 from hoplab.api.runs import RunId, enqueue
 from hoplab.bundle.verify import open_verified
 from hoplab.errors import BadInput, Conflict, HoplabError
+from hoplab.model.results.run import UNFINISHED, Player, RunProgress
 from hoplab.schedule.facts import Priority
 from hoplab.schedule.matching import recast
 from hoplab.spec.experiment import Experiment

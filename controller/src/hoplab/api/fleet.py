@@ -8,11 +8,11 @@ from fastapi import APIRouter, Response, WebSocket, WebSocketDisconnect
 from pydantic import Field
 from sqlalchemy.orm import Session
 
-from hoplab.analysis.result import NodeStatus
 from hoplab.api.context import Admin, Body, Controller, Parts
 from hoplab.errors import Conflict
 from hoplab.fleet.connection import Connection
 from hoplab.fleet.metrics import CONTENT_TYPE, exposition
+from hoplab.model.results.run import NodeStatus
 from hoplab.model.section import Text
 from hoplab.store import nodes, queue
 from hoplab.store.database import OUTAGE

@@ -10,18 +10,18 @@ from fastapi.responses import PlainTextResponse
 
 from hoplab.access import Caller
 from hoplab.analysis.leavings import LogEntry, log_of
-from hoplab.analysis.result import (
+from hoplab.api.context import Controller, Experimenter, Moment, Parts
+from hoplab.api.experiments import ExperimentText
+from hoplab.model import limits
+from hoplab.model.results.run import (
     UNFINISHED,
     RunProgress,
     RunResult,
     RunSummary,
     SignedBatch,
-    Status,
     StoredSample,
 )
-from hoplab.api.context import Controller, Experimenter, Moment, Parts
-from hoplab.api.experiments import ExperimentText
-from hoplab.model import limits
+from hoplab.model.results.trial import Status
 from hoplab.model.section import one_of
 from hoplab.schedule.facts import Priority
 from hoplab.store import history, queue, retention

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from hoplab.analysis.result import RunResult
+from hoplab.model.results.run import RunResult
 from hoplab.model.wire.base import Signed
 from hoplab.spec.plan import Plan
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hoplab.analysis.accounts import Result
-from hoplab.analysis.versions import ANALYSIS, correction_of, is_later, may_lack
+from hoplab.model.results.base import Result
+from hoplab.model.results.versions import ANALYSIS, correction_of, is_later, may_lack
 
 _ABSENT: Any = object()
 # Later releases may word these differently, so only their presence and number are compared.

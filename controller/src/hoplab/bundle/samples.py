@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from hoplab.analysis.result import TrialResult
 from hoplab.bundle.contents import Contents
+from hoplab.model.results.trial import TrialResult
 from hoplab.model.wire.results import OF_THE_PACKET_PATH, PlainSample, samples_in
 from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.spec.experiment import Experiment

@@ -8,17 +8,18 @@ from typing import IO, Any, TypeVar
 
 from pydantic import ValidationError
 
-from hoplab.analysis.accounts import Result
 from hoplab.analysis.reports import Filed, Shelf
-from hoplab.analysis.result import RunResult, TrialResult, analysis_of
 from hoplab.analysis.summary import concluded
 from hoplab.analysis.trial import judge, verdict, witnesses_of
-from hoplab.analysis.versions import ANALYSIS
 from hoplab.bundle import archive, contents
 from hoplab.bundle.archive import Archive, Manifest, Unreadable
 from hoplab.bundle.contents import Contents
 from hoplab.bundle.figures import Correction, compare
 from hoplab.errors import HoplabError
+from hoplab.model.results.base import Result
+from hoplab.model.results.run import RunResult
+from hoplab.model.results.trial import TrialResult, analysis_of
+from hoplab.model.results.versions import ANALYSIS
 from hoplab.model.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, Signed, Sitting
 from hoplab.model.wire.results import Batch
 from hoplab.spec.experiment import Experiment, Trial

@@ -23,8 +23,8 @@ from hoplab.cli.shared import (
 from hoplab.errors import BadInput, HoplabError
 
 if TYPE_CHECKING:
-    from hoplab.analysis.result import RunResult
     from hoplab.client import Client
+    from hoplab.model.results.run import RunResult
     from hoplab.spec.experiment import Experiment
 
 _OUTAGE_SECONDS = 120

@@ -6,10 +6,10 @@ import json
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
-from hoplab.analysis.accounts import AirTally
 from hoplab.errors import HoplabError
 from hoplab.lab import programs
 from hoplab.lab.medium import Medium, Station
+from hoplab.model.results.packet_path import AirTally
 from hoplab.runner.air import Switch
 
 _ANSWER_SECONDS = 20

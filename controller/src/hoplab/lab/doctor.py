@@ -8,10 +8,10 @@ from collections.abc import Callable
 from functools import partial
 
 from hoplab import __version__
-from hoplab.analysis.result import NodeStatus
 from hoplab.client import Client
 from hoplab.errors import HoplabError
 from hoplab.lab import grafana, medium, postgres, programs
+from hoplab.model.results.run import NodeStatus
 from hoplab.model.wire.messages import Check
 from hoplab.util.files import home
 

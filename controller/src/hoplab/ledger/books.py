@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
 
-from hoplab.analysis.accounts import Account, Ledger
+from hoplab.model.results.packet_path import Account, Ledger
 from hoplab.model.wire.counters import Claim, Counters
 
 Place = Literal["sent", "forwarded", "delivered"]

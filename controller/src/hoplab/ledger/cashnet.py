@@ -1,7 +1,7 @@
 """CASHnet: nodes keep their own accounts, which are checked here against what they counted."""
 
-from hoplab.analysis.accounts import Ledger, WalletResult
 from hoplab.ledger.books import Books, Session, Settlement
+from hoplab.model.results.packet_path import Ledger, WalletResult
 from hoplab.model.wire.counters import Wallet
 
 

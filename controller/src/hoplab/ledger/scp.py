@@ -3,8 +3,8 @@
 import hmac
 from collections import Counter
 
-from hoplab.analysis.accounts import Ledger
 from hoplab.ledger.books import IDENTITY_LENGTH, Books, RefusedClaim, Session, Settlement
+from hoplab.model.results.packet_path import Ledger
 from hoplab.model.wire.counters import Confirmation
 
 _LINK = 16

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from hoplab.analysis.accounts import Ledger
 from hoplab.ledger.books import Books, RefusedClaim, Session, Settlement
+from hoplab.model.results.packet_path import Ledger
 from hoplab.model.wire.counters import Receipt
 
 _WINDOW = 4096

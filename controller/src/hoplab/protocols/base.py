@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from hoplab.analysis.accounts import Ledger
 from hoplab.ledger.books import Books
+from hoplab.model.results.packet_path import Ledger
 from hoplab.model.schemes import Signing
 from hoplab.model.section import Section, one_of
 from hoplab.model.wire.base import U32, PathSettings, Scheme

@@ -3,9 +3,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from hoplab.analysis.accounts import Ledger
 from hoplab.ledger import cashnet
 from hoplab.ledger.books import Books
+from hoplab.model.results.packet_path import Ledger
 from hoplab.model.section import Role
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.model.wire.base import U16, U32, U64, PathSettings

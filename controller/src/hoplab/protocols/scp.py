@@ -2,9 +2,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.analysis.accounts import Ledger
 from hoplab.ledger import scp
 from hoplab.ledger.books import Books
+from hoplab.model.results.packet_path import Ledger
 from hoplab.model.wire.base import U32
 from hoplab.protocols.base import Credits, SourceSigning, SourceSigningSettings
 

@@ -1,7 +1,7 @@
 from typing import Literal
 
-from hoplab.analysis.accounts import Ledger
 from hoplab.ledger.books import Books
+from hoplab.model.results.packet_path import Ledger
 from hoplab.protocols.base import SourceSigning, SourceSigningSettings
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from hoplab.analysis.result import MeasurementResult, TrialResult
+from hoplab.model.results.trial import MeasurementResult, TrialResult
 from hoplab.report.details import operation_name
 from hoplab.report.terminal import section
 

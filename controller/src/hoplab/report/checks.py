@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from hoplab.analysis.result import NodeStatus
+from hoplab.model.results.run import NodeStatus
 from hoplab.model.wire.messages import Check
 from hoplab.report.terminal import heading, print_parts, text
 

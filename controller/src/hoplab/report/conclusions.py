@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from hoplab.analysis.conclusions import Comparison, Difference
-from hoplab.analysis.result import RunResult
 from hoplab.model.problems import describe, describe_params
+from hoplab.model.results.run import RunResult
+from hoplab.model.results.summary import Comparison, Difference
 from hoplab.report import remarks
 from hoplab.report.figures import columns_of
 from hoplab.report.sheets import Sheet, beside_paper, beside_run, interval, signed

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hoplab.analysis.result import MeasurementResult
+from hoplab.model.results.trial import MeasurementResult
 from hoplab.report.sheets import Sheet, scaled
 from hoplab.report.terminal import number
 

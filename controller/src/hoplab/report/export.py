@@ -7,10 +7,11 @@ from itertools import islice
 from typing import IO, Any
 
 from hoplab.analysis.flat import figures_of_measurement, figures_of_trial
-from hoplab.analysis.result import RunResult, TrialResult
 from hoplab.bundle.contents import Contents
 from hoplab.bundle.samples import every_sample
 from hoplab.model.problems import describe
+from hoplab.model.results.run import RunResult
+from hoplab.model.results.trial import TrialResult
 from hoplab.spec.experiment import Experiment
 
 Row = dict[str, Any]

@@ -5,10 +5,10 @@ from typing import Any
 
 from rich.table import Table
 
-from hoplab.analysis.result import MeasurementResult, TrialResult
 from hoplab.measurements import MEASUREMENTS
 from hoplab.measurements.base import Column
 from hoplab.model.problems import describe
+from hoplab.model.results.trial import MeasurementResult, TrialResult
 from hoplab.report.benchmark import lists_schemes
 from hoplab.report.terminal import number, status, table, text
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from hoplab.analysis.result import NodeStatus, RunSummary
+from hoplab.model.results.run import NodeStatus, RunSummary
 from hoplab.report.terminal import console, print_whole, status, table, text
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from hoplab.analysis.accounts import Breakdown, Ledger
-from hoplab.analysis.result import TrialResult
+from hoplab.model.results.packet_path import Breakdown, Ledger
+from hoplab.model.results.trial import TrialResult
 from hoplab.report.figures import Row, labelled
 from hoplab.report.terminal import heading, number
 

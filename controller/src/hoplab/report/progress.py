@@ -13,9 +13,9 @@ from rich.progress import (
 )
 from rich.table import Column
 
-from hoplab.analysis.result import RunProgress
 from hoplab.errors import printable
 from hoplab.model.problems import describe_params
+from hoplab.model.results.run import RunProgress
 from hoplab.report.terminal import console
 from hoplab.spec.experiment import Experiment
 

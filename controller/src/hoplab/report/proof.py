@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from hoplab.analysis.result import TrialResult
+from hoplab.model.results.trial import TrialResult
 from hoplab.report.terminal import table, text
 from hoplab.report.topology import MOST_SHOWN, ProofView, proof_views
 

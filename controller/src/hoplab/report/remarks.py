@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from hoplab.analysis import circumstances
-from hoplab.analysis.conclusions import ExpectationResult
 from hoplab.analysis.emulation import RAN_LATE
-from hoplab.analysis.result import Energy, RunResult
-from hoplab.analysis.versions import ANALYSIS
 from hoplab.model.problems import describe, describe_params
+from hoplab.model.results.run import RunResult
+from hoplab.model.results.summary import ExpectationResult
+from hoplab.model.results.usage import Energy
+from hoplab.model.results.versions import ANALYSIS
 from hoplab.report.figures import settled_params
 
 _MUCH_STOLEN = 0.05

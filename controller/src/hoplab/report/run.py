@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from hoplab import study
-from hoplab.analysis.result import RunResult
+from hoplab.model.results.run import RunResult
 from hoplab.report import remarks
 from hoplab.report.benchmark import benchmark_tables
 from hoplab.report.conclusions import (

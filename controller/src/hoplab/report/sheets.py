@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hoplab import study
-from hoplab.analysis.conclusions import Comparison, Estimate
 from hoplab.analysis.units import readable
+from hoplab.model.results.summary import Comparison, Estimate
 from hoplab.report.terminal import number
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from hoplab.analysis.result import TrialResult
-from hoplab.analysis.site import RadioResult
+from hoplab.model.results.environment import RadioResult
+from hoplab.model.results.trial import TrialResult
 from hoplab.report.terminal import Cells, section
 
 _NAMES = {"ibss": "ad hoc Wi-Fi", "802.11s": "802.11s mesh", "bluetooth": "Bluetooth PAN"}

@@ -4,9 +4,9 @@ from uuid import UUID
 
 from rich.text import Text
 
-from hoplab.analysis.accounts import Result
-from hoplab.analysis.result import RunResult
-from hoplab.analysis.site import RadioResult
+from hoplab.model.results.base import Result
+from hoplab.model.results.environment import RadioResult
+from hoplab.model.results.run import RunResult
 from hoplab.report.site import describe_radio
 from hoplab.report.terminal import print_parts, table, text
 

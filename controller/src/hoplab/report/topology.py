@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hoplab.analysis.digest import link_states
-from hoplab.analysis.result import Proof, TrialResult
+from hoplab.model.results.proof import Proof
+from hoplab.model.results.trial import TrialResult
 from hoplab.model.topology import Topology
 from hoplab.spec.experiment import Point
 

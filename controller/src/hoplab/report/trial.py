@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from hoplab.analysis.accounts import Breakdown, Ledger, Times
-from hoplab.analysis.result import MeasurementResult, TrialResult
+from hoplab.model.results.packet_path import Breakdown, Ledger, Times
+from hoplab.model.results.trial import MeasurementResult, TrialResult
 from hoplab.report.conclusions import sheet_parts
 from hoplab.report.details import detail_sheets
 from hoplab.report.site import site_tables

@@ -7,8 +7,8 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from hoplab.analysis.versions import ANALYSIS
 from hoplab.bundle.verify import Verification
+from hoplab.model.results.versions import ANALYSIS
 from hoplab.report.terminal import number, print_parts, table, text
 
 _MOST_ROWS, _WIDEST = 60, 20

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from hoplab.analysis.accounts import AirTally
+from hoplab.model.results.packet_path import AirTally
 from hoplab.plan.layout import Script
 from hoplab.util.seeded_random import draw
 

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from hoplab.analysis.result import Status
 from hoplab.fleet.agents import Agent, Engagement, Report
+from hoplab.model.results.trial import Status
 from hoplab.model.wire import messages
 from hoplab.model.wire.base import Scheme, Sitting, Wire
 from hoplab.model.wire.plan import ClockOffset

@@ -8,8 +8,8 @@ import time
 from collections.abc import Mapping
 from uuid import UUID
 
-from hoplab.analysis.result import Status
 from hoplab.fleet.agents import Fleet
+from hoplab.model.results.trial import Status
 from hoplab.model.wire.base import Sitting
 from hoplab.runner.air import OpenAir
 from hoplab.runner.crew import Crew

@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 
 from hoplab.analysis.blame import culprit
 from hoplab.analysis.host import SATURATED, is_saturated
-from hoplab.analysis.result import Outcome, Status, TrialHead, TrialResult
 from hoplab.analysis.summary import Figures
 from hoplab.analysis.trial import judge, verdict, witnesses_of
 from hoplab.errors import HoplabError
+from hoplab.model.results.trial import Outcome, Status, TrialHead, TrialResult
 from hoplab.plan.air import air_settings, needs_air
 from hoplab.plan.build import build_plans, schemes_for
 from hoplab.plan.layout import Script

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from hoplab.analysis.accounts import Result
+from hoplab.model.results.base import Result
 
 LONGEST = timedelta(days=14)
 FARTHEST = timedelta(days=366)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from hoplab.analysis.result import Player
+from hoplab.model.results.run import Player
 from hoplab.model.section import fold
 from hoplab.schedule.facts import Candidate, Request, Wish, folded, natural_order
 from hoplab.schedule.needs import OF_REAL_NODES, PASSING

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hoplab.analysis.accounts import Result
 from hoplab.measurements.command import Command
+from hoplab.model.results.base import Result
 from hoplab.plan import layout
 from hoplab.schedule.needs import expected_seconds, needs_of
 from hoplab.spec.experiment import Experiment, Point

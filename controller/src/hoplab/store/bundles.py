@@ -9,11 +9,12 @@ from sqlalchemy import Text, func, select
 from sqlalchemy.orm import Session
 
 from hoplab.access import Caller
-from hoplab.analysis.result import UNFINISHED, Outcome, RunSummary, TrialHead
 from hoplab.bundle.archive import pack
 from hoplab.bundle.contents import PLANS, Contents, batches_part
 from hoplab.errors import Conflict
 from hoplab.measurements.call import Call
+from hoplab.model.results.run import UNFINISHED, RunSummary
+from hoplab.model.results.trial import Outcome, TrialHead
 from hoplab.model.wire import results
 from hoplab.schedule.needs import needs_of
 from hoplab.spec.experiment import Experiment

@@ -11,20 +11,18 @@ from sqlalchemy.orm import Session
 
 from hoplab import study
 from hoplab.analysis.compare import compare_runs
-from hoplab.analysis.result import (
+from hoplab.analysis.summary import concluded
+from hoplab.errors import BadInput, NotFound
+from hoplab.model.problems import quoted
+from hoplab.model.results.run import (
     Player,
     RunProgress,
     RunResult,
     RunSummary,
     SignedBatch,
     StoredSample,
-    TrialHead,
-    TrialResult,
-    analysis_of,
 )
-from hoplab.analysis.summary import concluded
-from hoplab.errors import BadInput, NotFound
-from hoplab.model.problems import quoted
+from hoplab.model.results.trial import TrialHead, TrialResult, analysis_of
 from hoplab.spec.experiment import Experiment
 from hoplab.store.tables import Batch, Run, RunNode, Sample, SetAside, Trial
 

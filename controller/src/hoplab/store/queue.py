@@ -11,8 +11,9 @@ from sqlalchemy.orm import Session
 
 from hoplab import __version__
 from hoplab.access import Caller
-from hoplab.analysis.result import UNFINISHED, Outcome, Status
 from hoplab.errors import BadInput, Conflict, Forbidden
+from hoplab.model.results.run import UNFINISHED
+from hoplab.model.results.trial import Outcome, Status
 from hoplab.model.section import fold
 from hoplab.model.wire.messages import Inventory
 from hoplab.schedule import reasons

@@ -7,8 +7,8 @@ from sqlalchemy import Text, delete, select
 from sqlalchemy.orm import Session
 
 from hoplab.access import Caller
-from hoplab.analysis.result import UNFINISHED
 from hoplab.errors import Conflict
+from hoplab.model.results.run import UNFINISHED
 from hoplab.store import audit
 from hoplab.store.tables import Run
 

@@ -8,7 +8,7 @@ from sqlalchemy import func, insert, select
 from sqlalchemy.dialects.postgresql import Range
 from sqlalchemy.orm import Session, undefer
 
-from hoplab.analysis.result import Player
+from hoplab.model.results.run import Player
 from hoplab.model.wire.messages import Hello, Inventory
 from hoplab.schedule import facts
 from hoplab.schedule.bands import Band, Claim

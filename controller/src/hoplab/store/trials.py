@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from sqlalchemy import JSON, ColumnElement, Text, cast, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
-from hoplab.analysis.result import Outcome, TrialHead
+from hoplab.model.results.trial import Outcome, TrialHead
 from hoplab.model.wire.base import Sitting
 from hoplab.spec import experiment
 from hoplab.spec.plan import Plan

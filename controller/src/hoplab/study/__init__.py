@@ -11,10 +11,10 @@ from typing import Any, Literal
 
 from ruamel.yaml import YAML
 
-from hoplab.analysis.conclusions import Comparison
 from hoplab.analysis.intervals import estimate
-from hoplab.analysis.result import RunResult
 from hoplab.analysis.summary import Figures, Series, paired
+from hoplab.model.results.run import RunResult
+from hoplab.model.results.summary import Comparison
 from hoplab.model.section import Section
 from hoplab.spec.expect import Selector, matches
 

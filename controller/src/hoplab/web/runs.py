@@ -7,11 +7,12 @@ from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
 
-from hoplab.analysis.result import UNFINISHED, RunProgress, TrialResult
 from hoplab.analysis.summary import labels, look_up
 from hoplab.api import bundles, runs
 from hoplab.api.context import Controller, Experimenter, Parts
 from hoplab.api.runs import RunId
+from hoplab.model.results.run import UNFINISHED, RunProgress
+from hoplab.model.results.trial import TrialResult
 from hoplab.report.sheets import scaled
 from hoplab.report.topology import drawing, proof_view
 from hoplab.spec.experiment import Experiment, Point

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from hoplab.analysis.accounts import Breakdown
-from hoplab.analysis.conclusions import Comparison, Estimate
 from hoplab.analysis.intervals import estimate_level
 from hoplab.analysis.units import readable
+from hoplab.model.results.packet_path import Breakdown
+from hoplab.model.results.summary import Comparison, Estimate
 from hoplab.report.paper.cases import Case, Sweep
 from hoplab.report.paper.plot import MOST_ROWS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
 from hoplab.report.paper.sweep_plots import means

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
-from hoplab.analysis.conclusions import Estimate
+from hoplab.model.results.summary import Estimate
 
 Item = TypeVar("Item")
 Range = tuple[float, float] | None

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from hoplab.analysis.conclusions import FigureSummary
 from hoplab.analysis.intervals import estimate, estimate_level
-from hoplab.analysis.result import RunResult
 from hoplab.measurements.base import Column
+from hoplab.model.results.run import RunResult
+from hoplab.model.results.summary import FigureSummary
 from hoplab.report.details import detail_sheets
 from hoplab.report.paper.cases import Case, Sweep
 from hoplab.report.paper.plot import some_of

@@ -2,13 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import ConfigDict
-
-from hoplab.util.documented import Documented
-
-
-class Result(Documented):
-    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+from hoplab.model.results.base import Result
 
 
 class WalletResult(Result):

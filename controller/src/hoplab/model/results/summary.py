@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from hoplab.analysis.accounts import Result
+from hoplab.model.results.base import Result
 
 
 class Estimate(Result):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from hoplab.analysis.accounts import Result
+from hoplab.model.results.base import Result
 from hoplab.model.wire.sensed import Cell
 
 

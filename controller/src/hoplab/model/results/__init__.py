@@ -1,0 +1,1 @@
+"""The result of a run, as the API and `--json` give it."""
