@@ -1,8 +1,8 @@
 import pytest
 
 from hoplab.analysis.trial import Witness, judge, verdict
-from hoplab.measurements import MEASUREMENTS
-from hoplab.measurements.base import Evidence
+from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.kinds.measurements.base import Evidence
 from hoplab.model.statistics import count_reordered, distribution, interarrival_jitter
 from hoplab.report.terminal import number
 from hoplab.spec.load import load

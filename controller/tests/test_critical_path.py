@@ -1,6 +1,6 @@
 import random
 
-from hoplab.analysis.critical_path import moments
+from hoplab.kinds.measurements.multiparty.critical_path import moments
 from hoplab.model.wire.dialogues import Turn
 
 

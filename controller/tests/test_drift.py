@@ -2,7 +2,7 @@
 
 import random
 
-from hoplab.analysis.benchmark import operation_row
+from hoplab.kinds.measurements.benchmark.operations import operation_row
 
 
 def test_a_node_that_slows_down_has_drifted():

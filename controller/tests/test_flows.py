@@ -7,10 +7,10 @@ import pytest
 from hoplab.analysis.circumstances import as_it_ran
 from hoplab.bundle.verify import verify
 from hoplab.errors import HoplabError
-from hoplab.measurements import MEASUREMENTS
-from hoplab.measurements.base import Evidence
-from hoplab.measurements.iperf import arrival_seconds
-from hoplab.measurements.recovery import first_affected, recovery_ms
+from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.kinds.measurements.base import Evidence
+from hoplab.kinds.measurements.probing.recovery import first_affected, recovery_ms
+from hoplab.kinds.measurements.traffic.iperf import arrival_seconds
 from hoplab.model.statistics import fairness, interarrival_jitter
 from hoplab.model.wire.messages import Check, Inventory
 from hoplab.model.wire.results import Sample

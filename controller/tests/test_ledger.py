@@ -6,8 +6,8 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from hoplab.analysis.timing import bucket_start, times
-from hoplab.ledger import scp, sprite
-from hoplab.ledger.books import Books
+from hoplab.kinds.protocols.settlement import scp, sprite
+from hoplab.kinds.protocols.settlement.books import Books
 from hoplab.model.wire.counters import Confirmation, Counters, Histogram, Receipt, SessionCounts
 
 SECRETS = {role: role.encode() * 32 for role in "abcd"}

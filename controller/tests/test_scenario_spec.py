@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hoplab.analysis.models import voice
 from hoplab.errors import BadInput
-from hoplab.measurements.recovery import recovery_ms
+from hoplab.kinds.measurements.probing import e_model
+from hoplab.kinds.measurements.probing.recovery import recovery_ms
 from hoplab.model.wire.results import Sample
 from hoplab.spec.experiment import Experiment
 from hoplab.spec.load import load, no_files
@@ -149,7 +149,7 @@ def test_recovery_runs_from_the_first_loss_to_three_replies(pattern, in_force, e
 
 
 def test_the_e_model_gives_the_scores_of_g107():
-    assert voice.rating(0, 0) == 93.2
-    scores = [voice.opinion(r) for r in (90, 80, 70, 60, 50)]
+    assert e_model.rating(0, 0) == 93.2
+    scores = [e_model.opinion(r) for r in (90, 80, 70, 60, 50)]
     assert scores == pytest.approx([4.34, 4.03, 3.60, 3.10, 2.58], abs=0.01)
-    assert voice.rating(0, 0.251) == pytest.approx(93.2 - 95 / 2)
+    assert e_model.rating(0, 0.251) == pytest.approx(93.2 - 95 / 2)

@@ -4,11 +4,11 @@ from typing import Any, get_args
 from pydantic.fields import FieldInfo
 
 from docs.generate.markdown import line, table
-from hoplab.measurements import MEASUREMENTS
-from hoplab.measurements.base import Flow
+from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.kinds.measurements.base import Flow
+from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.model.problems import describe
 from hoplab.model.section import Section
-from hoplab.protocols import PROTOCOLS
 from hoplab.spec.load import KEYS
 from hoplab.spec.pairs import Pairs
 from hoplab.spec.schema import ExperimentFile

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from docs.generate.markdown import table
 from hoplab.fleet.metrics import FAMILIES
-from hoplab.measurements import MEASUREMENTS
+from hoplab.kinds.measurements import MEASUREMENTS
 
 _NAMED_BY_RESULTS = {"metrics": ["NAME"], "changes": ["N"]}
 

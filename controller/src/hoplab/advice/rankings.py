@@ -5,7 +5,7 @@ from statistics import fmean
 
 from hoplab.advice.question import Advice, Option, Question, Ranking, ranked
 from hoplab.analysis.models import contracts, establishment, groups, signatures
-from hoplab.measurements.group_key import SCHEMES, group_of
+from hoplab.kinds.measurements.multiparty.group_key import SCHEMES, group_of
 from hoplab.model.schemes import LEVELS
 
 MOST_PARTIES, CONTRACT_STEPS = 16, 10

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from hoplab.measurements import MEASUREMENTS, congestion
-from hoplab.measurements.base import Measurement
-from hoplab.measurements.http import Http
-from hoplab.measurements.tcp import Tcp
+from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.measurements.traffic import congestion
+from hoplab.kinds.measurements.traffic.http import Http
+from hoplab.kinds.measurements.traffic.tcp import Tcp
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import MeasurementResult
 from hoplab.spec.experiment import Experiment

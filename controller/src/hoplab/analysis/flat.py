@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hoplab.analysis.summary import look_up
-from hoplab.measurements.base import Measurement
+from hoplab.kinds.measurements.base import Measurement
 from hoplab.model.results.trial import MeasurementResult, Outcome
 
 _OF_THE_TRIAL = {"mtu", "energy", "routing", "ledger", "cheats", "radio", "emulation"}

@@ -6,8 +6,8 @@ from dataclasses import replace
 from hoplab.analysis.metering import above_idle, metered
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.timing import breakdown
-from hoplab.measurements.base import Measurement
-from hoplab.measurements.path import Path
+from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.measurements.path import Path
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally
 from hoplab.model.results.trial import MeasurementResult

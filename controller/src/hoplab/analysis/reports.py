@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from hoplab.measurements.base import Evidence
+from hoplab.kinds.measurements.base import Evidence
 from hoplab.model.wire.counters import Claim, Counters
 from hoplab.model.wire.results import Batch, Sample, StepReport, TrialEnd
 from hoplab.model.wire.sensed import Surroundings

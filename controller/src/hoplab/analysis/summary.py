@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from hoplab.analysis.intervals import estimate, estimate_level, is_narrow
-from hoplab.measurements.base import Column, Measurement
+from hoplab.kinds.measurements.base import Column, Measurement
 from hoplab.model.problems import describe
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import Estimate, ExpectationResult, FigureSummary

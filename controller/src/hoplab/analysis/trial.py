@@ -13,7 +13,7 @@ from hoplab.analysis.metering import doubts
 from hoplab.analysis.proof import describe_faults, judge_topology
 from hoplab.analysis.radio import radio_result, routing_result
 from hoplab.analysis.reports import Filed, NodeReport
-from hoplab.ledger.books import Books
+from hoplab.kinds.protocols.settlement.books import Books
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally
 from hoplab.model.results.trial import Outcome, OutputFile, Status

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from ipaddress import IPv4Address
 
-from hoplab.measurements.path import milliseconds
+from hoplab.kinds.measurements.path import milliseconds
+from hoplab.kinds.protocols.base import PathProtocol, SigningProtocol
 from hoplab.model.device import Device
 from hoplab.model.wire.base import Scheme, Signed
 from hoplab.model.wire.plan import (
@@ -23,7 +24,6 @@ from hoplab.plan.programs import programs_of
 from hoplab.plan.radios import leaves_controller, radios
 from hoplab.plan.setting import Setting, as_forwarded
 from hoplab.plan.steps import longest_seconds, paths_in, reassembly_seconds, steps
-from hoplab.protocols.base import PathProtocol, SigningProtocol
 from hoplab.spec.experiment import Experiment, Point, Trial
 from hoplab.spec.plan import PacketPath, Plan
 from hoplab.util.seeded_random import draw

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from hoplab.errors import HoplabError
-from hoplab.measurements.base import Phase
+from hoplab.kinds.measurements.base import Phase
 from hoplab.model.wire.network import Babel, Neighbour, Network, Route
 from hoplab.plan import layout
 from hoplab.plan.radios import adapters

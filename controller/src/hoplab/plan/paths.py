@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from hoplab.measurements.base import Measurement
-from hoplab.measurements.path import SEGMENT, Hop, Load, Path
+from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.measurements.path import SEGMENT, Hop, Load, Path
+from hoplab.kinds.protocols.base import PathProtocol
 from hoplab.model.device import Device
 from hoplab.model.medium import Medium
 from hoplab.model.units import SECOND
-from hoplab.protocols.base import PathProtocol
 from hoplab.spec.experiment import Point
 
 _PATH_HEADERS = 100

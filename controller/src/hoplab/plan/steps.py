@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from hoplab.measurements.base import Site
-from hoplab.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
+from hoplab.kinds.measurements.base import Site
+from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
 from hoplab.model.units import SECOND
 from hoplab.model.wire.base import Scheme, Signed, Task
 from hoplab.model.wire.plan import ProveLinks, ProvePaths, Target

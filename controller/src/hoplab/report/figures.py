@@ -5,8 +5,8 @@ from typing import Any
 
 from rich.table import Table
 
-from hoplab.measurements import MEASUREMENTS
-from hoplab.measurements.base import Column
+from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.kinds.measurements.base import Column
 from hoplab.model.problems import describe
 from hoplab.model.results.trial import MeasurementResult, TrialResult
 from hoplab.report.benchmark import lists_schemes

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hoplab.measurements.command import Command
+from hoplab.kinds.measurements.command import Command
 from hoplab.model.results.base import Result
 from hoplab.plan import layout
 from hoplab.schedule.needs import expected_seconds, needs_of

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from hoplab.measurements.base import Overlapping
-from hoplab.measurements.timeline import Timeline
+from hoplab.kinds.measurements.base import Overlapping
+from hoplab.kinds.measurements.probing.timeline import Timeline
 from hoplab.model import limits
 from hoplab.model.topology import Topology
 from hoplab.spec.checker import Checker

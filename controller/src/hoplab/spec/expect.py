@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from hoplab.measurements.base import Measurement
+from hoplab.kinds.measurements.base import Measurement
 from hoplab.model import limits
 from hoplab.model.problems import quoted
 from hoplab.model.section import Section, Text, fold

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from hoplab.errors import BadInput
-from hoplab.measurements import MEASUREMENTS
-from hoplab.measurements.base import Measurement, Phase
-from hoplab.measurements.command import Command
+from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.kinds.measurements.base import Measurement, Phase
+from hoplab.kinds.measurements.command import Command
+from hoplab.kinds.protocols import PROTOCOLS
+from hoplab.kinds.protocols.base import Protocol
 from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.device import Device, Emulate
@@ -22,8 +24,6 @@ from hoplab.model.section import Name, Section, Text, fold, rarely
 from hoplab.model.topology import Seed, Topology
 from hoplab.model.units import DURATION, Nanoseconds
 from hoplab.model.wire.base import Bytes
-from hoplab.protocols import PROTOCOLS
-from hoplab.protocols.base import Protocol
 from hoplab.spec.expect import Expectation, Until, matches
 from hoplab.spec.misbehave import Cheats
 from hoplab.spec.radio import Radio, Routing

@@ -5,11 +5,11 @@ from typing import Self
 
 from pydantic import model_validator
 
-from hoplab.measurements.base import Measurement
+from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.protocols.base import Protocol
 from hoplab.model.section import Section
 from hoplab.model.topology import Topology
 from hoplab.model.units import Share
-from hoplab.protocols.base import Protocol
 
 _LEAST_TO_ALTER = 20
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from hoplab.measurements import MEASUREMENTS
-from hoplab.measurements.base import Flow, Measurement
+from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.kinds.measurements.base import Flow, Measurement
+from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.medium import Medium
@@ -14,7 +15,6 @@ from hoplab.model.problems import Path
 from hoplab.model.programs import Service, Setup
 from hoplab.model.section import Section, fold
 from hoplab.model.topology import Topology
-from hoplab.protocols import PROTOCOLS
 from hoplab.spec.checker import Checker
 from hoplab.spec.misbehave import Cheats
 from hoplab.spec.pairs import Pairs

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.measurements import MEASUREMENTS
+from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.model.wire.base import (
     U8,
     U16,
@@ -43,7 +44,6 @@ from hoplab.model.wire.plan import (
     Radios,
 )
 from hoplab.model.wire.programs import Programs
-from hoplab.protocols import PROTOCOLS
 from hoplab.util.registry import tagged_union
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@ without the graph's file."""
 
 from collections.abc import Iterator, Sequence
 
-from hoplab.measurements.base import Measurement
+from hoplab.kinds.measurements.base import Measurement
 from hoplab.model import limits
 from hoplab.model.problems import quoted
 from hoplab.model.section import fold

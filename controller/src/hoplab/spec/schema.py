@@ -4,15 +4,15 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from hoplab.measurements import MEASUREMENTS
-from hoplab.measurements.base import Flow
+from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.kinds.measurements.base import Flow
+from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.medium import PRESETS, Medium
 from hoplab.model.programs import Service, Setup
 from hoplab.model.section import Name, SomeRoles
 from hoplab.model.topology import Topology
-from hoplab.protocols import PROTOCOLS
 from hoplab.spec.experiment import AnyMeasurement, AnyProtocol, Header, NodeChoice
 from hoplab.spec.misbehave import Cheats
 from hoplab.spec.pairs import Pairs

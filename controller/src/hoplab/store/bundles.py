@@ -12,7 +12,7 @@ from hoplab.access import Caller
 from hoplab.bundle.archive import pack
 from hoplab.bundle.contents import PLANS, Contents, batches_part
 from hoplab.errors import Conflict
-from hoplab.measurements.call import Call
+from hoplab.kinds.measurements.probing.call import Call
 from hoplab.model.results.run import UNFINISHED, RunSummary
 from hoplab.model.results.trial import Outcome, TrialHead
 from hoplab.model.wire import results

@@ -3,7 +3,7 @@ for Secure Group Communication over Ad Hoc Networks". Sizes are in bits."""
 
 import math
 
-from hoplab.analysis.benchmark import key_bits
+from hoplab.kinds.measurements.benchmark.operations import key_bits
 from hoplab.model.schemes import LEVELS
 
 RATE, FRAME_ERRORS = 11e6, 0.087

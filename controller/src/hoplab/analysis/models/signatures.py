@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from itertools import accumulate
 
-from hoplab.analysis.benchmark import key_bits
+from hoplab.kinds.measurements.benchmark.operations import key_bits
 
 CERTIFICATE_BYTES = {"ECDSA": 380, "RSA": 500}
 EQUALLY_STRONG = {

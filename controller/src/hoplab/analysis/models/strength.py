@@ -2,7 +2,7 @@
 
 import math
 
-from hoplab.analysis.benchmark import key_bits
+from hoplab.kinds.measurements.benchmark.operations import key_bits
 
 ENOUGH_TODAY = 112
 """The least that NIST SP 800-57 Part 1 accepts."""

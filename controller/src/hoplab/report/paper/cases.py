@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hoplab.analysis.summary import Figures, distinctions
-from hoplab.measurements.base import Between, Column, Measurement
+from hoplab.kinds.measurements.base import Between, Column, Measurement
 from hoplab.model.problems import describe
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import MeasurementResult, TrialResult

@@ -9,8 +9,8 @@ from itertools import groupby
 import numpy as np
 
 from hoplab.analysis.summary import labels
-from hoplab.measurements.iperf import IperfFlow
-from hoplab.measurements.probes import Probing
+from hoplab.kinds.measurements.probing.probes import Probing
+from hoplab.kinds.measurements.traffic.iperf import IperfFlow
 from hoplab.model.units import SECOND
 from hoplab.report.paper.cases import Case, Sweep
 from hoplab.report.paper.plot import MOST_PANELS, MOST_SERIES, Panel, Plot, Series, chunks, some_of

@@ -1,0 +1,1 @@
+"""What an experiment can choose by `type`. Each package has one interface and one registry."""

@@ -1,0 +1,105 @@
+from collections.abc import Mapping
+from ipaddress import IPv4Address
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hoplab.kinds.measurements.base import Between, Column, Evidence, Site, Summary
+from hoplab.kinds.measurements.path import LONGEST_SECONDS, Path
+from hoplab.model.section import one_of
+from hoplab.model.statistics import SPREAD, distribution
+from hoplab.model.topology import Topology
+from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
+from hoplab.model.wire.base import U16, U32, U64, Mac, Side, Task, Wire
+from hoplab.spec.radio import Radio
+
+Socket = Literal["l2cap", "rfcomm"]
+_SLOWEST_ROUND_TRIP_SECONDS = 2
+
+
+class OverBluetooth(Wire):
+    socket: Socket
+    client: Mac
+    server: Mac
+
+
+class OverTcp(Wire):
+    """Stands in on virtual nodes."""
+
+    socket: Literal["tcp"] = "tcp"
+    server: IPv4Address
+    port: U16
+
+
+class MessagesTask(Task):
+    type: Literal["messages"] = "messages"
+    side: Side
+    carrier: OverBluetooth | OverTcp
+    size: U16
+    count: U32
+    pause_ns: U64
+
+
+class BluetoothRtt(Between):
+    """Round trips of messages to a neighbour, straight over L2CAP or RFCOMM."""
+
+    type: Literal["bluetooth_rtt"] = "bluetooth_rtt"
+    socket: Annotated[Socket, one_of("l2cap", "rfcomm", what="socket")] = "l2cap"
+    size: Annotated[ByteCount, SIZE.within("0", "4KiB")] = 64
+    """Payload bytes, each way. Two more number the message."""
+    count: Annotated[int, Field(ge=1, le=10_000)] = 50
+    """How many messages to send."""
+    pause: Annotated[Nanoseconds, DURATION.within("0s", "2s")] = written("100ms")
+    """From a reply to the next message."""
+
+    task = MessagesTask
+    method = (
+        "Round-trip times from {from} to {to} were taken with {count} messages of {size} bytes "
+        "over {socket}."
+    )
+    figures = (*(f"rtt_ms.{name}" for name in SPREAD), "received")
+    columns = (
+        Column("Bluetooth RTT", "median ms", ("rtt_ms", "median"), headline=True),
+        Column("Bluetooth RTT", "p99 ms", ("rtt_ms", "p99")),
+    )
+
+    def misfit(self, topology: Topology, radio: Radio) -> str | None:
+        if self.to in topology.neighbours(self.source) and radio.is_bluetooth(self.source, self.to):
+            return None
+        fix = "Make them neighbours, and set `radio: bluetooth` or list them in radio.bluetooth."
+        return f"{self.source} and {self.to} have no Bluetooth link. {fix}"
+
+    @property
+    def expected_seconds(self) -> float:
+        return self.count * self.pause / SECOND
+
+    @property
+    def timeout_seconds(self) -> float:
+        return super().timeout_seconds + self.count * _SLOWEST_ROUND_TRIP_SECONDS
+
+    def longest_seconds(self, path: Path) -> float:
+        each = path.round_trip(self.size, self.size) * path.tries(path.delivery(self.size) ** 2, 4)
+        return self.timeout_seconds + min((self.count + 2) * each, LONGEST_SECONDS)
+
+    def tasks(self, site: Site) -> dict[str, Task]:
+        carrier: OverBluetooth | OverTcp
+        if client := site.adapters.get((self.source, self.to)):
+            server = site.adapters[self.to, self.source]
+            carrier = OverBluetooth(socket=self.socket, client=client, server=server)
+        else:
+            carrier = OverTcp(server=site.link_addresses[self.to], port=site.port)
+        sides: dict[str, Side] = {self.source: "client", self.to: "server"}
+        return {
+            role: MessagesTask(
+                side=side, carrier=carrier, size=self.size, count=self.count, pause_ns=self.pause
+            )
+            for role, side in sides.items()
+        }
+
+    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
+        times = evidence[self.source].values("rtt_ms")
+        carrier = evidence[self.source].facts.get("carrier", {}).get("socket")
+        figures = {"received": len(times), "rtt_ms": distribution(times), "carried_by": carrier}
+        warnings = ["virtual nodes have no Bluetooth, so TCP stood in"] * (carrier == "tcp")
+        error = None if times else "no message came back"
+        return Summary(figures, 2 * self.size * len(times), warnings, error)

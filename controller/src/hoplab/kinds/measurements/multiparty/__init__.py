@@ -1,0 +1,1 @@
+"""Measurements of protocols between several parties: contracts and keys."""

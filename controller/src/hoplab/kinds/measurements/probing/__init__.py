@@ -1,0 +1,1 @@
+"""Measurements that time echoed probes: `rtt`, `call` and `timeline`."""

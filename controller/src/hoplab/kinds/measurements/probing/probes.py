@@ -1,0 +1,100 @@
+"""What the measurements that echo probes share: the task, its waits, and its warnings."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from ipaddress import IPv4Address
+from typing import Literal
+
+from hoplab.kinds.measurements.base import Evidence, Flow
+from hoplab.kinds.measurements.path import Load, Path, milliseconds
+from hoplab.model.units import SECOND
+from hoplab.model.wire.base import U16, U32, U64, Side, Task
+from hoplab.model.wire.results import Sample
+
+# The wait grows with the round trips that are seen, up to this on a path that nobody described.
+_UNKNOWN_PATH_SECONDS = 120
+
+
+class RttTask(Task):
+    type: Literal["rtt"] = "rtt"
+    side: Side
+    server: IPv4Address
+    port: U16
+    size: U16
+    count: U32
+    interval_ns: U64
+    patience_ms: U32
+    """How long to wait for replies after the last probe."""
+    adapts: bool = False
+    """The wait grows with the round trips that are seen."""
+    may_lose_all: bool = False
+    """The experiment itself may lose every probe, so that is a result and no failure."""
+
+
+def late_probes(probes: list[Sample], interval: int) -> list[str]:
+    """A warning, if there are many."""
+    late = sum(probe.detail["late_ms"] > max(interval / 10**6, 1) for probe in probes)
+    warning = f"{late} probes left over an interval late; the node was busy"
+    return [warning] if late > len(probes) / 20 else []
+
+
+def by_arrival(probes: Sequence[Sample]) -> list[Sample]:
+    """Those that were answered."""
+    replies = (probe for probe in probes if probe.value is not None)
+    return sorted(replies, key=lambda reply: reply.detail["arrival"])
+
+
+def still_under_way(prober: Evidence, probes: Sequence[Sample]) -> list[str]:
+    """A warning, if the wait ended sooner after some lost probe than a reply can take."""
+    if not probes or not isinstance(prober.task, RttTask):
+        return []
+    waited = prober.facts.get("waited_ms") or prober.task.patience_ms
+    by_path = 2000 * prober.path.delay if prober.path.is_emulated else 0
+    longest = max(by_path, *(probe.value or 0 for probe in probes))
+    if not any(probe.value for probe in probes) and prober.path.is_emulated:
+        longest = 1000 * prober.path.round_trip(prober.task.size, prober.task.size)
+    since = probes[-1].time_s + (waited - longest) / 1000
+    if not (unheard := sum(probe.value is None and probe.time_s > since for probe in probes)):
+        return []
+    wait = f"the wait after the last probe was {waited / 1000:.3g} s"
+    return [
+        f"up to {unheard} replies may still have been under way, and count as lost: "
+        f"{wait}, and a round trip took up to {longest / 1000:.3g} s"
+    ]
+
+
+def may_lose_all(prober: Evidence) -> bool:
+    return isinstance(prober.task, RttTask) and prober.task.may_lose_all
+
+
+class Probing(Flow):
+    @property
+    def exact_wait(self) -> bool:
+        """The user has said how long to wait for replies."""
+        return False
+
+    @abstractmethod
+    def task_for(self, side: Side, server: IPv4Address, port: int) -> RttTask: ...
+
+    @property
+    def _probes(self) -> RttTask:
+        return self.task_for("client", IPv4Address(0), 0)
+
+    def offered(self, path: Path) -> Load:
+        task = self._probes
+        return Load(task.count, task.size, task.count * task.interval_ns / SECOND, is_echoed=True)
+
+    def wait_seconds(self, path: Path) -> float:
+        task = self._probes
+        by_path = 0 if self.exact_wait else path.round_trip(task.size, task.size) + path.backlog
+        return task.patience_ms / 1000 + by_path
+
+    def longest_seconds(self, path: Path) -> float:
+        return self.timeout_seconds + 2 * self.wait_seconds(path) + _UNKNOWN_PATH_SECONDS
+
+    def fitted(self, task: Task, path: Path) -> Task:
+        waits = {
+            "patience_ms": milliseconds(self.wait_seconds(path)),
+            "adapts": not self.exact_wait,
+        }
+        return task.model_copy(update=waits | {"may_lose_all": path.may_lose_all})

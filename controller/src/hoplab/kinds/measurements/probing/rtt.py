@@ -1,0 +1,119 @@
+from collections import Counter
+from collections.abc import Mapping
+from ipaddress import IPv4Address
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from hoplab.kinds.measurements.base import Column, Evidence, Summary
+from hoplab.kinds.measurements.path import timeout_used
+from hoplab.kinds.measurements.probing.probes import (
+    Probing,
+    RttTask,
+    by_arrival,
+    late_probes,
+    may_lose_all,
+    still_under_way,
+)
+from hoplab.model.section import rarely
+from hoplab.model.statistics import SPREAD, count_reordered, distribution, interarrival_jitter
+from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
+from hoplab.model.wire.base import Side
+from hoplab.model.wire.results import Sample
+
+_LONGEST_SECONDS = 12 * 3600
+_USUAL_TIMEOUT = 2 * SECOND
+
+
+class Rtt(Probing):
+    """Round-trip times of UDP probes sent on a fixed schedule."""
+
+    type: Literal["rtt"] = "rtt"
+    size: Annotated[ByteCount, SIZE.within("16", "65507")] = 64
+    """Payload bytes, as in ping -s."""
+    count: Annotated[int, Field(ge=1, le=100_000)] = 50
+    """How many probes to send."""
+    interval: Annotated[Nanoseconds, DURATION.within("100us", "1h")] = written("200ms")
+    """From one probe to the next."""
+    timeout: Annotated[Nanoseconds, DURATION.within("1ms", "12h")] | None = rarely(None)
+    """How long to wait for replies after the last probe. Left out: 2s more than the path needs."""
+
+    task = RttTask
+    traced = True
+    method = (
+        "Round-trip times from {from} to {to} were taken with {count} UDP probes of {size} bytes, "
+        "sent {interval} apart."
+    )
+    figures = (
+        *(f"rtt_ms.{name}" for name in SPREAD),
+        *("jitter_ms", "loss", "sent", "received", "reordered", "duplicates", "corrupted", "hops"),
+    )
+    columns = (
+        Column("RTT", "median ms", ("rtt_ms", "median"), headline=True),
+        Column("RTT", "mean ms", ("rtt_ms", "mean"), headline=True),
+        Column("RTT", "p99 ms", ("rtt_ms", "p99")),
+        Column("Jitter", "ms", ("jitter_ms",)),
+        Column("Lost", "%", ("loss",), 100),
+    )
+
+    @model_validator(mode="after")
+    def _ends_in_time(self) -> Self:
+        if self.expected_seconds > _LONGEST_SECONDS:
+            raise ValueError("count times interval is over 12 hours. Lower one, and use repeat.")
+        return self
+
+    @property
+    def datagram_size(self) -> int:
+        return self.size
+
+    @property
+    def expected_seconds(self) -> float:
+        return (self.count - 1) * self.interval / SECOND
+
+    @property
+    def exact_wait(self) -> bool:
+        return self.timeout is not None
+
+    def task_for(self, side: Side, server: IPv4Address, port: int) -> RttTask:
+        return RttTask(
+            side=side,
+            server=server,
+            port=port,
+            size=self.size,
+            count=self.count,
+            interval_ns=self.interval,
+            patience_ms=(self.timeout or _USUAL_TIMEOUT) // 10**6,
+        )
+
+    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
+        own = evidence[self.source]
+        replies = by_arrival(probes := own.of("rtt_ms"))
+        times = [reply.value for reply in replies if reply.value is not None]
+        hops = Counter(int(reply.detail["hops_out"]) for reply in replies)
+        figures = {
+            "sent": len(probes),
+            "received": len(replies),
+            "loss": (len(probes) - len(replies)) / len(probes) if probes else None,
+            "reordered": count_reordered([reply.sequence for reply in replies]),
+            "duplicates": own.facts.get("duplicates"),
+            "corrupted": sum(bool(reply.detail["corrupted"]) for reply in replies),
+            "hops": hops.most_common(1)[0][0] if hops else None,
+            "jitter_ms": interarrival_jitter(times),
+            "rtt_ms": distribution(times),
+        }
+        figures |= timeout_used(self.timeout, self.wait_seconds(own.path))
+        warnings = self._doubts(probes, replies) + still_under_way(own, probes)
+        error = None if replies or (probes and may_lose_all(own)) else "no probe came back"
+        if not replies and not error:
+            warnings.append("the path lost every probe, so there is no round-trip time")
+        return Summary(figures, 2 * self.size * len(replies), warnings, error)
+
+    def _doubts(self, probes: list[Sample], replies: list[Sample]) -> list[str]:
+        doubts = late_probes(probes, self.interval)
+        if by_agent := sum(not reply.detail["kernel_stamps"] for reply in replies):
+            doubts.append(f"{by_agent} probes lack kernel timestamps and were timed by the agent")
+        if corrupted := sum(bool(reply.detail["corrupted"]) for reply in replies):
+            doubts.append(f"{corrupted} probes came back altered")
+        if len(replies) == 1:
+            doubts.append("one reply gives no jitter or standard deviation")
+        return doubts

@@ -1,0 +1,253 @@
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from ipaddress import IPv4Address
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from hoplab.kinds.measurements import base
+from hoplab.kinds.measurements.base import Column, Evidence, Site, Summary
+from hoplab.kinds.measurements.probing.events import Event, phases_of
+from hoplab.kinds.measurements.probing.probes import Probing, RttTask, late_probes, still_under_way
+from hoplab.kinds.measurements.probing.recovery import IN_A_ROW, first_affected, recovery_ms
+from hoplab.model import limits
+from hoplab.model.section import fold
+from hoplab.model.statistics import SPREAD, distribution
+from hoplab.model.topology import Topology
+from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
+from hoplab.model.wire.base import U16, U32, Side, Task, Wire
+from hoplab.model.wire.network import Network
+from hoplab.model.wire.results import Sample
+from hoplab.spec.radio import Radio
+
+_SIZE, _MOST_PROBES = 64, 100_000
+_SLOW_CHANGE_MS = 150
+_NOTICEABLE_LOSS = 0.02
+_OF_A_CHANGE = ("recovery_ms", "recovered", "loss", "hops", "in_force_after_ms")
+
+
+class Phase(Wire):
+    from_ms: U32
+    until_ms: U32
+    network: Network
+    stopped: bool
+    """The node's routing daemon does not run."""
+    news: str
+
+
+class TimelineTask(Task):
+    type: Literal["timeline"] = "timeline"
+    port: U16
+    phases: list[Phase]
+    probe: RttTask | None
+
+
+class Timeline(Probing):
+    """Changes the network at set times, and probes a path to time each recovery."""
+
+    type: Literal["timeline"] = "timeline"
+    events: Annotated[list[Event], Field(min_length=1, max_length=limits.EVENTS)]
+    """In order of time. Changes are a second or more apart."""
+    duration: Annotated[Nanoseconds, DURATION.within("2s", "12h")] = written("30s")
+    """After it, the topology is put back."""
+    interval: Annotated[Nanoseconds, DURATION.within("1ms", "1min")] = written("10ms")
+    """From one probe to the next, which is how exact the recovery is."""
+
+    task = TimelineTask
+    method = (
+        "For {duration}, {from} probed {to} every {interval} while the network changed "
+        "({changes}); the links were probed after each change, and recovery ran from the first "
+        "lost probe, counting those in flight, to the first of three that came back in a row."
+    )
+    figures = ("loss", "sent", "received", *(f"rtt_ms.{name}" for name in SPREAD))
+    columns = (
+        Column("Lost", "%", ("loss",), 100),
+        Column("RTT", "median ms", ("rtt_ms", "median")),
+    )
+
+    @model_validator(mode="after")
+    def _can_be_followed(self) -> Self:
+        times = [*(event.at for event in self.events), self.duration]
+        if times[-2] + SECOND > self.duration:
+            raise ValueError("duration must be a second or more after the last event.")
+        if any(later != earlier and later < earlier + SECOND for earlier, later in pairwise(times)):
+            raise ValueError("put events in order, at the same time or a second or more apart.")
+        if self.duration // self.interval > _MOST_PROBES or self.interval * 5 > self._shortest:
+            raise ValueError(f"interval must give 5 probes a change, and {_MOST_PROBES:,} at most.")
+        return self
+
+    @property
+    def _shortest(self) -> int:
+        times = sorted({*(event.at for event in self.events), self.duration})
+        return min(later - earlier for earlier, later in pairwise(times))
+
+    @classmethod
+    def columns_in(cls, results: Iterable[Mapping[str, Any]]) -> tuple[Column, ...]:
+        changes = [each for result in results for each in (result.get("changes") or {}).items()]
+
+        def own(number: str) -> Iterator[Column]:
+            found = [change for key, change in changes if key == number and change["has_route"]]
+            names = {change["what"] for change in found}
+            what = names.pop() if len(names) == 1 else f"change {number}"
+            what += f" ({number})" * any(c["what"] == what and k != number for k, c in changes)
+            if found:
+                path = ("changes", number, "recovery_ms")
+                yield Column(f"Recovery: {what}", "ms", path, headline=True, needs_title=True)
+            if not all(change["recovered"] for change in found):
+                path = ("changes", number, "recovered")
+                yield Column(f"Recovered: {what}", "%", path, 100, headline=True, needs_title=True)
+
+        return (*(column for number in dict(changes) for column in own(number)), *cls.columns)
+
+    @classmethod
+    def figures_in(cls, result: Mapping[str, Any]) -> tuple[str, ...]:
+        numbers = result.get("changes") or {}
+        return (*cls.figures, *(f"changes.{n}.{name}" for n in numbers for name in _OF_A_CHANGE))
+
+    def gives(self, figure: str) -> bool:
+        numbers = range(1, len({event.at for event in self.events}) + 1)
+        return fold(figure) in self.figures_in({"changes": numbers}) or super().gives(figure)
+
+    @property
+    def described(self) -> dict[str, Any]:
+        changes = "; ".join(f"{e.words} at {DURATION.format(e.at)}" for e in self.events)
+        return super().described | {"changes": changes}
+
+    @property
+    def datagram_size(self) -> int:
+        return _SIZE
+
+    @property
+    def expected_seconds(self) -> float:
+        return self.duration / SECOND
+
+    def phases(self, topology: Topology) -> list[base.Phase]:
+        return list(phases_of(self.events, topology))
+
+    def misfit(self, topology: Topology, radio: Radio) -> str | None:
+        if radio.type == "bluetooth" or radio.bluetooth:
+            return "a timeline cannot change Bluetooth links. Use Wi-Fi."
+        try:
+            self.phases(topology)
+        except ValueError as error:
+            return str(error)
+        return None
+
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
+        return {"timeline"}
+
+    def task_for(self, side: Side, server: IPv4Address, port: int) -> RttTask:
+        return RttTask(
+            side=side,
+            server=server,
+            port=port,
+            size=_SIZE,
+            count=self.duration // self.interval,
+            interval_ns=self.interval,
+            patience_ms=1000,
+        )
+
+    def tasks(self, site: Site) -> dict[str, Task]:
+        sides: dict[str, Side] = {self.source: "client", self.to: "server"}
+        server, ends = site.addresses[self.to], self._ends([phase for phase, _ in site.phases])
+
+        def task(role: str) -> Task:
+            phases = [
+                Phase(
+                    from_ms=phase.at // 10**6,
+                    until_ms=end // 10**6,
+                    network=networks[role],
+                    stopped=role in phase.stopped,
+                    news=phase.news,
+                )
+                for (phase, networks), end in zip(site.phases, ends, strict=True)
+            ]
+            probe = self.task_for(sides[role], server, site.port) if role in sides else None
+            fitted = probe and self.fitted(probe, site.path)
+            return TimelineTask(port=site.proof_port, phases=phases, probe=fitted)
+
+        return {role: task(role) for role in site.addresses}
+
+    def _ends(self, phases: Sequence[base.Phase]) -> list[int]:
+        return [*(phase.at for phase in phases[1:]), self.duration]
+
+    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
+        own = evidence[self.source]
+        probes, times = own.of("rtt_ms"), own.values("rtt_ms")
+        phases = self.phases(own.topology) if own.topology else []
+        witnessed = [each.facts.get("phases", []) for each in evidence.values()]
+        if not probes or any(len(each) != len(phases) for each in witnessed):
+            return Summary({"changes": {}}, error="not every node followed the time line")
+        changes, warnings = {}, late_probes(probes, self.interval)
+        if isinstance(own.task, TimelineTask):
+            warnings += still_under_way(replace(own, task=own.task.probe), probes)
+        lates = [max(each[index]["late_ms"] for each in witnessed) for index in range(len(phases))]
+        starts = self._starts(own, probes, phases, lates)
+        warnings += self._doubts(own, probes[: starts[0]], phases, max(times, default=0))
+        for index, (phase, late_ms) in enumerate(zip(phases, lates, strict=True)):
+            during = probes[starts[index] : starts[index + 1]]
+            changes[str(index + 1)] = change = self._change(phase, during, late_ms)
+            if change["recovered"] == 0:
+                then = "so its recovery_ms is null, and a mean leaves this trial out"
+                warnings.append(f"the path did not recover from {phase.news} in time, {then}")
+            if late_ms > _SLOW_CHANGE_MS:
+                warnings.append(f"a node took over {_SLOW_CHANGE_MS} ms to {phase.news}")
+        figures = {
+            "sent": len(probes),
+            "received": len(times),
+            "loss": 1 - len(times) / len(probes),
+            "rtt_ms": distribution(times),
+            "changes": changes,
+        }
+        return Summary(figures, 2 * _SIZE * len(times), warnings)
+
+    def _starts(
+        self, own: Evidence, probes: list[Sample], phases: Sequence[base.Phase], lates: list[float]
+    ) -> list[int]:
+        """The place of each change's first probe, and then the end."""
+        round_trip = 2 * own.path.delay if own.path.is_emulated else 0
+        starts, working_since = [], 0
+        for phase, end, late_ms in zip(phases, self._ends(phases), lates, strict=True):
+            at, until = phase.at / SECOND, end / SECOND
+            starts.append(first_affected(probes, at, working_since, round_trip))
+            # Probes that an earlier outage loses are not in flight at the next change.
+            following = [n for n, probe in enumerate(probes) if at <= probe.time_s < until]
+            answered = (
+                n for n in following if probes[n].value and probes[n].time_s >= at + late_ms / 1000
+            )
+            working_since = next(answered, following[-1] + 1 if following else len(probes))
+        return [*starts, len(probes)]
+
+    def _doubts(
+        self, own: Evidence, before: list[Sample], phases: Sequence[base.Phase], longest_ms: float
+    ) -> list[str]:
+        doubts = []
+        lost = sum(probe.value is None for probe in before) / len(before) if before else 0
+        if own.path.is_emulated:
+            lost = max(lost, 1 - own.path.delivery(_SIZE) ** 2)
+            longest_ms = max(longest_ms, 2000 * own.path.delay)
+        if lost > _NOTICEABLE_LOSS:
+            chance = "so recovery_ms includes losses that no change caused"
+            doubts.append(f"the path loses probes even without a change, {chance}")
+        gaps = [later.at - earlier.at for earlier, later in pairwise(phases)]
+        if gaps and min(gaps) < longest_ms * 10**6:
+            doubts.append("changes are less than a round trip apart, so their losses overlap")
+        return doubts
+
+    def _change(self, phase: base.Phase, probes: list[Sample], late_ms: float) -> dict[str, Any]:
+        has_route = bool(phase.topology.route(self.source, self.to))
+        recovery = recovery_ms(probes, phase.at / SECOND + late_ms / 1000) if has_route else None
+        replies = [probe for probe in probes if probe.value is not None]
+        last = Counter(int(reply.detail["hops_out"]) for reply in replies[-IN_A_ROW:])
+        return {
+            "at_s": phase.at / SECOND,
+            "what": phase.news,
+            "has_route": has_route,
+            "recovered": int(recovery is not None) if has_route else None,
+            "recovery_ms": recovery,
+            "loss": 1 - len(replies) / len(probes) if probes else None,
+            "hops": last.most_common(1)[0][0] if recovery is not None else None,
+            "in_force_after_ms": late_ms,
+        }

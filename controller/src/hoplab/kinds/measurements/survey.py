@@ -1,0 +1,90 @@
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hoplab.kinds.measurements.base import Column, Evidence, Measurement, Site, Summary
+from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
+from hoplab.model import limits
+from hoplab.model.wire.base import U16, U32, Task
+
+# A full-size broadcast takes 12 ms at Wi-Fi's lowest rate.
+_TURN_MS = 25
+
+
+def _turn_ms(path: Path) -> int:
+    return max(_TURN_MS, milliseconds(1.1 * replace(path, added_bytes=0).channel_seconds(SEGMENT)))
+
+
+class SurveyTask(Task):
+    type: Literal["survey"] = "survey"
+    port: U16
+    count: U32
+    interval_ms: U32
+    offset_ms: U32
+    delay_ms: U32 = 0
+    """How long a probe may be under way."""
+
+
+class Survey(Measurement):
+    """The share of each node's full-size broadcasts that reach each other node."""
+
+    type: Literal["survey"] = "survey"
+    count: Annotated[int, Field(ge=1, le=1000)] = 20
+    """Probes from each node."""
+
+    task = SurveyTask
+    needs_topology = False
+    counts_bytes = False
+    method = "Each node broadcast {count} full-size probes, and the others counted them."
+    figures = ("pairs_heard", "pairs")
+    columns = (Column("Heard", "pairs", ("pairs_heard",)),)
+
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
+        return {"relay"}
+
+    @property
+    def paths(self) -> list[tuple[str, str]]:
+        return []
+
+    @property
+    def expected_seconds(self) -> float:
+        return 1 + self.count * _TURN_MS * 4 / 1000
+
+    @property
+    def timeout_seconds(self) -> float:
+        return 20 + self.count * _TURN_MS * limits.ROLES / 1000
+
+    def longest_seconds(self, path: Path) -> float:
+        turns = (self.count + 1) * _turn_ms(path) * limits.ROLES / 1000
+        return min(20 + turns + path.one_way(SEGMENT), LONGEST_SECONDS)
+
+    def tasks(self, site: Site) -> dict[str, Task]:
+        turn_ms, delay_ms = _turn_ms(site.path), milliseconds(site.path.one_way(SEGMENT))
+        return {
+            role: SurveyTask(
+                port=site.port,
+                count=self.count,
+                interval_ms=turn_ms * len(site.addresses),
+                offset_ms=turn * turn_ms,
+                delay_ms=delay_ms,
+            )
+            for turn, role in enumerate(site.addresses)
+        }
+
+    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
+        if not all("heard" in each.facts for each in evidence.values()):
+            return Summary({"heard": None}, error="a node did not report")
+        heard = {
+            listener: {
+                sender: own.facts["heard"].get(theirs.link_address, 0) / self.count
+                for sender, theirs in evidence.items()
+                if sender != listener
+            }
+            for listener, own in evidence.items()
+        }
+        shares = [share for senders in heard.values() for share in senders.values()]
+        return Summary(
+            {"heard": heard, "pairs": len(shares), "pairs_heard": sum(map(bool, shares))}
+        )

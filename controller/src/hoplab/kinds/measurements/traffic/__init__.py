@@ -1,0 +1,1 @@
+"""Measurements of goodput: TCP, UDP and HTTP."""

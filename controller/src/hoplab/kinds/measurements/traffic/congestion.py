@@ -1,0 +1,42 @@
+"""The congestion control of a measurement that uses TCP."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from hoplab.kinds.measurements.path import Path, milliseconds
+from hoplab.kinds.measurements.traffic.flow import Connection
+from hoplab.model.problems import quoted
+from hoplab.model.section import fold
+
+DEFAULT = "cubic"
+UNRECORDED = "the host's default"
+OF_THE_AGENTS_TCP = "none"
+
+
+def _algorithm(text: str) -> str:
+    if not re.fullmatch("[a-z][a-z0-9_-]{0,14}", name := fold(text)):
+        raise ValueError(f"{quoted(text)} is no congestion control. Try cubic, reno or bbr.")
+    return name
+
+
+Congestion = Annotated[str, AfterValidator(_algorithm)]
+
+
+def connection(congestion: str | None, path: Path) -> Connection:
+    # A flow that runs alone finds the queues empty.
+    waiting = path.backlog if path.is_shared else 0
+    return Connection(
+        congestion=congestion, handshake_ms=milliseconds(1.2 * path.round_trip() + waiting)
+    )
+
+
+def warnings(sender: str, asked: str | None, ran: str | None) -> list[str]:
+    if ran == OF_THE_AGENTS_TCP:
+        stack = "the agent's own TCP sent, with a window of 64 KiB and no congestion control"
+        return [f"{sender} has no privileges, so {stack}"]
+    if ran and ran != (asked or DEFAULT):
+        why = "an end has no privileges or an earlier agent, or the kernel lacks it"
+        return [f"TCP ran with {ran}, not {asked or DEFAULT}: {why}"]
+    return []

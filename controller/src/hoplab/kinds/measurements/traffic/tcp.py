@@ -1,0 +1,129 @@
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from hoplab.kinds.measurements.base import Column, Evidence, Site, Summary
+from hoplab.kinds.measurements.path import SEGMENT, Load, Path, greedy_load, milliseconds
+from hoplab.kinds.measurements.traffic import congestion as control
+from hoplab.kinds.measurements.traffic.flow import TcpTransport, TimedFlow, too_short, window
+from hoplab.kinds.measurements.traffic.iperf import IperfTcp, Totals
+from hoplab.model.section import rarely
+
+_CONNECT_SECONDS, _MOST_HANDSHAKES, _SHORTEST_HANDSHAKE_SECONDS = 5, 8, 0.25
+_SMALL_BLOCK, _USUAL_BLOCK = 4096, 128 * 1024
+_SLOW_START_ROUND_TRIPS = 10
+# With less in flight than this, no buffer of Linux's is the limit.
+_LARGE_WINDOW_BYTES = 2**20
+
+
+class Tcp(TimedFlow):
+    """TCP as fast as it goes, counted at the receiver."""
+
+    type: Literal["tcp"] = "tcp"
+    congestion: control.Congestion | None = rarely(None)
+    """The sender's congestion control, by its name in Linux. Left out: cubic."""
+    streams: Annotated[int, Field(ge=1, le=64, exclude_if=lambda count: count == 1)] = 1
+    """Connections at the same time. The goodput is their sum."""
+
+    circumstances = {"tool": "iperf3", "congestion_control": control.UNRECORDED}
+    method = (
+        "TCP goodput from {sender} to {receiver} was measured at the receiver for {duration} "
+        "(congestion control: {congestion_control}; streams: {streams}; tool: {tool}; DSCP {dscp})."
+    )
+    figures = ("throughput_bps", "seconds", "retransmits", "fairness")
+    columns = (Column("TCP", "Mbit/s", ("throughput_bps",), 1e-6, headline=True),)
+
+    @property
+    def has_new_keys(self) -> bool:
+        return super().has_new_keys or bool(self.congestion) or self.streams > 1
+
+    @property
+    def described(self) -> dict[str, Any]:
+        return super().described | {"streams": self.streams}
+
+    def offered(self, path: Path) -> Load:
+        return greedy_load(path, self.expected_seconds, self.streams)
+
+    def transport(self, path: Path) -> TcpTransport:
+        connection = control.connection(self.congestion, path)
+        each = max(connection.handshake_ms / 1000, _SHORTEST_HANDSHAKE_SECONDS)
+        seconds = _CONNECT_SECONDS + each * path.tries(path.delivery(0) ** 2, _MOST_HANDSHAKES)
+        # A time line may keep the path down for all that time.
+        seconds += self.expected_seconds if path.changes else 0
+        return TcpTransport(
+            streams=self.streams, connect_ms=milliseconds(seconds), connection=connection
+        )
+
+    def prefers_iperf3(self, site: Site) -> bool:
+        path = site.path
+        # What is behind a lost segment at iperf3's end is never counted, and that may be a queue.
+        has_long_queue = path.queue * path.channel_seconds(SEGMENT) > self.expected_seconds / 4
+        is_unfit = self.is_hard_on_iperf3(path) or path.is_crowded or has_long_queue
+        return not is_unfit and self._is_privileged(site, *self.ends)
+
+    def _is_privileged(self, site: Site, *roles: str) -> bool:
+        return all("filter" in site.abilities.get(role, ()) for role in roles)
+
+    def iperf3_tcp(self, site: Site) -> IperfTcp | None:
+        # iperf3 sets the congestion control at the receiver too, and fails if that may not.
+        if not (self._is_privileged(site, self.ends[1]) or self.congestion or self.streams > 1):
+            return None
+        # Small blocks would limit a flow of gigabits, which only bare virtual nodes reach.
+        each = site.path.channel_seconds(SEGMENT)
+        is_fast = site.virtual and not each and not site.signs
+        block = _USUAL_BLOCK if is_fast else SEGMENT if each > 0.001 else _SMALL_BLOCK
+        return IperfTcp(congestion=self.congestion, streams=self.streams, block_bytes=block)
+
+    def summarise_own(self, sender: Evidence, receiver: Evidence) -> Summary:
+        sent, got, path = sender.facts["sent"], receiver.facts["received"], sender.path
+        sending = max(sent["seconds"], self.expected_seconds)
+        seconds = window(path, sending, got["seconds"], got["ended_s"] - sent["began_s"])
+        figures = {
+            "throughput_bps": got["bytes"] * 8 / seconds,
+            "seconds": seconds,
+            "retransmits": sent["retransmits"],
+            "congestion_control": sent["congestion"],
+        }
+        warnings = control.warnings(self.ends[0], self.congestion, sent["congestion"])
+        warnings += too_short(path, got["bytes"] / SEGMENT, SEGMENT, sending, seconds)
+        round_trip = (sent["least_rtt_ms"] or 0) / 1000
+        if not sent["streams"]:
+            warnings.append("the path lost every attempt to connect, so the goodput is 0")
+        elif not got["bytes"]:
+            warnings.append("the path lost the first segment each time, so the goodput is 0")
+        elif (lacking := self.streams - sent["streams"] + sent["broken"]) > 0:
+            warnings.append(f"{lacking} of {self.streams} streams did not connect, or broke")
+        warnings += self._slow_start(round_trip) if got["bytes"] else []
+        in_flight = got["bytes"] / seconds * round_trip / self.streams
+        if (sent["buffer_limited_seconds"] or 0) > sending / 4 and in_flight > _LARGE_WINDOW_BYTES:
+            fix = "Raise net.ipv4.tcp_rmem and tcp_wmem, or add streams"
+            warnings.append(f"the nodes' TCP buffers limited the flow, and not the path. {fix}")
+        return Summary(figures, got["bytes"], warnings)
+
+    def summarise_iperf3(self, evidence: Mapping[str, Evidence], totals: Totals) -> Summary:
+        sender = evidence[self.ends[0]]
+        seen = sender.facts.get("round_trip_ms", 0) / 1000
+        round_trip = 2 * sender.path.delay if sender.path.is_emulated else seen
+        seconds = max(totals.sending_seconds, totals.seconds - round_trip)
+        ran = sender.facts["end"].get("sender_tcp_congestion")
+        figures = {
+            "throughput_bps": totals.received_bytes * 8 / seconds,
+            "seconds": seconds,
+            "retransmits": totals.sent.get("retransmits"),
+            "congestion_control": ran,
+        }
+        warnings = control.warnings(self.ends[0], self.congestion, ran) + self._slow_start(
+            round_trip
+        )
+        blocks, rest = divmod(totals.received_bytes, _USUAL_BLOCK)
+        if blocks < 50 and not rest:
+            why = "this iperf3 counted only whole blocks of 128 KiB"
+            warnings.append(f"{why}, so the goodput may be {1 / (blocks + 1):.0%} too low")
+        return Summary(figures, totals.received_bytes, warnings)
+
+    def _slow_start(self, round_trip: float) -> list[str]:
+        if self.expected_seconds >= _SLOW_START_ROUND_TRIPS * round_trip:
+            return []
+        lasted = f"the flow lasted under {_SLOW_START_ROUND_TRIPS} round trips"
+        return [f"{lasted}, so it shows TCP's slow start more than the path's rate"]

@@ -1,0 +1,105 @@
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from hoplab.kinds.measurements.base import Column, Evidence, Summary
+from hoplab.kinds.measurements.path import Load, Path
+from hoplab.kinds.measurements.traffic.flow import TimedFlow, UdpTransport, too_short, window
+from hoplab.kinds.measurements.traffic.iperf import Totals, UdpOptions, arrival_seconds
+from hoplab.model.units import RATE, SIZE, BitsPerSecond, ByteCount, written
+
+
+class Udp(TimedFlow):
+    """UDP datagrams at a set rate, counted at the receiver."""
+
+    type: Literal["udp"] = "udp"
+    rate: Annotated[BitsPerSecond, RATE.within("1kbit/s", "100Gbit/s")] = written("1Mbit/s")
+    """Payload bits per second to offer."""
+    size: Annotated[ByteCount, SIZE.within("16", "65507")] = 64
+    """Payload bytes of each datagram."""
+
+    programs = frozenset({"iperf3-udp"})
+    circumstances = {"tool": "iperf3"}
+    method = (
+        "UDP datagrams of {size} bytes went from {sender} to {receiver}, at {rate} for {duration} "
+        "(tool: {tool}; DSCP {dscp})."
+    )
+    figures = (
+        *("throughput_bps", "offered_bps", "jitter_ms", "loss", "sent", "received", "seconds"),
+        *("reordered", "duplicates", "corrupted", "fairness"),
+    )
+    columns = (
+        Column("UDP", "Mbit/s", ("throughput_bps",), 1e-6, headline=True),
+        Column("UDP jitter", "ms", ("jitter_ms",)),
+        Column("UDP lost", "%", ("loss",), 100),
+    )
+
+    @property
+    def datagram_size(self) -> int:
+        return self.size
+
+    @property
+    def udp_options(self) -> UdpOptions:
+        return UdpOptions(rate_bps=self.rate, size=self.size)
+
+    def transport(self, path: Path) -> UdpTransport:
+        return UdpTransport(rate_bps=self.rate, size=self.size)
+
+    def offered(self, path: Path) -> Load:
+        seconds = self.expected_seconds
+        return Load(self.rate * seconds / 8 / self.size, self.size, seconds)
+
+    def summarise_own(self, sender: Evidence, receiver: Evidence) -> Summary:
+        sent, got = sender.facts["sent"], receiver.facts["received"]
+        count, offered = got["datagrams"], sent["datagrams"] * self.size * 8 / sent["seconds"]
+        arriving = (got["last_ns"] - got["first_ns"] + got["first_gap_ns"]) / 1e9
+        seconds = window(sender.path, sent["seconds"], arriving, got["last_ns"] / 1e9)
+        figures = {
+            "throughput_bps": count * self.size * 8 / seconds,
+            "offered_bps": offered,
+            "jitter_ms": got["variation_ns"] / (count - 1) / 1e6 if count > 1 else None,
+            "loss": _loss(sent["datagrams"], count),
+            "sent": sent["datagrams"],
+            "received": count,
+            "seconds": seconds,
+            **{name: got[name] for name in ("reordered", "duplicates", "corrupted")},
+        }
+        warnings = too_short(sender.path, count, self.size, sent["seconds"], seconds)
+        if offered < 0.97 * self.rate:
+            could = f"could offer only {offered:,.0f} bit/s, not {RATE.format(self.rate)}"
+            warnings.append(f"{self.ends[0]} {could}")
+        if got["overflowed"]:
+            lost = f"{got['overflowed']:,} datagrams that had arrived, and they count as lost"
+            warnings.append(f"{self.ends[1]} was too slow to read {lost}")
+        if got["corrupted"]:
+            warnings.append(f"{got['corrupted']:,} datagrams arrived altered")
+        if count < 2:
+            warnings.append(f"{'one' if count else 'no'} datagram arrived, so there is no jitter")
+        return Summary(figures, count * self.size, warnings)
+
+    def summarise_iperf3(self, evidence: Mapping[str, Evidence], totals: Totals) -> Summary:
+        # iperf3's own loss counts only gaps, so a link that dies would show none.
+        sent, received = totals.sent["bytes"] // self.size, totals.received_bytes // self.size
+        offered = totals.sent["bytes"] * 8 / totals.sending_seconds
+        arriving = arrival_seconds(evidence[self.ends[1]].of("received_bps"))
+        seconds = max(totals.sending_seconds, arriving)
+        figures = {
+            "throughput_bps": totals.received_bytes * 8 / seconds,
+            "offered_bps": offered,
+            "jitter_ms": totals.received.get("jitter_ms") if received > 1 else None,
+            "loss": _loss(sent, received),
+            "sent": sent,
+            "received": received,
+            "seconds": seconds,
+        }
+        warnings = []
+        if abs(offered - self.rate) > 0.1 * self.rate:
+            warnings.append(f"iperf3 offered {offered:,.0f} bit/s, not {RATE.format(self.rate)}")
+        if received > sent:
+            warnings.append("more datagrams came than were sent, so duplicates hide any loss")
+        if received == 1:
+            warnings.append("one datagram gives no jitter")
+        return Summary(figures, totals.received_bytes, warnings)
+
+
+def _loss(sent: int, received: int) -> float | None:
+    return max(sent - received, 0) / max(sent, received) if sent or received else None

@@ -1,0 +1,23 @@
+from typing import Literal
+
+from hoplab.kinds.protocols.base import SourceSigning, SourceSigningSettings
+from hoplab.kinds.protocols.settlement.books import Books
+from hoplab.model.results.packet_path import Ledger
+
+
+class SpriteSettings(SourceSigningSettings):
+    type: Literal["sprite"] = "sprite"
+
+
+class Sprite(SourceSigning):
+    """SCP's signing and verifying. Nodes hand in receipts, and only the sender pays."""
+
+    type: Literal["sprite"] = "sprite"
+
+    settings = SpriteSettings
+
+    def settle(self, books: Books) -> Ledger:
+        # Imported here: checking an experiment file should not wait for NumPy.
+        from hoplab.kinds.protocols.settlement import sprite
+
+        return sprite.settle(books, self.reward)
