@@ -56,6 +56,12 @@ def _first_few(errors: list[str]) -> str:
     return "; ".join([*sorted(errors, key=lambda e: e.endswith(" failed"))[:_MOST_ERRORS], *more])
 
 
+def _with_power(emulated: Device | None) -> Device:
+    """The WINS node stands in for a device, or for its power figures, where there are none."""
+    wins = built_in("wins")
+    return emulated.model_copy(update={"power": emulated.power or wins.power}) if emulated else wins
+
+
 def _one(
     point: Point,
     measurement: Measurement,
@@ -72,7 +78,7 @@ def _one(
         role: replace(
             report.evidence(step),
             topology=point.topology,
-            device=devices.get(role) or built_in("wins"),
+            device=_with_power(devices.get(role)),
             joules=joules(report),
             bit_rate=(point.medium.rate or point.medium.preset.rate) if point.medium else None,
             path=path,

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from hoplab.kinds.radios import Radio
 from hoplab.plan.radios import bluetooth_pairs, wifi_roles
 from hoplab.spec.experiment import Experiment
-from hoplab.spec.radio import Radio
 
 
 class Band(NamedTuple):

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from hoplab.kinds.measurements.base import Overlapping
 from hoplab.kinds.measurements.probing.timeline import Timeline
+from hoplab.kinds.radios import Radio
 from hoplab.model import limits
 from hoplab.model.topology import Topology
 from hoplab.spec.checker import Checker
 from hoplab.spec.experiment import Point
 from hoplab.spec.misbehave import idle_cheats
-from hoplab.spec.radio import Radio
 from hoplab.spec.resolve import Placed
 from hoplab.spec.tree import Node
 

@@ -15,6 +15,8 @@ from hoplab.kinds.measurements.base import Measurement, Phase
 from hoplab.kinds.measurements.command import Command
 from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.kinds.protocols.base import Protocol
+from hoplab.kinds.radios import Radio
+from hoplab.kinds.routing import Routing
 from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.device import Device, Emulate
@@ -26,7 +28,6 @@ from hoplab.model.units import DURATION, Nanoseconds
 from hoplab.model.wire.base import Bytes
 from hoplab.spec.expect import Expectation, Until, matches
 from hoplab.spec.misbehave import Cheats
-from hoplab.spec.radio import Radio, Routing
 from hoplab.util.registry import tagged_union
 
 if TYPE_CHECKING:

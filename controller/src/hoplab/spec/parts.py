@@ -8,6 +8,8 @@ from typing import Any
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Flow, Measurement
 from hoplab.kinds.protocols import PROTOCOLS
+from hoplab.kinds.radios import Radio
+from hoplab.kinds.routing import Routing
 from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.medium import Medium
@@ -18,7 +20,6 @@ from hoplab.model.topology import Topology
 from hoplab.spec.checker import Checker
 from hoplab.spec.misbehave import Cheats
 from hoplab.spec.pairs import Pairs
-from hoplab.spec.radio import Radio, Routing
 from hoplab.spec.tree import Node
 
 Reader = Callable[[Node, Path], Any]

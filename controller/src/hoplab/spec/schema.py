@@ -7,6 +7,8 @@ from pydantic import Field
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Flow
 from hoplab.kinds.protocols import PROTOCOLS
+from hoplab.kinds.radios import RADIOS, Radio
+from hoplab.kinds.routing import ROUTINGS, Routing
 from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.medium import PRESETS, Medium
@@ -16,7 +18,6 @@ from hoplab.model.topology import Topology
 from hoplab.spec.experiment import AnyMeasurement, AnyProtocol, Header, NodeChoice
 from hoplab.spec.misbehave import Cheats
 from hoplab.spec.pairs import Pairs
-from hoplab.spec.radio import RADIOS, ROUTINGS, Radio, Routing
 
 _NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until", "Metering")
 _BY_WORD = {"medium": list(PRESETS), "radio": list(RADIOS), "routing": list(ROUTINGS)}

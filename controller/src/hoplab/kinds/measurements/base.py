@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, ValidationInfo, field_validator
 
 from hoplab.kinds.measurements.path import Load, Path
+from hoplab.kinds.radios import Radio
 from hoplab.model.device import Device
 from hoplab.model.section import Name, Role, Section, fold, rarely
 from hoplab.model.topology import Topology
@@ -17,7 +18,6 @@ from hoplab.model.units import DURATION, SECOND, Nanoseconds
 from hoplab.model.wire.base import Scheme, Side, Signed, Task, Traffic
 from hoplab.model.wire.network import Network
 from hoplab.model.wire.results import Sample
-from hoplab.spec.radio import Radio
 
 TaskModel = type[Task]
 # Less than a full segment, and more than iperf3's and HTTP's own messages.

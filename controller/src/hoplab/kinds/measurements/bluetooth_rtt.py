@@ -6,12 +6,12 @@ from pydantic import Field
 
 from hoplab.kinds.measurements.base import Between, Column, Evidence, Site, Summary
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, Path
+from hoplab.kinds.radios import Radio
 from hoplab.model.section import one_of
 from hoplab.model.statistics import SPREAD, distribution
 from hoplab.model.topology import Topology
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.model.wire.base import U16, U32, U64, Mac, Side, Task, Wire
-from hoplab.spec.radio import Radio
 
 Socket = Literal["l2cap", "rfcomm"]
 _SLOWEST_ROUND_TRIP_SECONDS = 2

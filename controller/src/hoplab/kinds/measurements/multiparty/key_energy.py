@@ -8,7 +8,6 @@ from hoplab.model.device import Device, Power
 from hoplab.model.results.base import Result
 from hoplab.model.topology import Topology
 from hoplab.model.wire.dialogues import HEADER_BYTES, Record
-from hoplab.spec.profiles import built_in
 
 _IP_AND_UDP_BYTES = 28
 
@@ -28,7 +27,7 @@ class KeyEnergy:
         self.untimed: set[str] = set()
 
     def _power(self, role: str) -> Power:
-        power = self._devices[role].power or built_in("wins").power
+        power = self._devices[role].power
         assert power
         return power
 

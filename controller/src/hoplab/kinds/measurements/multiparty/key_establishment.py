@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, model_validator
 
 from hoplab.kinds.measurements.base import Between, Column, Evidence, Site, Summary
 from hoplab.kinds.measurements.multiparty.dialogue import TRAFFIC, Dialogue, Transcript
+from hoplab.kinds.measurements.multiparty.key_energy import KeyEnergy
 from hoplab.model.section import Role, dashed, one_of
 from hoplab.model.wire.dialogues import Attack, KeySubject, KeyTerms, Subject
 
@@ -124,9 +125,6 @@ class KeyEstablishment(Between, Dialogue):
     def _energy(
         self, transcript: Transcript, evidence: Mapping[str, Evidence], duration: float | None
     ) -> tuple[dict[str, Any], list[str]]:
-        # Imported here: it reads a profile, and profiles are checked against measurements.
-        from hoplab.kinds.measurements.multiparty.key_energy import KeyEnergy
-
         topology, scheme = evidence[self.source].topology, _OPERATIONS[self.scheme][0]
         assert topology
         devices = {role: each.device for role, each in evidence.items() if each.device}

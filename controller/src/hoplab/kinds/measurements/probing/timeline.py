@@ -12,6 +12,7 @@ from hoplab.kinds.measurements.base import Column, Evidence, Site, Summary
 from hoplab.kinds.measurements.probing.events import Event, phases_of
 from hoplab.kinds.measurements.probing.probes import Probing, RttTask, late_probes, still_under_way
 from hoplab.kinds.measurements.probing.recovery import IN_A_ROW, first_affected, recovery_ms
+from hoplab.kinds.radios import Radio
 from hoplab.model import limits
 from hoplab.model.section import fold
 from hoplab.model.statistics import SPREAD, distribution
@@ -20,7 +21,6 @@ from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.model.wire.base import U16, U32, Side, Task, Wire
 from hoplab.model.wire.network import Network
 from hoplab.model.wire.results import Sample
-from hoplab.spec.radio import Radio
 
 _SIZE, _MOST_PROBES = 64, 100_000
 _SLOW_CHANGE_MS = 150
