@@ -3,10 +3,10 @@
 from hoplab.analysis.reports import Shelf
 from hoplab.analysis.trial import judge, witnesses_of
 from hoplab.bundle.verify import open_verified
+from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.trial import TrialHead, TrialResult
 from hoplab.model.results.versions import ANALYSIS
 from hoplab.model.wire.results import Batch
-from hoplab.spec.experiment import Experiment
 
 
 def rejudged(bundle):

@@ -8,10 +8,10 @@ import subprocess
 import pytest
 from pydantic import TypeAdapter
 
+from hoplab.experiment.plan import FromController
 from hoplab.model.wire.messages import FromAgent
 from hoplab.model.wire.plan import Certificate
 from hoplab.model.wire.results import Batch
-from hoplab.spec.plan import FromController
 from tests.harness import BIN
 
 DOCUMENTS = {

@@ -1,11 +1,11 @@
 import pytest
 
 from hoplab.analysis.trial import Witness, judge, verdict
+from hoplab.experiment.load import load
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Evidence
 from hoplab.model.statistics import count_reordered, distribution, interarrival_jitter
 from hoplab.report.terminal import number
-from hoplab.spec.load import load
 from tests.plans import plans_of
 
 

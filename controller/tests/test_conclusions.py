@@ -4,9 +4,9 @@ import pytest
 
 from hoplab.analysis.intervals import estimate, estimate_level
 from hoplab.analysis.summary import Figures, labels, look_up
+from hoplab.experiment.load import load
 from hoplab.model.results.trial import Outcome
 from hoplab.report.paper.tables import _plus_minus
-from hoplab.spec.load import load
 
 PAIR = "name: x\nnodes: [a, b]\ntopology: {chain: [a, b]}\n"
 RTT, TCP = "{type: rtt, from: a, to: b}", "{type: tcp, from: a, to: b}"

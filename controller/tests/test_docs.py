@@ -8,8 +8,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from docs.generate import pages
-from hoplab.spec.load import load
-from hoplab.spec.profiles import read_profile
+from hoplab.experiment.load import load
+from hoplab.experiment.profiles import read_profile
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -4,11 +4,11 @@ import pytest
 
 from hoplab import study
 from hoplab.analysis.summary import Figures
+from hoplab.experiment.experiment import Experiment
+from hoplab.experiment.load import load
+from hoplab.experiment.profiles import built_in_names
 from hoplab.model.problems import InvalidExperiment
 from hoplab.plan.air import air_settings
-from hoplab.spec.experiment import Experiment
-from hoplab.spec.load import load
-from hoplab.spec.profiles import built_in_names
 
 BASE = """\
 name: x

@@ -7,6 +7,8 @@ import pytest
 from hoplab.analysis.circumstances import as_it_ran
 from hoplab.bundle.verify import verify
 from hoplab.errors import HoplabError
+from hoplab.experiment.experiment import Experiment
+from hoplab.experiment.load import load
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Evidence
 from hoplab.kinds.measurements.probing.recovery import first_affected, recovery_ms
@@ -15,8 +17,6 @@ from hoplab.model.statistics import fairness, interarrival_jitter
 from hoplab.model.wire.messages import Check, Inventory
 from hoplab.model.wire.results import Sample
 from hoplab.plan.paths import paths_of
-from hoplab.spec.experiment import Experiment
-from hoplab.spec.load import load
 from tests.plans import ROOT, plans_of
 from tests.rejudged import rejudged
 

@@ -2,10 +2,10 @@ import pytest
 
 from hoplab.analysis.reports import Shelf
 from hoplab.analysis.trial import Witness, judge
+from hoplab.experiment.load import load
 from hoplab.model.problems import InvalidExperiment
 from hoplab.model.wire.results import Batch
 from hoplab.schedule.needs import needs_of
-from hoplab.spec.load import load
 from tests.plans import plans_of
 
 CHAIN = "name: x\nnodes: [a, b, c]\ntopology: {chain: [a, b, c]}\n"

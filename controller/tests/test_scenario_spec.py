@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hoplab.errors import BadInput
+from hoplab.experiment.experiment import Experiment
+from hoplab.experiment.load import load, no_files
 from hoplab.kinds.measurements.probing import e_model
 from hoplab.kinds.measurements.probing.recovery import recovery_ms
 from hoplab.model.wire.results import Sample
-from hoplab.spec.experiment import Experiment
-from hoplab.spec.load import load, no_files
 
 RTT = {"type": "rtt", "from": "a", "to": "c"}
 BASE = {"name": "x", "nodes": list("abc"), "topology": {"chain": list("abc")}, "measure": [RTT]}

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hoplab.experiment.load import load
 from hoplab.model.wire.messages import Check, Inventory
 from hoplab.schedule.bands import bands_of
 from hoplab.schedule.decide import claims_of, decide
@@ -21,7 +22,6 @@ from hoplab.schedule.facts import (
     folded,
 )
 from hoplab.schedule.turns import MOST_OVERTAKEN
-from hoplab.spec.load import load
 
 NOW, HOUR, ANY = datetime(2031, 5, 17, 12, tzinfo=UTC), timedelta(hours=1), Wish()
 

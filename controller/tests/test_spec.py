@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
+from hoplab.experiment.experiment import Experiment
+from hoplab.experiment.load import load
+from hoplab.experiment.schema import json_schema
 from hoplab.model import limits
 from hoplab.model.problems import InvalidExperiment
 from hoplab.model.units import DURATION, RATE, SIZE
-from hoplab.spec.experiment import Experiment
-from hoplab.spec.load import load
-from hoplab.spec.schema import json_schema
 
 ROOT = Path(__file__).parents[2]
 GOOD = """\

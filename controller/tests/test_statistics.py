@@ -5,9 +5,9 @@ import pytest
 
 from hoplab.analysis.intervals import estimate, is_narrow, unpaired_difference
 from hoplab.analysis.summary import Figures, look_up
+from hoplab.experiment.expect import LEAST_REPEATS_BEFORE_STOPPING
+from hoplab.experiment.load import load
 from hoplab.model.results.trial import MeasurementResult, Outcome
-from hoplab.spec.expect import LEAST_REPEATS_BEFORE_STOPPING
-from hoplab.spec.load import load
 
 ROUNDS = 2000
 EXPERIMENT = """\

@@ -11,9 +11,9 @@ from hoplab.analysis.summary import concluded
 from hoplab.bundle import archive
 from hoplab.bundle.verify import verify
 from hoplab.errors import BadInput
+from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.versions import ANALYSIS
-from hoplab.spec.experiment import Experiment
 from hoplab.trust.keys import Keys
 from tests.rejudged import rejudged
 

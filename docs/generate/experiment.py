@@ -4,14 +4,14 @@ from typing import Any, get_args
 from pydantic.fields import FieldInfo
 
 from docs.generate.markdown import line, table
+from hoplab.experiment.load import KEYS
+from hoplab.experiment.pairs import Pairs
+from hoplab.experiment.schema import ExperimentFile
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Flow
 from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.model.problems import describe
 from hoplab.model.section import Section
-from hoplab.spec.load import KEYS
-from hoplab.spec.pairs import Pairs
-from hoplab.spec.schema import ExperimentFile
 
 _TYPED: dict[type[Section], str] = {
     kind: name for kinds in (MEASUREMENTS, PROTOCOLS) for name, kind in kinds.items()

@@ -15,10 +15,10 @@ from hoplab.bundle.contents import Contents
 from hoplab.bundle.verify import open_verified
 from hoplab.client import Client
 from hoplab.errors import HoplabError
+from hoplab.experiment.file import interpret, read
 from hoplab.model.results.run import UNFINISHED, NodeStatus, RunResult, RunSummary
 from hoplab.report import export
 from hoplab.report.unpack import unpack
-from hoplab.spec.file import interpret, read
 
 __all__ = ["Lab", "Run", "RunFailed"]
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hoplab.analysis.models.strength import ENOUGH_TODAY, strength
+from hoplab.experiment.profiles import built_in
 from hoplab.model.device import Device, Power
 from hoplab.model.results.base import Result
-from hoplab.spec.profiles import built_in
 
 Topic = Literal["signatures", "group", "keys", "contract"]
 Measure = Literal["time", "bytes", "energy"]

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from hoplab.experiment.misbehave import Cheats
 from hoplab.model.results.packet_path import CheatResult
 from hoplab.model.statistics import summed
 from hoplab.model.wire.counters import Counters
-from hoplab.spec.misbehave import Cheats
 
 
 def cheat_results(

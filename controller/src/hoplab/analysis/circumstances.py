@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+from hoplab.experiment.experiment import Experiment
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Measurement
 from hoplab.kinds.measurements.traffic import congestion
@@ -10,7 +11,6 @@ from hoplab.kinds.measurements.traffic.http import Http
 from hoplab.kinds.measurements.traffic.tcp import Tcp
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import MeasurementResult
-from hoplab.spec.experiment import Experiment
 
 
 def of_result(result: MeasurementResult) -> dict[str, str]:

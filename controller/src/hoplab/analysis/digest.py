@@ -5,12 +5,12 @@ from typing import Any
 
 from hoplab.analysis.summary import labels, look_up
 from hoplab.analysis.units import unit_of
+from hoplab.experiment.experiment import Experiment, Point
 from hoplab.model.problems import describe_params
 from hoplab.model.results.proof import TopologyResult
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.results.usage import NodeResult
-from hoplab.spec.experiment import Experiment, Point
 
 Row = dict[str, Any]
 Rows = dict[str, list[Row]]

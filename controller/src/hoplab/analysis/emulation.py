@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hoplab.analysis.reports import NodeReport
+from hoplab.experiment.experiment import Point
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally, Emulation
 from hoplab.model.wire.counters import Counters
 from hoplab.plan.layout import Script
-from hoplab.spec.experiment import Point
 
 RAN_LATE = "the host ran late"
 _LAGGED = "the host could not keep up"

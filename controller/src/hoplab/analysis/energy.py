@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from hoplab.experiment.profiles import built_in
 from hoplab.model.device import Device
 from hoplab.model.medium import Medium
 from hoplab.model.results.packet_path import AirTally
 from hoplab.model.wire.results import Usage
-from hoplab.spec.profiles import built_in
 
 
 @dataclass(frozen=True)

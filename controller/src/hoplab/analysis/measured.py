@@ -6,6 +6,8 @@ from dataclasses import replace
 from hoplab.analysis.metering import above_idle, metered
 from hoplab.analysis.reports import NodeReport
 from hoplab.analysis.timing import breakdown
+from hoplab.experiment.experiment import Point
+from hoplab.experiment.profiles import built_in
 from hoplab.kinds.measurements.base import Measurement
 from hoplab.kinds.measurements.path import Path
 from hoplab.model.device import Device
@@ -14,8 +16,6 @@ from hoplab.model.results.trial import MeasurementResult
 from hoplab.model.statistics import fairness
 from hoplab.plan.layout import Script
 from hoplab.plan.paths import paths_of
-from hoplab.spec.experiment import Point
-from hoplab.spec.profiles import built_in
 
 Reports = Mapping[str, NodeReport]
 Measured = tuple[MeasurementResult, list[str]]

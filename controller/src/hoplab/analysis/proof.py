@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from hoplab.analysis.radio import cell_faults
 from hoplab.analysis.reports import NodeReport
+from hoplab.experiment.experiment import Point
 from hoplab.model.results.proof import Fault, Proof, ProvenPath, TopologyResult
 from hoplab.model.topology import Topology
 from hoplab.plan.layout import Script
-from hoplab.spec.experiment import Point
 
 
 def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyResult:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from statistics import fmean
 
 from hoplab.analysis.reports import NodeReport
+from hoplab.experiment.experiment import Point
 from hoplab.kinds.radios import Radio
 from hoplab.model.results.environment import LinkUse, RadioResult, RoutingResult
 from hoplab.model.results.proof import Fault
 from hoplab.model.wire.sensed import Cell, StationUse, WifiUse
 from hoplab.plan.layout import Script
 from hoplab.plan.radios import bluetooth_pairs
-from hoplab.spec.experiment import Point
 
 Reports = Mapping[str, NodeReport]
 

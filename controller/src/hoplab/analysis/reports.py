@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from hoplab.experiment.plan import Plan
 from hoplab.kinds.measurements.base import Evidence
 from hoplab.model.wire.counters import Claim, Counters
 from hoplab.model.wire.results import Batch, Sample, StepReport, TrialEnd
 from hoplab.model.wire.sensed import Surroundings
-from hoplab.spec.plan import Plan
 
 _SAMPLES_IN_MEMORY = 110_000
 

@@ -6,6 +6,8 @@ from statistics import fmean
 from typing import Any
 
 from hoplab.analysis.intervals import estimate, estimate_level, is_narrow
+from hoplab.experiment.expect import LEAST_REPEATS_BEFORE_STOPPING, Expectation, Selector, matches
+from hoplab.experiment.experiment import Experiment
 from hoplab.kinds.measurements.base import Column, Measurement
 from hoplab.model.problems import describe
 from hoplab.model.results.run import RunResult
@@ -13,8 +15,6 @@ from hoplab.model.results.summary import Estimate, ExpectationResult, FigureSumm
 from hoplab.model.results.trial import Outcome
 from hoplab.model.results.versions import ANALYSIS
 from hoplab.model.section import fold
-from hoplab.spec.expect import LEAST_REPEATS_BEFORE_STOPPING, Expectation, Selector, matches
-from hoplab.spec.experiment import Experiment
 
 Series = dict[int, float]
 """By repetition."""

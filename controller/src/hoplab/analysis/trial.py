@@ -13,6 +13,8 @@ from hoplab.analysis.metering import doubts
 from hoplab.analysis.proof import describe_faults, judge_topology
 from hoplab.analysis.radio import radio_result, routing_result
 from hoplab.analysis.reports import Filed, NodeReport
+from hoplab.experiment.experiment import Experiment, Point
+from hoplab.experiment.plan import Plan
 from hoplab.kinds.protocols.settlement.books import Books
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally
@@ -20,8 +22,6 @@ from hoplab.model.results.trial import Outcome, OutputFile, Status
 from hoplab.model.results.versions import ANALYSIS
 from hoplab.plan.layout import Script
 from hoplab.plan.setting import as_forwarded
-from hoplab.spec.experiment import Experiment, Point
-from hoplab.spec.plan import Plan
 
 
 @dataclass(frozen=True)

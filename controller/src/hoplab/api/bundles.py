@@ -17,10 +17,10 @@ from hoplab.api.context import Body, Controller, Experimenter, Parts
 from hoplab.api.runs import RunId, enqueue
 from hoplab.bundle.verify import open_verified
 from hoplab.errors import BadInput, Conflict, HoplabError
+from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import UNFINISHED, Player, RunProgress
 from hoplab.schedule.facts import Priority
 from hoplab.schedule.matching import recast
-from hoplab.spec.experiment import Experiment
 from hoplab.store import bundles, history, queue
 
 router = APIRouter(tags=["runs"])

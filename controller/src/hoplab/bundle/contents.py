@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
+from hoplab.experiment.plan import Plan
 from hoplab.model.results.run import RunResult
 from hoplab.model.wire.base import Signed
-from hoplab.spec.plan import Plan
 
 RESULT, SOURCE = "result.json", "experiment.yaml"
 PLANS = TypeAdapter(dict[str, Plan])

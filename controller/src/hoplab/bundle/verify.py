@@ -16,14 +16,14 @@ from hoplab.bundle.archive import Archive, Manifest, Unreadable
 from hoplab.bundle.contents import Contents
 from hoplab.bundle.figures import Correction, compare
 from hoplab.errors import HoplabError
+from hoplab.experiment.experiment import Experiment, Trial
+from hoplab.experiment.plan import Plan
 from hoplab.model.results.base import Result
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import TrialResult, analysis_of
 from hoplab.model.results.versions import ANALYSIS
 from hoplab.model.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, Signed, Sitting
 from hoplab.model.wire.results import Batch
-from hoplab.spec.experiment import Experiment, Trial
-from hoplab.spec.plan import Plan
 from hoplab.util.signatures import is_signed
 
 Value = TypeVar("Value")

@@ -53,7 +53,7 @@ def profile(
     Without -o it goes to stdout. On the one-machine lab, a virtual node stands in.
     """
     from hoplab.analysis.profile import profile_of
-    from hoplab.spec.write import as_yaml
+    from hoplab.experiment.write import as_yaml
 
     local = local or not controller
     if run and is_file(run):
@@ -107,10 +107,10 @@ def advise(
     """Rank schemes for a device with the papers' models, and write an experiment to check it."""
     from hoplab.advice import checks, rankings
     from hoplab.advice.question import Question
+    from hoplab.experiment.file import start_of
+    from hoplab.experiment.profiles import read_profile
+    from hoplab.experiment.write import as_yaml
     from hoplab.report.advice import print_advice
-    from hoplab.spec.file import start_of
-    from hoplab.spec.profiles import read_profile
-    from hoplab.spec.write import as_yaml
 
     if (senders or 0) > group or traffic != traffic:
         raise BadInput("--senders cannot be more than --group, and --traffic must be a number.")

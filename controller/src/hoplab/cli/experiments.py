@@ -31,9 +31,9 @@ def init(
     ] = "first",
 ) -> None:
     """Write a commented experiment to start from."""
+    from hoplab.experiment.file import read
     from hoplab.model.problems import quoted, suggest
     from hoplab.model.section import fold
-    from hoplab.spec.file import read
 
     examples = {path.stem: path for path in sorted(_EXAMPLES.glob("*.yaml"))}
     if not (original := examples.get(fold(example))):
@@ -62,9 +62,9 @@ def plan(
     controller: ControllerUrl = None,
 ) -> None:
     """Show an experiment's trials, nodes, rules and duration, without running it."""
+    from hoplab.experiment.file import read
     from hoplab.report.preview import print_preview
     from hoplab.schedule.preview import Preview, preview
-    from hoplab.spec.file import read
 
     source, files, experiment = read(file, settings or ())
     if local or not controller:
@@ -85,7 +85,7 @@ def validate(
     settings: Settings = None,
 ) -> None:
     """Check experiment files, and list every mistake."""
-    from hoplab.spec.file import read
+    from hoplab.experiment.file import read
 
     all_valid = True
     for file in files:
@@ -105,6 +105,6 @@ def validate(
 
 def schema() -> None:
     """Print the JSON Schema of experiment files, for editors."""
-    from hoplab.spec.schema import json_schema
+    from hoplab.experiment.schema import json_schema
 
     print(json.dumps(json_schema(), indent=2))

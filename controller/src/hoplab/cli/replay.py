@@ -33,10 +33,10 @@ def replay(
     key-establishment-energy. A bundle is imported first.
     """
     from hoplab import study
+    from hoplab.experiment.experiment import Experiment
+    from hoplab.experiment.load import load
     from hoplab.model.problems import suggest
     from hoplab.model.section import fold
-    from hoplab.spec.experiment import Experiment
-    from hoplab.spec.load import load
 
     local = local or not controller
     if short and full:

@@ -24,8 +24,8 @@ from hoplab.errors import BadInput, HoplabError
 
 if TYPE_CHECKING:
     from hoplab.client import Client
+    from hoplab.experiment.experiment import Experiment
     from hoplab.model.results.run import RunResult
-    from hoplab.spec.experiment import Experiment
 
 _OUTAGE_SECONDS = 120
 
@@ -46,7 +46,7 @@ def run(
 
     local = local or not controller
     with head_start() if local else contextlib.nullcontext():
-        from hoplab.spec.file import read
+        from hoplab.experiment.file import read
 
         source, files, experiment = read(file, settings or ())
         conduct(
@@ -89,8 +89,8 @@ def conduct(
 
 def run_made_up(written: Mapping[str, object], controller: str | None) -> "RunResult":
     """Runs an experiment that a verb has made from its options."""
+    from hoplab.experiment.load import load
     from hoplab.model.problems import InvalidExperiment
-    from hoplab.spec.load import load
 
     source = json.dumps(written, ensure_ascii=False)
     try:

@@ -20,7 +20,7 @@ from hoplab.lab.folder import Folder
 from hoplab.util.files import home
 
 if TYPE_CHECKING:
-    from hoplab.spec.experiment import Experiment
+    from hoplab.experiment.experiment import Experiment
 
 CONTROL_SOCKET = "control.sock"
 _ATTEMPTS = 10

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from hoplab.experiment.experiment import Point
 from hoplab.model.device import Device
 from hoplab.model.medium import Medium, Quality
 from hoplab.plan.layout import PATH_PORT, TIMELINE_PORT
-from hoplab.spec.experiment import Point
 
 _LARGEST_WINDOW = 1023
 _IN_MICROSECONDS = ("wait", "slot", "preamble", "ack", "ack_gap")

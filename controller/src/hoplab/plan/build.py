@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from ipaddress import IPv4Address
 
+from hoplab.experiment.experiment import Experiment, Point, Trial
+from hoplab.experiment.plan import PacketPath, Plan
 from hoplab.kinds.measurements.path import milliseconds
 from hoplab.kinds.protocols.base import PathProtocol, SigningProtocol
 from hoplab.model.device import Device
@@ -24,8 +26,6 @@ from hoplab.plan.programs import programs_of
 from hoplab.plan.radios import leaves_controller, radios
 from hoplab.plan.setting import Setting, as_forwarded
 from hoplab.plan.steps import longest_seconds, paths_in, reassembly_seconds, steps
-from hoplab.spec.experiment import Experiment, Point, Trial
-from hoplab.spec.plan import PacketPath, Plan
 from hoplab.util.seeded_random import draw
 
 _CERTIFICATE_MARGIN_SECONDS = 300

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from hoplab.errors import HoplabError
+from hoplab.experiment.experiment import Point
 from hoplab.kinds.measurements.base import Phase
 from hoplab.model.wire.network import Babel, Neighbour, Network, Route
 from hoplab.plan import layout
 from hoplab.plan.radios import adapters
 from hoplab.plan.setting import Setting
-from hoplab.spec.experiment import Point
 
 _BLUETOOTH_MTU = 1500
 

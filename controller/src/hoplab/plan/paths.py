@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from hoplab.experiment.experiment import Point
 from hoplab.kinds.measurements.base import Measurement
 from hoplab.kinds.measurements.path import SEGMENT, Hop, Load, Path
 from hoplab.kinds.protocols.base import PathProtocol
 from hoplab.model.device import Device
 from hoplab.model.medium import Medium
 from hoplab.model.units import SECOND
-from hoplab.spec.experiment import Point
 
 _PATH_HEADERS = 100
 _LONGEST_SIGNATURE = {"rsa": 512, "ml": 3309}

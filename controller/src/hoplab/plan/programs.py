@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from ipaddress import IPv4Address
 
+from hoplab.experiment.experiment import Trial
 from hoplab.model.programs import Program, Service, Setup
 from hoplab.model.wire.programs import Chore, Programs
 from hoplab.plan.setting import Setting
-from hoplab.spec.experiment import Trial
 from hoplab.util.seeded_random import draw
 
 

@@ -3,10 +3,10 @@
 from collections import Counter
 
 from hoplab.errors import HoplabError
+from hoplab.experiment.experiment import Point
 from hoplab.kinds.radios import Radio
 from hoplab.model.wire.plan import NewCell, PanLink, Radios, Wifi
 from hoplab.plan.setting import Setting
-from hoplab.spec.experiment import Point
 from hoplab.util.seeded_random import draw
 
 

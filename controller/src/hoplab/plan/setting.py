@@ -6,13 +6,13 @@ from functools import cached_property
 from ipaddress import IPv4Address
 
 from hoplab.errors import HoplabError
+from hoplab.experiment.experiment import Metering, Point
 from hoplab.kinds.protocols.passthrough import Pass
 from hoplab.model.device import Device
 from hoplab.model.wire.base import Signed
 from hoplab.model.wire.messages import Ready
 from hoplab.model.wire.plan import Certificate
 from hoplab.plan import layout
-from hoplab.spec.experiment import Metering, Point
 
 _LEAST_IDLE_MS = 2_000
 _IDLE_READINGS = 5

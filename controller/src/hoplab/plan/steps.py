@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from hoplab.experiment.experiment import Point, Trial
+from hoplab.experiment.plan import Step
 from hoplab.kinds.measurements.base import Site
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
 from hoplab.model.units import SECOND
@@ -14,8 +16,6 @@ from hoplab.plan.network import networks
 from hoplab.plan.paths import air_round_trip, paths_of
 from hoplab.plan.radios import adapters
 from hoplab.plan.setting import Setting
-from hoplab.spec.experiment import Point, Trial
-from hoplab.spec.plan import Step
 from hoplab.util.seeded_random import draw
 
 _PROOF_PATIENCE_MS = 2_000

@@ -9,10 +9,10 @@ from typing import IO, Any
 from hoplab.analysis.flat import figures_of_measurement, figures_of_trial
 from hoplab.bundle.contents import Contents
 from hoplab.bundle.samples import every_sample
+from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import describe
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import TrialResult
-from hoplab.spec.experiment import Experiment
 
 Row = dict[str, Any]
 Rows = Callable[[], Iterator[Row]]

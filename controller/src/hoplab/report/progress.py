@@ -14,10 +14,10 @@ from rich.progress import (
 from rich.table import Column
 
 from hoplab.errors import printable
+from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import describe_params
 from hoplab.model.results.run import RunProgress
 from hoplab.report.terminal import console
-from hoplab.spec.experiment import Experiment
 
 
 class ProgressDisplay:

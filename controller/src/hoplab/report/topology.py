@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hoplab.analysis.digest import link_states
+from hoplab.experiment.experiment import Point
 from hoplab.model.results.proof import Proof
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.topology import Topology
-from hoplab.spec.experiment import Point
 
 MOST_SHOWN = 4
 _LARGEST_GRID = 12

@@ -7,8 +7,8 @@ from pathlib import Path
 from hoplab.analysis.leavings import files_of
 from hoplab.bundle.contents import SOURCE, Contents
 from hoplab.errors import BadInput, printable
+from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import quoted
-from hoplab.spec.experiment import Experiment
 
 
 def _write(folder: Path, name: str, data: bytes) -> Path:

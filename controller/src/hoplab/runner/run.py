@@ -14,6 +14,8 @@ from hoplab.analysis.host import SATURATED, is_saturated
 from hoplab.analysis.summary import Figures
 from hoplab.analysis.trial import judge, verdict, witnesses_of
 from hoplab.errors import HoplabError
+from hoplab.experiment.experiment import Experiment, Point, Trial
+from hoplab.experiment.plan import Plan
 from hoplab.model.results.trial import Outcome, Status, TrialHead, TrialResult
 from hoplab.plan.air import air_settings, needs_air
 from hoplab.plan.build import build_plans, schemes_for
@@ -24,8 +26,6 @@ from hoplab.runner.air import OpenAir, TrialAir
 from hoplab.runner.crew import Crew, Interrupted
 from hoplab.runner.station import Station
 from hoplab.schedule.needs import needs_of
-from hoplab.spec.experiment import Experiment, Point, Trial
-from hoplab.spec.plan import Plan
 from hoplab.store import batches, digests, nodes, queue, trials
 from hoplab.store.database import OUTAGE, Database
 from hoplab.store.leader import Deposed

@@ -2,10 +2,10 @@
 
 import time
 
+from hoplab.experiment.experiment import Trial
 from hoplab.model.wire.messages import Served, Visit
 from hoplab.plan.build import issue_certificate
 from hoplab.plan.setting import Setting
-from hoplab.spec.experiment import Trial
 
 
 class Station:

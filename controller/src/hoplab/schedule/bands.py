@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from hoplab.experiment.experiment import Experiment
 from hoplab.kinds.radios import Radio
 from hoplab.plan.radios import bluetooth_pairs, wifi_roles
-from hoplab.spec.experiment import Experiment
 
 
 class Band(NamedTuple):

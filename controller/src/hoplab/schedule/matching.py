@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from hoplab.experiment.experiment import NodeChoice
 from hoplab.model.results.run import Player
 from hoplab.model.section import fold
 from hoplab.schedule.facts import Candidate, Request, Wish, folded, natural_order
 from hoplab.schedule.needs import OF_REAL_NODES, PASSING
-from hoplab.spec.experiment import NodeChoice
 
 Cast = dict[str, Candidate]
 

@@ -1,9 +1,9 @@
 """What an experiment needs: abilities of each role's node, and time."""
 
+from hoplab.experiment.experiment import Experiment, Point
 from hoplab.model.units import SECOND
 from hoplab.plan.paths import paths_of
 from hoplab.plan.radios import bluetooth_pairs, wifi_roles
-from hoplab.spec.experiment import Experiment, Point
 
 PASSING = frozenset({"mains", "battery", "radios-on", "radios-off"})
 """States that can change while an agent runs."""

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hoplab.experiment.experiment import Experiment, Point
 from hoplab.kinds.measurements.command import Command
 from hoplab.model.results.base import Result
 from hoplab.plan import layout
 from hoplab.schedule.needs import expected_seconds, needs_of
-from hoplab.spec.experiment import Experiment, Point
 
 _VIRTUAL_SECONDS_PER_TRIAL = 0.25
 

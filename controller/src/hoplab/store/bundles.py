@@ -12,13 +12,13 @@ from hoplab.access import Caller
 from hoplab.bundle.archive import pack
 from hoplab.bundle.contents import PLANS, Contents, batches_part
 from hoplab.errors import Conflict
+from hoplab.experiment.experiment import Experiment
+from hoplab.experiment.plan import Plan
 from hoplab.kinds.measurements.probing.call import Call
 from hoplab.model.results.run import UNFINISHED, RunSummary
 from hoplab.model.results.trial import Outcome, TrialHead
 from hoplab.model.wire import results
 from hoplab.schedule.needs import needs_of
-from hoplab.spec.experiment import Experiment
-from hoplab.spec.plan import Plan
 from hoplab.store import audit, batches, history
 from hoplab.store.database import Database
 from hoplab.store.tables import Run, Trial

@@ -9,9 +9,9 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from hoplab.analysis.digest import Rows, run_rows, trial_rows
+from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import UNFINISHED
 from hoplab.model.results.trial import TrialResult
-from hoplab.spec.experiment import Experiment
 from hoplab.store import history
 from hoplab.store.tables import Digest, Run
 

@@ -13,6 +13,7 @@ from hoplab import study
 from hoplab.analysis.compare import compare_runs
 from hoplab.analysis.summary import concluded
 from hoplab.errors import BadInput, NotFound
+from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import quoted
 from hoplab.model.results.run import (
     Player,
@@ -23,7 +24,6 @@ from hoplab.model.results.run import (
     StoredSample,
 )
 from hoplab.model.results.trial import TrialHead, TrialResult, analysis_of
-from hoplab.spec.experiment import Experiment
 from hoplab.store.tables import Batch, Run, RunNode, Sample, SetAside, Trial
 
 _NEWEST_FIRST = (Run.created_at.desc(), Run.id)

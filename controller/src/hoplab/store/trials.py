@@ -8,10 +8,10 @@ from pydantic_core import to_json
 from sqlalchemy import JSON, ColumnElement, Text, cast, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
+from hoplab.experiment import experiment
+from hoplab.experiment.plan import Plan
 from hoplab.model.results.trial import Outcome, TrialHead
 from hoplab.model.wire.base import Sitting
-from hoplab.spec import experiment
-from hoplab.spec.plan import Plan
 from hoplab.store.database import Database
 from hoplab.store.tables import Run, Trial
 

@@ -13,10 +13,10 @@ from ruamel.yaml import YAML
 
 from hoplab.analysis.intervals import estimate
 from hoplab.analysis.summary import Figures, Series, paired
+from hoplab.experiment.expect import Selector, matches
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import Comparison
 from hoplab.model.section import Section
-from hoplab.spec.expect import Selector, matches
 
 TOLERANCE = 0.10
 Form = Literal["short", "usual", "full"]

@@ -10,8 +10,8 @@ from hoplab import study
 from hoplab.api import experiments, runs
 from hoplab.api.context import Experimenter, Parts
 from hoplab.errors import BadInput, NotFound
+from hoplab.experiment.decode import decode
 from hoplab.model.problems import InvalidExperiment, quoted, suggest
-from hoplab.spec.decode import decode
 from hoplab.store import history
 from hoplab.web.pages import Form, go_to, page
 

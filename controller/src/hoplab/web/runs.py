@@ -11,11 +11,11 @@ from hoplab.analysis.summary import labels, look_up
 from hoplab.api import bundles, runs
 from hoplab.api.context import Controller, Experimenter, Parts
 from hoplab.api.runs import RunId
+from hoplab.experiment.experiment import Experiment, Point
 from hoplab.model.results.run import UNFINISHED, RunProgress
 from hoplab.model.results.trial import TrialResult
 from hoplab.report.sheets import scaled
 from hoplab.report.topology import drawing, proof_view
-from hoplab.spec.experiment import Experiment, Point
 from hoplab.store import history
 from hoplab.store.database import Database
 from hoplab.web.charts import HEIGHT, MOST_ROLES, WIDTH, charts

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hoplab.analysis.summary import Figures, distinctions
+from hoplab.experiment.experiment import Point
 from hoplab.kinds.measurements.base import Between, Column, Measurement
 from hoplab.model.problems import describe
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import MeasurementResult, TrialResult
 from hoplab.model.statistics import SPREAD
 from hoplab.report.figures import settled_params
-from hoplab.spec.experiment import Point
 
 
 @dataclass(frozen=True, eq=False)

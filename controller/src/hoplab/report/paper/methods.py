@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from hoplab.analysis.circumstances import of_result
+from hoplab.experiment.experiment import Point
 from hoplab.model.problems import describe
 from hoplab.model.programs import Program
 from hoplab.report.paper.cases import Sweep
 from hoplab.report.remarks import energy_models
 from hoplab.report.site import describe_radio
-from hoplab.spec.experiment import Point
 
 _MOST_LISTED = 6
 _CONVERGING = {

@@ -8,10 +8,10 @@ from itertools import combinations
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+from hoplab.experiment.decode import decode
+from hoplab.experiment.profiles import ReadFile
 from hoplab.model.problems import InvalidExperiment, quoted
 from hoplab.model.topology import Geometric, Topology
-from hoplab.spec.decode import decode
-from hoplab.spec.profiles import ReadFile
 from hoplab.util.seeded_random import draw
 
 _MOST_DRAWS = 200

@@ -4,20 +4,20 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 
+from hoplab.experiment import tree
+from hoplab.experiment.checker import Checker
+from hoplab.experiment.decode import decode
+from hoplab.experiment.experiment import Metering, NodeChoice, Point
+from hoplab.experiment.tree import Node
 from hoplab.model.device import Device, Emulate
 from hoplab.model.problems import InvalidExperiment, quoted, suggest
 from hoplab.model.section import fold
 from hoplab.model.units import POWER
-from hoplab.spec import tree
-from hoplab.spec.checker import Checker
-from hoplab.spec.decode import decode
-from hoplab.spec.experiment import Metering, NodeChoice, Point
-from hoplab.spec.tree import Node
 
 ReadFile = Callable[[str], bytes]
 """Gives a file that an experiment names, or raises OSError."""
 
-_FOLDER = files("hoplab") / "devices"
+_FOLDER = files("hoplab.experiment") / "devices"
 
 
 def built_in_names() -> list[str]:

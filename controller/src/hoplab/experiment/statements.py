@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from hoplab.experiment.checker import Checker
+from hoplab.experiment.expect import Expectation, Selector, matches
+from hoplab.experiment.experiment import Experiment
+from hoplab.experiment.tree import Node
 from hoplab.model.problems import Path, quoted, suggest
-from hoplab.spec.checker import Checker
-from hoplab.spec.expect import Expectation, Selector, matches
-from hoplab.spec.experiment import Experiment
-from hoplab.spec.tree import Node
 
 
 def check_statements(root: Node, experiment: Experiment, checker: Checker) -> None:

@@ -5,21 +5,21 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hoplab.experiment import tree
+from hoplab.experiment.attachments import shipped_files
+from hoplab.experiment.checker import Checker
+from hoplab.experiment.decode import decode
+from hoplab.experiment.experiment import Experiment, Header, NodeChoice, Point
+from hoplab.experiment.graphs import read_graph
+from hoplab.experiment.overrides import overridden
+from hoplab.experiment.points import expand
+from hoplab.experiment.profiles import ReadFile, devices_of, energy_profile_of
+from hoplab.experiment.statements import check_statements
+from hoplab.experiment.sweep import Sweep
+from hoplab.experiment.tree import Node
 from hoplab.model import limits
 from hoplab.model.problems import InvalidExperiment, Path, quoted
 from hoplab.model.section import check_name, fold
-from hoplab.spec import tree
-from hoplab.spec.checker import Checker
-from hoplab.spec.decode import decode
-from hoplab.spec.experiment import Experiment, Header, NodeChoice, Point
-from hoplab.spec.graphs import read_graph
-from hoplab.spec.overrides import overridden
-from hoplab.spec.points import expand
-from hoplab.spec.profiles import ReadFile, devices_of, energy_profile_of
-from hoplab.spec.shipped import shipped_files
-from hoplab.spec.statements import check_statements
-from hoplab.spec.sweep import Sweep
-from hoplab.spec.tree import Node
 
 KEYS = [
     "name",

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hoplab.errors import BadInput
+from hoplab.experiment import tree
+from hoplab.experiment.tree import Node
 from hoplab.model.problems import OF_THE_COMMAND, InvalidExperiment, quoted
-from hoplab.spec import tree
-from hoplab.spec.tree import Node
 
 
 def _unplaced(node: Node) -> Node:

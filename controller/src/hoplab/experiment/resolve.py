@@ -3,16 +3,16 @@ without the graph's file."""
 
 from collections.abc import Iterator, Sequence
 
+from hoplab.experiment.checker import Checker
+from hoplab.experiment.graphs import geometric_links, read_graph
+from hoplab.experiment.parts import Drawn
+from hoplab.experiment.profiles import ReadFile
+from hoplab.experiment.tree import Node
 from hoplab.kinds.measurements.base import Measurement
 from hoplab.model import limits
 from hoplab.model.problems import quoted
 from hoplab.model.section import fold
 from hoplab.model.topology import Topology
-from hoplab.spec.checker import Checker
-from hoplab.spec.graphs import geometric_links, read_graph
-from hoplab.spec.parts import Drawn
-from hoplab.spec.profiles import ReadFile
-from hoplab.spec.tree import Node
 
 Placed = list[tuple[int, Measurement]]
 """Each with the place in the file's list that it came from."""

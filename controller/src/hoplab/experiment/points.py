@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from hoplab.experiment.checker import Checker
+from hoplab.experiment.cross_checks import check_routes, check_together
+from hoplab.experiment.experiment import Point
+from hoplab.experiment.parts import Drawn, readers
+from hoplab.experiment.profiles import ReadFile
+from hoplab.experiment.resolve import Resolver
+from hoplab.experiment.sweep import Choice, Sweep, references
+from hoplab.experiment.tree import Node, typed
 from hoplab.model import limits
 from hoplab.model.problems import Path
 from hoplab.model.section import Section, fold
-from hoplab.spec.checker import Checker
-from hoplab.spec.coherence import check_routes, check_together
-from hoplab.spec.experiment import Point
-from hoplab.spec.parts import Drawn, readers
-from hoplab.spec.profiles import ReadFile
-from hoplab.spec.resolve import Resolver
-from hoplab.spec.sweep import Choice, Sweep, references
-from hoplab.spec.tree import Node, typed
 
 Value = TypeVar("Value")
 

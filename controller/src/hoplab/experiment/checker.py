@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from hoplab.experiment.tree import Node
 from hoplab.model import limits
 from hoplab.model.problems import InvalidExperiment, Path, Problem, closest, quoted, suggest
 from hoplab.model.section import Section, fold
-from hoplab.spec.tree import Node
 
 Model = TypeVar("Model", bound=Section)
 

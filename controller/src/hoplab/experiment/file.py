@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hoplab.errors import BadInput, printable
+from hoplab.experiment import tree
+from hoplab.experiment.decode import decode
+from hoplab.experiment.experiment import Experiment
+from hoplab.experiment.load import load
+from hoplab.experiment.overrides import overridden
+from hoplab.experiment.write import as_yaml
 from hoplab.model import limits
-from hoplab.spec import tree
-from hoplab.spec.decode import decode
-from hoplab.spec.experiment import Experiment
-from hoplab.spec.load import load
-from hoplab.spec.overrides import overridden
-from hoplab.spec.write import as_yaml
 
 
 def start_of(path: Path, limit: int = limits.FILE_BYTES) -> bytes:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from hoplab.experiment.checker import Checker
+from hoplab.experiment.experiment import Point
+from hoplab.experiment.misbehave import idle_cheats
+from hoplab.experiment.resolve import Placed
+from hoplab.experiment.tree import Node
 from hoplab.kinds.measurements.base import Overlapping
 from hoplab.kinds.measurements.probing.timeline import Timeline
 from hoplab.kinds.radios import Radio
 from hoplab.model import limits
 from hoplab.model.topology import Topology
-from hoplab.spec.checker import Checker
-from hoplab.spec.experiment import Point
-from hoplab.spec.misbehave import idle_cheats
-from hoplab.spec.resolve import Placed
-from hoplab.spec.tree import Node
 
 
 def check_together(

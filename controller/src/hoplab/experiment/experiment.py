@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from hoplab.errors import BadInput
+from hoplab.experiment.expect import Expectation, Until, matches
+from hoplab.experiment.misbehave import Cheats
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Measurement, Phase
 from hoplab.kinds.measurements.command import Command
@@ -26,8 +28,6 @@ from hoplab.model.section import Name, Section, Text, fold, rarely
 from hoplab.model.topology import Seed, Topology
 from hoplab.model.units import DURATION, Nanoseconds
 from hoplab.model.wire.base import Bytes
-from hoplab.spec.expect import Expectation, Until, matches
-from hoplab.spec.misbehave import Cheats
 from hoplab.util.registry import tagged_union
 
 if TYPE_CHECKING:

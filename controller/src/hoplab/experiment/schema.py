@@ -4,6 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from hoplab.experiment.experiment import AnyMeasurement, AnyProtocol, Header, NodeChoice
+from hoplab.experiment.misbehave import Cheats
+from hoplab.experiment.pairs import Pairs
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Flow
 from hoplab.kinds.protocols import PROTOCOLS
@@ -15,9 +18,6 @@ from hoplab.model.medium import PRESETS, Medium
 from hoplab.model.programs import Service, Setup
 from hoplab.model.section import Name, SomeRoles
 from hoplab.model.topology import Topology
-from hoplab.spec.experiment import AnyMeasurement, AnyProtocol, Header, NodeChoice
-from hoplab.spec.misbehave import Cheats
-from hoplab.spec.pairs import Pairs
 
 _NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until", "Metering")
 _BY_WORD = {"medium": list(PRESETS), "radio": list(RADIOS), "routing": list(ROUTINGS)}

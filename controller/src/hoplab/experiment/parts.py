@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from hoplab.experiment.checker import Checker
+from hoplab.experiment.misbehave import Cheats
+from hoplab.experiment.pairs import Pairs
+from hoplab.experiment.tree import Node
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Flow, Measurement
 from hoplab.kinds.protocols import PROTOCOLS
@@ -17,10 +21,6 @@ from hoplab.model.problems import Path
 from hoplab.model.programs import Service, Setup
 from hoplab.model.section import Section, fold
 from hoplab.model.topology import Topology
-from hoplab.spec.checker import Checker
-from hoplab.spec.misbehave import Cheats
-from hoplab.spec.pairs import Pairs
-from hoplab.spec.tree import Node
 
 Reader = Callable[[Node, Path], Any]
 """Gives None once it has reported a mistake."""

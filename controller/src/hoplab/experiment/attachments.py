@@ -4,11 +4,11 @@ import codecs
 from pathlib import PurePosixPath
 
 from hoplab.errors import printable
+from hoplab.experiment.checker import Checker
+from hoplab.experiment.profiles import ReadFile
+from hoplab.experiment.tree import Node
 from hoplab.model import limits
 from hoplab.model.problems import quoted
-from hoplab.spec.checker import Checker
-from hoplab.spec.profiles import ReadFile
-from hoplab.spec.tree import Node
 
 _OUTPUT = "out"
 

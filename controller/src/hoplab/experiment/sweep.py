@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 
+from hoplab.experiment.checker import Checker
+from hoplab.experiment.tree import Node
 from hoplab.model import limits
 from hoplab.model.problems import Path, quoted, suggest
 from hoplab.model.programs import ADDRESS_PREFIX
 from hoplab.model.section import check_name, fold
-from hoplab.spec.checker import Checker
-from hoplab.spec.tree import Node
 
 Choice = dict[str, Node]
 """One value for each variable."""
