@@ -14,7 +14,7 @@ COPY controller/src /src/controller/src
 COPY experiments /src/experiments
 COPY dashboards /src/dashboards
 # A checkout on Windows has text files in place of these links.
-RUN ln -sfn /src/experiments /src/controller/src/hoplab/study/experiments \
+RUN ln -sfn /src/experiments /src/controller/src/hoplab/studies/experiments \
     && ln -sfn /src/dashboards /src/controller/src/hoplab/lab/dashboards \
     && pip install --quiet --no-deps --no-build-isolation /src \
     && mv /src/experiments /experiments && rm -r /src

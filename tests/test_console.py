@@ -10,7 +10,7 @@ import psycopg
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from hoplab import study
+from hoplab.studies import replay
 from tests.harness import ODD_NAME, rtt
 from tests.watched import MANY_RUNS
 
@@ -123,7 +123,7 @@ def test_the_editor_shows_mistakes_at_their_line_and_keeps_a_draft(page, tmp_pat
     tab_to(page, "New run")
     page.keyboard.press("Enter")
     expect(page.locator("#verdict")).to_have_text("Valid: 6 trials")
-    text = study.shipped()["scp-chain"].replace("to: d, size", "to: <e>, size")
+    text = replay.shipped()["scp-chain"].replace("to: d, size", "to: <e>, size")
     page.locator("#source").fill(text)
     expect(page.locator("#lines .wrong")).to_have_text("7")
     expect(page.locator("#problems")).to_contain_text('no role "<e>"')
@@ -139,10 +139,10 @@ def test_the_editor_shows_mistakes_at_their_line_and_keeps_a_draft(page, tmp_pat
         expect(page.locator("#source")).to_have_value(text)
 
     (file := tmp_path / "saved.yaml").write_text(
-        study.shipped()["cheating-relay"], "utf-16", newline="\r\n"
+        replay.shipped()["cheating-relay"], "utf-16", newline="\r\n"
     )
     page.locator("#file").set_input_files(file)
-    expect(page.locator("#source")).to_have_value(study.shipped()["cheating-relay"])
+    expect(page.locator("#source")).to_have_value(replay.shipped()["cheating-relay"])
 
 
 def test_a_run_is_started_watched_and_cancelled(page, watched):

@@ -16,7 +16,7 @@ import yaml
 from psycopg.rows import dict_row
 
 from dashboards import source
-from hoplab import study
+from hoplab.studies import replay
 from tests.harness import ODD_NAME, eventually, flow, rtt
 
 FOLDER = Path(__file__).parents[1] / "dashboards"
@@ -86,7 +86,7 @@ def runs(watched, grafana):
     port = watched.grafana_start()[1]["GF_SERVER_HTTP_PORT"]
     assert f"Grafana: http://127.0.0.1:{port}/d/hoplab-live?var-run={live}\n" in done.stderr
 
-    short = yaml.safe_load(study.source("scp-four-pda", "short", native=True))
+    short = yaml.safe_load(replay.source("scp-four-pda", "short", native=True))
     short |= {"repeat": 1, "measure": [rtt(5, "20ms")]}
     body = {"source": json.dumps(short), "study": "scp-four-pda", "virtual": True}
     paper = lab.api.post("/api/v1/runs", json=body).json()["id"]

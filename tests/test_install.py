@@ -61,7 +61,7 @@ def test_an_install_has_the_agent_and_all_data(source, tmp_path):
     [package] = environment.glob("lib/*/site-packages/hoplab")
     own = ROOT / "controller/src/hoplab"
     wanted = [p.relative_to(own) for p in own.rglob("*.*") if "__pycache__" not in p.parts]
-    for name, link in {"experiments": "study", "dashboards": "lab"}.items():
+    for name, link in {"experiments": "studies", "dashboards": "lab"}.items():
         data = [
             p for p in (ROOT / name).rglob("*.*") if not {"source", "__pycache__"} & set(p.parts)
         ]

@@ -2,13 +2,13 @@
 
 import pytest
 
-from hoplab import study
 from hoplab.analysis.summary import Figures
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.load import load
 from hoplab.experiment.profiles import built_in_names
 from hoplab.model.problems import InvalidExperiment
 from hoplab.plan.air import air_settings
+from hoplab.studies import replay
 
 BASE = """\
 name: x
@@ -75,13 +75,13 @@ def test_mistakes_are_named(text, complaint):
     assert complaint in str(caught.value)
 
 
-@pytest.mark.parametrize("name", study.names())
+@pytest.mark.parametrize("name", replay.names())
 @pytest.mark.parametrize("form", ["usual", "full"])
 def test_each_published_figure_picks_exactly_one_of_the_studys(name, form):
-    figures = Figures(load(study.source(name, form, native=False)), {})
-    for published in study.study(name).figures:
+    figures = Figures(load(replay.source(name, form, native=False)), {})
+    for published in replay.study(name).figures:
         picked = list(figures.picked(published))
         # A crossover is read off a curve: several measurements of one point.
         found = {point for point, _ in picked} if published.crossover else picked
         assert len(found) == 1, published.title
-    assert not load(study.source(name, form, native=True)).devices
+    assert not load(replay.source(name, form, native=True)).devices

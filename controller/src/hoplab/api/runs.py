@@ -26,7 +26,7 @@ from hoplab.model.section import one_of
 from hoplab.schedule.facts import Priority
 from hoplab.store import history, queue, retention
 from hoplab.store.batches import signed_of
-from hoplab.study import names as study_names
+from hoplab.studies.replay import names as study_names
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 

@@ -105,12 +105,12 @@ def advise(
     as_json: AsJson = False,
 ) -> None:
     """Rank schemes for a device with the papers' models, and write an experiment to check it."""
-    from hoplab.advice import checks, rankings
-    from hoplab.advice.question import Question
     from hoplab.experiment.file import start_of
     from hoplab.experiment.profiles import read_profile
     from hoplab.experiment.write import as_yaml
     from hoplab.report.advice import print_advice
+    from hoplab.studies.advice import checks, rankings
+    from hoplab.studies.advice.question import Question
 
     if (senders or 0) > group or traffic != traffic:
         raise BadInput("--senders cannot be more than --group, and --traffic must be a number.")

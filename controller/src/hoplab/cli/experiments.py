@@ -19,7 +19,7 @@ from hoplab.cli.shared import (
 )
 from hoplab.errors import BadInput
 
-_EXAMPLES = Path(__file__).parents[1] / "study" / "experiments"
+_EXAMPLES = Path(__file__).parents[1] / "studies" / "experiments"
 
 
 def init(

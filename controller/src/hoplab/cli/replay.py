@@ -32,11 +32,11 @@ def replay(
     The studies are scp-four-pda, cashnet-four-laptops, contract-signing-phones, group-keys and
     key-establishment-energy. A bundle is imported first.
     """
-    from hoplab import study
     from hoplab.experiment.experiment import Experiment
     from hoplab.experiment.load import load
     from hoplab.model.problems import suggest
     from hoplab.model.section import fold
+    from hoplab.studies import replay as study
 
     local = local or not controller
     if short and full:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from hoplab.advice.question import Advice, Option
 from hoplab.report.terminal import heading, number, print_parts, table, text
+from hoplab.studies.advice.question import Advice, Option
 
 
 def print_advice(advice: Advice) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from hoplab import study
 from hoplab.model.results.run import RunResult
 from hoplab.report import remarks
 from hoplab.report.benchmark import benchmark_tables
@@ -22,6 +21,7 @@ from hoplab.report.proof import render_proofs
 from hoplab.report.site import describe_radio
 from hoplab.report.terminal import heading, print_parts, status, text
 from hoplab.report.trial import trial_tables
+from hoplab.studies import replay
 
 _MOST_NOTES = 20
 
@@ -35,7 +35,7 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
     yield from _heading(run)
     yield ""
     yield from render_proofs(run.trials)
-    if whole and run.replay_of in study.names():
+    if whole and run.replay_of in replay.names():
         yield from paper_table(run.replay_of, run.comparison)
         yield from (text(note, "dim") for note in remarks.what_ran(run))
         yield _hint(run)
@@ -50,7 +50,7 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
             yield from interval_table(run)
             yield _hint(run)
         yield from (text(note, "dim") for note in remarks.sources(run))
-    if whole and run.replay_of and run.replay_of not in study.names():
+    if whole and run.replay_of and run.replay_of not in replay.names():
         yield from ("", heading(f"Beside the original, run {run.replay_of[:8]}"))
         yield from comparison_table(run.comparison, run.differences, ("original", "replay"))
     if files := sum(len(trial.files) for trial in run.trials):

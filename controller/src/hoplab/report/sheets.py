@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from hoplab import study
 from hoplab.analysis.units import readable
 from hoplab.model.results.summary import Comparison, Estimate
 from hoplab.report.terminal import number
+from hoplab.studies import replay
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def scaled(value: float | None, scale: float) -> str:
 
 
 def beside_paper(name: str, rows: Sequence[Comparison]) -> Sheet:
-    published = study.study(name)
+    published = replay.study(name)
     # A form leaves measurements out. Their figures are counted, and not listed.
     absent = [row for row in rows if row.value is None and not row.measured]
     rows = [row for row in rows if row not in absent]

@@ -9,7 +9,6 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, false, func, or_, select
 from sqlalchemy.orm import Session
 
-from hoplab import study
 from hoplab.analysis.compare import compare_runs
 from hoplab.analysis.summary import concluded
 from hoplab.errors import BadInput, NotFound
@@ -25,6 +24,7 @@ from hoplab.model.results.run import (
 )
 from hoplab.model.results.trial import TrialHead, TrialResult, analysis_of
 from hoplab.store.tables import Batch, Run, RunNode, Sample, SetAside, Trial
+from hoplab.studies import replay
 
 _NEWEST_FIRST = (Run.created_at.desc(), Run.id)
 
@@ -104,8 +104,8 @@ def result(session: Session, run_id: UUID) -> RunResult:
     if run.imported:
         return _measured(session, run)
     found = concluded(_measured(session, run))
-    if run.replay_of in study.names():
-        found.comparison = list(study.compare_with_paper(run.replay_of, found))
+    if run.replay_of in replay.names():
+        found.comparison = list(replay.compare_with_paper(run.replay_of, found))
     elif run.replay_of and (original := session.get(Run, UUID(run.replay_of))):
         found = found.model_copy(update=dict(compare_runs(_measured(session, original), found)))
     return found

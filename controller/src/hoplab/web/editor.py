@@ -6,13 +6,13 @@ from uuid import UUID, uuid4
 
 from fastapi import APIRouter, Request, Response
 
-from hoplab import study
 from hoplab.api import experiments, runs
 from hoplab.api.context import Experimenter, Parts
 from hoplab.errors import BadInput, NotFound
 from hoplab.experiment.decode import decode
 from hoplab.model.problems import InvalidExperiment, quoted, suggest
 from hoplab.store import history
+from hoplab.studies import replay
 from hoplab.web.pages import Form, go_to, page
 
 router = APIRouter(prefix="/new")
@@ -29,7 +29,7 @@ def _editor(request: Request, status: int, source: str, start: str, refusal: str
         request,
         "editor.html",
         status,
-        shipped=study.shipped(),
+        shipped=replay.shipped(),
         refusal=refusal,
         query=query,
         **values,
@@ -40,9 +40,9 @@ def _editor(request: Request, status: int, source: str, start: str, refusal: str
 async def editor(request: Request, parts: Parts, start: str = "", run: str = "") -> Response:
     if run:
         source = await parts.database(history.source, await parts.database(history.find, run))
-    elif not (source := study.shipped().get(start or _FIRST, "")):
+    elif not (source := replay.shipped().get(start or _FIRST, "")):
         raise NotFound(
-            f"no experiment {quoted(start)}. {suggest(start, study.shipped(), 'Shipped')}"
+            f"no experiment {quoted(start)}. {suggest(start, replay.shipped(), 'Shipped')}"
         )
     return _editor(request, 200, source, "" if run else start or _FIRST)
 
@@ -69,7 +69,7 @@ async def start(request: Request, parts: Parts, caller: Experimenter, given: For
     except ValueError:
         raise BadInput("the form has no id for the run. Load the editor again.") from None
     # A study that was left as it is gets set beside its paper.
-    name = next((name for name in study.names() if study.shipped()[name] == source), None)
+    name = next((name for name in replay.names() if replay.shipped()[name] == source), None)
     try:
         asked = runs.Submission(source=source, id=run, virtual=parts.is_one_machine, study=name)
         await runs.submit(parts, caller, asked)

@@ -4,7 +4,6 @@ import base64
 from collections.abc import Iterator
 from functools import cached_property
 
-from hoplab import study
 from hoplab.bundle.contents import Contents
 from hoplab.report import remarks
 from hoplab.report.paper import latex
@@ -21,6 +20,7 @@ from hoplab.report.paper.tables import cost_sheet, found_sheets, measurement_she
 from hoplab.report.paper.time_plots import together_plots
 from hoplab.report.sheets import Sheet, beside_paper, beside_run
 from hoplab.report.topology import MOST_SHOWN, drawing, proof_views
+from hoplab.studies import replay
 
 
 class Report:
@@ -101,7 +101,7 @@ def _comparison(sweep: Sweep) -> tuple[list[Sheet], list[Plot]]:
     if not run.comparison or not sweep.succeeded:
         return [], []
     source = sweep.source([case for cases in sweep.by_type.values() for case in cases])
-    if run.replay_of in study.names():
+    if run.replay_of in replay.names():
         names, sheet = ("paper", "replay"), beside_paper(run.replay_of, run.comparison)
     else:
         names = ("original", "replay")

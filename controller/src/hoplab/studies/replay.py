@@ -20,7 +20,7 @@ from hoplab.model.section import Section
 
 TOLERANCE = 0.10
 Form = Literal["short", "usual", "full"]
-_FOLDER = files(__name__) / "experiments"
+_FOLDER = files("hoplab.studies") / "experiments"
 
 
 class Other(Section):

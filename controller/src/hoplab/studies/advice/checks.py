@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from hoplab.advice.question import Question, Ranking
-from hoplab.advice.rankings import CONTRACT_STEPS, MOST_PARTIES
 from hoplab.errors import BadInput
+from hoplab.studies.advice.question import Question, Ranking
+from hoplab.studies.advice.rankings import CONTRACT_STEPS, MOST_PARTIES
 
 Keys = dict[str, Any]
 _COMPARED = 3

@@ -3,10 +3,10 @@
 from itertools import count, product
 from statistics import fmean
 
-from hoplab.advice.question import Advice, Option, Question, Ranking, ranked
-from hoplab.analysis.models import contracts, establishment, groups, signatures
 from hoplab.kinds.measurements.multiparty.group_key import SCHEMES, group_of
 from hoplab.model.schemes import LEVELS
+from hoplab.studies.advice.question import Advice, Option, Question, Ranking, ranked
+from hoplab.studies.formulas import contracts, establishment, groups, signatures
 
 MOST_PARTIES, CONTRACT_STEPS = 16, 10
 _MOST_RELAYS = 254

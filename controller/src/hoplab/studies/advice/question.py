@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from hoplab.analysis.models.strength import ENOUGH_TODAY, strength
 from hoplab.experiment.profiles import built_in
 from hoplab.model.device import Device, Power
 from hoplab.model.results.base import Result
+from hoplab.studies.formulas.strength import ENOUGH_TODAY, strength
 
 Topic = Literal["signatures", "group", "keys", "contract"]
 Measure = Literal["time", "bytes", "energy"]

@@ -1,0 +1,1 @@
+"""Published studies: their replay, their formulas, and advice from those."""
