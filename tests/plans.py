@@ -1,8 +1,8 @@
 """Plans for nodes that exist only as what they would report."""
 
+from hoplab.engine.plan.build import build_plans
+from hoplab.engine.plan.setting import Setting
 from hoplab.model.wire.messages import Link, Ready
-from hoplab.plan.build import build_plans
-from hoplab.plan.setting import Setting
 
 ROOT = frozenset({"relay", "filter", "tun", "iperf3"})
 

@@ -1,8 +1,8 @@
 """A bundle's run as today's analysis judges it."""
 
-from hoplab.analysis.reports import Shelf
-from hoplab.analysis.trial import judge, witnesses_of
 from hoplab.bundle.verify import open_verified
+from hoplab.engine.analysis.reports import Shelf
+from hoplab.engine.analysis.trial import judge, witnesses_of
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.trial import TrialHead, TrialResult
 from hoplab.model.results.versions import ANALYSIS

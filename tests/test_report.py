@@ -9,9 +9,9 @@ from statistics import fmean
 
 import pytest
 
-from hoplab.analysis.summary import concluded
 from hoplab.bundle.contents import Contents
 from hoplab.bundle.verify import open_verified
+from hoplab.engine.analysis.summary import concluded
 from hoplab.report.paper.document import Report
 from hoplab.report.paper.draw import draw
 from tests.harness import ODD_NAME, rtt

@@ -1,6 +1,6 @@
 import pytest
 
-from hoplab.analysis.trial import Witness, judge, verdict
+from hoplab.engine.analysis.trial import Witness, judge, verdict
 from hoplab.experiment.load import load
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Evidence

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hoplab.analysis.intervals import estimate, estimate_level
-from hoplab.analysis.summary import Figures, labels, look_up
+from hoplab.engine.analysis.intervals import estimate, estimate_level
+from hoplab.engine.analysis.summary import Figures, labels, look_up
 from hoplab.experiment.load import load
 from hoplab.model.results.trial import Outcome
 from hoplab.report.paper.tables import _plus_minus

@@ -2,12 +2,12 @@
 
 import pytest
 
-from hoplab.analysis.summary import Figures
+from hoplab.engine.analysis.summary import Figures
+from hoplab.engine.plan.air import air_settings
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.load import load
 from hoplab.experiment.profiles import built_in_names
 from hoplab.model.problems import InvalidExperiment
-from hoplab.plan.air import air_settings
 from hoplab.studies import replay
 
 BASE = """\

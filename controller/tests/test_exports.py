@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hoplab.analysis.summary import look_up
 from hoplab.bundle.verify import open_verified
+from hoplab.engine.analysis.summary import look_up
 from hoplab.report import export
 from hoplab.report.paper.cases import Sweep
 from hoplab.report.paper.document import Report

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from hoplab.analysis.circumstances import as_it_ran
 from hoplab.bundle.verify import verify
+from hoplab.engine.analysis.circumstances import as_it_ran
+from hoplab.engine.plan.paths import paths_of
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.load import load
@@ -16,7 +17,6 @@ from hoplab.kinds.measurements.traffic.iperf import arrival_seconds
 from hoplab.model.statistics import fairness, interarrival_jitter
 from hoplab.model.wire.messages import Check, Inventory
 from hoplab.model.wire.results import Sample
-from hoplab.plan.paths import paths_of
 from tests.plans import ROOT, plans_of
 from tests.rejudged import rejudged
 

@@ -5,7 +5,7 @@ import hmac
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from hoplab.analysis.timing import bucket_start, times
+from hoplab.engine.analysis.timing import bucket_start, times
 from hoplab.kinds.protocols.settlement import scp, sprite
 from hoplab.kinds.protocols.settlement.books import Books
 from hoplab.model.wire.counters import Confirmation, Counters, Histogram, Receipt, SessionCounts

@@ -1,11 +1,11 @@
 import pytest
 
-from hoplab.analysis.reports import Shelf
-from hoplab.analysis.trial import Witness, judge
+from hoplab.engine.analysis.reports import Shelf
+from hoplab.engine.analysis.trial import Witness, judge
+from hoplab.engine.schedule.needs import needs_of
 from hoplab.experiment.load import load
 from hoplab.model.problems import InvalidExperiment
 from hoplab.model.wire.results import Batch
-from hoplab.schedule.needs import needs_of
 from tests.plans import plans_of
 
 CHAIN = "name: x\nnodes: [a, b, c]\ntopology: {chain: [a, b, c]}\n"

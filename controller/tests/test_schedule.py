@@ -7,11 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hoplab.experiment.load import load
-from hoplab.model.wire.messages import Check, Inventory
-from hoplab.schedule.bands import bands_of
-from hoplab.schedule.decide import claims_of, decide
-from hoplab.schedule.facts import (
+from hoplab.engine.schedule.bands import bands_of
+from hoplab.engine.schedule.decide import claims_of, decide
+from hoplab.engine.schedule.facts import (
     Booking,
     Candidate,
     Hold,
@@ -21,7 +19,9 @@ from hoplab.schedule.facts import (
     Wish,
     folded,
 )
-from hoplab.schedule.turns import MOST_OVERTAKEN
+from hoplab.engine.schedule.turns import MOST_OVERTAKEN
+from hoplab.experiment.load import load
+from hoplab.model.wire.messages import Check, Inventory
 
 NOW, HOUR, ANY = datetime(2031, 5, 17, 12, tzinfo=UTC), timedelta(hours=1), Wish()
 

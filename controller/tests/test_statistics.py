@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from hoplab.analysis.intervals import estimate, is_narrow, unpaired_difference
-from hoplab.analysis.summary import Figures, look_up
+from hoplab.engine.analysis.intervals import estimate, is_narrow, unpaired_difference
+from hoplab.engine.analysis.summary import Figures, look_up
 from hoplab.experiment.expect import LEAST_REPEATS_BEFORE_STOPPING
 from hoplab.experiment.load import load
 from hoplab.model.results.trial import MeasurementResult, Outcome

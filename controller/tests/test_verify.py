@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from hoplab.analysis.summary import concluded
 from hoplab.bundle import archive
 from hoplab.bundle.verify import verify
+from hoplab.engine.analysis.summary import concluded
 from hoplab.errors import BadInput
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import RunResult

@@ -13,7 +13,7 @@ from itertools import count, islice
 
 import pytest
 
-from hoplab.analysis.summary import look_up
+from hoplab.engine.analysis.summary import look_up
 from tests.harness import Hoplab, Lab
 from tests.links.arithmetic import RANGES
 from tests.links.draws import Draw

@@ -1,1 +1,1 @@
-"""Turns what nodes reported into results. No I/O."""
+"""Keeps `hoplab.analysis.result` importable. New programs use `hoplab.sdk`."""

@@ -12,15 +12,15 @@ from uuid import UUID, uuid4
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
-from hoplab.analysis.circumstances import as_it_ran
 from hoplab.api.context import Body, Controller, Experimenter, Parts
 from hoplab.api.runs import RunId, enqueue
 from hoplab.bundle.verify import open_verified
+from hoplab.engine.analysis.circumstances import as_it_ran
+from hoplab.engine.schedule.facts import Priority
+from hoplab.engine.schedule.matching import recast
 from hoplab.errors import BadInput, Conflict, HoplabError
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import UNFINISHED, Player, RunProgress
-from hoplab.schedule.facts import Priority
-from hoplab.schedule.matching import recast
 from hoplab.store import bundles, history, queue
 
 router = APIRouter(tags=["runs"])

@@ -8,12 +8,12 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from hoplab.api.context import Body, Experimenter, Parts
+from hoplab.engine.schedule.preview import Preview, preview
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.load import load, no_files
 from hoplab.experiment.schema import json_schema
 from hoplab.model.problems import InvalidExperiment, Problem
 from hoplab.model.wire.base import Bytes
-from hoplab.schedule.preview import Preview, preview
 from hoplab.store import queue
 
 router = APIRouter(tags=["experiments"])

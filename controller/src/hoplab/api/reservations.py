@@ -6,9 +6,9 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from hoplab.api.context import Body, Experimenter, Moment, Parts
+from hoplab.engine.schedule.calendar import Reservation
 from hoplab.model import limits
 from hoplab.model.section import Name, Text
-from hoplab.schedule.calendar import Reservation
 from hoplab.store import reservations
 
 router = APIRouter(prefix="/reservations", tags=["reservations"])

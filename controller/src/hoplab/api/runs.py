@@ -9,9 +9,10 @@ from fastapi import APIRouter, Depends, Path, Query
 from fastapi.responses import PlainTextResponse
 
 from hoplab.access import Caller
-from hoplab.analysis.leavings import LogEntry, log_of
 from hoplab.api.context import Controller, Experimenter, Moment, Parts
 from hoplab.api.experiments import ExperimentText
+from hoplab.engine.analysis.leavings import LogEntry, log_of
+from hoplab.engine.schedule.facts import Priority
 from hoplab.model import limits
 from hoplab.model.results.run import (
     UNFINISHED,
@@ -23,7 +24,6 @@ from hoplab.model.results.run import (
 )
 from hoplab.model.results.trial import Status
 from hoplab.model.section import one_of
-from hoplab.schedule.facts import Priority
 from hoplab.store import history, queue, retention
 from hoplab.store.batches import signed_of
 from hoplab.studies.replay import names as study_names

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from hoplab.bundle.contents import Contents
+from hoplab.engine.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.wire.results import OF_THE_PACKET_PATH, PlainSample, samples_in
-from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
 
 
 def every_sample(contents: Contents) -> Iterator[tuple[TrialResult, str, int, PlainSample]]:

@@ -8,13 +8,13 @@ from typing import IO, Any, TypeVar
 
 from pydantic import ValidationError
 
-from hoplab.analysis.reports import Filed, Shelf
-from hoplab.analysis.summary import concluded
-from hoplab.analysis.trial import judge, verdict, witnesses_of
 from hoplab.bundle import archive, contents
 from hoplab.bundle.archive import Archive, Manifest, Unreadable
 from hoplab.bundle.contents import Contents
 from hoplab.bundle.figures import Correction, compare
+from hoplab.engine.analysis.reports import Filed, Shelf
+from hoplab.engine.analysis.summary import concluded
+from hoplab.engine.analysis.trial import judge, verdict, witnesses_of
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment, Trial
 from hoplab.experiment.plan import Plan

@@ -52,7 +52,7 @@ def profile(
 
     Without -o it goes to stdout. On the one-machine lab, a virtual node stands in.
     """
-    from hoplab.analysis.profile import profile_of
+    from hoplab.engine.analysis.profile import profile_of
     from hoplab.experiment.write import as_yaml
 
     local = local or not controller

@@ -83,7 +83,7 @@ def compare(
     controller: ControllerUrl = None,
 ) -> None:
     """Show which figures moved from A to B, and what differed around them."""
-    from hoplab.analysis.compare import compare_runs
+    from hoplab.engine.analysis.compare import compare_runs
     from hoplab.report.conclusions import comparison_table
     from hoplab.report.terminal import print_parts
 

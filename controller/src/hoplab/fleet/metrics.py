@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import chain, starmap
 
-from hoplab.analysis.energy import usual_model
+from hoplab.engine.analysis.energy import usual_model
 from hoplab.fleet.agents import Agent, Fleet
 from hoplab.model.wire.messages import Live
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import IO, Any
 
-from hoplab.analysis.flat import figures_of_measurement, figures_of_trial
 from hoplab.bundle.contents import Contents
 from hoplab.bundle.samples import every_sample
+from hoplab.engine.analysis.flat import figures_of_measurement, figures_of_trial
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import describe
 from hoplab.model.results.run import RunResult

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
+from hoplab.engine.schedule.preview import PlannedPoint, Preview
+from hoplab.engine.schedule.reasons import listed
 from hoplab.model.problems import describe, describe_params
 from hoplab.report.terminal import print_parts, section, text
-from hoplab.schedule.preview import PlannedPoint, Preview
-from hoplab.schedule.reasons import listed
 
 _MOST_ROWS, _MOST_NETWORKS = 30, 3
 

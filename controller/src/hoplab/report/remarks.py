@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from hoplab.analysis import circumstances
-from hoplab.analysis.emulation import RAN_LATE
+from hoplab.engine.analysis import circumstances
+from hoplab.engine.analysis.emulation import RAN_LATE
 from hoplab.model.problems import describe, describe_params
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import ExpectationResult

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from hoplab.analysis.units import readable
+from hoplab.engine.analysis.units import readable
 from hoplab.model.results.summary import Comparison, Estimate
 from hoplab.report.terminal import number
 from hoplab.studies import replay

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hoplab.analysis.digest import link_states
+from hoplab.engine.analysis.digest import link_states
 from hoplab.experiment.experiment import Point
 from hoplab.model.results.proof import Proof
 from hoplab.model.results.trial import TrialResult

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from hoplab.analysis.leavings import files_of
 from hoplab.bundle.contents import SOURCE, Contents
+from hoplab.engine.analysis.leavings import files_of
 from hoplab.errors import BadInput, printable
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import quoted

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
+from hoplab.engine.plan.layout import Script
 from hoplab.model.results.packet_path import AirTally
-from hoplab.plan.layout import Script
 from hoplab.util.seeded_random import draw
 
 Switch = Callable[[int | None], Awaitable[AirTally]]

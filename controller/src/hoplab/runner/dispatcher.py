@@ -8,13 +8,13 @@ import time
 from collections.abc import Mapping
 from uuid import UUID
 
+from hoplab.engine.schedule.reasons import listed
 from hoplab.fleet.agents import Fleet
 from hoplab.model.results.trial import Status
 from hoplab.model.wire.base import Sitting
 from hoplab.runner.air import OpenAir
 from hoplab.runner.crew import Crew
 from hoplab.runner.run import Runner
-from hoplab.schedule.reasons import listed
 from hoplab.store import digests, nodes, queue, reservations, resumption, scheduling
 from hoplab.store.database import OUTAGE, Database
 from hoplab.store.leader import Deposed

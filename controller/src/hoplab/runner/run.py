@@ -9,23 +9,23 @@ from collections.abc import AsyncIterator, Callable, Mapping
 
 from sqlalchemy.orm import Session
 
-from hoplab.analysis.blame import culprit
-from hoplab.analysis.host import SATURATED, is_saturated
-from hoplab.analysis.summary import Figures
-from hoplab.analysis.trial import judge, verdict, witnesses_of
+from hoplab.engine.analysis.blame import culprit
+from hoplab.engine.analysis.host import SATURATED, is_saturated
+from hoplab.engine.analysis.summary import Figures
+from hoplab.engine.analysis.trial import judge, verdict, witnesses_of
+from hoplab.engine.plan.air import air_settings, needs_air
+from hoplab.engine.plan.build import build_plans, schemes_for
+from hoplab.engine.plan.layout import Script
+from hoplab.engine.plan.setting import Setting
+from hoplab.engine.plan.steps import longest_seconds
+from hoplab.engine.schedule.needs import needs_of
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment, Point, Trial
 from hoplab.experiment.plan import Plan
 from hoplab.model.results.trial import Outcome, Status, TrialHead, TrialResult
-from hoplab.plan.air import air_settings, needs_air
-from hoplab.plan.build import build_plans, schemes_for
-from hoplab.plan.layout import Script
-from hoplab.plan.setting import Setting
-from hoplab.plan.steps import longest_seconds
 from hoplab.runner.air import OpenAir, TrialAir
 from hoplab.runner.crew import Crew, Interrupted
 from hoplab.runner.station import Station
-from hoplab.schedule.needs import needs_of
 from hoplab.store import batches, digests, nodes, queue, trials
 from hoplab.store.database import OUTAGE, Database
 from hoplab.store.leader import Deposed

@@ -2,10 +2,10 @@
 
 import time
 
+from hoplab.engine.plan.build import issue_certificate
+from hoplab.engine.plan.setting import Setting
 from hoplab.experiment.experiment import Trial
 from hoplab.model.wire.messages import Served, Visit
-from hoplab.plan.build import issue_certificate
-from hoplab.plan.setting import Setting
 
 
 class Station:

@@ -12,12 +12,12 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import DataError
 from sqlalchemy.orm import Session
 
-from hoplab.analysis.reports import Filed, Shelf
+from hoplab.engine.analysis.reports import Filed, Shelf
+from hoplab.engine.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.errors import NotFound, Refusal
 from hoplab.model import limits
 from hoplab.model.wire import results
 from hoplab.model.wire.base import Signed, Sitting
-from hoplab.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.store.database import Database
 from hoplab.store.tables import Batch, Lease, Run, RunNode, SetAside, Trial
 

@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from hoplab.analysis.digest import Rows, run_rows, trial_rows
+from hoplab.engine.analysis.digest import Rows, run_rows, trial_rows
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import UNFINISHED
 from hoplab.model.results.trial import TrialResult

@@ -9,8 +9,8 @@ from uuid import UUID
 from sqlalchemy import ColumnElement, false, func, or_, select
 from sqlalchemy.orm import Session
 
-from hoplab.analysis.compare import compare_runs
-from hoplab.analysis.summary import concluded
+from hoplab.engine.analysis.compare import compare_runs
+from hoplab.engine.analysis.summary import concluded
 from hoplab.errors import BadInput, NotFound
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import quoted

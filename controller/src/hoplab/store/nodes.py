@@ -11,12 +11,12 @@ from sqlalchemy import ARRAY, Text, Uuid, all_, delete, func, literal, select, u
 from sqlalchemy.orm import Session
 
 from hoplab.access import CONTROLLER, Caller
+from hoplab.engine.schedule.facts import Absence, Candidate, folded, natural_order
 from hoplab.errors import NotFound, Refusal
 from hoplab.model.problems import quoted, suggest
 from hoplab.model.results.run import NodeStatus
 from hoplab.model.section import fold
 from hoplab.model.wire.messages import Hello, Inventory
-from hoplab.schedule.facts import Absence, Candidate, folded, natural_order
 from hoplab.store import audit, tokens
 from hoplab.store.tables import Booking, Lease, Node
 

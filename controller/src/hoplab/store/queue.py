@@ -11,17 +11,17 @@ from sqlalchemy.orm import Session
 
 from hoplab import __version__
 from hoplab.access import Caller
+from hoplab.engine.schedule import reasons
+from hoplab.engine.schedule.bands import Band, bands_of
+from hoplab.engine.schedule.facts import Priority, Request, Wish, folded
+from hoplab.engine.schedule.matching import Pool
+from hoplab.engine.schedule.needs import expected_seconds, needs_of
 from hoplab.errors import BadInput, Conflict, Forbidden
 from hoplab.experiment.experiment import Experiment, NodeChoice
 from hoplab.model.results.run import UNFINISHED
 from hoplab.model.results.trial import Outcome, Status
 from hoplab.model.section import fold
 from hoplab.model.wire.messages import Inventory
-from hoplab.schedule import reasons
-from hoplab.schedule.bands import Band, bands_of
-from hoplab.schedule.facts import Priority, Request, Wish, folded
-from hoplab.schedule.matching import Pool
-from hoplab.schedule.needs import expected_seconds, needs_of
 from hoplab.store import audit, nodes, shares
 from hoplab.store.tables import AirClaim, Lease, Run, Trial, User
 

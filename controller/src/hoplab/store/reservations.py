@@ -10,11 +10,11 @@ from sqlalchemy.dialects.postgresql import Range
 from sqlalchemy.orm import Session
 
 from hoplab.access import CONTROLLER, Caller
+from hoplab.engine.schedule import facts
+from hoplab.engine.schedule.calendar import FARTHEST, LONGEST, Reservation
+from hoplab.engine.schedule.reasons import moment
 from hoplab.errors import BadInput, Conflict, NotFound
 from hoplab.model.problems import quoted
-from hoplab.schedule import facts
-from hoplab.schedule.calendar import FARTHEST, LONGEST, Reservation
-from hoplab.schedule.reasons import moment
 from hoplab.store import audit, nodes, queue
 from hoplab.store.tables import Booking, Lease, Node, Run
 

@@ -8,11 +8,11 @@ from sqlalchemy import func, insert, select
 from sqlalchemy.dialects.postgresql import Range
 from sqlalchemy.orm import Session, undefer
 
+from hoplab.engine.schedule import facts
+from hoplab.engine.schedule.bands import Band, Claim
+from hoplab.engine.schedule.decide import claims_of, decide
 from hoplab.model.results.run import Player
 from hoplab.model.wire.messages import Hello, Inventory
-from hoplab.schedule import facts
-from hoplab.schedule.bands import Band, Claim
-from hoplab.schedule.decide import claims_of, decide
 from hoplab.store import nodes, queue, reservations
 from hoplab.store.shares import RECENT_USE
 from hoplab.store.tables import AirClaim, Lease, Run, RunNode, User

@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 from ruamel.yaml import YAML
 
-from hoplab.analysis.intervals import estimate
-from hoplab.analysis.summary import Figures, Series, paired
+from hoplab.engine.analysis.intervals import estimate
+from hoplab.engine.analysis.summary import Figures, Series, paired
 from hoplab.experiment.expect import Selector, matches
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import Comparison

@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 
-from hoplab.analysis.conditions import HOT_CELSIUS, LOW_BATTERY_PERCENT
 from hoplab.api.context import Parts
 from hoplab.api.fleet import statuses
 from hoplab.api.runs import Search
+from hoplab.engine.analysis.conditions import HOT_CELSIUS, LOW_BATTERY_PERCENT
 from hoplab.model.results.run import UNFINISHED, NodeStatus
 from hoplab.model.results.trial import Status
 from hoplab.store import history, reservations

@@ -8,10 +8,10 @@ from uuid import UUID
 
 from fastapi import APIRouter, Query, Request, Response
 
-from hoplab.analysis.compare import compare_runs
 from hoplab.api.bundles import spooled
 from hoplab.api.context import Controller, Parts
 from hoplab.api.runs import RunId
+from hoplab.engine.analysis.compare import compare_runs
 from hoplab.errors import BadInput, NotFound
 from hoplab.report import export
 from hoplab.report.sheets import beside_run

@@ -7,10 +7,10 @@ from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
 
-from hoplab.analysis.summary import labels, look_up
 from hoplab.api import bundles, runs
 from hoplab.api.context import Controller, Experimenter, Parts
 from hoplab.api.runs import RunId
+from hoplab.engine.analysis.summary import labels, look_up
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.model.results.run import UNFINISHED, RunProgress
 from hoplab.model.results.trial import TrialResult

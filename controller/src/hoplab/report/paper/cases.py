@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from hoplab.analysis.summary import Figures, distinctions
+from hoplab.engine.analysis.summary import Figures, distinctions
 from hoplab.experiment.experiment import Point
 from hoplab.kinds.measurements.base import Between, Column, Measurement
 from hoplab.model.problems import describe

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from hoplab.analysis.intervals import estimate_level
-from hoplab.analysis.units import readable
+from hoplab.engine.analysis.intervals import estimate_level
+from hoplab.engine.analysis.units import readable
 from hoplab.model.results.packet_path import Breakdown
 from hoplab.model.results.summary import Comparison, Estimate
 from hoplab.report.paper.cases import Case, Sweep

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from hoplab.analysis.circumstances import of_result
+from hoplab.engine.analysis.circumstances import of_result
 from hoplab.experiment.experiment import Point
 from hoplab.model.problems import describe
 from hoplab.model.programs import Program

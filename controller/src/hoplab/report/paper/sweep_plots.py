@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from hoplab.analysis.intervals import estimate_level
+from hoplab.engine.analysis.intervals import estimate_level
 from hoplab.report.paper.cases import Case, Sweep, axis_of, spreads
 from hoplab.report.paper.plot import MOST_ROWS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from hoplab.analysis.intervals import estimate, estimate_level
+from hoplab.engine.analysis.intervals import estimate, estimate_level
 from hoplab.kinds.measurements.base import Column
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import FigureSummary

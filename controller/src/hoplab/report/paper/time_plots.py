@@ -8,7 +8,7 @@ from itertools import groupby
 
 import numpy as np
 
-from hoplab.analysis.summary import labels
+from hoplab.engine.analysis.summary import labels
 from hoplab.kinds.measurements.probing.probes import Probing
 from hoplab.kinds.measurements.traffic.iperf import IperfFlow
 from hoplab.model.units import SECOND

@@ -1,0 +1,1 @@
+"""Plans trials, schedules runs and judges results. No I/O."""

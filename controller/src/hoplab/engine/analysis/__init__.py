@@ -1,0 +1,1 @@
+"""Turns what nodes reported into results. No I/O."""

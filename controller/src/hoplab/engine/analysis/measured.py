@@ -1,0 +1,155 @@
+"""The results of a trial's measurements, each with its warnings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from hoplab.engine.analysis.metering import above_idle, metered
+from hoplab.engine.analysis.reports import NodeReport
+from hoplab.engine.analysis.timing import breakdown
+from hoplab.engine.plan.layout import Script
+from hoplab.engine.plan.paths import paths_of
+from hoplab.experiment.experiment import Point
+from hoplab.experiment.profiles import built_in
+from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.measurements.path import Path
+from hoplab.model.device import Device
+from hoplab.model.results.packet_path import AirTally
+from hoplab.model.results.trial import MeasurementResult
+from hoplab.model.statistics import fairness
+
+Reports = Mapping[str, NodeReport]
+Measured = tuple[MeasurementResult, list[str]]
+_MOST_ERRORS = 4
+_NOTICEABLE_STALL = 0.05
+_NOTICEABLE_DELAY, _NOTICEABLE_JITTER = 0.02, 0.05
+
+
+def measured(
+    point: Point, reports: Reports, devices: Mapping[str, Device], air: Sequence[AirTally] | None
+) -> Iterator[Measured]:
+    """In the experiment's order, up to the first that no node took."""
+    steps = Script(len(point.measure)).measurements
+    paths = paths_of(point, devices, emulated=air is not None)
+    for group in point.groups:
+        taken = [n for n in group if any(steps[n] in each.steps for each in reports.values())]
+        found = [_one(point, point.measure[n], steps[n], paths[n], reports, devices) for n in taken]
+        if found:
+            first, members = group[0], [point.measure[n] for n in taken]
+            results, warnings = [result for result, _ in found], found[0][1]
+            _add_fairness(members, results)
+            warnings += _stalls(reports, steps[first]) if members[0].paths else []
+            if air and first < len(air):
+                warnings += _of_the_air(point, air[first], members, results, paths[first])
+        yield from found
+        if len(taken) < len(group):
+            return
+
+
+def errors_in(reports: Reports, step: int) -> list[str]:
+    return [f"{role}: {error}" for role, report in reports.items() if (error := report.error(step))]
+
+
+def _first_few(errors: list[str]) -> str:
+    """In a large group, nearly all have the same to say."""
+    more = [f"and {len(errors) - _MOST_ERRORS} more"] * (len(errors) > _MOST_ERRORS)
+    # A party that failed says why, and the others only that it did.
+    return "; ".join([*sorted(errors, key=lambda e: e.endswith(" failed"))[:_MOST_ERRORS], *more])
+
+
+def _with_power(emulated: Device | None) -> Device:
+    """The WINS node stands in for a device, or for its power figures, where there are none."""
+    wins = built_in("wins")
+    return emulated.model_copy(update={"power": emulated.power or wins.power}) if emulated else wins
+
+
+def _one(
+    point: Point,
+    measurement: Measurement,
+    step: int,
+    path: Path,
+    reports: Reports,
+    devices: Mapping[str, Device],
+) -> Measured:
+    def joules(report: NodeReport) -> float | None:
+        found = metered(report, [step]) if step in report.steps else ""
+        return None if isinstance(found, str) else above_idle(found)
+
+    evidence = {
+        role: replace(
+            report.evidence(step),
+            topology=point.topology,
+            device=_with_power(devices.get(role)),
+            joules=joules(report),
+            bit_rate=(point.medium.rate or point.medium.preset.rate) if point.medium else None,
+            path=path,
+        )
+        for role, report in reports.items()
+    }
+    summary, parts = measurement.summarise(evidence), None
+    if measurement.traced:
+        [ends] = measurement.paths
+        out, back = (point.topology.route(*way) or [] for way in (ends, ends[::-1]))
+        parts = breakdown(out, back, evidence)
+    result = MeasurementResult.model_validate(
+        measurement.model_dump(mode="json")
+        | summary.figures
+        | {
+            "error": _first_few(errors_in(reports, step)) or summary.error,
+            "delivered_bytes": summary.delivered_bytes,
+            "cost": None,
+            "breakdown": parts,
+        }
+    )
+    return result, list(summary.warnings)
+
+
+def _add_fairness(members: Sequence[Measurement], results: Sequence[MeasurementResult]) -> None:
+    pairs = zip(members, results, strict=True)
+    flows = [result.model_extra or {} for step, result in pairs if "fairness" in step.figures]
+    if len(flows) > 1:
+        rates = [flow["throughput_bps"] for flow in flows]
+        for flow in flows:
+            flow["fairness"] = None if None in rates else fairness(rates)
+
+
+def _stalls(reports: Reports, step: int) -> list[str]:
+    taken = {role: report.steps[step] for role, report in reports.items() if step in report.steps}
+    stalled = {
+        role: each.stalled_seconds
+        for role, each in taken.items()
+        if each.stalled_seconds > _NOTICEABLE_STALL * each.usage.seconds
+    }
+    if not stalled:
+        return []
+    who = ", ".join(stalled) if len(stalled) <= _MOST_ERRORS else f"{len(stalled)} nodes"
+    return [f"{who} stalled for up to {max(stalled.values()):.1f} s, which its figures include"]
+
+
+def _of_the_air(
+    point: Point,
+    tally: AirTally,
+    members: Sequence[Measurement],
+    results: Sequence[MeasurementResult],
+    path: Path,
+) -> Iterator[str]:
+    if tally.held_back and tally.delivered:
+        each = tally.held_back / tally.delivered
+        jitter = max((hop.jitter for hop in path.hops), default=0) * 1e9
+        has_jitter = any("jitter_ms" in step.figures for step in members)
+        is_slower = tally.held_back > _NOTICEABLE_DELAY * tally.modelled
+        if is_slower or (has_jitter and each > _NOTICEABLE_JITTER * jitter):
+            yield (
+                f"frames came closer together than the medium's jitter, and keeping their order "
+                f"added {each / 1e6:.2g} ms of delay a hop and lowered the jitter. "
+                "`reorder: true` in the medium lets them overtake"
+            )
+    # TCP, daemons and services leave frames of their own.
+    only_measured = all(step.datagram_size for step in members) and not (
+        point.daemon or point.services
+    )
+    if (
+        tally.unfinished
+        and only_measured
+        and any((r.model_extra or {}).get("loss") for r in results)
+    ):
+        yield f"{tally.unfinished:,} frames were still under way at the end, and count as lost"

@@ -1,0 +1,107 @@
+"""Whether the topology held, judged from what each node heard."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from hoplab.engine.analysis.radio import cell_faults
+from hoplab.engine.analysis.reports import NodeReport
+from hoplab.engine.plan.layout import Script
+from hoplab.experiment.experiment import Point
+from hoplab.model.results.proof import Fault, Proof, ProvenPath, TopologyResult
+from hoplab.model.topology import Topology
+
+
+def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyResult:
+    """Verified only if all proofs are complete and none shows a fault."""
+    proofs: dict[str, Proof] = {}
+    faults: list[Fault] = []
+    networks = {role: report.plan.network for role, report in reports.items()}
+    user_space = any(network.user_space for network in networks.values())
+    by_address = {str(network.address): role for role, network in networks.items()}
+    by_filter = by_address if user_space else {n.mac: role for role, n in networks.items()}
+    script, during = Script(len(point.measure)), list[Proof]()
+
+    def prove(facts: Mapping[str, Any], topology: Topology, moment: str, when: str = "") -> Proof:
+        proof = Proof(
+            heard={role: _by_role(known["heard"], by_address) for role, known in facts.items()},
+            dropped={role: _by_role(known["dropped"], by_filter) for role, known in facts.items()},
+            paths=[],
+        )
+        for kind, roles, message in _link_faults(topology, proof, facts):
+            faults.append(Fault(moment=moment, kind=kind, roles=roles, message=when + message))
+        return proof
+
+    for moment, (links_step, paths_step) in script.proofs.items():
+        facts = {role: report.facts(links_step) for role, report in reports.items()}
+        if all("heard" in known for known in facts.values()):
+            faults += cell_faults(point, reports, links_step, moment)
+            proof = proofs[moment] = prove(facts, point.topology, moment)
+            proof.paths = list(_paths(point, reports, paths_step))
+            faults += _path_faults(proof, moment)
+    complete = len(proofs) == 2 and all(len(p.paths) == len(point.paths) for p in proofs.values())
+    for step in script.measurements:
+        seen = {role: report.facts(step).get("phases") for role, report in reports.items()}
+        for index, phase in enumerate(point.phases if any(seen.values()) else []):
+            facts = {role: own[index] for role, own in seen.items() if own and own[index:]}
+            if complete := complete and len(facts) == len(seen):
+                during.append(prove(facts, phase.topology, "during", f"after {phase.news}, "))
+    return TopologyResult(
+        verified=complete and not faults,
+        enforcement="neighbour-filter" if user_space else "mac-filter",
+        forwarding="agents" if point.protocol.settings else "kernel",
+        links=point.topology.pairs,
+        before=proofs.get("before"),
+        during=during,
+        after=proofs.get("after"),
+        faults=faults,
+    )
+
+
+def describe_faults(faults: list[Fault]) -> str:
+    listed = "; ".join(fault.message for fault in faults[:6])
+    more = f"; and {len(faults) - 6} more" if len(faults) > 6 else ""
+    return f"the topology did not hold {faults[0].moment} the measurements: {listed}{more}"
+
+
+def _by_role(counts: Mapping[str, int], roles: Mapping[str, str]) -> dict[str, int]:
+    return {roles.get(sender, sender): count for sender, count in counts.items() if count}
+
+
+def _paths(point: Point, reports: Mapping[str, NodeReport], step: int) -> Iterator[ProvenPath]:
+    for source, to in point.paths:
+        reached = reports[source].facts(step).get("reached")
+        # If the far end could not listen, silence says nothing about the path.
+        if reached is not None and "reached" in reports[to].facts(step):
+            hops, back = reached.get(str(reports[to].plan.traffic_address), (None, None))
+            route = point.topology.route(source, to) or []
+            yield ProvenPath(source=source, to=to, route=route, hops=hops, hops_back=back)
+
+
+def _link_faults(
+    topology: Topology, proof: Proof, facts: Mapping[str, Any]
+) -> Iterator[tuple[Literal["leak", "dead_link", "filter_changed"], list[str], str]]:
+    for listener, heard in proof.heard.items():
+        neighbours = topology.neighbours(listener)
+        for sender in heard:
+            if sender not in neighbours:
+                message = f"{listener} hears {sender}, which is not its neighbour"
+                yield "leak", [listener, sender], message
+        for sender in neighbours:
+            if sender not in heard:
+                message = f"{listener} does not hear its neighbour {sender}"
+                yield "dead_link", [listener, sender], message
+    for role, known in facts.items():
+        if not known["filter_intact"]:
+            yield "filter_changed", [role], f"the filter of {role} was removed or changed"
+
+
+def _path_faults(proof: Proof, moment: str) -> Iterator[Fault]:
+    for path in proof.paths:
+        pair, planned = [path.source, path.to], len(path.route) - 1
+        if path.hops is None:
+            message = f"no full-size probe from {path.source} to {path.to} came back"
+            yield Fault(moment=moment, kind="broken_path", roles=pair, message=message)
+        elif (path.hops, path.hops_back) != (planned, planned):
+            message = f"{path.source} to {path.to} took {path.hops} hops out"
+            message += f" and {path.hops_back} back, not {planned}"
+            yield Fault(moment=moment, kind="wrong_path", roles=pair, message=message)

@@ -1,0 +1,123 @@
+"""What the radios and the routing daemon did in a trial."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from statistics import fmean
+
+from hoplab.engine.analysis.reports import NodeReport
+from hoplab.engine.plan.layout import Script
+from hoplab.engine.plan.radios import bluetooth_pairs
+from hoplab.experiment.experiment import Point
+from hoplab.kinds.radios import Radio
+from hoplab.model.results.environment import LinkUse, RadioResult, RoutingResult
+from hoplab.model.results.proof import Fault
+from hoplab.model.wire.sensed import Cell, StationUse, WifiUse
+
+Reports = Mapping[str, NodeReport]
+
+
+def _cells(reports: Reports, step: int) -> dict[str, Cell]:
+    facts = {role: report.facts(step) for role, report in reports.items()}
+    return {role: Cell.model_validate(f["cell"]) for role, f in facts.items() if "cell" in f}
+
+
+def _groups(cells: Mapping[str, Cell]) -> str | None:
+    """Who is where, if not all are in one cell."""
+    groups = defaultdict(list)
+    for role, cell in cells.items():
+        groups[cell.id or "none"].append(role)
+    listed = (f"{', '.join(roles)} in {name}" for name, roles in groups.items())
+    return " but ".join(listed) if len(groups) > 1 else None
+
+
+def cell_faults(point: Point, reports: Reports, step: int, moment: str) -> Iterator[Fault]:
+    radio, cells = point.radio or Radio(), _cells(reports, step)
+    if radio.has_own_cell and (groups := _groups(cells)):
+        message = f"the nodes are not in one cell: {groups}"
+        yield Fault(moment=moment, kind="split_cell", roles=list(cells), message=message)
+    for role, cell in cells.items():
+        if radio.megahertz and cell.megahertz not in (None, radio.megahertz):
+            message = f"{role} is on {cell.megahertz} MHz, not {radio.megahertz}"
+            yield Fault(moment=moment, kind="wrong_channel", roles=[role], message=message)
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _sum(values: Iterable[int | None]) -> int | None:
+    counts = list(values)
+    return None if None in counts or not counts else sum(filter(None, counts))
+
+
+def _links(point: Point, reports: Reports, role: str, uses: list[WifiUse]) -> Iterator[LinkUse]:
+    roles = {report.plan.network.mac: name for name, report in reports.items()}
+    readings: dict[str, list[StationUse]] = defaultdict(list)
+    for station in (station for use in uses for station in use.stations):
+        readings[station.mac].append(station)
+    radio = point.radio or Radio()
+    for mac, each in readings.items():
+        to = roles.get(mac)
+        linked = to in point.topology.neighbours(role) and not radio.is_bluetooth(role, to or "")
+        if linked or (to is None and not radio.has_own_cell):
+            yield LinkUse(
+                at=role,
+                to=to,
+                signal_dbm=_mean(station.signal_dbm for station in each),
+                bitrate_bps=_mean(station.bitrate_bps for station in each),
+                packets=_sum(station.packets for station in each),
+                retries=_sum(station.retries for station in each),
+                failed=_sum(station.failed for station in each),
+            )
+
+
+def _busy_share(uses: list[WifiUse]) -> float | None:
+    busy, active = _sum(use.busy_ms for use in uses), _sum(use.active_ms for use in uses)
+    return busy / active if active and busy is not None else None
+
+
+def radio_result(point: Point, reports: Reports) -> tuple[RadioResult | None, list[str]]:
+    """With warnings."""
+    plan, radio = next(iter(reports.values())).plan, point.radio or Radio()
+    if not plan.radios:
+        return None, ["virtual nodes have no radios, so `radio` had no effect"] * bool(point.radio)
+    cells = _cells(reports, 0)
+    uses = {role: [s.wifi for s in reports[role].steps.values() if s.wifi] for role in cells}
+    result = RadioResult(
+        type=radio.type,
+        through_access_point=any(cell.mode == "managed" for cell in cells.values()),
+        bluetooth=bluetooth_pairs(point),
+        without_controller=plan.peers is not None,
+        cells=cells,
+        links=[link for role in cells for link in _links(point, reports, role, uses[role])],
+        channel_busy={role: _busy_share(uses[role]) for role in cells},
+    )
+    warnings = []
+    if not radio.has_own_cell and (groups := _groups(cells)):
+        warnings.append(f"the nodes use different access points: {groups}")
+    for role, cell in cells.items():
+        if cell.power_save:
+            warnings.append(f"{role} would not turn Wi-Fi power save off, which delays packets")
+        if radio.tx_power is not None and cell.tx_power_dbm not in (None, radio.tx_power):
+            warnings.append(f"{role} sends at {cell.tx_power_dbm:g} dBm, not {radio.tx_power}")
+    if plan.peers and point.protocol.relays_sign:
+        warnings.append(
+            "a node that is away from the controller cannot renew credit or certificates"
+        )
+    return result, warnings
+
+
+def routing_result(point: Point, reports: Reports) -> RoutingResult | None:
+    if not point.daemon:
+        return None
+    _, step = Script(len(point.measure)).proofs["before"]
+    times = {role: report.facts(step).get("converged_ms") for role, report in reports.items()}
+    slowest = None if None in times.values() else max(filter(None, times.values()), default=0)
+    together = all(report.facts(step).get("since_links_up") for report in reports.values())
+    return RoutingResult(
+        type=point.daemon.type,
+        converged_ms=slowest,
+        since="links_up" if together else "daemon_start",
+        by_role=times,
+    )

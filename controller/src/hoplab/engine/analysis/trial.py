@@ -1,0 +1,183 @@
+"""A trial's outcome, from the batches that its nodes signed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from hoplab.engine.analysis import nodes
+from hoplab.engine.analysis.cheats import cheat_results
+from hoplab.engine.analysis.conditions import spoilers
+from hoplab.engine.analysis.emulation import assess
+from hoplab.engine.analysis.energy import airtime_of, choose_model, usual_model
+from hoplab.engine.analysis.measured import errors_in, measured
+from hoplab.engine.analysis.metering import doubts
+from hoplab.engine.analysis.proof import describe_faults, judge_topology
+from hoplab.engine.analysis.radio import radio_result, routing_result
+from hoplab.engine.analysis.reports import Filed, NodeReport
+from hoplab.engine.plan.layout import Script
+from hoplab.engine.plan.setting import as_forwarded
+from hoplab.experiment.experiment import Experiment, Point
+from hoplab.experiment.plan import Plan
+from hoplab.kinds.protocols.settlement.books import Books
+from hoplab.model.device import Device
+from hoplab.model.results.packet_path import AirTally
+from hoplab.model.results.trial import Outcome, OutputFile, Status
+from hoplab.model.results.versions import ANALYSIS
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A node in a trial, and what it reported."""
+
+    plan: Plan
+    virtual: bool
+    batches: Sequence[Filed]
+    device: Device | None = None
+    energy_profile: Device | None = None
+    """The one that the experiment asks for."""
+    hardware: Mapping[str, str] = field(default_factory=dict)
+
+
+def witnesses_of(
+    experiment: Experiment,
+    plans: Mapping[str, Plan],
+    virtual: Mapping[str, bool],
+    batches: Mapping[str, Sequence[Filed]],
+    hardware: Mapping[str, Mapping[str, str]] | None = None,
+) -> dict[str, Witness]:
+    return {
+        role: Witness(
+            plans[role],
+            virtual[role],
+            batches[role],
+            experiment.devices.get(role),
+            experiment.energy_profile,
+            hardware[role] if hardware else {},
+        )
+        for role in experiment.nodes
+    }
+
+
+def judge(
+    point: Point, witnesses: Mapping[str, Witness], air: Sequence[AirTally] | None = None
+) -> Outcome:
+    """`witnesses` is by role, in the experiment's order."""
+    reports = {role: NodeReport(w.plan, w.batches) for role, w in witnesses.items()}
+    user_space = any(witness.plan.network.user_space for witness in witnesses.values())
+    asked, point = point, as_forwarded(point, user_space)
+    script = Script(len(point.measure))
+    topology = judge_topology(point, reports)
+    devices = {role: witness.device for role, witness in witnesses.items() if witness.device}
+    emulated = assess(point, devices, air, reports)
+    spenders, medium = {}, point.medium if air is not None else None
+    tallies = (
+        dict(zip(script.measurements, air or [], strict=False))
+        if medium and medium.has_airtime
+        else {}
+    )
+    for station, (role, witness) in enumerate(witnesses.items()):
+        busy, usual = (
+            emulated.busy_seconds.get(role),
+            usual_model(witness.hardware, virtual=witness.virtual),
+        )
+        model = choose_model(
+            witness.device if busy else None, witness.energy_profile, medium, usual
+        )
+        airtime = {step: airtime_of(tally, station) for step, tally in tallies.items()}
+        spenders[role] = nodes.Spender(reports[role], witness.virtual, model, busy, airtime)
+
+    errors = [f"{role}: {r.end.error}" for role, r in reports.items() if r.end and r.end.error]
+    gave_up = any(": out of step: " not in error for error in errors)
+    # The node that gave up is the cause, and those that then lost step are not.
+    errors.sort(key=lambda error: ": out of step: " in error)
+    radio, warnings = radio_result(point, reports)
+    measurements, warnings = [], emulated.warnings + warnings
+    if point.protocol != asked.protocol:
+        warnings.append(
+            "a node has no privileges, so the agents relayed, as with pass, and not the kernels"
+        )
+    for index, (result, own) in enumerate(measured(point, reports, devices, air)):
+        step, label = script.measurements[index], f"measure[{index}] ({result.type})"
+        if index in emulated.withheld:
+            result = result.model_copy(update=dict.fromkeys(point.measure[index].timed_figures))
+        result.cost = nodes.cost(spenders.values(), step)
+        is_emulated = emulated.emulation and point.measure[index].is_emulated
+        is_paced = point.measure[index].paces_itself and bool(devices)
+        result.source = "emulated" if is_emulated or is_paced else "measured"
+        measurements.append(result)
+        warnings += [f"{label}: {doubt}" for doubt in own]
+        errors += [f"{label}: {result.error}"] if result.error else []
+    if not topology.verified:
+        proof_steps = [step for steps in script.proofs.values() for step in steps]
+        causes = [error for step in proof_steps for error in errors_in(reports, step)]
+        errors += [f"the proof is incomplete: {'; '.join(causes) or 'a node did not report'}"]
+
+    counters = {role: report.counters(script.measurements) for role, report in reports.items()}
+    counted = bool(measurements) and all(counters.values())
+    secrets = {role: witness.plan.secret for role, witness in witnesses.items()}
+    claims = {role: report.claims for role, report in reports.items()}
+    if ledger := point.protocol.settle(Books(secrets, claims, counters)) if counted else None:
+        warnings += [f"the ledger does not balance: {why}" for why in ledger.mismatches]
+        warnings += ledger.refused_claims
+
+    periods = [script.measurements[group[0]] for group in point.groups]
+    warnings += _node_warnings(spenders, periods if measurements else None)
+    warnings += [f"{role} {w}" for role, r in reports.items() if r.end for w in r.end.warnings]
+    knows_bytes = not point.services and all(step.counts_bytes for step in point.measure)
+    delivered = sum(each.delivered_bytes for each in measurements) if knows_bytes else 0
+    energy = nodes.trial_energy([measurement.cost for measurement in measurements], delivered)
+    for taken, result in zip(point.measure, measurements, strict=False):
+        result.cost = None if taken.joins else result.cost
+
+    # What makes a trial invalid comes first: it is the likely cause of whatever else went wrong.
+    flaws = [describe_faults(topology.faults)] if topology.faults else emulated.failures
+    if gave_up and {fault.kind for fault in topology.faults} == {"broken_path"}:
+        # Such as a protocol's program that has ended. No path leads through that node then.
+        flaws = []
+    return Outcome(
+        status="invalid" if flaws else "failed" if errors else "succeeded",
+        analysis=ANALYSIS,
+        error=next(iter(flaws + errors), None),
+        warnings=warnings,
+        mtu=min((r.end.mtu for r in reports.values() if r.end and r.end.mtu), default=None),
+        topology=topology,
+        measurements=measurements,
+        nodes={
+            role: nodes.node_result(
+                spender, script.measurements, member if point.protocol.settings else None, delivered
+            )
+            for member, (role, spender) in enumerate(spenders.items())
+        },
+        ledger=ledger,
+        cheats=cheat_results(point.misbehave, counters) if counted else [],
+        emulation=emulated.emulation,
+        energy=energy,
+        radio=radio,
+        routing=routing_result(point, reports),
+        files=[
+            OutputFile(role=role, name=name, bytes=size)
+            for role, report in reports.items()
+            for name, size in report.file_sizes.items()
+        ],
+    )
+
+
+def _node_warnings(spenders: Mapping[str, nodes.Spender], steps: Sequence[int] | None) -> list[str]:
+    warnings: dict[str, None] = {}
+    for role, node in spenders.items():
+        name = "the virtual nodes' machine" if node.virtual else role
+        warnings |= dict.fromkeys(f"{name} {what}" for what in spoilers(node.report))
+        if steps and node.energy_source != "model":
+            warnings |= dict.fromkeys(f"{role} {what}" for what in doubts(node.report, steps))
+    if steps and len(sources := {node.energy_source for node in spenders.values()}) > 1:
+        differ = f"energy comes from sources that differ ({', '.join(sorted(sources))})"
+        warnings[f"{differ}, so the nodes' joules cannot be compared"] = None
+    return list(warnings)
+
+
+def verdict(trials: Mapping[int, tuple[Status, str | None]]) -> tuple[Status, str | None]:
+    """A run's status and error, from those of its trials by index."""
+    for status in ("invalid", "failed"):
+        if bad := sorted(index for index, trial in trials.items() if trial[0] == status):
+            share = f"{len(bad)} of {len(trials)} trials {status}"
+            return status, f"{share}. Trial {bad[0]}: {trials[bad[0]][1]}"
+    return "succeeded", None

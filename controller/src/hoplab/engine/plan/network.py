@@ -1,0 +1,68 @@
+"""Each role's addresses, filter and routes."""
+
+from collections.abc import Mapping
+
+from hoplab.engine.plan import layout
+from hoplab.engine.plan.radios import adapters
+from hoplab.engine.plan.setting import Setting
+from hoplab.errors import HoplabError
+from hoplab.experiment.experiment import Point
+from hoplab.kinds.measurements.base import Phase
+from hoplab.model.wire.network import Babel, Neighbour, Network, Route
+
+_BLUETOOTH_MTU = 1500
+
+
+def _check_distinct(what: str, values: Mapping[str, object]) -> None:
+    owners: dict[object, str] = {}
+    for role, value in values.items():
+        if (owner := owners.setdefault(value, role)) != role:
+            raise HoplabError(f"roles {owner} and {role} have the same {what}, {value}")
+
+
+def networks(setting: Setting, point: Point, phase: Phase | None = None) -> dict[str, Network]:
+    addresses, topology = setting.link_addresses, (phase or point).topology
+    losses = phase.losses if phase else {}
+    probe_ports = [*layout.PROBE_PORTS.values(), *[layout.TIMELINE_PORT] * bool(phase)]
+    macs = {role: ready.link.mac for role, ready in setting.nodes.items()}
+    if setting.user_space:
+        _check_distinct("address", addresses)
+    else:
+        _check_distinct("MAC address", macs)
+    bluetooth = adapters(setting, point)
+    mtu = min(ready.link.mtu for ready in setting.nodes.values())
+    next_hops = {destination: topology.next_hops(destination) for destination in addresses}
+    texts = {role: str(address) for role, address in addresses.items()}
+    daemon = point.daemon
+    babel = daemon and Babel(port=daemon.port or layout.BABEL_PORT, hello_ms=daemon.hello // 10**6)
+
+    def network(role: str) -> Network:
+        neighbours = topology.neighbours(role)
+        audible = {role, *neighbours}
+        strangers = [other for other in addresses if other not in audible]
+        return Network(
+            address=addresses[role],
+            mac=macs[role],
+            mtu=min(mtu, _BLUETOOTH_MTU) if bluetooth else mtu,
+            neighbours=[
+                Neighbour(
+                    address=addresses[n],
+                    mac=macs[n],
+                    bluetooth=(role, n) in bluetooth,
+                    loss=losses.get(frozenset((role, n)), 0),
+                )
+                for n in neighbours
+            ],
+            routes=[
+                Route(to=texts[destination], via=texts[via[role]])
+                for destination, via in next_hops.items()
+                if role in via and destination not in audible
+            ],
+            blocked=[macs[other] for other in strangers],
+            strangers=[addresses[other] for other in strangers if setting.user_space],
+            probe_ports=probe_ports,
+            user_space=setting.user_space,
+            babel=babel,
+        )
+
+    return {role: network(role) for role in addresses}

@@ -1,0 +1,50 @@
+"""What each role runs of the user's own, and what those programs are told."""
+
+import json
+from collections.abc import Mapping
+from ipaddress import IPv4Address
+
+from hoplab.engine.plan.setting import Setting
+from hoplab.experiment.experiment import Trial
+from hoplab.model.programs import Program, Service, Setup
+from hoplab.model.wire.programs import Chore, Programs
+from hoplab.util.seeded_random import draw
+
+
+def _addressing(role: str, addresses: Mapping[str, IPv4Address]) -> dict[str, str]:
+    everyone = json.dumps({other: str(address) for other, address in addresses.items()})
+    return {"HOPLAB_ADDRESS": str(addresses[role]), "HOPLAB_ADDRESSES": everyone}
+
+
+def programs_of(setting: Setting, trial: Trial, role: str) -> Programs | None:
+    point = trial.point
+    if not point.programs_on(role):
+        return None
+    addresses, on_link = setting.traffic_addresses(point), setting.link_addresses
+
+    def chore(asked: Setup) -> Chore:
+        port = asked.port if isinstance(asked, Service) else None
+        return Chore(
+            program=asked.for_node(addresses), timeout_ms=asked.deadline // 10**6, port=port
+        )
+
+    routing, protocol = None, point.protocol
+    if point.daemon and (daemon := point.daemon.program):
+        port = str(point.daemon.port)
+        routing = daemon.for_node(on_link, HOPLAB_PORT=port, **_addressing(role, on_link))
+    return Programs(
+        environment={
+            "HOPLAB_ROLE": role,
+            "HOPLAB_INTERFACE": setting.nodes[role].link.interface,
+            "HOPLAB_NEIGHBOURS": json.dumps(point.topology.neighbours(role)),
+            "HOPLAB_PARAMS": json.dumps(point.params),
+            "HOPLAB_REPEAT": str(trial.repeat),
+            "HOPLAB_SEED": str(draw(f"{setting.seed}:{trial.index}:programs", 4)),
+            **_addressing(role, addresses),
+        },
+        setup=[chore(each) for each in point.setup if each.runs_on(role)],
+        services=[chore(each) for each in point.services if each.runs_on(role)],
+        protocol=protocol.for_node(addresses) if isinstance(protocol, Program) else None,
+        members=list(setting.nodes) if isinstance(protocol, Program) else [],
+        routing=routing,
+    )

@@ -1,0 +1,159 @@
+"""A trial's steps for each role: proof, measurements, proof."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from hoplab.engine.plan import layout
+from hoplab.engine.plan.network import networks
+from hoplab.engine.plan.paths import air_round_trip, paths_of
+from hoplab.engine.plan.radios import adapters
+from hoplab.engine.plan.setting import Setting
+from hoplab.experiment.experiment import Point, Trial
+from hoplab.experiment.plan import Step
+from hoplab.kinds.measurements.base import Site
+from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
+from hoplab.model.units import SECOND
+from hoplab.model.wire.base import Scheme, Signed, Task
+from hoplab.model.wire.plan import ProveLinks, ProvePaths, Target
+from hoplab.util.seeded_random import draw
+
+_PROOF_PATIENCE_MS = 2_000
+_REAL_PROOF_PATIENCE_MS = 10_000
+_PATIENCE_PER_LINK_MS = 2
+_PATIENCE_PER_HOP_MS = 20
+_REAL_PATIENCE_PER_HOP_MS = 5_000
+_MOST_PROOF_TRIES = 50
+_PROOF_SLACK_MS = 18_000
+_BABEL_HELLOS = 30
+_BABEL_SLACK_MS = 30_000
+# babeld halves a lost route's penalty every 4 s, and needs ten halvings to take it back.
+_WAY_BACK_MS = 45_000
+# Pairing, scanning, and waiting for a daemon to let go of an interface.
+_RADIO_SECONDS = 150
+_METER_SETTLING_SECONDS = 10
+_ENDING_SECONDS = 3
+# After a measurement, a protocol's accounts get this long to settle.
+_SETTLING_ROUND_TRIPS = 4
+# Shorter than the kernel's, so that what one measurement leaves is gone early in the next.
+_REASSEMBLY_SECONDS, _USUAL_REASSEMBLY_SECONDS = 2, 30
+# Whatever a protocol takes of the MTU.
+_NEVER_FRAGMENTED = 512
+
+
+def paths_in(setting: Setting, point: Point) -> list[Path]:
+    return paths_of(point, setting.devices, emulated=setting.virtual)
+
+
+def _patience_ms(setting: Setting, point: Point, paths: Sequence[Path]) -> tuple[int, int]:
+    """For links, and for paths."""
+    links = _PROOF_PATIENCE_MS if setting.virtual else _REAL_PROOF_PATIENCE_MS
+    links = max(links, _PATIENCE_PER_LINK_MS * len(point.topology.pairs))
+    hops = max(len(path.hops) for path in paths)
+    by_path = hops * (_PATIENCE_PER_HOP_MS if setting.virtual else _REAL_PATIENCE_PER_HOP_MS)
+    if not setting.virtual:
+        # An emulated air lets proofs pass. On real nodes, a medium describes what they cross.
+        tries = max(path.tries(path.delivery(SEGMENT) ** 2, _MOST_PROOF_TRIES) for path in paths)
+        links += milliseconds(2 * tries * air_round_trip(paths))
+    routing = _BABEL_SLACK_MS + _BABEL_HELLOS * point.daemon.hello // 10**6 if point.daemon else 0
+    way_back = _WAY_BACK_MS if point.daemon and (point.phases or point.medium) else 0
+    return links, links + by_path + routing + way_back
+
+
+def longest_seconds(setting: Setting, point: Point) -> int:
+    """By when every node has given up on every step."""
+    paths = paths_in(setting, point)
+    proofs = 2 * sum(patience + _PROOF_SLACK_MS for patience in _patience_ms(setting, point, paths))
+    rest = setting.idle_ms / 1000 + _METER_SETTLING_SECONDS if setting.idle_ms else 0
+    measuring = sum(
+        step.delay_seconds + step.longest_seconds(path)
+        for step, path in zip(point.measure, paths, strict=True)
+    )
+    measuring += len(paths) * _SETTLING_ROUND_TRIPS * air_round_trip(paths)
+    measuring += sum(
+        each.deadline / SECOND + _ENDING_SECONDS for each in (*point.setup, *point.services)
+    )
+    seconds = measuring + proofs / 1000 + rest + (0 if setting.virtual else _RADIO_SECONDS)
+    return min(math.ceil(seconds), 2**31)
+
+
+def reassembly_seconds(point: Point, paths: Sequence[Path], roles: Sequence[str]) -> int | None:
+    """None unless the trial may fragment datagrams."""
+    if any(point.programs_on(role) for role in roles):
+        return _USUAL_REASSEMBLY_SECONDS + math.ceil(air_round_trip(paths))
+    sizes = (
+        (step.datagram_size or 0, path) for step, path in zip(point.measure, paths, strict=True)
+    )
+    # Others' frames may come between the fragments.
+    turns = 2 * max(map(len, point.groups))
+    spreads = [turns * path.one_way(size) for size, path in sizes if size > _NEVER_FRAGMENTED]
+    return min(_REASSEMBLY_SECONDS + math.ceil(max(spreads)), LONGEST_SECONDS) if spreads else None
+
+
+def steps(
+    setting: Setting, trial: Trial, certify: Callable[[str, Scheme], Signed]
+) -> dict[str, list[Step]]:
+    point, roles, on_link = trial.point, list(setting.nodes), setting.link_addresses
+    script, modelled = layout.Script(len(point.measure)), paths_in(setting, point)
+    links_ms, paths_ms = _patience_ms(setting, point, modelled)
+    addresses = setting.traffic_addresses(point)
+    by_role: dict[str, list[Step]] = {role: [] for role in roles}
+
+    def add(tasks: Mapping[str, Task], needs: int, timeout_ms: int, **more: Any) -> None:
+        shared = {"needs": needs, "timeout_ms": timeout_ms, "flow": None} | more
+        for role in roles:
+            by_role[role].append(Step(task=tasks.get(role), **shared))
+
+    measured = point.paths
+    if not setting.virtual:
+        # The far end needs the round trip too, to know how long to wait.
+        measured = list(dict.fromkeys([*measured, *(path[::-1] for path in measured)]))
+
+    def targets(role: str) -> list[Target]:
+        routes = [point.topology.route(*path) for path in measured if path[0] == role]
+        return [Target(address=addresses[r[-1]], hops=len(r) - 1) for r in routes if r]
+
+    def prove(moment: str) -> None:
+        links, paths = script.proofs[moment]
+        # A failed measurement does not call off the second proof, which may tell why it failed.
+        needs = min(links, script.measurements.start)
+        task = ProveLinks(port=layout.PROBE_PORTS[moment], patience_ms=links_ms)
+        add(dict.fromkeys(roles, task), needs, links_ms + _PROOF_SLACK_MS)
+        port = script.port(trial.index, paths)
+        tasks = {
+            role: ProvePaths(port=port, targets=targets(role), patience_ms=paths_ms)
+            for role in (roles if point.daemon else point.endpoints)
+        }
+        add(tasks, max(needs, 1), paths_ms + _PROOF_SLACK_MS)
+
+    prove("before")
+    phases, needs = [(phase, networks(setting, point, phase)) for phase in point.phases], 0
+    for step, measurement, path in zip(script.measurements, point.measure, modelled, strict=True):
+        site = Site(
+            addresses=addresses,
+            port=script.port(trial.index, step),
+            link_addresses=on_link,
+            adapters=adapters(setting, point),
+            devices=setting.devices,
+            certify=certify,
+            seed=draw(f"{setting.seed}:{trial.index}:{step}", 4),
+            phases=phases,
+            proof_port=layout.TIMELINE_PORT,
+            path=path,
+            abilities=setting.abilities,
+            on_path=point.protocol.settings is not None,
+            signs=point.protocol.scheme is not None,
+            virtual=setting.virtual,
+        )
+        if not measurement.joins:
+            needs = step if measurement.needs_topology else 0
+        add(
+            measurement.tasks(site),
+            needs,
+            milliseconds(measurement.delay_seconds + measurement.longest_seconds(path)),
+            flow=measurement.traffic(site.port),
+            alongside=measurement.joins,
+            delay_ms=round(measurement.delay_seconds * 1000),
+        )
+    prove("after")
+    return by_role

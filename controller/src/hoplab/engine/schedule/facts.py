@@ -1,0 +1,131 @@
+"""What the scheduler is told, and what it answers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+from uuid import UUID
+
+from hoplab.engine.schedule.bands import MACHINE, Band, Claim
+from hoplab.model.section import fold
+from hoplab.model.wire.messages import Inventory
+
+Priority = Literal["low", "normal", "high"]
+Absence = Literal["offline", "drained", "quarantined"]
+
+
+def natural_order(name: str) -> list[str | int]:
+    parts = re.split("([0-9]+)", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def folded(labels: Mapping[str, str]) -> frozenset[tuple[str, str]]:
+    return frozenset({fold(key): fold(value) for key, value in labels.items()}.items())
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What a role asks of its node. Names and labels are folded."""
+
+    name: str | None = None
+    labels: frozenset[tuple[str, str]] = frozenset()
+    needs: frozenset[str] = frozenset()
+    """Abilities."""
+    bands: frozenset[Band] = frozenset()
+    virtual: bool = False
+    """Any virtual node stands in."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """An enrolled node."""
+
+    id: UUID
+    name: str
+    labels: frozenset[tuple[str, str]]
+    virtual: bool
+    inventory: Inventory = field(default_factory=lambda: Inventory(hardware={}, versions={}))
+    absence: Absence | None = None
+
+    @cached_property
+    def abilities(self) -> frozenset[str]:
+        return self.inventory.abilities
+
+    @cached_property
+    def room(self) -> str:
+        return MACHINE.room if self.virtual else dict(self.labels).get("room", "")
+
+    @cached_property
+    def _is_wired(self) -> bool:
+        """Only if its agent says so. A phone cannot tell."""
+        checks = self.inventory.checks
+        return any(c.ability == "wifi" and c.detail.endswith(" is not Wi-Fi") for c in checks)
+
+    def claims(self, wish: Wish) -> set[Claim]:
+        if self.virtual:
+            return {MACHINE}
+        return {Claim(self.room, b) for b in wish.bands if b.is_bluetooth or not self._is_wired}
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    run: UUID
+    roles: Mapping[str, Wish]
+    owner: str = ""
+    priority: Priority = "normal"
+    seconds: float = 0
+    """How long it is expected to take."""
+    overtaken: int = 0
+    """By later runs, while it was its owner's oldest."""
+
+    @property
+    def cost(self) -> float:
+        return self.seconds * len(self.roles)
+
+
+@dataclass(frozen=True)
+class Hold:
+    """What a run occupies, or has been promised."""
+
+    run: UUID
+    nodes: frozenset[UUID]
+    claims: frozenset[Claim]
+
+
+@dataclass(frozen=True)
+class Booking:
+    node: UUID
+    owner: str
+    start: datetime
+    end: datetime
+
+
+@dataclass(frozen=True)
+class Standing:
+    share: float = 1
+    used: float = 0
+    """Recent node-seconds."""
+
+
+@dataclass(frozen=True)
+class Situation:
+    now: datetime
+    nodes: Sequence[Candidate]
+    running: Sequence[Hold] = ()
+    bookings: Sequence[Booking] = ()
+    users: Mapping[str, Standing] = field(default_factory=dict)
+    grows: bool = False
+    """The lab makes virtual nodes as runs need them."""
+
+
+@dataclass
+class Decision:
+    start: dict[UUID, dict[str, Candidate]] = field(default_factory=dict)
+    waiting: dict[UUID, str] = field(default_factory=dict)
+    """What each waits for."""
+    refused: dict[UUID, str] = field(default_factory=dict)
+    """Why each can never start."""
+    overtaken: dict[UUID, int] = field(default_factory=dict)
+    """By how many more."""

@@ -1,0 +1,63 @@
+"""What an experiment needs: abilities of each role's node, and time."""
+
+from hoplab.engine.plan.paths import paths_of
+from hoplab.engine.plan.radios import bluetooth_pairs, wifi_roles
+from hoplab.experiment.experiment import Experiment, Point
+from hoplab.model.units import SECOND
+
+PASSING = frozenset({"mains", "battery", "radios-on", "radios-off"})
+"""States that can change while an agent runs."""
+OF_REAL_NODES = PASSING | {"wifi", "ibss", "802.11s", "bluetooth"}
+"""Virtual nodes are excused from these."""
+_SECONDS_PER_TRIAL = 2
+_SECONDS_FOR_RADIOS = 10
+_HELLOS_TO_CONVERGE = 5
+_SECONDS_FOR_THE_WAY_BACK = 20
+
+
+def expected_seconds(experiment: Experiment, per_trial: float = _SECONDS_PER_TRIAL) -> float:
+    """A command counts with its deadline."""
+
+    def trial(point: Point) -> float:
+        slow = point.radio and point.radio.type != "existing"
+        around = per_trial + (_SECONDS_FOR_RADIOS if slow else 0)
+        around += _SECONDS_FOR_THE_WAY_BACK if point.daemon and point.phases else 0
+        around += _HELLOS_TO_CONVERGE * point.daemon.hello / SECOND if point.daemon else 0
+        paths = paths_of(point, experiment.devices, emulated=True)
+        ends = [
+            step.delay_seconds + step.expected_seconds + path.round_trip() + path.backlog
+            for step, path in zip(point.measure, paths, strict=True)
+        ]
+        return around + sum(max(ends[index] for index in group) for group in point.groups)
+
+    return sum(map(trial, experiment.points)) * experiment.most_repeats
+
+
+def _for_scenario(point: Point, role: str) -> set[str]:
+    routing = point.daemon and point.daemon.type
+    asked = {
+        "babeld": routing == "babeld",
+        "routing": routing == "program",
+        "commands": point.programs_on(role),
+        "capture": point.capture and point.capture.snap_at(role),
+        "overlap": any(step.joins or step.delay_seconds for step in point.measure),
+    }
+    return {ability for ability, is_needed in asked.items() if is_needed}
+
+
+def needs_of(experiment: Experiment) -> dict[str, set[str]]:
+    needs: dict[str, set[str]] = {role: set() for role in experiment.nodes}
+    for point in experiment.points:
+        radio, pairs = point.radio, bluetooth_pairs(point)
+        on_path, relayed = point.protocol.settings is not None, point.has_relays
+        for role, needed in needs.items():
+            for step in point.measure:
+                needed |= step.abilities(role, on_path=on_path, relayed=relayed)
+            needed |= _for_scenario(point, role)
+            needed |= {"filter"} if pairs or (radio and radio.has_own_cell) else set()
+        for role in {role for pair in pairs for role in pair}:
+            needs[role].add("bluetooth")
+        if radio and (radio.has_own_cell or radio.channel or radio.tx_power is not None):
+            for role in wifi_roles(point, list(needs)):
+                needs[role].add(radio.type if radio.has_own_cell else "wifi")
+    return needs
