@@ -1,12 +1,12 @@
 """A bundle's run as today's analysis judges it."""
 
-from hoplab.bundle.verify import open_verified
 from hoplab.engine.analysis.reports import Shelf
 from hoplab.engine.analysis.trial import judge, witnesses_of
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.trial import TrialHead, TrialResult
 from hoplab.model.results.versions import ANALYSIS
 from hoplab.model.wire.results import Batch
+from hoplab.output.bundle.verify import open_verified
 
 
 def rejudged(bundle):

@@ -10,9 +10,9 @@ import zipfile
 import pyarrow.parquet
 import pytest
 
-from hoplab.bundle import archive
-from hoplab.bundle import verify as verifying
 from hoplab.errors import BadInput
+from hoplab.output.bundle import archive
+from hoplab.output.bundle import verify as verifying
 from hoplab.trust.keys import Keys
 from tests.harness import rtt
 

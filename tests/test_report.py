@@ -9,11 +9,11 @@ from statistics import fmean
 
 import pytest
 
-from hoplab.bundle.contents import Contents
-from hoplab.bundle.verify import open_verified
 from hoplab.engine.analysis.summary import concluded
-from hoplab.report.paper.document import Report
-from hoplab.report.paper.draw import draw
+from hoplab.output.bundle.contents import Contents
+from hoplab.output.bundle.verify import open_verified
+from hoplab.output.paper.document import Report
+from hoplab.output.paper.draw import draw
 from tests.harness import ODD_NAME, rtt
 
 PREAMBLE = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern,booktabs,graphicx}"

@@ -5,7 +5,7 @@ from hoplab.experiment.load import load
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Evidence
 from hoplab.model.statistics import count_reordered, distribution, interarrival_jitter
-from hoplab.report.terminal import number
+from hoplab.model.tables import number
 from tests.plans import plans_of
 
 

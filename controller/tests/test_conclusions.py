@@ -6,7 +6,7 @@ from hoplab.engine.analysis.intervals import estimate, estimate_level
 from hoplab.engine.analysis.summary import Figures, labels, look_up
 from hoplab.experiment.load import load
 from hoplab.model.results.trial import Outcome
-from hoplab.report.paper.tables import _plus_minus
+from hoplab.output.paper.tables import _plus_minus
 
 PAIR = "name: x\nnodes: [a, b]\ntopology: {chain: [a, b]}\n"
 RTT, TCP = "{type: rtt, from: a, to: b}", "{type: tcp, from: a, to: b}"

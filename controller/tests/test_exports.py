@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hoplab.bundle.verify import open_verified
 from hoplab.engine.analysis.summary import look_up
-from hoplab.report import export
-from hoplab.report.paper.cases import Sweep
-from hoplab.report.paper.document import Report
-from hoplab.report.paper.plot import Series
-from hoplab.report.paper.time_plots import fill_goodput
+from hoplab.output import export
+from hoplab.output.bundle.verify import open_verified
+from hoplab.output.paper.cases import Sweep
+from hoplab.output.paper.document import Report
+from hoplab.output.paper.plot import Series
+from hoplab.output.paper.time_plots import fill_goodput
 
 BUNDLE = Path(__file__).parents[2] / "tests/released/database-4/run.hoplab"
 

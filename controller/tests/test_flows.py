@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from hoplab.bundle.verify import verify
 from hoplab.engine.analysis.circumstances import as_it_ran
 from hoplab.engine.plan.paths import paths_of
 from hoplab.errors import HoplabError
@@ -17,6 +16,7 @@ from hoplab.kinds.measurements.traffic.iperf import arrival_seconds
 from hoplab.model.statistics import fairness, interarrival_jitter
 from hoplab.model.wire.messages import Check, Inventory
 from hoplab.model.wire.results import Sample
+from hoplab.output.bundle.verify import verify
 from tests.plans import ROOT, plans_of
 from tests.rejudged import rejudged
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from hoplab.bundle import archive
-from hoplab.bundle.verify import verify
 from hoplab.engine.analysis.summary import concluded
 from hoplab.errors import BadInput
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.versions import ANALYSIS
+from hoplab.output.bundle import archive
+from hoplab.output.bundle.verify import verify
 from hoplab.trust.keys import Keys
 from tests.rejudged import rejudged
 

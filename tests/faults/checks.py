@@ -6,7 +6,7 @@ import json
 import re
 from collections import Counter
 
-from hoplab.bundle.verify import verify
+from hoplab.output.bundle.verify import verify
 from tests.faults.stand import NAMES
 from tests.harness import eventually
 

@@ -124,7 +124,7 @@ class Client:
         self.request("DELETE", _run_path(run), timeout=_BUNDLE_SECONDS)
 
     def take_in(self, bundle: IO[bytes]) -> RunProgress:
-        from hoplab.bundle.archive import LARGEST_IMPORT
+        from hoplab.output.bundle.archive import LARGEST_IMPORT
 
         bundle.seek(0)
         if len(content := bundle.read(LARGEST_IMPORT + 1)) > LARGEST_IMPORT:

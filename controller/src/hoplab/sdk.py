@@ -11,14 +11,14 @@ from uuid import UUID, uuid4
 
 import pandas
 
-from hoplab.bundle.contents import Contents
-from hoplab.bundle.verify import open_verified
 from hoplab.client import Client
 from hoplab.errors import HoplabError
 from hoplab.experiment.file import interpret, read
 from hoplab.model.results.run import UNFINISHED, NodeStatus, RunResult, RunSummary
-from hoplab.report import export
-from hoplab.report.unpack import unpack
+from hoplab.output import export
+from hoplab.output.bundle.contents import Contents
+from hoplab.output.bundle.verify import open_verified
+from hoplab.output.unpack import unpack
 
 __all__ = ["Lab", "Run", "RunFailed"]
 

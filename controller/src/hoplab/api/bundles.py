@@ -14,13 +14,13 @@ from fastapi.responses import StreamingResponse
 
 from hoplab.api.context import Body, Controller, Experimenter, Parts
 from hoplab.api.runs import RunId, enqueue
-from hoplab.bundle.verify import open_verified
 from hoplab.engine.analysis.circumstances import as_it_ran
 from hoplab.engine.schedule.facts import Priority
 from hoplab.engine.schedule.matching import recast
 from hoplab.errors import BadInput, Conflict, HoplabError
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import UNFINISHED, Player, RunProgress
+from hoplab.output.bundle.verify import open_verified
 from hoplab.store import bundles, history, queue
 
 router = APIRouter(tags=["runs"])

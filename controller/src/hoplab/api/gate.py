@@ -13,8 +13,8 @@ from starlette.websockets import WebSocketClose
 
 from hoplab.access import Caller
 from hoplab.api.answers import explain
-from hoplab.bundle.archive import LARGEST_IMPORT
 from hoplab.model import limits
+from hoplab.output.bundle.archive import LARGEST_IMPORT
 from hoplab.store import tokens
 from hoplab.store.database import OUTAGE, Database
 from hoplab.util.throttle import Buckets

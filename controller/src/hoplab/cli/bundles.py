@@ -15,7 +15,7 @@ from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
 from hoplab.errors import BadInput
 
 if TYPE_CHECKING:
-    from hoplab.bundle.contents import Contents
+    from hoplab.output.bundle.contents import Contents
 
 BundleFile = Annotated[Path, typer.Argument(metavar="BUNDLE", readable=False)]
 
@@ -50,7 +50,7 @@ def bundle_of(run: str, controller: str | None, local: bool) -> IO[bytes]:
 
 
 def verified(bundle: IO[bytes], filename: str) -> "Contents":
-    from hoplab.bundle.verify import open_verified
+    from hoplab.output.bundle.verify import open_verified
 
     return open_verified(bundle, filename)
 
@@ -69,7 +69,7 @@ def export(
     controller: ControllerUrl = None,
 ) -> None:
     """Write a run as a tidy table, or as a bundle that others can verify and replay."""
-    from hoplab.report import export as tables
+    from hoplab.output import export as tables
 
     form = form or Format.__members__.get(output.suffix[1:].lower(), Format.bundle)
     if figures and form == Format.bundle:
@@ -87,8 +87,8 @@ def export(
 
 def verify(file: BundleFile, as_json: AsJson = False) -> None:
     """Check a bundle offline: its parts, its signatures, and that its samples give its figures."""
-    from hoplab.bundle.verify import verify as check
-    from hoplab.report.verification import print_verification
+    from hoplab.output.bundle.verify import verify as check
+    from hoplab.output.terminal.verification import print_verification
 
     found = check(open_input(file), str(file))
     (print_json if as_json else print_verification)(found)

@@ -108,7 +108,7 @@ def advise(
     from hoplab.experiment.file import start_of
     from hoplab.experiment.profiles import read_profile
     from hoplab.experiment.write import as_yaml
-    from hoplab.report.advice import print_advice
+    from hoplab.output.terminal.advice import print_advice
     from hoplab.studies.advice import checks, rankings
     from hoplab.studies.advice.question import Question
 

@@ -64,7 +64,7 @@ def plan(
     """Show an experiment's trials, nodes, rules and duration, without running it."""
     from hoplab.engine.schedule.preview import Preview, preview
     from hoplab.experiment.file import read
-    from hoplab.report.preview import print_preview
+    from hoplab.output.terminal.preview import print_preview
 
     source, files, experiment = read(file, settings or ())
     if local or not controller:

@@ -57,7 +57,7 @@ def files(
     controller: ControllerUrl = None,
 ) -> None:
     """Unpack the files that a run's programs wrote, and its packet captures."""
-    from hoplab.report.unpack import unpack, unpack_inputs
+    from hoplab.output.unpack import unpack, unpack_inputs
 
     contents = verified(bundle_of(run, controller, local), run)
     written = list((unpack_inputs if inputs else unpack)(contents, output))

@@ -17,7 +17,7 @@ def runs(
     controller: ControllerUrl = None,
 ) -> None:
     """List runs, newest first."""
-    from hoplab.report.lists import print_runs
+    from hoplab.output.terminal.lists import print_runs
 
     with connect(controller, local) as client:
         listed = client.runs(limit)
@@ -34,7 +34,7 @@ def show(
     controller: ControllerUrl = None,
 ) -> None:
     """Show a run's proof and results."""
-    from hoplab.report.run import print_run
+    from hoplab.output.terminal.run import print_run
 
     with connect(controller, local) as client:
         result = client.result(run)
@@ -50,7 +50,7 @@ def show(
 
 def nodes(as_json: AsJson = False, local: Local = False, controller: ControllerUrl = None) -> None:
     """List enrolled nodes."""
-    from hoplab.report.lists import print_nodes
+    from hoplab.output.terminal.lists import print_nodes
 
     with connect(controller, local) as client:
         listed = client.nodes()

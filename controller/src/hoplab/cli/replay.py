@@ -84,8 +84,8 @@ def compare(
 ) -> None:
     """Show which figures moved from A to B, and what differed around them."""
     from hoplab.engine.analysis.compare import compare_runs
-    from hoplab.report.conclusions import comparison_table
-    from hoplab.report.terminal import print_parts
+    from hoplab.output.terminal.console import print_parts
+    from hoplab.output.terminal.summary import comparison_table
 
     runs = {w: verified(open_input(Path(w)), w).result for w in (first, second) if is_file(w)}
     with contextlib.ExitStack() as stack:

@@ -36,7 +36,7 @@ def report(
     if output and output.suffix.lower() in (".pdf", ".tex", ".svg", ".hoplab", ".yaml", ".yml"):
         raise BadInput(f"the report is HTML. Give a name such as {output.with_suffix('.html')}.")
     contents = verified(bundle_of(run, controller, local), run)
-    from hoplab.report.paper.document import Report
+    from hoplab.output.paper.document import Report
 
     made = Report(contents)
     output = output or Path(f"report-{str(made.run.id)[:8]}.html")

@@ -73,7 +73,7 @@ def conduct(
     as_json: bool,
 ) -> None:
     """Starts a run, follows it and shows its result. Without a controller, on this machine."""
-    from hoplab.report.run import print_run
+    from hoplab.output.terminal.run import print_run
 
     result = see_through(experiment, submit, controller)
     (print_json if as_json else print_run)(result)
@@ -108,7 +108,7 @@ def see_through(
     experiment: "Experiment", submit: Callable[["Client", UUID], object], controller: str | None
 ) -> "RunResult":
     from hoplab.lab.lifeline import Needs, check_fit
-    from hoplab.report.progress import ProgressDisplay
+    from hoplab.output.terminal.progress import ProgressDisplay
 
     local, run_id = not controller, uuid4()
     if local:

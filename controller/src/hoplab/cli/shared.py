@@ -91,7 +91,7 @@ def print_json(value: object) -> None:
 
 def print_records(found: Any, columns: Mapping[str, str], as_json: bool) -> None:
     """One record of the API or a list of them. `columns` has the titles, by key."""
-    from hoplab.report.lists import print_table
+    from hoplab.output.terminal.lists import print_table
 
     if as_json:
         print_json(found)

@@ -19,7 +19,7 @@ def doctor(as_json: AsJson = False, local: Local = False, controller: Controller
     With a controller set, it checks that instead, and each of its nodes.
     """
     from hoplab.lab.doctor import OPTIONAL, check_controller, check_machine
-    from hoplab.report.checks import print_checks
+    from hoplab.output.terminal.checks import print_checks
 
     token = os.environ.get("HOPLAB_TOKEN", "")
     remote = controller and not local and check_controller(controller, token)
@@ -49,7 +49,7 @@ def survey(
     controller: ControllerUrl = None,
 ) -> None:
     """Show who hears whom, with no filter."""
-    from hoplab.report.survey import print_survey, survey_of
+    from hoplab.output.terminal.survey import print_survey, survey_of
 
     local = local or not controller
     names = (names or _VIRTUAL_NODES) if local else _online(controller, names or [])

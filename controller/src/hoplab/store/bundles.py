@@ -9,8 +9,6 @@ from sqlalchemy import Text, func, select
 from sqlalchemy.orm import Session
 
 from hoplab.access import Caller
-from hoplab.bundle.archive import pack
-from hoplab.bundle.contents import PLANS, Contents, batches_part
 from hoplab.engine.schedule.needs import needs_of
 from hoplab.errors import Conflict
 from hoplab.experiment.experiment import Experiment
@@ -19,6 +17,8 @@ from hoplab.kinds.measurements.probing.call import Call
 from hoplab.model.results.run import UNFINISHED, RunSummary
 from hoplab.model.results.trial import Outcome, TrialHead
 from hoplab.model.wire import results
+from hoplab.output.bundle.archive import pack
+from hoplab.output.bundle.contents import PLANS, Contents, batches_part
 from hoplab.store import audit, batches, history
 from hoplab.store.database import Database
 from hoplab.store.tables import Run, Trial

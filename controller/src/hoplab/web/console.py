@@ -6,7 +6,7 @@ from fastapi import Depends, FastAPI, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from hoplab.report.paper.markup import STYLE
+from hoplab.output.paper.markup import STYLE
 from hoplab.web import editor, lists, results, runs, sign_in
 
 

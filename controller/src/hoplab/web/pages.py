@@ -10,8 +10,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from hoplab.errors import BadInput
 from hoplab.model.problems import describe_params
-from hoplab.report.paper.markup import STYLE, templates
-from hoplab.report.terminal import number
+from hoplab.model.tables import number
+from hoplab.output.paper.markup import STYLE, templates
 
 _HERE = Path(__file__).parent
 _API = ("/api/", "/metrics", "/healthz")

@@ -13,14 +13,14 @@ from hoplab.api.context import Controller, Parts
 from hoplab.api.runs import RunId
 from hoplab.engine.analysis.compare import compare_runs
 from hoplab.errors import BadInput, NotFound
-from hoplab.report import export
-from hoplab.report.sheets import beside_run
+from hoplab.output import export
+from hoplab.output.comparisons import beside_run
 from hoplab.store import bundles, history
 from hoplab.store.database import Database
 from hoplab.web.pages import page
 
 if TYPE_CHECKING:
-    from hoplab.report.paper.document import Report
+    from hoplab.output.paper.document import Report
 
 router = APIRouter()
 
@@ -33,7 +33,7 @@ _INERT = {"Content-Security-Policy": "sandbox; default-src 'none'; style-src 'un
 @functools.lru_cache(maxsize=4)
 def _report(database: Database, run: UUID) -> "Report":
     # Imported here: Matplotlib is slow to load, and most controllers never draw.
-    from hoplab.report.paper.document import Report
+    from hoplab.output.paper.document import Report
 
     return Report(bundles.contents_of(database, run))
 

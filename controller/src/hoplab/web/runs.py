@@ -14,8 +14,8 @@ from hoplab.engine.analysis.summary import labels, look_up
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.model.results.run import UNFINISHED, RunProgress
 from hoplab.model.results.trial import TrialResult
-from hoplab.report.sheets import scaled
-from hoplab.report.topology import drawing, proof_view
+from hoplab.model.tables import scaled
+from hoplab.output.topology import drawing, proof_view
 from hoplab.store import history
 from hoplab.store.database import Database
 from hoplab.web.charts import HEIGHT, MOST_ROLES, WIDTH, charts

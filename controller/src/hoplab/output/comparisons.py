@@ -1,0 +1,82 @@
+"""Tables of a run beside a paper, or beside another run."""
+
+from collections.abc import Sequence
+
+from hoplab.engine.analysis.units import readable
+from hoplab.model.results.summary import Comparison, Estimate
+from hoplab.model.tables import Sheet, interval, number, scaled, signed
+from hoplab.studies import replay
+
+
+def beside_paper(name: str, rows: Sequence[Comparison]) -> Sheet:
+    published = replay.study(name)
+    # A form leaves measurements out. Their figures are counted, and not listed.
+    absent = [row for row in rows if row.value is None and not row.measured]
+    rows = [row for row in rows if row not in absent]
+    notes = list(dict.fromkeys(row.note for row in rows if row.note))
+    tests = {figure.title: figure.test for figure in published.figures}
+
+    def cells(row: Comparison) -> list[str]:
+        off = ""
+        if row.value is not None and row.reference and tests.get(row.figure) == "within":
+            off = f"{row.value / row.reference - 1:+.1%}"
+        words = ["calibrated"] if row.calibrated else ["agrees"] * (row.verdict == "agrees")
+        verdict = ", ".join(words + ["MISSES"] * (row.verdict == "misses"))
+        title = row.figure + (f" [{notes.index(row.note) + 1}]" if row.note else "")
+        reference = f"{'< ' * (tests.get(row.figure) == 'below')}{row.reference:g}"
+        whole = row.value is not None and row.value.is_integer()
+        value = f"{row.value:,.0f}" if whole else number(row.value)
+        return [title, row.unit, reference, value, interval(row), off, verdict]
+
+    verdict = ""
+    if tested := [row.verdict for row in rows if row.verdict and not row.calibrated]:
+        verdict = f"{tested.count('agrees')} of {len(tested)} predictions agree: within"
+        shares = sorted(
+            {each.tolerance for each in published.figures if each.test == "within"} - {0}
+        )
+        within = " or ".join(f"{share:.0%}" for share in shares)
+        verdict += f" {within}, below the bound, or in the same order."
+    calibrated = ["Calibrated figures were used to set the emulation, and prove nothing."]
+    return Sheet(
+        "beside-paper",
+        f"Beside {published.paper}",
+        ["figure", "", "paper", "replay", "95% interval", "off by", ""],
+        2,
+        [cells(row) for row in rows],
+        verdict,
+        [
+            *[f"{len(absent)} more figures were not measured in this run."] * bool(absent),
+            *calibrated * any(row.calibrated for row in rows),
+            *(f"[{place}] {note}" for place, note in enumerate(notes, 1)),
+            *published.notes,
+        ],
+    )
+
+
+def beside_run(rows: Sequence[Comparison], names: tuple[str, str]) -> Sheet:
+    def cells(row: Comparison) -> list[str]:
+        (unit, scale), change = readable(row.unit), row.change or Estimate(n=0, mean=None)
+        means = (scaled(value, scale) for value in (row.reference, row.value))
+        moved = "MOVED" * (row.verdict == "moved")
+        return [
+            row.figure,
+            unit,
+            *means,
+            signed(change.mean, scale),
+            interval(change, scale),
+            moved,
+        ]
+
+    verdict, chance = "To tell what moved, both runs need two or more repetitions.", []
+    if tested := [row.verdict for row in rows if row.verdict]:
+        verdict = f"{tested.count('moved')} of {len(tested)} figures moved beyond their intervals."
+        chance = ["By chance alone, about one in twenty does."]
+    return Sheet(
+        "beside-run",
+        f"From {names[0]} to {names[1]}",
+        ["figure", "", *names, "change", "95% interval", ""],
+        2,
+        [cells(row) for row in rows],
+        verdict,
+        [*chance, *dict.fromkeys(row.note for row in rows if row.note)],
+    )

@@ -1,0 +1,102 @@
+"""Plots of a benchmark of cryptography, as in Stini, Baselt and Mauve's report."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hoplab.output.paper.cases import Case, Sweep
+from hoplab.output.paper.plot import MOST_SERIES, Kind, Panel, Plot, Series, chunks, some_of
+from hoplab.output.paper.sample_plots import edges_of, fill_cdf, fill_histogram, pool
+from hoplab.output.paper.time_plots import Samples, fill_trace
+
+Row = dict[str, Any]
+_KINDS: dict[Kind, tuple[str, str, str]] = {
+    "cdf": ("cumulative distribution", "Time (ms)", "Share of samples"),
+    "histogram": ("histogram", "Time (ms)", "Share of samples"),
+    "trace": ("course in time", "Time into the benchmark (s)", "Time (ms)"),
+}
+
+
+def benchmark_plots(sweep: Sweep, samples: Samples) -> Iterator[Plot]:
+    cases = [
+        case
+        for case in sweep.by_type.get("crypto", [])
+        if len(case.results[0].model_dump()["operations"]) > 3
+    ]
+    for place, case in enumerate(some_of(cases)[0], 1):
+        found, name, source = case.results[0].model_dump(), f"crypto-{place}", sweep.source([case])
+        scenario = "The node was {load}, on {power}, with radios {radios}.".format_map(
+            found["scenario"]
+        )
+        by_operation: dict[str, list[Row]] = defaultdict(list, sign=[], verify=[])
+        for row in found["operations"]:
+            by_operation[row["operation"]].append(row)
+        hashing = by_operation.pop("hash", [])
+        parts, omitted = some_of(
+            [part for rows in by_operation.values() for part in chunks(rows, MOST_SERIES)]
+        )
+        for kind, (title, *labels) in _KINDS.items():
+            panels = [
+                Panel(
+                    part[0]["operation"],
+                    labels[0],
+                    labels[1],
+                    _series(kind, case, list(part), samples),
+                )
+                for part in parts
+            ]
+            yield Plot(
+                f"{name}-{kind}",
+                f"Each operation: {title}",
+                kind,
+                panels,
+                scenario + omitted,
+                source,
+            )
+        yield Plot(
+            f"{name}-hashing",
+            "Hashing against size",
+            "lines",
+            [_hashing(hashing)],
+            f"Medians. {scenario}",
+            source,
+        )
+        names = [row["scheme"] for row in found["ratios"]]
+        panels = [
+            Panel("", label, "", [Series("", y=[row[key] for row in found["ratios"]])], names)
+            for key, label in (
+                ("inner", "Verifying to signing"),
+                ("outer", "Signing, to the family's shortest key"),
+            )
+        ]
+        yield Plot(
+            f"{name}-ratios",
+            "Inner and outer ratios",
+            "dots",
+            panels,
+            f"Of medians. {scenario}",
+            source,
+        )
+
+
+def _series(kind: Kind, case: Case, rows: list[Row], samples: Samples) -> list[Series]:
+    pools = [pool(samples, case, row["metric"]) for row in rows]
+    series, edges = [Series(row["scheme"]) for row in rows], edges_of(np.concatenate(pools))
+    for row, values, each in zip(rows, pools, series, strict=True):
+        if kind == "cdf":
+            fill_cdf({case: values}, case, each)
+        elif kind == "histogram":
+            fill_histogram({case: values}, edges, case, each)
+        else:
+            fill_trace(samples, row["metric"], 1, case, each)
+    return series
+
+
+def _hashing(rows: list[Row]) -> Panel:
+    lines = {row["scheme"]: Series(row["scheme"]) for row in rows}
+    for row in sorted(rows, key=lambda row: row["size"]):
+        lines[row["scheme"]].x.append(row["size"])
+        lines[row["scheme"]].y.append(row["ms"]["median"])
+    return Panel("", "Size (bytes)", "Time (ms)", list(lines.values()))

@@ -1,0 +1,110 @@
+"""A run's report: what it holds, and the files that it makes."""
+
+import base64
+from collections.abc import Iterator
+from functools import cached_property
+
+from hoplab.model.tables import Sheet
+from hoplab.output import remarks
+from hoplab.output.bundle.contents import Contents
+from hoplab.output.comparisons import beside_paper, beside_run
+from hoplab.output.paper import latex
+from hoplab.output.paper.benchmark_plots import benchmark_plots
+from hoplab.output.paper.cases import Sweep
+from hoplab.output.paper.cost_plots import comparison_plot, energy_plot, hop_plots, key_energy_plot
+from hoplab.output.paper.draw import draw
+from hoplab.output.paper.markup import STYLE, templates
+from hoplab.output.paper.methods import methods
+from hoplab.output.paper.plot import Plot
+from hoplab.output.paper.sample_plots import sample_plots, samples_of
+from hoplab.output.paper.sweep_plots import drift_plot, sweep_plots
+from hoplab.output.paper.tables import cost_sheet, found_sheets, measurement_sheets, node_sheet
+from hoplab.output.paper.time_plots import together_plots
+from hoplab.output.topology import MOST_SHOWN, drawing, proof_views
+from hoplab.studies import replay
+
+
+class Report:
+    def __init__(self, contents: Contents) -> None:
+        self.run, self.source = contents.result, contents.source
+        run, sweep = self.run, Sweep(contents.result)
+        self.description, self.methods = sweep.experiment.description, methods(sweep)
+        missed = [remarks.miss(each) for each in run.expectations if not each.met]
+        of_trials = list(remarks.errors(run))
+        # A run's error may only repeat that of a trial.
+        repeats = of_trials and any(
+            t.error and (run.error or "").endswith(f": {t.error}") for t in run.trials
+        )
+        self.errors = [*filter(None, [not repeats and run.error]), *of_trials, *missed]
+        self.warnings = list(remarks.warnings(run))
+        self.notes = list(remarks.sources(run)) if sweep.succeeded else []
+        self.proofs = [
+            (
+                view,
+                drawing(
+                    sweep.experiment.points[view.trial.index // sweep.experiment.most_repeats],
+                    view.trial,
+                ),
+            )
+            for view in proof_views(run.trials)[:MOST_SHOWN]
+        ]
+        beside, compared = _comparison(sweep)
+        self.results = [*beside, *measurement_sheets(sweep)]
+        self.details = [
+            sheet
+            for sheet in (*found_sheets(sweep), cost_sheet(sweep), node_sheet(run))
+            if sheet.rows
+        ]
+        samples = samples_of(contents)
+        plots = [
+            *compared,
+            *sweep_plots(sweep),
+            *drift_plot(sweep),
+            *hop_plots(sweep),
+            *key_energy_plot(sweep),
+            *benchmark_plots(sweep, samples),
+            *together_plots(sweep, samples),
+            *sample_plots(sweep, samples),
+            *energy_plot(sweep),
+        ]
+        self.plots = {plot.name: plot for plot in plots if not plot.is_empty}
+        self._svgs: dict[str, bytes] = {}
+
+    def svg(self, name: str) -> bytes:
+        if name not in self._svgs:
+            self._svgs[name] = draw(self.plots[name], "svg")
+        return self._svgs[name]
+
+    @cached_property
+    def html(self) -> str:
+        def embedded(name: str) -> str:
+            return f"data:image/svg+xml;base64,{base64.b64encode(self.svg(name)).decode()}"
+
+        page = templates().get_template("report.html")
+        return page.render(
+            report=self, run=self.run, address_of=embedded, style=STYLE.read_text("utf-8")
+        )
+
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        origin = f"Run {str(self.run.id)[:8]} of {self.run.name}"
+        origin += "." if self.run.status == "succeeded" else f", which ended as {self.run.status}."
+        yield "methods.tex", latex.paragraph(self.methods).encode()
+        for sheet in (*self.results, *self.details):
+            yield f"table-{sheet.name}.tex", latex.table(sheet, origin).encode()
+        for name, plot in self.plots.items():
+            yield f"{name}.svg", self.svg(name)
+            yield f"{name}.pdf", draw(plot, "pdf")
+            yield f"figure-{name}.tex", latex.figure(plot, origin).encode()
+
+
+def _comparison(sweep: Sweep) -> tuple[list[Sheet], list[Plot]]:
+    run = sweep.run
+    if not run.comparison or not sweep.succeeded:
+        return [], []
+    source = sweep.source([case for cases in sweep.by_type.values() for case in cases])
+    if run.replay_of in replay.names():
+        names, sheet = ("paper", "replay"), beside_paper(run.replay_of, run.comparison)
+    else:
+        names = ("original", "replay")
+        sheet = beside_run(run.comparison, names)
+    return [sheet], [comparison_plot(run.comparison, names, f"Replay: {source.lower()}")]

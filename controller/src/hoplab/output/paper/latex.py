@@ -1,0 +1,77 @@
+"""Tables, figures and text as LaTeX. Users' text stays text."""
+
+from hoplab.errors import printable
+from hoplab.model.tables import Sheet
+from hoplab.output.paper.plot import Plot
+
+_PLAIN = {
+    **{char: "\\" + char for char in "#$%&_{}"},
+    **{char: "{" + char + "}" for char in "[]*"},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "'": r"\textquotesingle{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\textquotedbl{}",
+}
+# pdfLaTeX stops at a character that it was not told of, so there it gets its number.
+_ANY_CHARACTER = r"""\providecommand{\hoplabchar}[2]{\ifdefined\Umathcode#1\else
+\ifcsname u8:\detokenize{#1}\endcsname#1\else\mbox{[U+#2]}\fi\fi}
+"""
+_NEEDS = "% Needs the packages booktabs and graphicx, and with pdfLaTeX, fontenc with T1.\n"
+_WIDEST = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
+
+
+def escape(text: str) -> str:
+    def one(char: str) -> str:
+        if ord(char) < 0x100:
+            return _PLAIN.get(char, char)
+        return rf"\protect\hoplabchar{{{char}}}{{{ord(char):04X}}}"
+
+    escaped = "".join(map(one, printable(text)))
+    # Pairs of these would become dashes and quotation marks.
+    for char in "--,,":
+        escaped = escaped.replace(char * 2, f"{char}{{}}{char}")
+    return escaped
+
+
+def _file(*lines: str) -> str:
+    body = "\n".join(lines) + "\n"
+    return _NEEDS + _ANY_CHARACTER * (r"\hoplabchar" in body) + body
+
+
+def paragraph(text: str) -> str:
+    return _file(escape(text).replace(". ", ".\n"))
+
+
+def table(sheet: Sheet, origin: str) -> str:
+    def line(cells: list[str]) -> str:
+        return " & ".join(map(escape, cells)) + r" \\"
+
+    caption = " ".join(filter(None, [f"{sheet.title}.", sheet.verdict, *sheet.notes, origin]))
+    return _file(
+        r"\begin{table}\centering\small",
+        rf"\caption{{{escape(caption)}}}\label{{tab:{sheet.name}}}",
+        rf"\resizebox{{{_WIDEST}}}{{!}}{{%",
+        rf"\begin{{tabular}}{{{'l' * sheet.labels:r<{len(sheet.columns)}}}}",
+        r"\toprule",
+        line(sheet.columns),
+        r"\midrule",
+        *map(line, sheet.rows),
+        r"\bottomrule",
+        r"\end{tabular}}",
+        r"\end{table}",
+    )
+
+
+def figure(plot: Plot, origin: str) -> str:
+    caption = f"{plot.title}. {plot.caption} {plot.source}. {origin}"
+    return _file(
+        r"\begin{figure}\centering",
+        rf"\resizebox{{{_WIDEST}}}{{!}}{{\includegraphics{{{plot.name}.pdf}}}}",
+        rf"\caption{{{escape(caption)}}}\label{{fig:{plot.name}}}",
+        r"\end{figure}",
+    )

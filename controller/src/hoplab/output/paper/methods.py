@@ -1,0 +1,163 @@
+"""A methods paragraph, written only from what the run recorded."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from hoplab.engine.analysis.circumstances import of_result
+from hoplab.experiment.experiment import Point
+from hoplab.model.problems import describe
+from hoplab.model.programs import Program
+from hoplab.output.paper.cases import Sweep
+from hoplab.output.remarks import describe_radio, energy_models
+
+_MOST_LISTED = 6
+_CONVERGING = {
+    "links_up": "the moment when the running daemons could first hear each other",
+    "daemon_start": "the daemons' start",
+}
+_FORWARDING = {"plain": "the kernel (unsigned)", "pass": "the agents (unsigned)"}
+
+
+def _listed(items: Iterable[object], word: str = "and") -> str:
+    words = list(dict.fromkeys(map(str, items)))
+    if len(words) > _MOST_LISTED:
+        words[_MOST_LISTED - 1 :] = [f"{len(words) - _MOST_LISTED + 1} others"]
+    return f"{', '.join(words[:-1])} {word} {words[-1]}" if words[1:] else "".join(words)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _nodes(sweep: Sweep) -> Iterator[str]:
+    run = sweep.run
+    kinds = Counter(
+        (
+            node.virtual,
+            node.hardware.get("cpu" if node.virtual else "model") or node.hardware.get("cpu"),
+        )
+        for node in run.nodes.values()
+    )
+    nodes = _listed(
+        _counted(count, "virtual node" if virtual else "real node") + f" ({what})" * bool(what)
+        for (virtual, what), count in kinds.items()
+    )
+    kernels = _listed(v for node in run.nodes.values() if (v := node.versions.get("kernel")))
+    day, under = (
+        (run.started_at or run.created_at).date(),
+        f", under Linux {kernels}" * bool(kernels),
+    )
+    yield f"The experiment ran on {day} with hoplab {run.controller_version} on {nodes}{under}."
+    emulations = [trial.emulation for trial in run.trials if trial.emulation]
+    if media := [
+        describe({k: v for k, v in e.medium.items() if v}) for e in emulations if e.medium
+    ]:
+        yield f"The radio channel was emulated ({_listed(media, 'or')}), without collisions."
+    elif any(node.virtual for node in run.nodes.values()):
+        yield "The virtual nodes had no radio, so the figures are those of their machine."
+    if devices := [name for each in emulations for name in each.devices.values()]:
+        yield f"Processing times were emulated from device profiles ({_listed(devices)})."
+    for radio in dict.fromkeys(describe_radio(trial.radio) for trial in run.trials if trial.radio):
+        yield f"{radio}."
+
+
+def _shape(point: Point) -> str:
+    *_, shape = point.topology.model_dump(exclude_none=True)
+    roles, drawn = point.topology.roles, point.topology.random
+    name = {"full": "full mesh", "links": "graph", "file": "graph"}.get(shape, shape)
+    if drawn:
+        name = f"connected random geometric graph (radius {drawn.radius:g}, seed {drawn.seed})"
+    return f"a {name} of {len(roles)} nodes"
+
+
+def _routes(point: Point) -> str:
+    if not point.daemon:
+        return "static routes" + " (replaced at each change)" * bool(point.phases)
+    return f"routes from {point.daemon.program.title if point.daemon.program else 'babeld'}"
+
+
+def _topology(sweep: Sweep, points: list[Point]) -> Iterator[str]:
+    trials = sweep.run.trials
+    filters = {"mac-filter": "by MAC address", "neighbour-filter": "by IP address in user space"}
+    judged = [t.topology for t in trials if t.topology.verified or t.topology.faults]
+    how = _listed((filters.get(each.enforcement, each.enforcement) for each in judged), "or")
+    routes = _listed(map(_routes, points), "or")
+    forced = f", forced by filtering {how}" * bool(how)
+    yield f"The topology was {_listed(map(_shape, points), 'or')} with {routes}{forced}."
+    for since in dict.fromkeys(trial.routing.since for trial in trials if trial.routing):
+        until = "until every node had a route to every other, with no emulated medium"
+        yield f"The time to converge ran from {_CONVERGING[since]} {until}."
+    proven = (
+        f"{sum(trial.topology.verified for trial in trials)} of {_counted(len(trials), 'trial')}"
+    )
+    yield f"It was probed before and after each trial, and held in {proven}."
+    yield "Filtered frames still take airtime."
+
+
+def _forwarding(point: Point) -> str:
+    if isinstance(protocol := point.protocol, Program):
+        return f"the agents, under the program {protocol.title}"
+    settings = protocol.model_dump(
+        mode="json", include={"signature", "hash", "sign_every", "ack_every", "verify_at"}
+    )
+    if getattr(protocol.scheme, "hash", None) is None:
+        settings.pop("hash", None)
+    return _FORWARDING.get(protocol.type) or f"{protocol.type} ({describe(settings)})"
+
+
+def _measurements(sweep: Sweep) -> Iterator[str]:
+    for cases in sweep.by_type.values():
+        steps = [case.step.described | of_result(each) for case in cases for each in case.results]
+        values = {key: _listed((describe(s.get(key)) for s in steps), "or") for key in steps[0]}
+        yield cases[0].step.method.format_map(values)
+    groups = [[p.measure[n].type for n in g] for p in sweep.experiment.points for g in p.groups]
+    if together := [" with ".join(types) for types in groups if types[1:]]:
+        yield f"These ran at the same time: {_listed(together)}."
+
+
+def _statistics(sweep: Sweep) -> Iterator[str]:
+    run, counts = sweep.run, sorted({len(trials) for trials in sweep.succeeded.values()})
+    if left_out := sum(trial.status != "succeeded" for trial in run.trials):
+        yield f"Of the trials, {left_out} did not succeed, and no figure includes them."
+    if len(run.trials) < run.trials_planned:
+        yield f"The run ended after {len(run.trials)} of {run.trials_planned} planned trials."
+    if (points := len(sweep.experiment.points)) > 1:
+        yield f"Each repetition took all {points} points in shuffled order (seed {run.seed})."
+    if counts == [1]:
+        yield "Each point was measured once, so there are no intervals."
+    elif counts:
+        repeats = f"{counts[0]} to {counts[-1]}" if counts[1:] else counts[0]
+        yield f"Figures are means over {repeats} repetitions, with 95% intervals from Student's t."
+    if until := sweep.experiment.until:
+        aim = f"to bring the intervals within {until.within * 100:g}%"
+        yield f"Repetitions were added, up to {until.at_most}, {aim}."
+    energies = [
+        node.energy for each in sweep.succeeded.values() for t in each for node in t.nodes.values()
+    ]
+    if meters := [energy.source for energy in energies if energy.meter]:
+        yield f"Energy was measured ({_listed(meters)}), less the idle draw before each trial."
+    modelled = "Energy of nodes without a meter was" if meters else "Energy was"
+    for sentence in energy_models([energy for energy in energies if energy.source == "model"]):
+        yield sentence.replace("Energy is", modelled)
+
+
+def methods(sweep: Sweep) -> str:
+    if not sweep.run.trials:
+        return "No trial was started."
+    numbers = dict.fromkeys(t.index // sweep.experiment.most_repeats for t in sweep.run.trials)
+    points = [sweep.experiment.points[number] for number in numbers]
+    cheats = [
+        f"{role} ({describe(ways.model_dump(mode='json', exclude_defaults=True))})"
+        for point in points
+        for role, ways in point.misbehave.items()
+    ]
+    return " ".join(
+        [
+            *_nodes(sweep),
+            *_topology(sweep, points),
+            f"Packets were forwarded by {_listed(map(_forwarding, points), 'or')}.",
+            *[f"Relays were made to cheat: {_listed(cheats)}."] * bool(cheats),
+            *_measurements(sweep),
+            *_statistics(sweep),
+        ]
+    )

@@ -1,0 +1,94 @@
+"""Each measurement's figures across the sweep."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from hoplab.engine.analysis.intervals import estimate_level
+from hoplab.output.paper.cases import Case, Sweep, axis_of, spreads
+from hoplab.output.paper.plot import MOST_ROWS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
+
+
+def sweep_plots(sweep: Sweep) -> Iterator[Plot]:
+    for cases in sweep.by_type.values():
+        spread = {each.figure: each for each in spreads(sweep, cases)}
+        for each in spread.values():
+            yield _across(sweep, cases, f"{each.figure}.mean", each.title, each.label, 1)
+        for column in sweep.columns(cases):
+            if column.figure.rpartition(".")[0] not in spread:
+                values = (sweep.figures.series(c.number, c.index, column.figure) for c in cases)
+                # A figure such as loss is worth a plot only where it is not always 0.
+                if column.headline or any(any(each.values()) for each in values):
+                    label = f"{column.title} ({column.unit})"
+                    yield _across(sweep, cases, column.figure, column.title, label, column.scale)
+
+
+def _across(
+    sweep: Sweep, cases: Sequence[Case], figure: str, title: str, label: str, scale: float
+) -> Plot:
+    metric, has_spread = figure.removesuffix(".mean"), figure.endswith(".mean")
+
+    def add(series: Series, case: Case) -> None:
+        def values(name: str) -> list[float]:
+            return list(sweep.figures.series(case.number, case.index, name).values())
+
+        least, most = (values(f"{metric}.{end}") if has_spread else [] for end in ("min", "max"))
+        series.add(
+            estimate_level(values(figure), figure),
+            scale,
+            (min(least), max(most)) if least else None,
+        )
+
+    panels = []
+    if axis := axis_of(cases):
+        lines: dict[str, Series] = defaultdict(lambda: Series(""))
+        for case in sorted(cases, key=axis.values.__getitem__):
+            line = lines[name := case.label(axis.replaces)]
+            line.label = name
+            line.x.append(axis.values[case])
+            add(line, case)
+        parts = chunks(list(lines.values()), MOST_SERIES)
+        panels = [Panel("", axis.label, label, list(part)) for part in parts]
+    for part in [] if axis else chunks(cases, MOST_ROWS):
+        series = Series("")
+        for case in part:
+            add(series, case)
+        panels.append(Panel("", label, "", [series], [case.label() for case in part]))
+    shown, omitted = some_of(panels)
+    extremes = f" The {'band' if axis else 'pale bar'} runs from the least sample to the greatest."
+    return Plot(
+        name=f"{cases[0].step.type}-{metric.replace('.', '-')}",
+        title=f"{title} against {axis.label.split(' (')[0].lower()}" if axis else title,
+        kind="lines" if axis else "dots",
+        panels=shown,
+        caption=means(cases) + extremes * has_spread + omitted,
+        source=sweep.source(cases),
+    )
+
+
+def means(cases: Sequence[Case]) -> str:
+    counts = sorted({len(case.trials) for case in cases})
+    if counts == [1]:
+        return "Means of one repetition, which gives no interval."
+    count = f"{counts[0]} to {counts[-1]}" if counts[1:] else counts[0]
+    return f"Means of {count} repetitions, with 95% intervals."
+
+
+def drift_plot(sweep: Sweep) -> Iterator[Plot]:
+    """The first measurement's main figure, in the order of the trials."""
+    kind = sweep.experiment.points[0].measure[0]
+    cases = [case for case in sweep.by_type.get(kind.type, []) if case.index == 0]
+    if not any(len(case.trials) > 1 for case in cases):
+        return
+    column, start = sweep.columns(cases)[0], min(trial.started_at for trial in sweep.run.trials)
+
+    def line(case: Case) -> Series:
+        values = sweep.figures.series(case.number, 0, column.figure)
+        trials = [trial for trial in case.trials if trial.repeat in values]
+        seconds = [(trial.started_at - start).total_seconds() for trial in trials]
+        return Series(case.label(), seconds, [values[t.repeat] * column.scale for t in trials])
+
+    labels = "Time since the first trial (s)", f"{column.title} ({column.unit})"
+    shown, omitted = some_of(chunks(cases, MOST_SERIES))
+    panels = [Panel("", *labels, [line(case) for case in part]) for part in shown]
+    caption = f"Each trial's first measurement, at the trial's start. A slope is drift.{omitted}"
+    yield Plot("time-line", "Time line of the run", "lines", panels, caption, sweep.source(cases))

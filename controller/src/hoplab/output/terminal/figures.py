@@ -1,0 +1,106 @@
+"""A run's figures as tables: a row for each trial, and the columns that each measurement names."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.table import Table
+
+from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.kinds.measurements.base import Column
+from hoplab.model.problems import describe
+from hoplab.model.results.trial import MeasurementResult, TrialResult
+from hoplab.model.tables import number
+from hoplab.output.remarks import settled_params
+from hoplab.output.terminal.benchmark import lists_schemes
+from hoplab.output.terminal.console import status, table, text
+
+Row = dict[tuple[object, str, str], str]
+"""By column: what tells it from others of its title, the title, and the unit."""
+
+
+def columns_of(alike: Sequence[MeasurementResult]) -> tuple[Column, ...]:
+    """A newer controller may have types that this command does not know."""
+    kind = MEASUREMENTS.get(alike[0].type) if alike else None
+    return kind.columns_in(each.model_extra or {} for each in alike) if kind else ()
+
+
+def labelled(trials: Sequence[TrialResult], rows: Sequence[Row | None]) -> Table:
+    """The rows, led by what sets each trial apart. None leaves a trial out."""
+    settled = settled_params(trials)
+    repeats = any(trial.repeat for trial in trials)
+    troubled = any(trial.status != "succeeded" for trial in trials)
+    numbered = len(trials) > 1 or troubled
+    columns = list(dict.fromkeys(column for row in rows for column in row or {}))
+    grid = table(*["trial"] * numbered, *settled, *["repeat"] * repeats)
+    for _, title, unit in columns:
+        grid.add_column(text(title) + "\n" + unit if unit else text(title), justify="right")
+    if troubled:
+        grid.add_column("status")
+
+    def param(name: str, value: Any) -> str:
+        if isinstance(value, Mapping):
+            value = {key: item for key, item in value.items() if key not in settled[name]}
+        return describe(value)
+
+    for trial, row in zip(trials, rows, strict=True):
+        if row is None:
+            continue
+        grid.add_row(
+            *[str(trial.index)] * numbered,
+            *(text(param(name, value)) for name, value in trial.params.items()),
+            *[str(trial.repeat)] * repeats,
+            *(text(row.get(column, "-")) for column in columns),
+            *[status(trial.status)] * troubled,
+        )
+    return grid
+
+
+def figure_tables(trials: Sequence[TrialResult]) -> Iterator[Table]:
+    """Invalid trials show no figures."""
+    believed = [t.measurements if t.is_believable else [] for t in trials]
+    if any(believed):
+        rows = [_figures(each) | _routing(t) for t, each in zip(trials, believed, strict=True)]
+        if any(rows):
+            yield labelled(trials, rows)
+        yield labelled(trials, [_cost(trial) if trial.is_believable else {} for trial in trials])
+
+
+def _figures(measurements: Sequence[MeasurementResult]) -> Row:
+    row: Row = {}
+    for index, measurement in enumerate(measurements):
+        if lists_schemes(measurement):
+            continue
+        repeated = sum(other.type == measurement.type for other in measurements) > 1
+        for column in columns_of([measurement]):
+            value: Any = measurement.model_extra
+            for key in column.path:
+                value = value and value.get(key)
+            name = (measurement.model_extra or {}).get("name")
+            title = f"{column.title} [{name or index}]" if name or repeated else column.title
+            figure = None if value is None or measurement.error else value * column.scale
+            row[index, title, column.unit] = number(figure)
+    return row
+
+
+def _routing(trial: TrialResult) -> Row:
+    converged = trial.routing and trial.routing.converged_ms
+    return {(0, "Converged", "s"): number(converged / 1000)} if converged else {}
+
+
+def _cost(trial: TrialResult) -> Row:
+    costs = [m.cost for m in trial.measurements if m.cost]
+    packets = [node.packets for node in trial.nodes.values() if node.packets]
+    if trial.status != "succeeded":
+        return {}
+    each = [cost.joules for cost in costs]
+    joules = None if None in each else sum(filter(None, each))
+    per_byte = trial.energy.joules_per_byte if trial.energy else None
+    return {
+        (0, "Signed", "packets"): f"{sum(counts.signed for counts in packets):,}",
+        (0, "Verified", "packets"): f"{sum(counts.verified for counts in packets):,}",
+        (0, "Rejected", "packets"): f"{sum(counts.rejected for counts in packets):,}",
+        (0, "Dropped", "packets"): f"{sum(counts.dropped for counts in packets):,}",
+        (0, "CPU", "s"): number(sum(cost.cpu_seconds for cost in costs)),
+        (0, "Energy", "J"): number(joules),
+        (0, "Energy", "J/MB"): number(per_byte and per_byte * 1e6),
+    }

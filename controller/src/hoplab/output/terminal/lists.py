@@ -1,0 +1,74 @@
+"""Lists of runs, of nodes and of other records."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from hoplab.model.results.run import NodeStatus, RunSummary
+from hoplab.output.terminal.console import console, print_whole, status, table, text
+
+
+def local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def print_runs(runs: Sequence[RunSummary]) -> None:
+    if not runs:
+        print("No runs yet. Start one with `hoplab run FILE`.")
+        return
+    grid = table("Run", "Submitted", "Status", "Trials", "Owner", "Name")
+    for run in runs:
+        trials = f"{run.trials_finished}/{run.trials_planned}"
+        name = f"{run.name} (waits for {run.waiting_for})" if run.waiting_for else run.name
+        grid.add_row(
+            str(run.id)[:8],
+            local_time(run.created_at),
+            status(run.status),
+            trials,
+            text(run.owner or ""),
+            text(name),
+        )
+    print_whole(console(), grid)
+
+
+def print_nodes(nodes: Sequence[NodeStatus]) -> None:
+    if not nodes:
+        print("No node has enrolled yet. `hoplab lab` starts virtual ones.")
+        return
+    grid = table("Node", "State", "Run", "Kind", "Hardware", "Agent", "Labels", "Can")
+    for node in nodes:
+        grid.add_row(
+            text(node.name),
+            status(", ".join(filter(None, (node.state, node.condition)))),
+            str(node.run or "")[:8],
+            "virtual" if node.virtual else "real",
+            text(node.hardware.get("model") or node.hardware.get("architecture", "")),
+            text(node.versions.get("agent", "")),
+            text(" ".join(f"{key}={value}" for key, value in node.labels.items())),
+            text(" ".join(node.abilities)),
+        )
+    print_whole(console(), grid)
+    for node in nodes:
+        if node.reason:
+            console().print(text(f"{node.name} is {node.condition}: {node.reason}"), soft_wrap=True)
+
+
+def print_table(records: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> None:
+    def cell(key: str, value: Any) -> str:
+        if value is None:
+            return ""
+        if key in ("at", "start", "end") or key.endswith("_at"):
+            return local_time(datetime.fromisoformat(value))
+        if isinstance(value, float):
+            return f"{value:.2f}".rstrip("0").rstrip(".")
+        return (
+            " ".join(value) if isinstance(value, list) else str(value)[: 8 if key == "id" else None]
+        )
+
+    if not records:
+        print("There are none.")
+        return
+    grid = table(*columns.values())
+    for record in records:
+        grid.add_row(*(text(cell(key, record[key])) for key in columns))
+    print_whole(console(), grid)

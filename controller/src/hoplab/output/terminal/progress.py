@@ -1,0 +1,70 @@
+"""A run's progress on stderr: a bar on a terminal, and a line for each change elsewhere."""
+
+from collections.abc import Mapping
+from typing import Self
+
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    SpinnerColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
+from rich.table import Column
+
+from hoplab.errors import printable
+from hoplab.experiment.experiment import Experiment
+from hoplab.model.problems import describe_params
+from hoplab.model.results.run import RunProgress
+from hoplab.output.terminal.console import console
+
+
+class ProgressDisplay:
+    def __init__(self, experiment: Experiment) -> None:
+        self._console = console(stderr=True)
+        caption = Column(no_wrap=True, overflow="ellipsis", ratio=1)
+        self._bar = Progress(
+            SpinnerColumn(speed=0.2),
+            BarColumn(bar_width=24),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False, table_column=caption),
+            console=self._console,
+            expand=True,
+            transient=True,
+            redirect_stdout=False,
+            # Drawing takes CPU from virtual nodes.
+            refresh_per_second=2,
+        )
+        self._task = self._bar.add_task("", total=experiment.trial_count)
+        self._said: str | None = None
+
+    def __enter__(self) -> Self:
+        if self._console.is_interactive:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._console.is_interactive:
+            self._bar.stop()
+
+    def say(self, message: str) -> None:
+        self._bar.update(self._task, description=printable(message))
+        if not self._console.is_interactive and message != self._said:
+            self._console.print(printable(message), soft_wrap=True)
+        self._said = message
+
+    def tell(self, links: Mapping[str, str]) -> None:
+        for name, link in links.items():
+            self._console.print(printable(f"{name.title()}: {link}"), soft_wrap=True)
+
+    def show(self, run: RunProgress) -> None:
+        self._bar.update(self._task, completed=run.trials_finished)
+        if run.waiting_for:
+            self.say(f"run {str(run.id)[:8]} waits for {run.waiting_for}")
+        elif run.trial:
+            which = f"trial {run.trial.index} ({run.trial.position + 1} of {run.trials_planned})"
+            params = describe_params(run.trial.params)
+            short = f"trial {run.trial.index}" if self._console.is_interactive else which
+            self.say(f"{short}  {params}".strip())

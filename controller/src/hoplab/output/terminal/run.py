@@ -1,0 +1,98 @@
+"""A run, as `hoplab run` and `hoplab show` print it."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from hoplab.model.results.run import RunResult
+from hoplab.output import remarks
+from hoplab.output.remarks import describe_radio
+from hoplab.output.terminal.benchmark import benchmark_tables
+from hoplab.output.terminal.console import heading, print_parts, status, text
+from hoplab.output.terminal.figures import figure_tables
+from hoplab.output.terminal.lists import local_time
+from hoplab.output.terminal.packet_path import path_tables
+from hoplab.output.terminal.proof import render_proofs
+from hoplab.output.terminal.summary import (
+    comparison_table,
+    expectation_lines,
+    interval_table,
+    paper_table,
+)
+from hoplab.output.terminal.trial import trial_tables
+from hoplab.studies import replay
+
+_MOST_NOTES = 20
+
+
+def print_run(run: RunResult, *, whole: bool = True) -> None:
+    """If not `whole`, the run has been cut down to one trial."""
+    print_parts(_render(run, whole=whole))
+
+
+def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
+    yield from _heading(run)
+    yield ""
+    yield from render_proofs(run.trials)
+    if whole and run.replay_of in replay.names():
+        yield from paper_table(run.replay_of, run.comparison)
+        yield from (text(note, "dim") for note in remarks.what_ran(run))
+        yield _hint(run)
+    elif tables := list(figure_tables(run.trials)):
+        for grid in tables:
+            yield from (grid, "")
+        if len(run.trials) == 1:
+            yield from trial_tables(run.trials[0])
+        else:
+            yield from benchmark_tables(run.trials)
+            yield from path_tables(run.trials)
+            yield from interval_table(run)
+            yield _hint(run)
+        yield from (text(note, "dim") for note in remarks.sources(run))
+    if whole and run.replay_of and run.replay_of not in replay.names():
+        yield from ("", heading(f"Beside the original, run {run.replay_of[:8]}"))
+        yield from comparison_table(run.comparison, run.differences, ("original", "replay"))
+    if files := sum(len(trial.files) for trial in run.trials):
+        yield text(
+            f"To unpack its files ({files}): hoplab files {str(run.id)[:8]} -o FOLDER", "dim"
+        )
+    yield from _notes(run)
+    yield from expectation_lines(run)
+
+
+def _hint(run: RunResult) -> Text:
+    return text(f"One trial in detail: hoplab show {str(run.id)[:8]} --trial N", "dim")
+
+
+def _notes(run: RunResult) -> Iterator[RenderableType]:
+    notes = [text(error, "red") for error in remarks.errors(run)]
+    notes += [text(warning, "yellow") for warning in remarks.warnings(run)]
+    yield from notes[:_MOST_NOTES]
+    if len(notes) > _MOST_NOTES:
+        yield f"{len(notes) - _MOST_NOTES} more errors and warnings are in --json."
+
+
+def _heading(run: RunResult) -> Iterator[Text]:
+    line = text(run.name, "bold") + Text(": ", "not bold") + status(run.status)
+    facts = [f"{run.trials_finished} of {run.trials_planned} trials", f"seed {run.seed}"]
+    if run.started_at and run.finished_at:
+        facts[0] += f" in {(run.finished_at - run.started_at).total_seconds():.1f} s"
+    if virtual := sum(node.virtual for node in run.nodes.values()):
+        facts.insert(1, f"{virtual} virtual nodes")
+    if real := [f"{role}={node.name}" for role, node in run.nodes.items() if not node.virtual]:
+        facts.insert(1, " ".join(real))
+    yield line
+    yield text(f"Run {run.id}, {local_time(run.created_at)}")
+    yield text(", ".join(facts))
+    if emulations := [trial.emulation for trial in run.trials if trial.emulation]:
+        media = sorted({f"{each.medium['type']} air" for each in emulations if each.medium})
+        devices = dict.fromkeys(emulations[0].devices.values())
+        yield text(f"Emulated: {', '.join([*media, *devices])}")
+    yield from map(text, dict.fromkeys(describe_radio(t.radio) for t in run.trials if t.radio))
+    if run.imported:
+        yield text("Imported from a bundle")
+    if run.waiting_for:
+        yield text(f"It waits for {run.waiting_for}.", "yellow")
+    if run.error:
+        yield text(run.error, "red")
