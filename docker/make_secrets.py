@@ -3,7 +3,7 @@
 import secrets
 from pathlib import Path
 
-from hoplab.trust.keys import Keys
+from hoplab.server.auth.keys import Keys
 from hoplab.util.files import home, private_folder, read_or_create
 
 

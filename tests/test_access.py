@@ -16,7 +16,7 @@ from starlette.testclient import TestClient
 
 from hoplab.api import gate
 from hoplab.api.app import create_app
-from hoplab.store.database import Database
+from hoplab.server.store.database import Database
 from tests.harness import BIN, CHAIN, eventually, rtt
 from tests.serving import Corner, Puppet
 

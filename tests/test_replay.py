@@ -13,7 +13,7 @@ import pytest
 from hoplab.errors import BadInput
 from hoplab.output.bundle import archive
 from hoplab.output.bundle import verify as verifying
-from hoplab.trust.keys import Keys
+from hoplab.server.auth.keys import Keys
 from tests.harness import rtt
 
 pytestmark = pytest.mark.alone

@@ -11,8 +11,8 @@ from sqlalchemy.exc import IntegrityError
 from hoplab.errors import Refusal
 from hoplab.model.wire.base import Signed
 from hoplab.model.wire.results import Batch
-from hoplab.store import batches, tables
-from hoplab.store.database import Database
+from hoplab.server.store import batches, tables
+from hoplab.server.store.database import Database
 from tests.harness import rtt
 
 

@@ -11,8 +11,8 @@ import psycopg
 import pytest
 from cryptography import x509
 
-from hoplab.trust import certificate
-from hoplab.trust.keys import Keys
+from hoplab.server.auth import certificate
+from hoplab.server.auth.keys import Keys
 from hoplab.util.signatures import pin_of
 from tests.harness import Hoplab, rtt
 from tests.serving import Corner, Server, new_database

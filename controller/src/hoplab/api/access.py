@@ -7,11 +7,18 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 from sqlalchemy.orm import Session
 
-from hoplab.access import AuditEntry, IssuedToken, Role, TokenKind, TokenRecord, UserRecord
 from hoplab.api.context import Admin, Body, Parts, Viewer
 from hoplab.errors import BadInput
 from hoplab.model.section import Name, fold
-from hoplab.store import audit, tokens, users
+from hoplab.server.auth.access import (
+    AuditEntry,
+    IssuedToken,
+    Role,
+    TokenKind,
+    TokenRecord,
+    UserRecord,
+)
+from hoplab.server.store import audit, tokens, users
 
 router = APIRouter(tags=["access"])
 

@@ -11,8 +11,8 @@ from sqlalchemy.exc import NoResultFound
 
 from hoplab.errors import BadInput, Conflict, Forbidden, NotFound, printable
 from hoplab.model.problems import InvalidExperiment, quoted
-from hoplab.store.database import OUTAGE
-from hoplab.store.leader import Deposed
+from hoplab.server.store.database import OUTAGE
+from hoplab.server.store.leader import Deposed
 from hoplab.web import pages
 
 EXPLAINED = (BadInput, Conflict, Forbidden, NoResultFound, RequestValidationError, Deposed, *OUTAGE)

@@ -21,7 +21,7 @@ from hoplab.errors import BadInput, Conflict, HoplabError
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import UNFINISHED, Player, RunProgress
 from hoplab.output.bundle.verify import open_verified
-from hoplab.store import bundles, history, queue
+from hoplab.server.store import bundles, history, queue
 
 router = APIRouter(tags=["runs"])
 

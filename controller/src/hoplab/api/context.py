@@ -10,11 +10,11 @@ from fastapi import Depends, Request
 from fastapi.requests import HTTPConnection
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from hoplab.access import Caller, Role
 from hoplab.runner.dispatcher import Dispatcher
-from hoplab.store import audit
-from hoplab.store.database import Database
-from hoplab.trust.keys import Keys
+from hoplab.server.auth.access import Caller, Role
+from hoplab.server.auth.keys import Keys
+from hoplab.server.store import audit
+from hoplab.server.store.database import Database
 
 
 @dataclass

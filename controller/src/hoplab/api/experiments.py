@@ -14,7 +14,7 @@ from hoplab.experiment.load import load, no_files
 from hoplab.experiment.schema import json_schema
 from hoplab.model.problems import InvalidExperiment, Problem
 from hoplab.model.wire.base import Bytes
-from hoplab.store import queue
+from hoplab.server.store import queue
 
 router = APIRouter(tags=["experiments"])
 

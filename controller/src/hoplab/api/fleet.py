@@ -14,8 +14,8 @@ from hoplab.fleet.connection import Connection
 from hoplab.fleet.metrics import CONTENT_TYPE, exposition
 from hoplab.model.results.run import NodeStatus
 from hoplab.model.section import Text
-from hoplab.store import nodes, queue
-from hoplab.store.database import OUTAGE
+from hoplab.server.store import nodes, queue
+from hoplab.server.store.database import OUTAGE
 
 router = APIRouter(prefix="/nodes", tags=["nodes"])
 

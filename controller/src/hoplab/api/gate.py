@@ -11,12 +11,12 @@ from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from hoplab.access import Caller
 from hoplab.api.answers import explain
 from hoplab.model import limits
 from hoplab.output.bundle.archive import LARGEST_IMPORT
-from hoplab.store import tokens
-from hoplab.store.database import OUTAGE, Database
+from hoplab.server.auth.access import Caller
+from hoplab.server.store import tokens
+from hoplab.server.store.database import OUTAGE, Database
 from hoplab.util.throttle import Buckets
 from hoplab.web import pages, sign_in
 

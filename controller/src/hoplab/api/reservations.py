@@ -9,7 +9,7 @@ from hoplab.api.context import Body, Experimenter, Moment, Parts
 from hoplab.engine.schedule.calendar import Reservation
 from hoplab.model import limits
 from hoplab.model.section import Name, Text
-from hoplab.store import reservations
+from hoplab.server.store import reservations
 
 router = APIRouter(prefix="/reservations", tags=["reservations"])
 

@@ -8,7 +8,6 @@ from uuid import UUID, uuid4
 from fastapi import APIRouter, Depends, Path, Query
 from fastapi.responses import PlainTextResponse
 
-from hoplab.access import Caller
 from hoplab.api.context import Controller, Experimenter, Moment, Parts
 from hoplab.api.experiments import ExperimentText
 from hoplab.engine.analysis.leavings import LogEntry, log_of
@@ -24,8 +23,9 @@ from hoplab.model.results.run import (
 )
 from hoplab.model.results.trial import Status
 from hoplab.model.section import one_of
-from hoplab.store import history, queue, retention
-from hoplab.store.batches import signed_of
+from hoplab.server.auth.access import Caller
+from hoplab.server.store import history, queue, retention
+from hoplab.server.store.batches import signed_of
 from hoplab.studies.replay import names as study_names
 
 router = APIRouter(prefix="/runs", tags=["runs"])

@@ -14,14 +14,14 @@ from typing import get_args
 import uvicorn
 from sqlalchemy.exc import ProgrammingError
 
-from hoplab.access import TokenKind
 from hoplab.api.app import create_app
 from hoplab.api.context import Controller
 from hoplab.errors import HoplabError
 from hoplab.runner.dispatcher import Dispatcher
-from hoplab.store import nodes, reader, tokens
-from hoplab.store.database import Database
-from hoplab.trust.keys import Keys
+from hoplab.server.auth.access import TokenKind
+from hoplab.server.auth.keys import Keys
+from hoplab.server.store import nodes, reader, tokens
+from hoplab.server.store.database import Database
 
 # Agents redial after 15 s without a frame.
 _PING_SECONDS = 5

@@ -11,8 +11,8 @@ from contextlib import AbstractAsyncContextManager
 from urllib.parse import urlsplit
 
 from hoplab.errors import HoplabError
-from hoplab.store.database import OUTAGE
-from hoplab.store.leader import Candidacy, Deposed, Seat
+from hoplab.server.store.database import OUTAGE
+from hoplab.server.store.leader import Candidacy, Deposed, Seat
 
 _BEAT_SECONDS = 0.5
 _COURTESY_SECONDS = 3

@@ -13,7 +13,7 @@ from hoplab.errors import BadInput, HoplabError
 from hoplab.model import limits
 
 if TYPE_CHECKING:
-    from hoplab.trust.keys import Keys
+    from hoplab.server.auth.keys import Keys
 
 
 def lab(

@@ -24,7 +24,7 @@ from hoplab.model.wire.messages import (
     Visit,
 )
 from hoplab.model.wire.results import Batch
-from hoplab.store.nodes import REVOKED
+from hoplab.server.store.nodes import REVOKED
 
 Report = Ready | Time | Reached | Released | Visit | Batch
 RECENT_SECONDS = 120

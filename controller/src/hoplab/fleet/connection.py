@@ -17,8 +17,8 @@ from hoplab.model.section import check_name
 from hoplab.model.wire import messages
 from hoplab.model.wire.base import BATCH_CONTEXT, HELLO_CONTEXT, PROTOCOL, Signed, Wire
 from hoplab.model.wire.results import Batch
-from hoplab.store import batches, nodes
-from hoplab.store.database import OUTAGE, Database
+from hoplab.server.store import batches, nodes
+from hoplab.server.store.database import OUTAGE, Database
 from hoplab.util.signatures import is_signed
 from hoplab.util.throttle import Bucket
 

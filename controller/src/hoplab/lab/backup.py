@@ -16,8 +16,8 @@ from sqlalchemy.exc import DBAPIError
 from hoplab.errors import BadInput, HoplabError
 from hoplab.lab.folder import Folder
 from hoplab.lab.postgres import private_postgres, private_url
-from hoplab.store import dump
-from hoplab.store.database import Database
+from hoplab.server.store import dump
+from hoplab.server.store.database import Database
 from hoplab.util.files import home, private_folder, write_private
 
 Kind = Literal["server", "lab"]

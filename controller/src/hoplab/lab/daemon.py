@@ -24,8 +24,8 @@ from hoplab.lab.nodes import AGENT_SOCKET, VirtualNodes
 from hoplab.lab.postgres import private_postgres
 from hoplab.lab.prometheus import Prometheus
 from hoplab.model.wire.messages import LEASE_SECONDS
-from hoplab.store import queue
-from hoplab.trust.keys import Keys
+from hoplab.server.auth.keys import Keys
+from hoplab.server.store import queue
 
 _ABANDONED = "the command that started this run ended before it did"
 _LOCK_SECONDS = 60

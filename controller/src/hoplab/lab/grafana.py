@@ -9,7 +9,7 @@ from sqlalchemy import URL
 from hoplab.errors import HoplabError
 from hoplab.lab import programs
 from hoplab.lab.folder import Folder
-from hoplab.store import reader
+from hoplab.server.store import reader
 from hoplab.util.files import read_or_create
 
 DASHBOARDS = Path(__file__).with_name("dashboards").resolve()

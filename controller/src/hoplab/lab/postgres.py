@@ -16,7 +16,7 @@ import psycopg
 from hoplab.errors import HoplabError
 from hoplab.lab import programs
 from hoplab.lab.folder import Folder
-from hoplab.store import reader
+from hoplab.server.store import reader
 from hoplab.util.files import read_or_create
 
 _START_SECONDS = 120

@@ -15,8 +15,8 @@ from hoplab.errors import BadInput, HoplabError
 from hoplab.lab.folder import Folder
 from hoplab.lab.postgres import private_postgres
 from hoplab.model.problems import quoted
-from hoplab.store.leader import Candidacy, Seat, fenced
-from hoplab.trust.keys import Keys
+from hoplab.server.auth.keys import Keys
+from hoplab.server.store.leader import Candidacy, Seat, fenced
 from hoplab.util.files import home
 
 log = logging.getLogger(__name__)

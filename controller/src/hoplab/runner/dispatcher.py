@@ -15,10 +15,10 @@ from hoplab.model.wire.base import Sitting
 from hoplab.runner.air import OpenAir
 from hoplab.runner.crew import Crew
 from hoplab.runner.run import Runner
-from hoplab.store import digests, nodes, queue, reservations, resumption, scheduling
-from hoplab.store.database import OUTAGE, Database
-from hoplab.store.leader import Deposed
-from hoplab.trust.keys import Keys
+from hoplab.server.auth.keys import Keys
+from hoplab.server.store import digests, nodes, queue, reservations, resumption, scheduling
+from hoplab.server.store.database import OUTAGE, Database
+from hoplab.server.store.leader import Deposed
 
 # Changes wake the dispatcher at once. This is for the calendar, and for the end of an outage.
 _POLL_SECONDS = 2

@@ -26,10 +26,10 @@ from hoplab.model.results.trial import Outcome, Status, TrialHead, TrialResult
 from hoplab.runner.air import OpenAir, TrialAir
 from hoplab.runner.crew import Crew, Interrupted
 from hoplab.runner.station import Station
-from hoplab.store import batches, digests, nodes, queue, trials
-from hoplab.store.database import OUTAGE, Database
-from hoplab.store.leader import Deposed
-from hoplab.trust.keys import Keys
+from hoplab.server.auth.keys import Keys
+from hoplab.server.store import batches, digests, nodes, queue, trials
+from hoplab.server.store.database import OUTAGE, Database
+from hoplab.server.store.leader import Deposed
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from hoplab.api.context import Experimenter, Parts
 from hoplab.errors import BadInput, NotFound
 from hoplab.experiment.decode import decode
 from hoplab.model.problems import InvalidExperiment, quoted, suggest
-from hoplab.store import history
+from hoplab.server.store import history
 from hoplab.studies import replay
 from hoplab.web.pages import Form, go_to, page
 

@@ -12,7 +12,7 @@ from hoplab.api.runs import Search
 from hoplab.engine.analysis.conditions import HOT_CELSIUS, LOW_BATTERY_PERCENT
 from hoplab.model.results.run import UNFINISHED, NodeStatus
 from hoplab.model.results.trial import Status
-from hoplab.store import history, reservations
+from hoplab.server.store import history, reservations
 from hoplab.web.pages import page
 
 router = APIRouter()

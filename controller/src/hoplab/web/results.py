@@ -15,8 +15,8 @@ from hoplab.engine.analysis.compare import compare_runs
 from hoplab.errors import BadInput, NotFound
 from hoplab.output import export
 from hoplab.output.comparisons import beside_run
-from hoplab.store import bundles, history
-from hoplab.store.database import Database
+from hoplab.server.store import bundles, history
+from hoplab.server.store.database import Database
 from hoplab.web.pages import page
 
 if TYPE_CHECKING:

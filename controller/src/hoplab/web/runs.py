@@ -16,8 +16,8 @@ from hoplab.model.results.run import UNFINISHED, RunProgress
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.tables import scaled
 from hoplab.output.topology import drawing, proof_view
-from hoplab.store import history
-from hoplab.store.database import Database
+from hoplab.server.store import history
+from hoplab.server.store.database import Database
 from hoplab.web.charts import HEIGHT, MOST_ROLES, WIDTH, charts
 from hoplab.web.pages import Form, go_to, page
 from hoplab.web.results import report_of

@@ -6,7 +6,7 @@ from urllib.parse import urlencode, urlsplit
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from hoplab.api.context import Parts
-from hoplab.store import tokens
+from hoplab.server.store import tokens
 from hoplab.web.pages import Form, go_to, page
 
 router = APIRouter()

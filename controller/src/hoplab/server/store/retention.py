@@ -6,11 +6,11 @@ from uuid import UUID
 from sqlalchemy import Text, delete, select
 from sqlalchemy.orm import Session
 
-from hoplab.access import Caller
 from hoplab.errors import Conflict
 from hoplab.model.results.run import UNFINISHED
-from hoplab.store import audit
-from hoplab.store.tables import Run
+from hoplab.server.auth.access import Caller
+from hoplab.server.store import audit
+from hoplab.server.store.tables import Run
 
 
 def delete_run(session: Session, by: Caller, run_id: UUID) -> None:

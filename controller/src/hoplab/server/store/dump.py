@@ -11,9 +11,9 @@ from sqlalchemy import Connection, MetaData, Table, func, select, text
 from sqlalchemy.orm import Session
 
 from hoplab.errors import Conflict, HoplabError
-from hoplab.store import queue
-from hoplab.store.database import Database, revision_of, upgrade
-from hoplab.store.tables import Run
+from hoplab.server.store import queue
+from hoplab.server.store.database import Database, revision_of, upgrade
+from hoplab.server.store.tables import Run
 
 Open = Callable[[str], AbstractContextManager[IO[bytes]]]
 """Takes a table's name."""

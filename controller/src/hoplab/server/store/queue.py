@@ -10,7 +10,6 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from hoplab import __version__
-from hoplab.access import Caller
 from hoplab.engine.schedule import reasons
 from hoplab.engine.schedule.bands import Band, bands_of
 from hoplab.engine.schedule.facts import Priority, Request, Wish, folded
@@ -22,8 +21,9 @@ from hoplab.model.results.run import UNFINISHED
 from hoplab.model.results.trial import Outcome, Status
 from hoplab.model.section import fold
 from hoplab.model.wire.messages import Inventory
-from hoplab.store import audit, nodes, shares
-from hoplab.store.tables import AirClaim, Lease, Run, Trial, User
+from hoplab.server.auth.access import Caller
+from hoplab.server.store import audit, nodes, shares
+from hoplab.server.store.tables import AirClaim, Lease, Run, Trial, User
 
 MOST_WAITING_PER_USER = 1000
 _SCHEDULING_LOCK = int.from_bytes(b"queue")

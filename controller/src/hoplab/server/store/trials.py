@@ -12,8 +12,8 @@ from hoplab.experiment import experiment
 from hoplab.experiment.plan import Plan
 from hoplab.model.results.trial import Outcome, TrialHead
 from hoplab.model.wire.base import Sitting
-from hoplab.store.database import Database
-from hoplab.store.tables import Run, Trial
+from hoplab.server.store.database import Database
+from hoplab.server.store.tables import Run, Trial
 
 _HEAD = [getattr(Trial, name) for name in TrialHead.model_fields]
 

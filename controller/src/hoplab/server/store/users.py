@@ -3,13 +3,13 @@
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from hoplab.access import ADMIN, Caller, Role, UserRecord
 from hoplab.errors import Conflict, NotFound
 from hoplab.model.problems import quoted
 from hoplab.model.section import fold
-from hoplab.store import audit, queue, tokens
-from hoplab.store.shares import RECENT_USE
-from hoplab.store.tables import Booking, User
+from hoplab.server.auth.access import ADMIN, Caller, Role, UserRecord
+from hoplab.server.store import audit, queue, tokens
+from hoplab.server.store.shares import RECENT_USE
+from hoplab.server.store.tables import Booking, User
 
 
 def everyone(session: Session, name: str | None = None) -> list[UserRecord]:

@@ -13,9 +13,9 @@ from hoplab.engine.schedule.bands import Band, Claim
 from hoplab.engine.schedule.decide import claims_of, decide
 from hoplab.model.results.run import Player
 from hoplab.model.wire.messages import Hello, Inventory
-from hoplab.store import nodes, queue, reservations
-from hoplab.store.shares import RECENT_USE
-from hoplab.store.tables import AirClaim, Lease, Run, RunNode, User
+from hoplab.server.store import nodes, queue, reservations
+from hoplab.server.store.shares import RECENT_USE
+from hoplab.server.store.tables import AirClaim, Lease, Run, RunNode, User
 
 
 def _holds(session: Session) -> list[facts.Hold]:

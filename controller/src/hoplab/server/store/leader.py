@@ -10,8 +10,8 @@ from sqlalchemy import Connection, func, select, text
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from hoplab.store.database import Database
-from hoplab.store.tables import Leader
+from hoplab.server.store.database import Database
+from hoplab.server.store.tables import Leader
 
 SILENCE_SECONDS = 10
 """After this long without a word from a frozen or cut-off leader, PostgreSQL drops it."""

@@ -3,8 +3,8 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from hoplab.access import AuditEntry
-from hoplab.store.tables import Audit
+from hoplab.server.auth.access import AuditEntry
+from hoplab.server.store.tables import Audit
 
 _LONGEST = 500
 

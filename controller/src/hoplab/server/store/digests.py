@@ -12,8 +12,8 @@ from hoplab.engine.analysis.digest import Rows, run_rows, trial_rows
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import UNFINISHED
 from hoplab.model.results.trial import TrialResult
-from hoplab.store import history
-from hoplab.store.tables import Digest, Run
+from hoplab.server.store import history
+from hoplab.server.store.tables import Digest, Run
 
 VERSION = 1
 """Raise it when the rows change, and every run's are made again."""

@@ -10,15 +10,15 @@ from uuid import UUID, uuid4
 from sqlalchemy import ARRAY, Text, Uuid, all_, delete, func, literal, select, update
 from sqlalchemy.orm import Session
 
-from hoplab.access import CONTROLLER, Caller
 from hoplab.engine.schedule.facts import Absence, Candidate, folded, natural_order
 from hoplab.errors import NotFound, Refusal
 from hoplab.model.problems import quoted, suggest
 from hoplab.model.results.run import NodeStatus
 from hoplab.model.section import fold
 from hoplab.model.wire.messages import Hello, Inventory
-from hoplab.store import audit, tokens
-from hoplab.store.tables import Booking, Lease, Node
+from hoplab.server.auth.access import CONTROLLER, Caller
+from hoplab.server.store import audit, tokens
+from hoplab.server.store.tables import Booking, Lease, Node
 
 Action = Literal["drain", "resume", "revoke"]
 FAILURES_BEFORE_QUARANTINE = 3

@@ -9,14 +9,14 @@ from sqlalchemy import ColumnElement, Text, delete, func, select
 from sqlalchemy.dialects.postgresql import Range
 from sqlalchemy.orm import Session
 
-from hoplab.access import CONTROLLER, Caller
 from hoplab.engine.schedule import facts
 from hoplab.engine.schedule.calendar import FARTHEST, LONGEST, Reservation
 from hoplab.engine.schedule.reasons import moment
 from hoplab.errors import BadInput, Conflict, NotFound
 from hoplab.model.problems import quoted
-from hoplab.store import audit, nodes, queue
-from hoplab.store.tables import Booking, Lease, Node, Run
+from hoplab.server.auth.access import CONTROLLER, Caller
+from hoplab.server.store import audit, nodes, queue
+from hoplab.server.store.tables import Booking, Lease, Node, Run
 
 _START, _END = func.lower(Booking.during), func.upper(Booking.during)
 _NOT_OVER = func.now() < _END

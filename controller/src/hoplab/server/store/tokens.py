@@ -7,12 +7,12 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, delete, func, or_, select, update
 from sqlalchemy.orm import Session
 
-from hoplab.access import ADMIN, CONTROLLER, Caller, IssuedToken, TokenKind, TokenRecord
 from hoplab.errors import Conflict, NotFound
 from hoplab.model.problems import quoted
 from hoplab.model.section import fold
-from hoplab.store import audit
-from hoplab.store.tables import ConsoleSession, Token, User
+from hoplab.server.auth.access import ADMIN, CONTROLLER, Caller, IssuedToken, TokenKind, TokenRecord
+from hoplab.server.store import audit
+from hoplab.server.store.tables import ConsoleSession, Token, User
 
 SESSION_LIFE = timedelta(days=30)
 _MOST_PER_USER = 1000

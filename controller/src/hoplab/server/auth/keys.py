@@ -9,11 +9,11 @@ from typing import TypeVar, cast, get_args
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
-from hoplab.access import TokenKind
 from hoplab.errors import HoplabError
 from hoplab.model.wire.base import CERTIFICATE_CONTEXT, Signed
 from hoplab.model.wire.plan import Certificate
-from hoplab.trust.certificate import TlsCertificate
+from hoplab.server.auth.access import TokenKind
+from hoplab.server.auth.certificate import TlsCertificate
 from hoplab.util.files import read_or_create
 from hoplab.util.signatures import pin_of
 

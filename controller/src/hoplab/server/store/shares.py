@@ -3,7 +3,7 @@
 from sqlalchemy import Double, func, update
 from sqlalchemy.orm import Session
 
-from hoplab.store.tables import User
+from hoplab.server.store.tables import User
 
 _HALF_LIFE_SECONDS = 7 * 86400
 _HALVINGS = func.extract("epoch", func.now() - User.used_at).cast(Double) / _HALF_LIFE_SECONDS

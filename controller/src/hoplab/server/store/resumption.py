@@ -6,10 +6,10 @@ from uuid import UUID
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
-from hoplab.access import CONTROLLER
 from hoplab.model.wire.base import Sitting
-from hoplab.store import audit, batches, queue
-from hoplab.store.tables import Node, Run, RunNode, Trial
+from hoplab.server.auth.access import CONTROLLER
+from hoplab.server.store import audit, batches, queue
+from hoplab.server.store.tables import Node, Run, RunNode, Trial
 
 MOST_STALLS = 5
 """So that a run which itself brings the controller down cannot do so for ever."""

@@ -8,7 +8,6 @@ from uuid import UUID
 from sqlalchemy import Text, func, select
 from sqlalchemy.orm import Session
 
-from hoplab.access import Caller
 from hoplab.engine.schedule.needs import needs_of
 from hoplab.errors import Conflict
 from hoplab.experiment.experiment import Experiment
@@ -19,10 +18,11 @@ from hoplab.model.results.trial import Outcome, TrialHead
 from hoplab.model.wire import results
 from hoplab.output.bundle.archive import pack
 from hoplab.output.bundle.contents import PLANS, Contents, batches_part
-from hoplab.store import audit, batches, history
-from hoplab.store.database import Database
-from hoplab.store.tables import Run, Trial
-from hoplab.trust.keys import Keys
+from hoplab.server.auth.access import Caller
+from hoplab.server.auth.keys import Keys
+from hoplab.server.store import audit, batches, history
+from hoplab.server.store.database import Database
+from hoplab.server.store.tables import Run, Trial
 
 
 def export(database: Database, run_id: UUID, keys: Keys, out: IO[bytes]) -> None:

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from hoplab.store.tables import Table
+from hoplab.server.store.tables import Table
 
 context.configure(context.config.attributes["connection"], target_metadata=Table.metadata)
 with context.begin_transaction():

@@ -23,7 +23,7 @@ from hoplab.model.results.run import (
     StoredSample,
 )
 from hoplab.model.results.trial import TrialHead, TrialResult, analysis_of
-from hoplab.store.tables import Batch, Run, RunNode, Sample, SetAside, Trial
+from hoplab.server.store.tables import Batch, Run, RunNode, Sample, SetAside, Trial
 from hoplab.studies import replay
 
 _NEWEST_FIRST = (Run.created_at.desc(), Run.id)

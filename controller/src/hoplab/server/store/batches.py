@@ -18,8 +18,8 @@ from hoplab.errors import NotFound, Refusal
 from hoplab.model import limits
 from hoplab.model.wire import results
 from hoplab.model.wire.base import Signed, Sitting
-from hoplab.store.database import Database
-from hoplab.store.tables import Batch, Lease, Run, RunNode, SetAside, Trial
+from hoplab.server.store.database import Database
+from hoplab.server.store.tables import Batch, Lease, Run, RunNode, SetAside, Trial
 
 _AT_ONCE = 8
 # PostgreSQL unpacks them several times faster than Python can send rows.

@@ -1,0 +1,1 @@
+"""Who may do what, and the controller's keys and TLS certificate."""

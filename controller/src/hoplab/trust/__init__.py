@@ -1,1 +1,0 @@
-"""The controller's keys and its TLS certificate."""
