@@ -14,8 +14,8 @@ from starlette.responses import Response
 from starlette.routing import Mount, WebSocketRoute
 from starlette.testclient import TestClient
 
-from hoplab.api import gate
-from hoplab.api.app import create_app
+from hoplab.server import middleware
+from hoplab.server.app import create_app
 from hoplab.server.store.database import Database
 from tests.harness import BIN, CHAIN, eventually, rtt
 from tests.serving import Corner, Puppet
@@ -194,10 +194,10 @@ def test_guessing_tokens_is_cut_short_and_holds_up_no_user(own_server):
 
 def test_each_user_has_a_rate_of_their_own(server, monkeypatch):
     # The real rate is more than a busy machine can ask.
-    monkeypatch.setattr(gate, "_PER_SECOND", 0.01)
-    monkeypatch.setattr(gate, "_BURST", 3)
+    monkeypatch.setattr(middleware, "_PER_SECOND", 0.01)
+    monkeypatch.setattr(middleware, "_BURST", 3)
     with contextlib.closing(Database(server.database)) as database:
-        client = TestClient(gate.Gate(Response(), database))
+        client = TestClient(middleware.Gate(Response(), database))
         for _, user in (server.user("viewer"), server.user("viewer")):
             answers = [client.get("/api/v1/me", headers=user.headers) for _ in range(4)]
             assert [answer.status_code for answer in answers] == [200, 200, 200, 429]

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 from docs.generate.markdown import table
-from hoplab.api.app import create_app
-from hoplab.api.context import Controller
+from hoplab.server.api.context import Controller
+from hoplab.server.app import create_app
 
 
 def _inputs(operation: Any, schemas: Any) -> str:

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from docs.generate.markdown import table
-from hoplab.fleet.metrics import FAMILIES
 from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.server.agents.metrics import FAMILIES
 
 _NAMED_BY_RESULTS = {"metrics": ["NAME"], "changes": ["N"]}
 

@@ -10,7 +10,7 @@ from hoplab.errors import HoplabError
 from hoplab.lab import programs
 from hoplab.lab.medium import Medium, Station
 from hoplab.model.results.packet_path import AirTally
-from hoplab.runner.air import Switch
+from hoplab.server.runner.air import Switch
 
 _ANSWER_SECONDS = 20
 

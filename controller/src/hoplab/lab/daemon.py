@@ -14,8 +14,6 @@ from uuid import UUID
 
 from sqlalchemy.exc import DBAPIError
 
-from hoplab.api.context import Controller
-from hoplab.api.server import on_stop_signal, open_database, prepare_process, serving, take_charge
 from hoplab.errors import HoplabError
 from hoplab.lab.folder import Folder
 from hoplab.lab.grafana import Grafana
@@ -24,7 +22,9 @@ from hoplab.lab.nodes import AGENT_SOCKET, VirtualNodes
 from hoplab.lab.postgres import private_postgres
 from hoplab.lab.prometheus import Prometheus
 from hoplab.model.wire.messages import LEASE_SECONDS
+from hoplab.server.api.context import Controller
 from hoplab.server.auth.keys import Keys
+from hoplab.server.serve import on_stop_signal, open_database, prepare_process, serving, take_charge
 from hoplab.server.store import queue
 
 _ABANDONED = "the command that started this run ended before it did"

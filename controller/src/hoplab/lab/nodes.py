@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from hoplab.errors import HoplabError
-from hoplab.fleet.agents import Fleet
 from hoplab.lab import programs
 from hoplab.lab.air import emulated_air
 from hoplab.lab.folder import Folder
 from hoplab.lab.medium import INTERFACE, Medium, Namespace, Station
-from hoplab.runner.air import Switch
+from hoplab.server.agents.fleet import Fleet
+from hoplab.server.runner.air import Switch
 
 AGENT_SOCKET = "agents.sock"
 _CONNECT_SECONDS = 60

@@ -9,13 +9,13 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from hoplab.api.server import on_stop_signal, open_database, prepare_process, serving, take_charge
-from hoplab.api.standby import lead_or_follow
 from hoplab.errors import BadInput, HoplabError
 from hoplab.lab.folder import Folder
 from hoplab.lab.postgres import private_postgres
 from hoplab.model.problems import quoted
 from hoplab.server.auth.keys import Keys
+from hoplab.server.serve import on_stop_signal, open_database, prepare_process, serving, take_charge
+from hoplab.server.standby import lead_or_follow
 from hoplab.server.store.leader import Candidacy, Seat, fenced
 from hoplab.util.files import home
 

@@ -8,8 +8,6 @@ from uuid import UUID, uuid4
 from fastapi import APIRouter, Depends, Path, Query
 from fastapi.responses import PlainTextResponse
 
-from hoplab.api.context import Controller, Experimenter, Moment, Parts
-from hoplab.api.experiments import ExperimentText
 from hoplab.engine.analysis.leavings import LogEntry, log_of
 from hoplab.engine.schedule.facts import Priority
 from hoplab.model import limits
@@ -23,6 +21,8 @@ from hoplab.model.results.run import (
 )
 from hoplab.model.results.trial import Status
 from hoplab.model.section import one_of
+from hoplab.server.api.context import Controller, Experimenter, Moment, Parts
+from hoplab.server.api.experiments import ExperimentText
 from hoplab.server.auth.access import Caller
 from hoplab.server.store import history, queue, retention
 from hoplab.server.store.batches import signed_of

@@ -6,14 +6,14 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 
-from hoplab.api.context import Parts
-from hoplab.api.fleet import statuses
-from hoplab.api.runs import Search
 from hoplab.engine.analysis.conditions import HOT_CELSIUS, LOW_BATTERY_PERCENT
 from hoplab.model.results.run import UNFINISHED, NodeStatus
 from hoplab.model.results.trial import Status
+from hoplab.server.api.context import Parts
+from hoplab.server.api.fleet import statuses
+from hoplab.server.api.runs import Search
 from hoplab.server.store import history, reservations
-from hoplab.web.pages import page
+from hoplab.server.web.pages import page
 
 router = APIRouter()
 

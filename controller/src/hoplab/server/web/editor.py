@@ -6,14 +6,14 @@ from uuid import UUID, uuid4
 
 from fastapi import APIRouter, Request, Response
 
-from hoplab.api import experiments, runs
-from hoplab.api.context import Experimenter, Parts
 from hoplab.errors import BadInput, NotFound
 from hoplab.experiment.decode import decode
 from hoplab.model.problems import InvalidExperiment, quoted, suggest
+from hoplab.server.api import experiments, runs
+from hoplab.server.api.context import Experimenter, Parts
 from hoplab.server.store import history
+from hoplab.server.web.pages import Form, go_to, page
 from hoplab.studies import replay
-from hoplab.web.pages import Form, go_to, page
 
 router = APIRouter(prefix="/new")
 

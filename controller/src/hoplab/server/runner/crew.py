@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from hoplab.experiment.plan import Execute, Plan
-from hoplab.fleet.agents import Agent, Engagement, Report
 from hoplab.model.results.trial import Status
 from hoplab.model.wire import messages
 from hoplab.model.wire.base import Scheme, Sitting, Wire
 from hoplab.model.wire.plan import ClockOffset
 from hoplab.model.wire.results import Batch
-from hoplab.runner.air import TrialAir
-from hoplab.runner.station import Station
+from hoplab.server.agents.fleet import Agent, Engagement, Report
+from hoplab.server.runner.air import TrialAir
+from hoplab.server.runner.station import Station
 
 # Making an RSA-4096 key takes a Raspberry Pi tens of seconds.
 _SECONDS_PER_KEY = 120

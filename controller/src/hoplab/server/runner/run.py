@@ -23,10 +23,10 @@ from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment, Point, Trial
 from hoplab.experiment.plan import Plan
 from hoplab.model.results.trial import Outcome, Status, TrialHead, TrialResult
-from hoplab.runner.air import OpenAir, TrialAir
-from hoplab.runner.crew import Crew, Interrupted
-from hoplab.runner.station import Station
 from hoplab.server.auth.keys import Keys
+from hoplab.server.runner.air import OpenAir, TrialAir
+from hoplab.server.runner.crew import Crew, Interrupted
+from hoplab.server.runner.station import Station
 from hoplab.server.store import batches, digests, nodes, queue, trials
 from hoplab.server.store.database import OUTAGE, Database
 from hoplab.server.store.leader import Deposed

@@ -10,9 +10,9 @@ from fastapi import Depends, Request
 from fastapi.requests import HTTPConnection
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from hoplab.runner.dispatcher import Dispatcher
 from hoplab.server.auth.access import Caller, Role
 from hoplab.server.auth.keys import Keys
+from hoplab.server.runner.dispatcher import Dispatcher
 from hoplab.server.store import audit
 from hoplab.server.store.database import Database
 

@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import Field
 
-from hoplab.api.context import Body, Experimenter, Moment, Parts
 from hoplab.engine.schedule.calendar import Reservation
 from hoplab.model import limits
 from hoplab.model.section import Name, Text
+from hoplab.server.api.context import Body, Experimenter, Moment, Parts
 from hoplab.server.store import reservations
 
 router = APIRouter(prefix="/reservations", tags=["reservations"])

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Response, WebSocket, WebSocketDisconnect
 from pydantic import Field
 from sqlalchemy.orm import Session
 
-from hoplab.api.context import Admin, Body, Controller, Parts
 from hoplab.errors import Conflict
-from hoplab.fleet.connection import Connection
-from hoplab.fleet.metrics import CONTENT_TYPE, exposition
 from hoplab.model.results.run import NodeStatus
 from hoplab.model.section import Text
+from hoplab.server.agents.connection import Connection
+from hoplab.server.agents.metrics import CONTENT_TYPE, exposition
+from hoplab.server.api.context import Admin, Body, Controller, Parts
 from hoplab.server.store import nodes, queue
 from hoplab.server.store.database import OUTAGE
 

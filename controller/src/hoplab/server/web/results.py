@@ -8,16 +8,16 @@ from uuid import UUID
 
 from fastapi import APIRouter, Query, Request, Response
 
-from hoplab.api.bundles import spooled
-from hoplab.api.context import Controller, Parts
-from hoplab.api.runs import RunId
 from hoplab.engine.analysis.compare import compare_runs
 from hoplab.errors import BadInput, NotFound
 from hoplab.output import export
 from hoplab.output.comparisons import beside_run
+from hoplab.server.api.bundles import spooled
+from hoplab.server.api.context import Controller, Parts
+from hoplab.server.api.runs import RunId
 from hoplab.server.store import bundles, history
 from hoplab.server.store.database import Database
-from hoplab.web.pages import page
+from hoplab.server.web.pages import page
 
 if TYPE_CHECKING:
     from hoplab.output.paper.document import Report

@@ -13,7 +13,7 @@ from hoplab.errors import BadInput, Conflict, Forbidden, NotFound, printable
 from hoplab.model.problems import InvalidExperiment, quoted
 from hoplab.server.store.database import OUTAGE
 from hoplab.server.store.leader import Deposed
-from hoplab.web import pages
+from hoplab.server.web import pages
 
 EXPLAINED = (BadInput, Conflict, Forbidden, NoResultFound, RequestValidationError, Deposed, *OUTAGE)
 

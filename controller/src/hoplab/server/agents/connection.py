@@ -12,11 +12,11 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from hoplab.errors import Refusal
-from hoplab.fleet.agents import Agent, Fleet
 from hoplab.model.section import check_name
 from hoplab.model.wire import messages
 from hoplab.model.wire.base import BATCH_CONTEXT, HELLO_CONTEXT, PROTOCOL, Signed, Wire
 from hoplab.model.wire.results import Batch
+from hoplab.server.agents.fleet import Agent, Fleet
 from hoplab.server.store import batches, nodes
 from hoplab.server.store.database import OUTAGE, Database
 from hoplab.util.signatures import is_signed

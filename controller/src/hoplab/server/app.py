@@ -7,10 +7,11 @@ from fastapi_offline import FastAPIOffline
 from sqlalchemy import select
 
 from hoplab import __version__
-from hoplab.api import access, answers, bundles, experiments, fleet, reservations, runs
-from hoplab.api.context import Controller, Parts
-from hoplab.api.gate import Gate
-from hoplab.web import console
+from hoplab.server import error_handlers
+from hoplab.server.api import access, bundles, experiments, fleet, reservations, runs
+from hoplab.server.api.context import Controller, Parts
+from hoplab.server.middleware import Gate
+from hoplab.server.web import console
 
 # The gate checks it. This is for the API's description.
 _BEARER = Depends(HTTPBearer(auto_error=False))
@@ -22,7 +23,7 @@ def create_app(controller: Controller) -> FastAPI:
         title="hoplab",
         version=__version__,
         description="Send a user token as `Authorization: Bearer TOKEN`.",
-        responses=answers.DOCUMENTED,
+        responses=error_handlers.DOCUMENTED,
     )
     app.state.controller = controller
     for part in (runs, bundles, experiments, fleet, reservations, access):
@@ -33,8 +34,8 @@ def create_app(controller: Controller) -> FastAPI:
     app.websocket("/api/v1/agent")(fleet.agent)
     app.get("/healthz", tags=["controller"])(health)
     console.attach(app)
-    for error in answers.EXPLAINED:
-        app.add_exception_handler(error, answers.explain)
+    for error in error_handlers.EXPLAINED:
+        app.add_exception_handler(error, error_handlers.explain)
     app.add_middleware(Gate, database=controller.database)
     return app
 

@@ -14,12 +14,12 @@ from typing import get_args
 import uvicorn
 from sqlalchemy.exc import ProgrammingError
 
-from hoplab.api.app import create_app
-from hoplab.api.context import Controller
 from hoplab.errors import HoplabError
-from hoplab.runner.dispatcher import Dispatcher
+from hoplab.server.api.context import Controller
+from hoplab.server.app import create_app
 from hoplab.server.auth.access import TokenKind
 from hoplab.server.auth.keys import Keys
+from hoplab.server.runner.dispatcher import Dispatcher
 from hoplab.server.store import nodes, reader, tokens
 from hoplab.server.store.database import Database
 

@@ -7,20 +7,20 @@ from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
 
-from hoplab.api import bundles, runs
-from hoplab.api.context import Controller, Experimenter, Parts
-from hoplab.api.runs import RunId
 from hoplab.engine.analysis.summary import labels, look_up
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.model.results.run import UNFINISHED, RunProgress
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.tables import scaled
 from hoplab.output.topology import drawing, proof_view
+from hoplab.server.api import bundles, runs
+from hoplab.server.api.context import Controller, Experimenter, Parts
+from hoplab.server.api.runs import RunId
 from hoplab.server.store import history
 from hoplab.server.store.database import Database
-from hoplab.web.charts import HEIGHT, MOST_ROLES, WIDTH, charts
-from hoplab.web.pages import Form, go_to, page
-from hoplab.web.results import report_of
+from hoplab.server.web.charts import HEIGHT, MOST_ROLES, WIDTH, charts
+from hoplab.server.web.pages import Form, go_to, page
+from hoplab.server.web.results import report_of
 
 router = APIRouter(prefix="/runs/{run}")
 

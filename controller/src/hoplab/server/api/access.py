@@ -7,9 +7,9 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 from sqlalchemy.orm import Session
 
-from hoplab.api.context import Admin, Body, Parts, Viewer
 from hoplab.errors import BadInput
 from hoplab.model.section import Name, fold
+from hoplab.server.api.context import Admin, Body, Parts, Viewer
 from hoplab.server.auth.access import (
     AuditEntry,
     IssuedToken,

@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import chain, starmap
 
 from hoplab.engine.analysis.energy import usual_model
-from hoplab.fleet.agents import Agent, Fleet
 from hoplab.model.wire.messages import Live
+from hoplab.server.agents.fleet import Agent, Fleet
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 Sample = tuple[str, dict[str, str], float]

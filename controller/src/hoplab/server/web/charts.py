@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from hoplab.fleet.agents import RECENT_SECONDS, Engagement
 from hoplab.model.wire.messages import Live
+from hoplab.server.agents.fleet import RECENT_SECONDS, Engagement
 
 WIDTH, HEIGHT = 300, 150
 MOST_ROLES = 8

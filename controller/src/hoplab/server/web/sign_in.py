@@ -5,9 +5,9 @@ from urllib.parse import urlencode, urlsplit
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from hoplab.api.context import Parts
+from hoplab.server.api.context import Parts
 from hoplab.server.store import tokens
-from hoplab.web.pages import Form, go_to, page
+from hoplab.server.web.pages import Form, go_to, page
 
 router = APIRouter()
 

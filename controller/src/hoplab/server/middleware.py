@@ -11,14 +11,14 @@ from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from hoplab.api.answers import explain
 from hoplab.model import limits
 from hoplab.output.bundle.archive import LARGEST_IMPORT
 from hoplab.server.auth.access import Caller
+from hoplab.server.error_handlers import explain
 from hoplab.server.store import tokens
 from hoplab.server.store.database import OUTAGE, Database
+from hoplab.server.web import pages, sign_in
 from hoplab.util.throttle import Buckets
-from hoplab.web import pages, sign_in
 
 _OPEN = {"/healthz", "/docs", "/redoc", "/openapi.json", "/sign-in", "/sign-out"}
 _OPEN_FOLDERS = ("/static/", "/static-offline-docs/")

@@ -7,13 +7,13 @@ from uuid import uuid4
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from hoplab.api.context import Body, Experimenter, Parts
 from hoplab.engine.schedule.preview import Preview, preview
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.load import load, no_files
 from hoplab.experiment.schema import json_schema
 from hoplab.model.problems import InvalidExperiment, Problem
 from hoplab.model.wire.base import Bytes
+from hoplab.server.api.context import Body, Experimenter, Parts
 from hoplab.server.store import queue
 
 router = APIRouter(tags=["experiments"])

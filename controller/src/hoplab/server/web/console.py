@@ -7,7 +7,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from hoplab.output.paper.markup import STYLE
-from hoplab.web import editor, lists, results, runs, sign_in
+from hoplab.server.web import editor, lists, results, runs, sign_in
 
 
 def attach(app: FastAPI) -> None:

@@ -12,8 +12,6 @@ from uuid import UUID, uuid4
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
-from hoplab.api.context import Body, Controller, Experimenter, Parts
-from hoplab.api.runs import RunId, enqueue
 from hoplab.engine.analysis.circumstances import as_it_ran
 from hoplab.engine.schedule.facts import Priority
 from hoplab.engine.schedule.matching import recast
@@ -21,6 +19,8 @@ from hoplab.errors import BadInput, Conflict, HoplabError
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import UNFINISHED, Player, RunProgress
 from hoplab.output.bundle.verify import open_verified
+from hoplab.server.api.context import Body, Controller, Experimenter, Parts
+from hoplab.server.api.runs import RunId, enqueue
 from hoplab.server.store import bundles, history, queue
 
 router = APIRouter(tags=["runs"])

@@ -9,13 +9,13 @@ from collections.abc import Mapping
 from uuid import UUID
 
 from hoplab.engine.schedule.reasons import listed
-from hoplab.fleet.agents import Fleet
 from hoplab.model.results.trial import Status
 from hoplab.model.wire.base import Sitting
-from hoplab.runner.air import OpenAir
-from hoplab.runner.crew import Crew
-from hoplab.runner.run import Runner
+from hoplab.server.agents.fleet import Fleet
 from hoplab.server.auth.keys import Keys
+from hoplab.server.runner.air import OpenAir
+from hoplab.server.runner.crew import Crew
+from hoplab.server.runner.run import Runner
 from hoplab.server.store import digests, nodes, queue, reservations, resumption, scheduling
 from hoplab.server.store.database import OUTAGE, Database
 from hoplab.server.store.leader import Deposed
