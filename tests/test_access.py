@@ -90,8 +90,8 @@ def test_a_token_is_stored_hashed_and_revoking_it_ends_its_sessions(server, remo
     assert client.get("/api/v1/me").json()["role"] == "viewer"
     assert "tester, viewer" in client.get("/queue").text
     [own] = client.get("/api/v1/tokens").json()
-    for wish in ({"kind": "enrol"}, {"owner": "admin"}):
-        assert client.post("/api/v1/tokens", json=wish).status_code == 403
+    for selector in ({"kind": "enrol"}, {"owner": "admin"}):
+        assert client.post("/api/v1/tokens", json=selector).status_code == 403
     assert client.delete("/api/v1/tokens/user").status_code == 403
 
     remote("token", "revoke", own["name"])
@@ -197,7 +197,7 @@ def test_each_user_has_a_rate_of_their_own(server, monkeypatch):
     monkeypatch.setattr(middleware, "_PER_SECOND", 0.01)
     monkeypatch.setattr(middleware, "_BURST", 3)
     with contextlib.closing(Database(server.database)) as database:
-        client = TestClient(middleware.Gate(Response(), database))
+        client = TestClient(middleware.RequestGuard(Response(), database))
         for _, user in (server.user("viewer"), server.user("viewer")):
             answers = [client.get("/api/v1/me", headers=user.headers) for _ in range(4)]
             assert [answer.status_code for answer in answers] == [200, 200, 200, 429]

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from hoplab.lab.lifeline import Needs, local_lab
+from hoplab.lab.connection import Needs, local_lab
 from tests.harness import Hoplab
 
 

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from bench.scale.common import new_home, peak_megabytes, show, span, timed
-from hoplab.lab.lifeline import Needs, local_lab
+from hoplab.lab.connection import Needs, local_lab
 from tests.harness import PATH, entering, eventually, inside, rtt
 from tests.room import Hosts
 

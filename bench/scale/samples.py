@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow.parquet
 
 from bench.scale.common import new_home, peak_megabytes, show, timed
-from hoplab.lab.lifeline import Needs, local_lab
+from hoplab.lab.connection import Needs, local_lab
 from tests.harness import BIN, Hoplab, rtt
 
 PROBES = 100_000

@@ -3,8 +3,8 @@
 import psycopg
 
 from bench.scale.common import new_home, peak_megabytes, show, span, timed
+from hoplab.lab.connection import Needs, local_lab
 from hoplab.lab.folder import Folder
-from hoplab.lab.lifeline import Needs, local_lab
 from hoplab.lab.postgres import private_url
 from tests.harness import rtt
 from tests.watched import MANY_RUNS

@@ -12,18 +12,18 @@ from hoplab.engine.schedule.decide import claims_of, decide
 from hoplab.engine.schedule.facts import (
     Booking,
     Candidate,
+    FairShare,
     Hold,
+    NodeSelector,
     Request,
-    Situation,
-    Standing,
-    Wish,
+    SchedulerState,
     folded,
 )
 from hoplab.engine.schedule.turns import MOST_OVERTAKEN
 from hoplab.experiment.load import load
 from hoplab.model.wire.messages import Check, Inventory
 
-NOW, HOUR, ANY = datetime(2031, 5, 17, 12, tzinfo=UTC), timedelta(hours=1), Wish()
+NOW, HOUR, ANY = datetime(2031, 5, 17, 12, tzinfo=UTC), timedelta(hours=1), NodeSelector()
 
 
 def node(number, virtual=False, absence=None, checks=(), **labels):
@@ -35,8 +35,10 @@ def nodes(how_many, **more):
     return [node(number, **more) for number in range(how_many)]
 
 
-def request(number, *wishes, **more):
-    return Request(UUID(int=number), {f"r{i}": wish for i, wish in enumerate(wishes)}, **more)
+def request(number, *selectors, **more):
+    return Request(
+        UUID(int=number), {f"r{i}": selector for i, selector in enumerate(selectors)}, **more
+    )
 
 
 def holding(*numbers):
@@ -44,17 +46,17 @@ def holding(*numbers):
 
 
 def started(queue, lab, **more):
-    return [run.int for run in decide(queue, Situation(NOW, lab, **more)).start]
+    return [run.int for run in decide(queue, SchedulerState(NOW, lab, **more)).start]
 
 
 def waits(asked, lab, **more):
-    return decide([asked], Situation(NOW, lab, **more)).waiting[asked.run]
+    return decide([asked], SchedulerState(NOW, lab, **more)).waiting[asked.run]
 
 
 def on_air(radio):
     text = "{name: x, nodes: [a, b], topology: {chain: [a, b]}, radio: %s, measure: [survey]}"
     text = text.replace("[survey]", "[{type: survey}]") % radio
-    return Wish(bands=frozenset(bands_of(load(text))["a"]))
+    return NodeSelector(bands=frozenset(bands_of(load(text))["a"]))
 
 
 def test_a_small_run_does_not_take_nodes_that_an_earlier_run_waits_for():
@@ -83,7 +85,7 @@ def test_runs_share_a_lab_of_real_nodes_but_not_the_machine_of_virtual_ones():
 )
 def test_runs_in_one_room_go_side_by_side_on_channels_that_do_not_overlap(one, other, together):
     queue = [request(1, *[on_air(one)] * 2), request(2, *[on_air(other)] * 2)]
-    decision = decide(queue, Situation(NOW, nodes(4, room="Attic")))
+    decision = decide(queue, SchedulerState(NOW, nodes(4, room="Attic")))
     assert (len(decision.start) == 2) == together
     assert all("the air in room attic" in why for why in decision.waiting.values())
     assert started(queue, [node(n, room=str(n % 2)) for n in range(4)]) == [1, 2]
@@ -102,7 +104,7 @@ def test_a_run_waits_for_one_room_and_spans_two_only_if_it_must():
 
 
 def test_priority_goes_before_share_and_share_before_age():
-    users = {"heavy": Standing(used=100), "light": Standing(), "large": Standing(20, 100)}
+    users = {"heavy": FairShare(used=100), "light": FairShare(), "large": FairShare(20, 100)}
     queue = [
         request(1, ANY, owner="light", priority="low"),
         request(2, ANY, owner="heavy"),
@@ -120,11 +122,13 @@ def test_an_endless_stream_of_urgent_small_runs_cannot_starve_a_large_one(data):
     queue, running = [request(1, *[ANY] * 4, owner="large", priority="low")], [holding(0)]
     for _ in range(MOST_OVERTAKEN + 8):
         queue += [request(next(numbers), ANY, owner="many", priority="high") for _ in range(2)]
-        decision = decide(queue, Situation(NOW, lab, running))
+        decision = decide(queue, SchedulerState(NOW, lab, running))
         if UUID(int=1) in decision.start:
             assert queue[0].overtaken >= MOST_OVERTAKEN
             return
-        running += [holding(cast["r0"].id.int) for cast in decision.start.values()]
+        running += [
+            holding(nodes_by_role["r0"].id.int) for nodes_by_role in decision.start.values()
+        ]
         running.pop(data.draw(st.integers(0, len(running) - 1)))
         queue = [
             replace(each, overtaken=each.overtaken + decision.overtaken.get(each.run, 0))
@@ -154,12 +158,12 @@ def test_a_run_that_waits_for_an_absent_node_says_so_and_holds_nothing(absence):
 def test_what_no_enrolled_node_can_do_is_refused_and_a_passing_state_is_awaited():
     lab = nodes(1, checks=[Check(ability="tun", found=False, detail="no root", fix="sudo")])
     queue = [
-        request(1, Wish(labels=folded({"model": "pi4"}))),
-        request(2, Wish(needs=frozenset({"tun"}))),
-        request(3, Wish(virtual=True)),
-        request(4, Wish(needs=frozenset({"battery"}))),
+        request(1, NodeSelector(labels=folded({"model": "pi4"}))),
+        request(2, NodeSelector(needs=frozenset({"tun"}))),
+        request(3, NodeSelector(virtual=True)),
+        request(4, NodeSelector(needs=frozenset({"battery"}))),
     ]
-    decision = decide(queue, Situation(NOW, lab))
+    decision = decide(queue, SchedulerState(NOW, lab))
     labelled, unable, virtual = decision.refused.values()
     assert "role r0 (model=pi4). Enrolled: n0" in labelled and "(virtual)" in virtual
     assert "n0 lacks tun (no root; fix: sudo)" in unable
@@ -168,30 +172,39 @@ def test_what_no_enrolled_node_can_do_is_refused_and_a_passing_state_is_awaited(
 
 LABELS = st.dictionaries(st.sampled_from(["x", "room"]), st.sampled_from("01"))
 BANDS = st.sampled_from([on_air(f"{{channel: {channel}}}").bands for channel in (1, 4, 6)])
-WISHES = st.lists(st.builds(Wish, labels=LABELS.map(folded), bands=BANDS), min_size=1, max_size=4)
+WISHES = st.lists(
+    st.builds(NodeSelector, labels=LABELS.map(folded), bands=BANDS), min_size=1, max_size=4
+)
 
 
 @given(st.lists(LABELS, max_size=5), WISHES)
-def test_a_run_starts_exactly_when_some_assignment_fits(offered, wishes):
+def test_a_run_starts_exactly_when_some_assignment_fits(offered, selectors):
     lab = [node(number, **labels) for number, labels in enumerate(offered)]
 
-    def fits(cast):
-        return all(wish.labels <= each.labels for wish, each in zip(wishes, cast, strict=True))
+    def fits(nodes_by_role):
+        return all(
+            selector.labels <= each.labels
+            for selector, each in zip(selectors, nodes_by_role, strict=True)
+        )
 
-    decision = decide([request(1, *wishes)], Situation(NOW, lab))
-    assert bool(decision.start) == any(map(fits, permutations(lab, len(wishes))))
+    decision = decide([request(1, *selectors)], SchedulerState(NOW, lab))
+    assert bool(decision.start) == any(map(fits, permutations(lab, len(selectors))))
     assert bool(decision.refused) != bool(decision.start)
-    for cast in decision.start.values():
-        assert fits(list(cast.values())) and len(set(cast.values())) == len(wishes)
+    for nodes_by_role in decision.start.values():
+        assert fits(list(nodes_by_role.values())) and len(set(nodes_by_role.values())) == len(
+            selectors
+        )
 
 
 @given(st.lists(LABELS, min_size=4, max_size=10), st.lists(WISHES, max_size=6))
 def test_runs_that_start_together_share_neither_a_node_nor_the_air(offered, asked):
     lab = [node(number, **labels) for number, labels in enumerate(offered)]
-    queue = {UUID(int=n): request(n, *wishes, owner=str(n % 2)) for n, wishes in enumerate(asked)}
-    decision = decide(list(queue.values()), Situation(NOW, lab))
+    queue = {
+        UUID(int=n): request(n, *selectors, owner=str(n % 2)) for n, selectors in enumerate(asked)
+    }
+    decision = decide(list(queue.values()), SchedulerState(NOW, lab))
     assert sorted([*decision.start, *decision.waiting, *decision.refused]) == list(queue)
-    for (run, cast), (other, its) in combinations(decision.start.items(), 2):
-        assert not set(cast.values()) & set(its.values())
+    for (run, nodes_by_role), (other, its) in combinations(decision.start.items(), 2):
+        assert not set(nodes_by_role.values()) & set(its.values())
         theirs = claims_of(queue[other], its)
-        assert not any(a.collides(b) for a in claims_of(queue[run], cast) for b in theirs)
+        assert not any(a.collides(b) for a in claims_of(queue[run], nodes_by_role) for b in theirs)

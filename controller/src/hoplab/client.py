@@ -14,7 +14,7 @@ from uuid import UUID
 
 import httpx
 
-from hoplab.engine.analysis.leavings import LogEntry
+from hoplab.engine.analysis.artifacts import LogEntry
 from hoplab.errors import BadInput, HoplabError, NotFound
 from hoplab.model.results.run import UNFINISHED, NodeStatus, RunProgress, RunResult, RunSummary
 

@@ -115,7 +115,7 @@ class Lab:
         controller = None if local else controller or os.environ.get("HOPLAB_CONTROLLER")
         self._local, self._open = not controller, contextlib.ExitStack()
         if not controller:
-            from hoplab.lab.lifeline import Needs, local_lab
+            from hoplab.lab.connection import Needs, local_lab
 
             addresses = self._open.enter_context(local_lab(Needs())).addresses
             controller, token = addresses.controller, addresses.token
@@ -145,7 +145,7 @@ class Lab:
             name, (source, files, checked) = Path(experiment).name, read(Path(experiment))
         run, nodes = uuid4(), None
         if self._local:
-            from hoplab.lab.lifeline import Needs, check_fit, local_lab
+            from hoplab.lab.connection import Needs, check_fit, local_lab
 
             check_fit(checked)
             nodes = self._open.enter_context(contextlib.ExitStack())

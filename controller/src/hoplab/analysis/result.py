@@ -3,8 +3,8 @@
 from hoplab.model.results.proof import Fault, Proof, ProvenPath, TopologyResult
 from hoplab.model.results.run import (
     UNFINISHED,
+    NodeSnapshot,
     NodeStatus,
-    Player,
     RunProgress,
     RunResult,
     RunSummary,
@@ -28,6 +28,8 @@ from hoplab.model.results.usage import (
     Packets,
     TrialEnergy,
 )
+
+Player = NodeSnapshot
 
 __all__ = [
     "UNFINISHED",

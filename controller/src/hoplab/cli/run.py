@@ -42,7 +42,7 @@ def run(
 
     Unless a controller is set, it runs on virtual nodes on this machine.
     """
-    from hoplab.lab.lifeline import head_start
+    from hoplab.lab.connection import head_start
 
     local = local or not controller
     with head_start() if local else contextlib.nullcontext():
@@ -107,7 +107,7 @@ def run_made_up(written: Mapping[str, object], controller: str | None) -> "RunRe
 def see_through(
     experiment: "Experiment", submit: Callable[["Client", UUID], object], controller: str | None
 ) -> "RunResult":
-    from hoplab.lab.lifeline import Needs, check_fit
+    from hoplab.lab.connection import Needs, check_fit
     from hoplab.output.terminal.progress import ProgressDisplay
 
     local, run_id = not controller, uuid4()

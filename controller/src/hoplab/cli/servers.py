@@ -23,8 +23,8 @@ def lab(
 ) -> None:
     """Keep the one-machine lab up, and print its addresses."""
     from hoplab.lab import programs
+    from hoplab.lab.connection import Needs, local_lab
     from hoplab.lab.grafana import PASSWORD_FILE
-    from hoplab.lab.lifeline import Needs, local_lab
 
     needs = Needs(nodes=nodes, prometheus=True, scraping=True)
     with local_lab(needs) as running, contextlib.suppress(KeyboardInterrupt):

@@ -12,7 +12,7 @@ import typer
 
 if TYPE_CHECKING:
     from hoplab.client import Client
-    from hoplab.lab.lifeline import Needs
+    from hoplab.lab.connection import Needs
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Local = Annotated[
@@ -65,7 +65,7 @@ def connect(
     with contextlib.ExitStack() as stack:
         token = os.environ.get("HOPLAB_TOKEN", "")
         if local or not controller:
-            from hoplab.lab.lifeline import Needs, local_lab
+            from hoplab.lab.connection import Needs, local_lab
 
             addresses = stack.enter_context(local_lab(needs or Needs())).addresses
             controller, token = addresses.controller, addresses.token

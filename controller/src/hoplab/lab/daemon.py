@@ -1,4 +1,4 @@
-"""The process behind the one-machine lab. Its standard input is its first user's lifeline."""
+"""The process behind the one-machine lab. Its standard input is its first user's connection."""
 
 import asyncio
 import contextlib
@@ -15,9 +15,9 @@ from uuid import UUID
 from sqlalchemy.exc import DBAPIError
 
 from hoplab.errors import HoplabError
+from hoplab.lab.connection import CONTROL_SOCKET, Addresses, Needs
 from hoplab.lab.folder import Folder
 from hoplab.lab.grafana import Grafana
-from hoplab.lab.lifeline import CONTROL_SOCKET, Addresses, Needs
 from hoplab.lab.nodes import AGENT_SOCKET, VirtualNodes
 from hoplab.lab.postgres import private_postgres
 from hoplab.lab.prometheus import Prometheus
@@ -113,7 +113,7 @@ class Lab:
             needs = list(self._users.values())
             wanted = [need.nodes for need in needs]
             if any(need.scraping for need in needs):
-                # Runs from the console or the API hold no lifeline.
+                # Runs from the console or the API hold no connection.
                 with contextlib.suppress(DBAPIError):
                     wanted.append(await self._controller.database(queue.most_virtual_roles))
             if watching := any(need.prometheus for need in needs):

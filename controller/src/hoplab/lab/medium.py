@@ -58,7 +58,7 @@ class Namespace:
 
 
 @dataclass(frozen=True)
-class Station:
+class BridgePort:
     namespace: Namespace
     mac: str
     port: str
@@ -84,16 +84,16 @@ class Medium:
             raise HoplabError(_NO_NAMESPACES.format(error)) from None
         return cls(hub)
 
-    async def join(self, numbers: range) -> list[Station]:
+    async def join(self, numbers: range) -> list[BridgePort]:
         """New namespaces, whose interfaces hear every other."""
         made = await programs.for_each(numbers, lambda _: Namespace.create(within=self.hub))
         # A port is named after the process: an earlier one of this node may not be gone yet.
         stations = [
-            Station(node, (b"\x02\x68\x6c" + number.to_bytes(3)).hex(":"), f"port{node.pid}")
+            BridgePort(node, (b"\x02\x68\x6c" + number.to_bytes(3)).hex(":"), f"port{node.pid}")
             for number, node in zip(numbers, made, strict=True)
         ]
 
-        def plug_in(station: Station) -> Iterator[str]:
+        def plug_in(station: BridgePort) -> Iterator[str]:
             port, peer = station.port, f"{INTERFACE} address {station.mac}"
             yield f"link add {port} type veth peer name {peer} netns {station.namespace.pid}"
             yield f"link set {port} addrgenmode none"
@@ -105,7 +105,7 @@ class Medium:
         return stations
 
     @contextlib.asynccontextmanager
-    async def unbridged(self, stations: list[Station]) -> AsyncIterator[None]:
+    async def unbridged(self, stations: list[BridgePort]) -> AsyncIterator[None]:
         """Takes stations off the bridge, and makes their kernels send frames one by one."""
 
         async def set_up(master: str, segments: int) -> None:

@@ -10,7 +10,7 @@ from hoplab.errors import HoplabError
 from hoplab.lab import programs
 from hoplab.lab.air import emulated_air
 from hoplab.lab.folder import Folder
-from hoplab.lab.medium import INTERFACE, Medium, Namespace, Station
+from hoplab.lab.medium import INTERFACE, BridgePort, Medium, Namespace
 from hoplab.server.agents.fleet import Fleet
 from hoplab.server.runner.air import Switch
 
@@ -21,7 +21,7 @@ _CONNECT_SECONDS = 60
 @dataclass
 class _Node:
     name: str
-    station: Station
+    station: BridgePort
     agent: programs.Process
 
 
@@ -33,9 +33,9 @@ class VirtualNodes:
 
     async def resize(self, count: int) -> None:
         """Also starts agents again that have died. Nodes in a run are not removed."""
-        engaged = {agent.hello.name for agent in self._fleet.online if agent.engagement}
+        assignments = {agent.hello.name for agent in self._fleet.online if agent.assignment}
         surplus = []
-        while len(self._nodes) > count and self._nodes[-1].name not in engaged:
+        while len(self._nodes) > count and self._nodes[-1].name not in assignments:
             surplus.append(self._nodes.pop())
         await self._remove(surplus)
         for node in self._nodes:

@@ -16,7 +16,7 @@ from hoplab.model.problems import quoted
 from hoplab.server.auth.keys import Keys
 from hoplab.server.serve import on_stop_signal, open_database, prepare_process, serving, take_charge
 from hoplab.server.standby import lead_or_follow
-from hoplab.server.store.leader import Candidacy, Seat, fenced
+from hoplab.server.store.leader import ControllerInfo, LeaderElection, fenced
 from hoplab.util.files import home
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,9 @@ async def serve(settings: Settings, announce: Callable[[str, Keys], None]) -> No
     url, keys, stopped = f"{scheme}://{name}:{port}", Keys(folder.path), asyncio.Event()
     if settings.advertise:
         _host_and_port("--advertise", settings.advertise)
-    own = Seat(f"{scheme}://{settings.advertise}" if settings.advertise else url, keys.digest)
+    own = ControllerInfo(
+        f"{scheme}://{settings.advertise}" if settings.advertise else url, keys.digest
+    )
     first = [url]
 
     def ready(leader: str | None) -> None:
@@ -87,5 +89,5 @@ async def serve(settings: Settings, announce: Callable[[str, Keys], None]) -> No
     async with contextlib.AsyncExitStack() as stack:
         where = settings.database_url or await stack.enter_async_context(private_postgres(folder))
         database = stack.enter_context(open_database(where))
-        stack.callback((candidacy := Candidacy(database, own)).withdraw)
-        await lead_or_follow(candidacy, own, listener, lead, stopped, ready)
+        stack.callback((election := LeaderElection(database, own)).withdraw)
+        await lead_or_follow(election, own, listener, lead, stopped, ready)

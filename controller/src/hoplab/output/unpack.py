@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from hoplab.engine.analysis.leavings import files_of
+from hoplab.engine.analysis.artifacts import files_of
 from hoplab.errors import BadInput, printable
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import quoted

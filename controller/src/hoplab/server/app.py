@@ -10,7 +10,7 @@ from hoplab import __version__
 from hoplab.server import error_handlers
 from hoplab.server.api import access, bundles, experiments, fleet, reservations, runs
 from hoplab.server.api.context import Controller, Parts
-from hoplab.server.middleware import Gate
+from hoplab.server.middleware import RequestGuard
 from hoplab.server.web import console
 
 # The gate checks it. This is for the API's description.
@@ -36,7 +36,7 @@ def create_app(controller: Controller) -> FastAPI:
     console.attach(app)
     for error in error_handlers.EXPLAINED:
         app.add_exception_handler(error, error_handlers.explain)
-    app.add_middleware(Gate, database=controller.database)
+    app.add_middleware(RequestGuard, database=controller.database)
     return app
 
 

@@ -12,10 +12,18 @@ from sqlalchemy.exc import NoResultFound
 from hoplab.errors import BadInput, Conflict, Forbidden, NotFound, printable
 from hoplab.model.problems import InvalidExperiment, quoted
 from hoplab.server.store.database import OUTAGE
-from hoplab.server.store.leader import Deposed
+from hoplab.server.store.leader import LeadershipLost
 from hoplab.server.web import pages
 
-EXPLAINED = (BadInput, Conflict, Forbidden, NoResultFound, RequestValidationError, Deposed, *OUTAGE)
+EXPLAINED = (
+    BadInput,
+    Conflict,
+    Forbidden,
+    NoResultFound,
+    RequestValidationError,
+    LeadershipLost,
+    *OUTAGE,
+)
 
 
 class Explanation(BaseModel):

@@ -39,7 +39,7 @@ def _refuse(status: int, detail: str, headers: dict[str, str] | None = None) -> 
     return JSONResponse({"detail": detail}, status, headers)
 
 
-class Gate:
+class RequestGuard:
     def __init__(self, app: ASGIApp, database: Database) -> None:
         self._app, self._database = app, database
         self._requests = Buckets(_PER_SECOND, _BURST)

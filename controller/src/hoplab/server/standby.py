@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from hoplab.errors import HoplabError
 from hoplab.server.store.database import OUTAGE
-from hoplab.server.store.leader import Candidacy, Deposed, Seat
+from hoplab.server.store.leader import ControllerInfo, LeaderElection, LeadershipLost
 
 _BEAT_SECONDS = 0.5
 _COURTESY_SECONDS = 3
@@ -28,41 +28,41 @@ log = logging.getLogger(__name__)
 
 
 async def lead_or_follow(
-    candidacy: Candidacy,
-    own: Seat,
+    election: LeaderElection,
+    own: ControllerInfo,
     listener: socket.socket,
     lead: Callable[[int], AbstractAsyncContextManager[None]],
     stopped: asyncio.Event,
     ready: Callable[[str | None], None],
 ) -> None:
     """`lead` takes the term. `ready` is told of each change of post, with the leader if another."""
-    post: int | Seat | None = None
+    post: int | ControllerInfo | None = None
     # No other work may keep a leader from showing that it lives.
     loop, own_thread = asyncio.get_running_loop(), ThreadPoolExecutor(1, "candidacy")
     async with contextlib.AsyncExitStack() as duties:
         while not stopped.is_set():
             pause = _BEAT_SECONDS
             try:
-                other = await loop.run_in_executor(own_thread, candidacy.stand)
+                other = await loop.run_in_executor(own_thread, election.stand)
                 if other and other.address == own.address:
                     # As after a power cut. PostgreSQL drops that connection within seconds.
                     log.warning("waiting for an earlier controller at %s to go", own.address)
                     await duties.aclose()
                     post = None
-                elif (now := other or candidacy.term) != post:
+                elif (now := other or election.term) != post:
                     await duties.aclose()
                     post = None
                     if other:
                         _check_alike(own, other)
                         await duties.enter_async_context(_relaying(listener, other.address))
-                    elif candidacy.term:
-                        await duties.enter_async_context(lead(candidacy.term))
+                    elif election.term:
+                        await duties.enter_async_context(lead(election.term))
                     post = now
                     ready(other.address if other else None)
-            except (*OUTAGE, Deposed) as error:
+            except (*OUTAGE, LeadershipLost) as error:
                 log.warning("cannot reach the database: %r", getattr(error, "orig", error))
-                if not candidacy.term:
-                    await _await_database(candidacy, stopped)
+                if not election.term:
+                    await _await_database(election, stopped)
                     pause = _COURTESY_SECONDS
             await _pause(stopped, pause)
 
@@ -72,15 +72,15 @@ async def _pause(stopped: asyncio.Event, seconds: float) -> None:
         await asyncio.wait_for(stopped.wait(), seconds)
 
 
-async def _await_database(candidacy: Candidacy, stopped: asyncio.Event) -> None:
+async def _await_database(election: LeaderElection, stopped: asyncio.Event) -> None:
     while not stopped.is_set():
         with contextlib.suppress(*OUTAGE):
-            await asyncio.to_thread(candidacy.connect)
+            await asyncio.to_thread(election.connect)
             return
         await _pause(stopped, _BEAT_SECONDS)
 
 
-def _check_alike(own: Seat, leader: Seat) -> None:
+def _check_alike(own: ControllerInfo, leader: ControllerInfo) -> None:
     if leader.secrets_digest != own.secrets_digest:
         raise HoplabError(_OTHER_SECRETS.format(leader.address))
     if urlsplit(leader.address).scheme != urlsplit(own.address).scheme:

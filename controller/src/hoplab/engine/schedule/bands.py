@@ -26,16 +26,16 @@ BLUETOOTH = Band(2400, 2484)
 ANY_WIFI = Band(2400, 7125)
 
 
-class Claim(NamedTuple):
+class BandClaim(NamedTuple):
     room: str
     band: Band
 
-    def collides(self, other: "Claim") -> bool:
+    def collides(self, other: "BandClaim") -> bool:
         apart = self.band.high <= other.band.low or other.band.high <= self.band.low
         return self.room == other.room and not apart
 
 
-MACHINE = Claim(" virtual", Band(0, 1))
+MACHINE = BandClaim(" virtual", Band(0, 1))
 """Virtual nodes share one machine's cores: two runs at once would measure each other."""
 
 

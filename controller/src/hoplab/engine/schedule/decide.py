@@ -5,19 +5,28 @@ from datetime import timedelta
 from uuid import UUID
 
 from hoplab.engine.schedule import reasons
-from hoplab.engine.schedule.bands import Claim
-from hoplab.engine.schedule.facts import Booking, Candidate, Decision, Request, Situation, Wish
-from hoplab.engine.schedule.matching import Cast, Pool, lacks
+from hoplab.engine.schedule.bands import BandClaim
+from hoplab.engine.schedule.facts import (
+    Booking,
+    Candidate,
+    Decision,
+    NodeSelector,
+    Request,
+    SchedulerState,
+)
+from hoplab.engine.schedule.matching import NodesByRole, Pool, lacks
 from hoplab.engine.schedule.turns import give_turns
 
 _CENTURY_SECONDS = 100 * 365 * 86400
 
 
-def claims_of(request: Request, cast: Cast) -> set[Claim]:
-    return {claim for role, node in cast.items() for claim in node.claims(request.roles[role])}
+def claims_of(request: Request, nodes_by_role: NodesByRole) -> set[BandClaim]:
+    return {
+        claim for role, node in nodes_by_role.items() for claim in node.claims(request.roles[role])
+    }
 
 
-def decide(queue: Sequence[Request], lab: Situation) -> Decision:
+def decide(queue: Sequence[Request], lab: SchedulerState) -> Decision:
     """`queue` is oldest first. A run gets all its nodes at once, or none.
 
     The nodes and channels that a run waits for are held for it, so that small runs cannot starve
@@ -37,7 +46,7 @@ def decide(queue: Sequence[Request], lab: Situation) -> Decision:
 
 
 class _Round:
-    def __init__(self, lab: Situation) -> None:
+    def __init__(self, lab: SchedulerState) -> None:
         self._lab, self._pool = lab, Pool(lab.nodes)
         self._taken = {node: hold.run for hold in lab.running for node in hold.nodes}
         self._air = {claim: hold.run for hold in lab.running for claim in hold.claims}
@@ -48,27 +57,27 @@ class _Round:
     def turn(self, request: Request) -> bool:
         theirs, own = self._bookings(request)
 
-        def usable(wish: Wish, node: Candidate) -> bool:
-            return not (node.absence or node.id in theirs or lacks(wish, node))
+        def usable(selector: NodeSelector, node: Candidate) -> bool:
+            return not (node.absence or node.id in theirs or lacks(selector, node))
 
-        def is_free(wish: Wish, node: Candidate) -> bool:
-            taken = node.id in self._taken or not usable(wish, node)
-            return not (taken or self._collision(node.claims(wish)))
+        def is_free(selector: NodeSelector, node: Candidate) -> bool:
+            taken = node.id in self._taken or not usable(selector, node)
+            return not (taken or self._collision(node.claims(selector)))
 
         def dislike(node: Candidate) -> int:
             return 2 * (node.id in self._taken) + (node.id not in own)
 
-        if cast := self._pool.cast(request, is_free, dislike):
-            self.decision.start[request.run] = cast
-        elif cast := self._pool.cast(request, usable, dislike):
-            self.decision.waiting[request.run] = self._in_the_way(request, cast)
+        if nodes_by_role := self._pool.allocate(request, is_free, dislike):
+            self.decision.start[request.run] = nodes_by_role
+        elif nodes_by_role := self._pool.allocate(request, usable, dislike):
+            self.decision.waiting[request.run] = self._in_the_way(request, nodes_by_role)
             self.started_before[request.run] = len(self.decision.start)
         else:
             self._explain(request, theirs)
             return False
-        for node in cast.values():
+        for node in nodes_by_role.values():
             self._taken.setdefault(node.id, request.run)
-        for claim in claims_of(request, cast):
+        for claim in claims_of(request, nodes_by_role):
             self._air.setdefault(claim, request.run)
         return True
 
@@ -79,35 +88,41 @@ class _Round:
         theirs = {booking.node: booking for booking in met if booking.owner != request.owner}
         return theirs, {booking.node for booking in met if booking.owner == request.owner}
 
-    def _collision(self, claims: set[Claim]) -> tuple[Claim, UUID] | None:
+    def _collision(self, claims: set[BandClaim]) -> tuple[BandClaim, UUID] | None:
         held = self._air.items()
         return next((each for each in held if any(map(each[0].collides, claims))), None)
 
-    def _in_the_way(self, request: Request, cast: Cast) -> str:
-        if busy := {node: self._taken[node.id] for node in cast.values() if node.id in self._taken}:
+    def _in_the_way(self, request: Request, nodes_by_role: NodesByRole) -> str:
+        if busy := {
+            node: self._taken[node.id] for node in nodes_by_role.values() if node.id in self._taken
+        }:
             return reasons.busy_nodes(busy)
-        collision = self._collision(claims_of(request, cast))
+        collision = self._collision(claims_of(request, nodes_by_role))
         assert collision
         return reasons.busy_air(*collision)
 
     def _explain(self, request: Request, theirs: dict[UUID, Booking]) -> None:
-        def hindrances(wish: Wish, node: Candidate) -> list[str]:
+        def hindrances(selector: NodeSelector, node: Candidate) -> list[str]:
             if node.absence:
                 return [reasons.change(node, node.absence)]
             if booking := theirs.get(node.id):
                 return [reasons.reservation(node, booking, self._lab.now)]
-            return [reasons.change(node, state) for state in sorted(lacks(wish, node))]
+            return [reasons.change(node, state) for state in sorted(lacks(selector, node))]
 
         def dislike(node: Candidate) -> int:
             return 2 * bool(node.absence) + (node.id in theirs)
 
-        if self._lab.grows and all(wish.virtual for wish in request.roles.values()):
+        if self._lab.grows and all(selector.virtual for selector in request.roles.values()):
             drained = [
                 reasons.change(n, "drained") for n in self._lab.nodes if n.absence == "drained"
             ]
             self.decision.waiting[request.run] = reasons.listed(drained) or "virtual nodes to start"
-        elif cast := self._pool.cast(request, lambda *_: True, dislike):
-            found = (why for role, n in cast.items() for why in hindrances(request.roles[role], n))
+        elif nodes_by_role := self._pool.allocate(request, lambda *_: True, dislike):
+            found = (
+                why
+                for role, n in nodes_by_role.items()
+                for why in hindrances(request.roles[role], n)
+            )
             self.decision.waiting[request.run] = reasons.listed(found, "; ")
         else:
             self.decision.refused[request.run] = reasons.never(request, self._pool) or ""

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal
 from uuid import UUID
 
-from hoplab.engine.schedule.bands import MACHINE, Band, Claim
+from hoplab.engine.schedule.bands import MACHINE, Band, BandClaim
 from hoplab.model.section import fold
 from hoplab.model.wire.messages import Inventory
 
@@ -26,7 +26,7 @@ def folded(labels: Mapping[str, str]) -> frozenset[tuple[str, str]]:
 
 
 @dataclass(frozen=True)
-class Wish:
+class NodeSelector:
     """What a role asks of its node. Names and labels are folded."""
 
     name: str | None = None
@@ -63,16 +63,18 @@ class Candidate:
         checks = self.inventory.checks
         return any(c.ability == "wifi" and c.detail.endswith(" is not Wi-Fi") for c in checks)
 
-    def claims(self, wish: Wish) -> set[Claim]:
+    def claims(self, selector: NodeSelector) -> set[BandClaim]:
         if self.virtual:
             return {MACHINE}
-        return {Claim(self.room, b) for b in wish.bands if b.is_bluetooth or not self._is_wired}
+        return {
+            BandClaim(self.room, b) for b in selector.bands if b.is_bluetooth or not self._is_wired
+        }
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
     run: UUID
-    roles: Mapping[str, Wish]
+    roles: Mapping[str, NodeSelector]
     owner: str = ""
     priority: Priority = "normal"
     seconds: float = 0
@@ -91,7 +93,7 @@ class Hold:
 
     run: UUID
     nodes: frozenset[UUID]
-    claims: frozenset[Claim]
+    claims: frozenset[BandClaim]
 
 
 @dataclass(frozen=True)
@@ -103,19 +105,19 @@ class Booking:
 
 
 @dataclass(frozen=True)
-class Standing:
+class FairShare:
     share: float = 1
     used: float = 0
     """Recent node-seconds."""
 
 
 @dataclass(frozen=True)
-class Situation:
+class SchedulerState:
     now: datetime
     nodes: Sequence[Candidate]
     running: Sequence[Hold] = ()
     bookings: Sequence[Booking] = ()
-    users: Mapping[str, Standing] = field(default_factory=dict)
+    users: Mapping[str, FairShare] = field(default_factory=dict)
     grows: bool = False
     """The lab makes virtual nodes as runs need them."""
 

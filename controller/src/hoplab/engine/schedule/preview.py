@@ -61,13 +61,13 @@ def _rules(point: Point, roles: list[str]) -> dict[str, Rules]:
 
 
 def preview(
-    experiment: Experiment, cast: Mapping[str, str] | None, obstacle: str | None = None
+    experiment: Experiment, nodes_by_role: Mapping[str, str] | None, obstacle: str | None = None
 ) -> Preview:
-    """`cast` names the node of each role. None stands for the one-machine lab."""
+    """`nodes_by_role` names the node of each role. None stands for the one-machine lab."""
     roles, needs = list(experiment.nodes), needs_of(experiment)
     seconds = expected_seconds(experiment)
-    if cast is None:
-        cast = {role: f"v{number}" for number, role in enumerate(roles, 1)}
+    if nodes_by_role is None:
+        nodes_by_role = {role: f"v{number}" for number, role in enumerate(roles, 1)}
         seconds = expected_seconds(experiment, _VIRTUAL_SECONDS_PER_TRIAL)
     keys = [(tuple(point.topology.pairs), bool(point.daemon)) for point in experiment.points]
     networks = dict(zip(keys, experiment.points, strict=True))
@@ -81,7 +81,9 @@ def preview(
         is_upper_bound=bool(experiment.until) or any(isinstance(s, Command) for s in steps),
         obstacle=obstacle,
         roles={
-            role: PlannedRole(node=cast.get(role), address=str(address), needs=sorted(needs[role]))
+            role: PlannedRole(
+                node=nodes_by_role.get(role), address=str(address), needs=sorted(needs[role])
+            )
             for role, address in layout.link_addresses(roles).items()
         },
         points=[

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from uuid import UUID
 
-from hoplab.engine.schedule.bands import MACHINE, Claim
-from hoplab.engine.schedule.facts import Booking, Candidate, Request, Wish
+from hoplab.engine.schedule.bands import MACHINE, BandClaim
+from hoplab.engine.schedule.facts import Booking, Candidate, NodeSelector, Request
 from hoplab.engine.schedule.matching import Pool, is_asked_for, lacks
 from hoplab.engine.schedule.needs import PASSING
 from hoplab.model.wire.messages import iperf3_udp_flaw
@@ -41,7 +41,7 @@ def busy_nodes(holders: dict[Candidate, UUID]) -> str:
     return f"{names} to be free (after run {_runs(holders.values())})"
 
 
-def busy_air(claim: Claim, run: UUID) -> str:
+def busy_air(claim: BandClaim, run: UUID) -> str:
     if claim == MACHINE:
         return f"run {_runs([run])} to leave the virtual nodes' machine"
     where = f" in room {claim.room}" if claim.room else ""
@@ -60,16 +60,20 @@ def reservation(node: Candidate, booking: Booking, now: datetime) -> str:
 
 def never(request: Request, pool: Pool) -> str | None:
     """None if the enrolled nodes could serve it, were all of them there and free."""
-    cast = pool.largest(request)
-    if not (missing := {role: wish for role, wish in request.roles.items() if role not in cast}):
+    nodes_by_role = pool.largest(request)
+    if not (
+        missing := {
+            role: selector for role, selector in request.roles.items() if role not in nodes_by_role
+        }
+    ):
         return None
-    roles = listed(_role(role, wish) for role, wish in missing.items())
+    roles = listed(_role(role, selector) for role, selector in missing.items())
     causes = [
         _lack(node, ability)
-        for wish in dict.fromkeys(missing.values())
+        for selector in dict.fromkeys(missing.values())
         for node in pool.nodes
-        if is_asked_for(wish, node)
-        for ability in sorted(lacks(wish, node) - PASSING)[:1]
+        if is_asked_for(selector, node)
+        for ability in sorted(lacks(selector, node) - PASSING)[:1]
     ]
     enrolled = f"Enrolled: {listed(node.name for node in pool.nodes) or 'none'}"
     return (
@@ -78,9 +82,9 @@ def never(request: Request, pool: Pool) -> str | None:
     )
 
 
-def _role(role: str, wish: Wish) -> str:
-    wants = ["virtual"] if wish.virtual else [f"name {wish.name}"] if wish.name else []
-    wants += [f"{key}={value}" for key, value in sorted(wish.labels)]
+def _role(role: str, selector: NodeSelector) -> str:
+    wants = ["virtual"] if selector.virtual else [f"name {selector.name}"] if selector.name else []
+    wants += [f"{key}={value}" for key, value in sorted(selector.labels)]
     return f"{role} ({', '.join(wants)})" if wants else role
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import get_args
 
-from hoplab.engine.schedule.facts import Priority, Request, Standing
+from hoplab.engine.schedule.facts import FairShare, Priority, Request
 
 MOST_OVERTAKEN = 10
 _URGENCY = {priority: rank for rank, priority in enumerate(get_args(Priority))}
@@ -12,7 +12,7 @@ _URGENCY = {priority: rank for rank, priority in enumerate(get_args(Priority))}
 
 def give_turns(
     queue: Sequence[Request],
-    users: Mapping[str, Standing],
+    users: Mapping[str, FairShare],
     reserving: set[str],
     turn: Callable[[Request], bool],
 ) -> None:
@@ -29,7 +29,7 @@ def give_turns(
     by_owner: dict[str, list[Request]] = defaultdict(list)
     for request in sorted(queue, key=lambda request: (urgency(request), -age[request])):
         by_owner[request.owner].append(request)
-    standing = {owner: users.get(owner, Standing()) for owner in by_owner}
+    standing = {owner: users.get(owner, FairShare()) for owner in by_owner}
     used = {owner: standing[owner].used for owner in by_owner}
 
     def rank(owner: str) -> tuple[bool, int, float, int]:

@@ -16,7 +16,7 @@ from hoplab.model.wire.messages import Check, Hello
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 
 
-class Player(Result):
+class NodeSnapshot(Result):
     """The node that played a role, as it was then."""
 
     name: str
@@ -66,7 +66,7 @@ class RunResult(RunSummary):
     analysis: int = 1
     """The version of the analysis that judged it. Stored figures are never changed."""
     warnings: list[str]
-    nodes: dict[str, Player]
+    nodes: dict[str, NodeSnapshot]
     trials: list[TrialResult]
     """Those that were started, in the order of the sweep."""
     experiment: dict[str, Any]
@@ -82,7 +82,7 @@ class RunResult(RunSummary):
     """From the original run: nodes, hardware and versions."""
 
 
-class NodeStatus(Player):
+class NodeStatus(NodeSnapshot):
     state: Literal["idle", "busy", "offline"]
     run: UUID | None
     seen_at: datetime

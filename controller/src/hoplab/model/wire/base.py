@@ -22,7 +22,7 @@ BATCH_CONTEXT = b"hoplab batch 1\n"
 CERTIFICATE_CONTEXT = b"hoplab certificate 1\n"
 
 
-class Sitting(NamedTuple):
+class RunAttempt(NamedTuple):
     """A run between two resumptions. Agents know it as `run`, and take each for a new lease."""
 
     run: UUID

@@ -18,7 +18,7 @@ from hoplab.model.results.base import Result
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import TrialResult, analysis_of
 from hoplab.model.results.versions import ANALYSIS
-from hoplab.model.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, Signed, Sitting
+from hoplab.model.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, RunAttempt, Signed
 from hoplab.model.wire.results import Batch
 from hoplab.output.bundle import archive, contents
 from hoplab.output.bundle.archive import Archive, Manifest, Unreadable
@@ -179,8 +179,8 @@ class _Verifier:
     ) -> dict[str, list[Filed]] | None:
         known, shelf, seen = len(self._problems), Shelf(), Counter[str]()
         opened: dict[str, list[Filed]] = {role: [] for role in run.nodes}
-        sittings = {Sitting.parse(plan.run) for plan in plans.values()}
-        if len(sittings) != 1 or not (sitting := sittings.pop()) or sitting.run != run.id:
+        attempts = {RunAttempt.parse(plan.run) for plan in plans.values()}
+        if len(attempts) != 1 or not (attempt := attempts.pop()) or attempt.run != run.id:
             self._problem(f"trial {trial.index}: its plans belong to another run")
             return None
         for name in self._pieces(trial.index):
@@ -200,7 +200,7 @@ class _Verifier:
                     )
                     self.report.batches += 1
                     self.report.samples += len(batch.samples)
-                    if (batch.run, batch.trial, batch.role) != (str(sitting), trial.index, role):
+                    if (batch.run, batch.trial, batch.role) != (str(attempt), trial.index, role):
                         self._problem(f"{which} belongs elsewhere")
         for role, filed in opened.items():
             in_order = [batch.head.number for batch in filed] == list(range(len(filed)))

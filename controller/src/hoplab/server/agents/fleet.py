@@ -9,7 +9,7 @@ from datetime import datetime
 from uuid import UUID
 
 from hoplab.errors import Refusal
-from hoplab.model.wire.base import Sitting, Wire
+from hoplab.model.wire.base import RunAttempt, Wire
 from hoplab.model.wire.messages import (
     Check,
     Hello,
@@ -31,10 +31,10 @@ RECENT_SECONDS = 120
 
 
 @dataclass
-class Engagement:
+class Assignment:
     """A node's part in a run."""
 
-    sitting: Sitting
+    attempt: RunAttempt
     run_name: str
     role: str
     report: Callable[[Report], None]
@@ -51,7 +51,7 @@ class Agent:
         self.node = node
         self.hello = hello
         self.outbox: asyncio.Queue[Wire] | None = None
-        self.engagement: Engagement | None = None
+        self.assignment: Assignment | None = None
         self.heard_at = time.monotonic()
         self.live: list[Live] = []
         """The last two live samples."""
@@ -62,14 +62,14 @@ class Agent:
 
     @property
     def silent_seconds(self) -> float:
-        excused = self.dismissed or (self.engagement and self.engagement.away)
+        excused = self.dismissed or (self.assignment and self.assignment.away)
         return 0 if excused else time.monotonic() - self.heard_at
 
     def hear(self, sample: Live) -> None:
         self.live = [*self.live[-1:], sample]
         self.live_count += 1
-        if self.engagement:
-            self.engagement.recent.append((self.heard_at, sample))
+        if self.assignment:
+            self.assignment.recent.append((self.heard_at, sample))
 
     @property
     def online(self) -> bool:
@@ -99,16 +99,16 @@ class Agent:
             self.outbox.put_nowait(message)
 
     def report(self, report: Report) -> None:
-        if self.engagement and str(self.engagement.sitting) == report.run:
-            self.engagement.report(report)
+        if self.assignment and str(self.assignment.attempt) == report.run:
+            self.assignment.report(report)
         elif isinstance(report, Ready | Reached):
             # It holds a lease that is over, and need not wait for that to lapse.
             self.send(Release(run=report.run))
 
     def quit(self, reason: str) -> None:
-        if self.engagement:
-            self.engagement.standing.clear()
-            self.report(Released(run=str(self.engagement.sitting), reason=reason))
+        if self.assignment:
+            self.assignment.standing.clear()
+            self.report(Released(run=str(self.assignment.attempt), reason=reason))
 
 
 class Fleet:
@@ -155,7 +155,7 @@ class Fleet:
         agent.hello, agent.outbox, agent.live = hello, outbox, []
         agent.heard_at, agent.dismissed = time.monotonic(), False
         self.missing.pop(node, None)
-        for order in agent.engagement.standing if agent.engagement else []:
+        for order in agent.assignment.standing if agent.assignment else []:
             agent.send(order)
         self._on_change()
         return agent

@@ -89,10 +89,10 @@ def _samples(agent: Agent) -> Iterator[Sample]:
     yield "node_silent_seconds", {}, agent.silent_seconds
     yield "broken_proofs", {}, agent.broken_proofs
     yield "live_samples", {}, agent.live_count
-    if part := agent.engagement:
+    if part := agent.assignment:
         yield (
             "run_info",
-            {"run": str(part.sitting.run), "name": part.run_name, "role": part.role},
+            {"run": str(part.attempt.run), "name": part.run_name, "role": part.role},
             1,
         )
     if agent.live:

@@ -14,10 +14,10 @@ from fastapi.responses import StreamingResponse
 
 from hoplab.engine.analysis.circumstances import as_it_ran
 from hoplab.engine.schedule.facts import Priority
-from hoplab.engine.schedule.matching import recast
+from hoplab.engine.schedule.matching import reassign
 from hoplab.errors import BadInput, Conflict, HoplabError
 from hoplab.experiment.experiment import Experiment
-from hoplab.model.results.run import UNFINISHED, Player, RunProgress
+from hoplab.model.results.run import UNFINISHED, NodeSnapshot, RunProgress
 from hoplab.output.bundle.verify import open_verified
 from hoplab.server.api.context import Body, Controller, Experimenter, Parts
 from hoplab.server.api.runs import RunId, enqueue
@@ -53,7 +53,7 @@ async def replay(parts: Parts, caller: Experimenter, run_id: RunId, options: Rep
             "this run came in a bundle, and would run its author's programs on this machine. "
             "Read them with `hoplab files --inputs`, and then replay it with --allow-commands"
         )
-    online = [Player.of(agent.hello) for agent in parts.dispatcher.fleet.online]
+    online = [NodeSnapshot.of(agent.hello) for agent in parts.dispatcher.fleet.online]
     today = {node.public_key: node.abilities for node in online}
     outdated = [
         role
@@ -67,7 +67,7 @@ async def replay(parts: Parts, caller: Experimenter, run_id: RunId, options: Rep
         options.virtual,
         options.priority,
         replay_of=str(run_id),
-        roles=recast(experiment.nodes, original.nodes, online),
+        roles=reassign(experiment.nodes, original.nodes, online),
     )
     return await enqueue(parts, caller, entry)
 

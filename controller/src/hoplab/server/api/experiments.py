@@ -58,12 +58,12 @@ async def validate(text: ExperimentText) -> Validation:
 @router.post("/plan")
 async def plan(parts: Parts, caller: Experimenter, text: ExperimentText) -> Preview:
     """The trials, nodes, rules and duration of a run, without starting it."""
-    experiment, cast, obstacle = await text.load(), None, None
+    experiment, nodes_by_role, obstacle = await text.load(), None, None
     if not parts.is_one_machine:
         entry = queue.Entry(uuid4(), text.source, experiment, False, "normal")
         online = parts.dispatcher.fleet.inventories
-        cast, obstacle = await parts.database(queue.casting, caller, entry, online)
-    return await asyncio.to_thread(preview, experiment, cast, obstacle)
+        nodes_by_role, obstacle = await parts.database(queue.preview_nodes, caller, entry, online)
+    return await asyncio.to_thread(preview, experiment, nodes_by_role, obstacle)
 
 
 @router.get("/schema")

@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 from fastapi import APIRouter, Depends, Path, Query
 from fastapi.responses import PlainTextResponse
 
-from hoplab.engine.analysis.leavings import LogEntry, log_of
+from hoplab.engine.analysis.artifacts import LogEntry, log_of
 from hoplab.engine.schedule.facts import Priority
 from hoplab.model import limits
 from hoplab.model.results.run import (

@@ -10,15 +10,15 @@ from uuid import UUID
 
 from hoplab.engine.schedule.reasons import listed
 from hoplab.model.results.trial import Status
-from hoplab.model.wire.base import Sitting
+from hoplab.model.wire.base import RunAttempt
 from hoplab.server.agents.fleet import Fleet
 from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.air import OpenAir
-from hoplab.server.runner.crew import Crew
 from hoplab.server.runner.run import Runner
+from hoplab.server.runner.run_nodes import RunNodes
 from hoplab.server.store import digests, nodes, queue, reservations, resumption, scheduling
 from hoplab.server.store.database import OUTAGE, Database
-from hoplab.server.store.leader import Deposed
+from hoplab.server.store.leader import LeadershipLost
 
 # Changes wake the dispatcher at once. This is for the calendar, and for the end of an outage.
 _POLL_SECONDS = 2
@@ -37,8 +37,8 @@ class Dispatcher:
         self._keys, self._lease_seconds = keys, lease_seconds
         self._wake = asyncio.Event()
         self._closing = False
-        self._running: dict[UUID, tuple[Crew, asyncio.Task[None]]] = {}
-        self._orphans: dict[UUID, tuple[resumption.Orphan, float]] = {}
+        self._running: dict[UUID, tuple[RunNodes, asyncio.Task[None]]] = {}
+        self._orphans: dict[UUID, tuple[resumption.OrphanedRun, float]] = {}
         """Each with the time at which its nodes are given up."""
         self._sighted_at = time.monotonic()
         self.fleet = Fleet(on_change=self.wake)
@@ -62,7 +62,7 @@ class Dispatcher:
             self._wake.clear()
             try:
                 await self._attend()
-            except (*OUTAGE, Deposed) as error:
+            except (*OUTAGE, LeadershipLost) as error:
                 log.warning("cannot work the queue: %r", getattr(error, "orig", error))
             except Exception:
                 log.exception("cannot work the queue")
@@ -91,8 +91,8 @@ class Dispatcher:
     async def interrupt(self, run: UUID, status: Status, error: str | None) -> None:
         """Returns when the run has ended, or at once if it is not in progress here."""
         if run in self._running:
-            crew, task = self._running[run]
-            crew.interrupt(status, error)
+            run_nodes, task = self._running[run]
+            run_nodes.interrupt(status, error)
             await asyncio.wait([task])
         self.wake()
 
@@ -114,8 +114,8 @@ class Dispatcher:
             started = await self._fenced(
                 scheduling.start_what_fits, self.fleet.inventories, hellos, self.is_one_machine
             )
-            for run, cast in started.items():
-                self._start(Sitting(run), cast)
+            for run, nodes_by_role in started.items():
+                self._start(RunAttempt(run), nodes_by_role)
         await self._note_sightings(time.monotonic() - self._sighted_at > _SIGHTINGS_SECONDS)
 
     async def _take_up(self, run: UUID) -> None:
@@ -127,8 +127,8 @@ class Dispatcher:
         online = {agent.node for agent in self.fleet.online}
         if not (absent := listed(name for n, name in orphan.names.items() if n not in online)):
             del self._orphans[run]
-            if sitting := await self._fenced(resumption.resume, run):
-                self._start(sitting, orphan.cast)
+            if attempt := await self._fenced(resumption.resume, run):
+                self._start(attempt, orphan.nodes_by_role)
         elif time.monotonic() < deadline:
             await self._fenced(resumption.note_wait, run, f"{absent} to come back, to resume")
         else:
@@ -143,20 +143,20 @@ class Dispatcher:
         if seen:
             await self._database(nodes.mark_seen, seen)
 
-    def _start(self, sitting: Sitting, cast: Mapping[str, UUID]) -> None:
-        agents = {role: self.fleet.agents[node] for role, node in cast.items()}
-        crew = Crew(sitting, agents, self._lease_seconds)
-        self._running[sitting.run] = crew, asyncio.create_task(self._conduct(crew))
+    def _start(self, attempt: RunAttempt, nodes_by_role: Mapping[str, UUID]) -> None:
+        agents = {role: self.fleet.agents[node] for role, node in nodes_by_role.items()}
+        run_nodes = RunNodes(attempt, agents, self._lease_seconds)
+        self._running[attempt.run] = run_nodes, asyncio.create_task(self._conduct(run_nodes))
 
-    async def _conduct(self, crew: Crew) -> None:
+    async def _conduct(self, run_nodes: RunNodes) -> None:
         databases = self._database, self._fenced
         try:
-            await Runner(crew, *databases, self._keys, self._announce, self.open_air).run()
-        except (*OUTAGE, Deposed) as error:
+            await Runner(run_nodes, *databases, self._keys, self._announce, self.open_air).run()
+        except (*OUTAGE, LeadershipLost) as error:
             why = getattr(error, "orig", error)
-            log.warning("run %s waits to be resumed: %r", crew.sitting.run, why)
+            log.warning("run %s waits to be resumed: %r", run_nodes.attempt.run, why)
         finally:
-            del self._running[crew.sitting.run]
+            del self._running[run_nodes.attempt.run]
             self._announce()
             self.wake()
 

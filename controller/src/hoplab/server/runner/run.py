@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 
 from sqlalchemy.orm import Session
 
-from hoplab.engine.analysis.blame import culprit
+from hoplab.engine.analysis.faulty_node import faulty_node
 from hoplab.engine.analysis.host import SATURATED, is_saturated
 from hoplab.engine.analysis.summary import Figures
 from hoplab.engine.analysis.trial import judge, verdict, witnesses_of
@@ -25,11 +25,11 @@ from hoplab.experiment.plan import Plan
 from hoplab.model.results.trial import Outcome, Status, TrialHead, TrialResult
 from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.air import OpenAir, TrialAir
-from hoplab.server.runner.crew import Crew, Interrupted
-from hoplab.server.runner.station import Station
+from hoplab.server.runner.run_nodes import Interrupted, RunNodes
+from hoplab.server.runner.service_station import ServiceStation
 from hoplab.server.store import batches, digests, nodes, queue, trials
 from hoplab.server.store.database import OUTAGE, Database
-from hoplab.server.store.leader import Deposed
+from hoplab.server.store.leader import LeadershipLost
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +37,14 @@ log = logging.getLogger(__name__)
 class Runner:
     def __init__(
         self,
-        crew: Crew,
+        run_nodes: RunNodes,
         database: Database,
         fenced: Database,
         keys: Keys,
         changed: Callable[[], None],
         open_air: OpenAir | None,
     ):
-        self._crew, self._run, self._open_air = crew, crew.sitting.run, open_air
+        self._nodes, self._run, self._open_air = run_nodes, run_nodes.attempt.run, open_air
         self._database, self._fenced, self._keys, self._changed = database, fenced, keys, changed
         self._blamed: dict[str, str] = {}
 
@@ -54,7 +54,7 @@ class Runner:
         try:
             status, error = await self._outcome()
         finally:
-            await self._crew.release()
+            await self._nodes.release()
             keeper.cancel()
         if status != "running":
             await self._fenced(self._conclude, status, error)
@@ -63,20 +63,24 @@ class Runner:
     def _conclude(self, session: Session, status: Status, error: str | None) -> None:
         # The one-machine lab replaces its own nodes.
         if queue.finish(session, self._run, status, error) and not self._open_air:
-            cast = {role: agent.node for role, agent in self._crew.cast.items()}
-            blamed = {cast[role]: why for role, why in self._blamed.items()}
-            nodes.keep_score(session, list(cast.values()) if status == "succeeded" else [], blamed)
+            agents_by_role = {
+                role: agent.node for role, agent in self._nodes.agents_by_role.items()
+            }
+            blamed = {agents_by_role[role]: why for role, why in self._blamed.items()}
+            nodes.keep_score(
+                session, list(agents_by_role.values()) if status == "succeeded" else [], blamed
+            )
 
     async def _outcome(self) -> tuple[Status, str | None]:
         try:
             return await self._all_trials()
         except Interrupted as interruption:
-            if interruption.culprit and interruption.error:
-                self._blamed[interruption.culprit] = interruption.error
+            if interruption.faulty_node and interruption.error:
+                self._blamed[interruption.faulty_node] = interruption.error
             return interruption.status, interruption.error
         except HoplabError as error:
             return "failed", str(error)
-        except (*OUTAGE, Deposed):
+        except (*OUTAGE, LeadershipLost):
             raise
         except Exception as error:
             log.exception("run %s failed", self._run)
@@ -96,7 +100,7 @@ class Runner:
             for index, outcome in trials.finished(self._database, self._run):
                 count(index, outcome)
 
-        if self._crew.sitting.number:
+        if self._nodes.attempt.number:
             await asyncio.to_thread(count_earlier)
         setting = await self._lease(experiment)
         order = experiment.trials(setting.seed)
@@ -106,7 +110,7 @@ class Runner:
             if may_stop and await asyncio.to_thread(figures.suffice_after, blocks):
                 await self._fenced(queue.stop_early, self._run)
                 break
-            self._crew.check()
+            self._nodes.check()
             trial = order[position]
             following = order[position + 1].point if position + 1 < len(order) else None
             count(trial.index, await self._trial(experiment, setting, trial, position, following))
@@ -117,14 +121,14 @@ class Runner:
 
     async def _lease(self, experiment: Experiment) -> Setting:
         assert experiment.seed is not None
-        hellos = {role: agent.hello for role, agent in self._crew.cast.items()}
+        hellos = {role: agent.hello for role, agent in self._nodes.agents_by_role.items()}
         virtual = any(hello.virtual for hello in hellos.values())
         needs = {} if virtual else await asyncio.to_thread(needs_of, experiment)
         bluetooth = {role for role, needed in needs.items() if "bluetooth" in needed}
         return Setting(
-            run=self._crew.run,
+            run=self._nodes.run,
             seed=experiment.seed,
-            nodes=await self._crew.lease(
+            nodes=await self._nodes.lease(
                 experiment.name, schemes_for(experiment), bluetooth, experiment.files
             ),
             certify=self._keys.certify,
@@ -142,22 +146,24 @@ class Runner:
         position: int,
         following: Point | None,
     ) -> Outcome:
-        clocks, now = await self._crew.read_clocks(trial.index), int(time.time())
+        clocks, now = await self._nodes.read_clocks(trial.index), int(time.time())
         plans = await asyncio.to_thread(build_plans, setting, trial, now, clocks, following)
         await self._fenced(self._start_trial, experiment, trial, position, plans)
         self._changed()
-        virtual = {role: agent.hello.virtual for role, agent in self._crew.cast.items()}
-        station, seconds = Station(setting, trial), longest_seconds(setting, trial.point)
+        virtual = {role: agent.hello.virtual for role, agent in self._nodes.agents_by_role.items()}
+        station, seconds = ServiceStation(setting, trial), longest_seconds(setting, trial.point)
         async with self._air(setting, trial, all(virtual.values())) as air:
-            await self._crew.perform(trial.index, plans, seconds, station, air)
+            await self._nodes.perform(trial.index, plans, seconds, station, air)
 
         def assess() -> Outcome:
             # From what is stored, so that the result never rests on anything that is not.
             filed = batches.filed_of(self._database, self._run, list(plans), trial.index)
-            hardware = {role: a.hello.inventory.hardware for role, a in self._crew.cast.items()}
+            hardware = {
+                role: a.hello.inventory.hardware for role, a in self._nodes.agents_by_role.items()
+            }
             witnesses = witnesses_of(experiment, plans, virtual, filed, hardware)
             outcome = judge(trial.point, witnesses, air.tallies if air else None)
-            self._blamed |= culprit(outcome, witnesses)
+            self._blamed |= faulty_node(outcome, witnesses)
             if self._open_air and is_saturated(outcome, witnesses, len(os.sched_getaffinity(0))):
                 self._fenced.transact(queue.warn, self._run, SATURATED)
             return outcome
@@ -166,7 +172,7 @@ class Runner:
         await self._fenced(self._finish_trial, experiment, trial, outcome)
         for role in {role for fault in outcome.topology.faults for role in fault.roles}:
             # A leak can name a sender that plays no role.
-            if agent := self._crew.cast.get(role):
+            if agent := self._nodes.agents_by_role.get(role):
                 agent.broken_proofs += 1
         return outcome
 
@@ -178,7 +184,7 @@ class Runner:
         position: int,
         plans: Mapping[str, Plan],
     ) -> None:
-        head = trials.start(session, self._crew.sitting, trial, position, plans)
+        head = trials.start(session, self._nodes.attempt, trial, position, plans)
         self._digest(session, experiment, head, Outcome(status="running"))
 
     def _finish_trial(
@@ -190,7 +196,7 @@ class Runner:
     def _digest(
         self, session: Session, experiment: Experiment, head: TrialHead, outcome: Outcome
     ) -> None:
-        names = {role: agent.hello.name for role, agent in self._crew.cast.items()}
+        names = {role: agent.hello.name for role, agent in self._nodes.agents_by_role.items()}
         trial = TrialResult(**dict(head), **dict(outcome))
         digests.note_trial(session, self._run, experiment, trial, names)
 
@@ -201,7 +207,7 @@ class Runner:
         if not (self._open_air and all_virtual and needs_air(trial.point, setting.devices)):
             yield None
             return
-        names = [self._crew.cast[role].hello.name for role in setting.nodes]
+        names = [self._nodes.agents_by_role[role].hello.name for role in setting.nodes]
         settings = air_settings(trial.point, list(setting.nodes), setting.devices)
         async with self._open_air(names, settings) as switch:
             yield TrialAir(
@@ -210,5 +216,5 @@ class Runner:
 
     async def _keep_alive(self) -> None:
         while True:
-            await asyncio.sleep(min(self._crew.lease_seconds / 5, 3))
-            self._crew.renew()
+            await asyncio.sleep(min(self._nodes.lease_seconds / 5, 3))
+            self._nodes.renew()

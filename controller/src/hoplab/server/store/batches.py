@@ -17,7 +17,7 @@ from hoplab.engine.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.errors import NotFound, Refusal
 from hoplab.model import limits
 from hoplab.model.wire import results
-from hoplab.model.wire.base import Signed, Sitting
+from hoplab.model.wire.base import RunAttempt, Signed
 from hoplab.server.store.database import Database
 from hoplab.server.store.tables import Batch, Lease, Run, RunNode, SetAside, Trial
 
@@ -38,36 +38,36 @@ def add(session: Session, node: UUID, signed: Signed, batch: results.Batch) -> N
 
     It counts only if it comes under the lease that it was measured under. A later one is set aside.
     """
-    if not (sitting := Sitting.parse(batch.run)):
+    if not (attempt := RunAttempt.parse(batch.run)):
         raise Refusal("it names no run")
-    leased = exists().where(Lease.node_id == node, Lease.run_id == sitting.run)
+    leased = exists().where(Lease.node_id == node, Lease.run_id == attempt.run)
     part = select(RunNode.role, Run.sitting, leased.label("leased")).join(Run)
-    played = session.execute(part.where(Run.id == sitting.run, RunNode.node_id == node)).first()
-    if not played or played.role != batch.role or sitting.number > played.sitting:
+    played = session.execute(part.where(Run.id == attempt.run, RunNode.node_id == node)).first()
+    if not played or played.role != batch.role or attempt.number > played.sitting:
         raise Refusal("this node did not play that role in that run")
     if batch.trial >= limits.TRIALS or batch.number >= 2**31:
         raise Refusal("the run has no such trial")
     # Shared, so that the trial can neither end nor be set aside until this is committed.
     its = select(Trial.finished_at).filter_by(
-        run_id=sitting.run, index=batch.trial, sitting=sitting.number
+        run_id=attempt.run, index=batch.trial, sitting=attempt.number
     )
     trial = session.execute(its.with_for_update(read=True)).first()
     if trial and played.leased and not trial.finished_at:
-        insert_one(session, sitting.run, signed, batch)
-    elif not (trial and _is_stored(session, Batch, _key(sitting.run, batch), signed)):
-        _add_late(session, sitting, signed, batch, has_trial=bool(trial))
+        insert_one(session, attempt.run, signed, batch)
+    elif not (trial and _is_stored(session, Batch, _key(attempt.run, batch), signed)):
+        _add_late(session, attempt, signed, batch, has_trial=bool(trial))
 
 
 def _add_late(
-    session: Session, sitting: Sitting, signed: Signed, batch: results.Batch, has_trial: bool
+    session: Session, attempt: RunAttempt, signed: Signed, batch: results.Batch, has_trial: bool
 ) -> None:
-    if not has_trial and sitting.number == session.get_one(Run, sitting.run).sitting:
+    if not has_trial and attempt.number == session.get_one(Run, attempt.run).sitting:
         raise Refusal("the run has no such trial")
-    if has_trial and (session.get_one(Trial, (sitting.run, batch.trial)).outcome or {}).get(
+    if has_trial and (session.get_one(Trial, (attempt.run, batch.trial)).outcome or {}).get(
         "nodes"
     ):
         raise Refusal("its trial has been judged, and takes no more")
-    key = _key(sitting.run, batch) | {"sitting": sitting.number}
+    key = _key(attempt.run, batch) | {"sitting": attempt.number}
     _insert_once(session, SetAside, key, signed)
 
 

@@ -15,7 +15,7 @@ from hoplab.errors import BadInput, NotFound
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import quoted
 from hoplab.model.results.run import (
-    Player,
+    NodeSnapshot,
     RunProgress,
     RunResult,
     RunSummary,
@@ -78,9 +78,9 @@ def summaries(
     return [_summary(run) for run in session.scalars(page)]
 
 
-def players(session: Session, run: UUID) -> dict[str, Player]:
-    cast = session.scalars(select(RunNode).filter_by(run_id=run))
-    return {node.role: Player.model_validate(node.player) for node in cast}
+def node_snapshots(session: Session, run: UUID) -> dict[str, NodeSnapshot]:
+    nodes_by_role = session.scalars(select(RunNode).filter_by(run_id=run))
+    return {node.role: NodeSnapshot.model_validate(node.player) for node in nodes_by_role}
 
 
 def experiment(session: Session, run: UUID) -> Experiment:
@@ -115,7 +115,7 @@ def _measured(session: Session, run: Run) -> RunResult:
     if run.imported:
         return RunResult.model_validate(run.imported | {"imported": True})
     run_id = run.id
-    cast = players(session, run_id)
+    nodes_by_role = node_snapshots(session, run_id)
     rows = session.scalars(select(Trial).filter_by(run_id=run_id).order_by(Trial.index))
     trials = [trial_result(row) for row in rows]
     return RunResult(
@@ -124,7 +124,7 @@ def _measured(session: Session, run: Run) -> RunResult:
         controller_version=run.controller_version,
         analysis=analysis_of(trials),
         warnings=run.warnings,
-        nodes={role: cast[role] for role in run.roles if role in cast},
+        nodes={role: nodes_by_role[role] for role in run.roles if role in nodes_by_role},
         trials=trials,
         experiment=run.experiment,
         replay_of=run.replay_of,

@@ -26,20 +26,20 @@ _TERM = text(
 )
 
 
-class Deposed(Exception):
+class LeadershipLost(Exception):
     """Another controller has taken over."""
 
 
 @dataclass(frozen=True)
-class Seat:
+class ControllerInfo:
     """Where a controller is, and which keys it has."""
 
     address: str
     secrets_digest: bytes
 
 
-class Candidacy:
-    def __init__(self, database: Database, own: Seat) -> None:
+class LeaderElection:
+    def __init__(self, database: Database, own: ControllerInfo) -> None:
         self._database = database
         self._own = asdict(own)
         self._connection: Connection | None = None
@@ -56,7 +56,7 @@ class Candidacy:
             self._connection = connection
         return self._connection
 
-    def stand(self) -> Seat | None:
+    def stand(self) -> ControllerInfo | None:
         """Takes the lead or keeps it, or else names the leader. Call it at least once a second."""
         try:
             connection = self.connect()
@@ -68,7 +68,7 @@ class Candidacy:
             raise
         return other
 
-    def _elect(self, connection: Connection) -> Seat | None:
+    def _elect(self, connection: Connection) -> ControllerInfo | None:
         connection.execute(select(func.pg_advisory_xact_lock(_ELECTION)))
         last = connection.execute(
             select(Leader.term, Leader.address, Leader.secrets_digest)
@@ -79,7 +79,7 @@ class Candidacy:
             if last and last.term == self.term:
                 return None
             self.term = None
-            return Seat(last.address, last.secrets_digest) if last else None
+            return ControllerInfo(last.address, last.secrets_digest) if last else None
         if not last or last.term != self.term:
             row = self._own | {"term": last.term + 1 if last else 1}
             written = insert(Leader).values(id=1, **row)
@@ -99,6 +99,6 @@ def fenced(database: Database, term: int) -> Database:
 
     def check(session: Session) -> None:
         if session.scalar(_TERM, {"limit": f"{6 * SILENCE_SECONDS}s"}) != term:
-            raise Deposed
+            raise LeadershipLost
 
     return database.guarded_by(check)

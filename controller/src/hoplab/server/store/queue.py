@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from hoplab import __version__
 from hoplab.engine.schedule import reasons
 from hoplab.engine.schedule.bands import Band, bands_of
-from hoplab.engine.schedule.facts import Priority, Request, Wish, folded
+from hoplab.engine.schedule.facts import NodeSelector, Priority, Request, folded
 from hoplab.engine.schedule.matching import Pool
 from hoplab.engine.schedule.needs import expected_seconds, needs_of
 from hoplab.errors import BadInput, Conflict, Forbidden
@@ -75,9 +75,9 @@ def _row(entry: Entry, owner: str) -> Run:
 
 def request_of(run: Run) -> Request:
     roles = {
-        role: Wish(virtual=True)
+        role: NodeSelector(virtual=True)
         if run.virtual
-        else Wish(
+        else NodeSelector(
             wanted["name"] and fold(wanted["name"]),
             folded(wanted["labels"]),
             frozenset(wanted.get("needs", ())),
@@ -89,14 +89,14 @@ def request_of(run: Run) -> Request:
     return Request(run.id, roles, run.owner, priority, run.expected_seconds, run.overtaken)
 
 
-def casting(
+def preview_nodes(
     session: Session, by: Caller, entry: Entry, online: Mapping[UUID, Inventory]
 ) -> tuple[dict[str, str], str | None]:
     """The node that each role would get, and why the run could never start."""
     request, pool = request_of(_row(entry, by.user)), Pool(nodes.candidates(session, online))
     busy = set(session.scalars(select(Lease.node_id)))
-    cast = pool.cast(request, lambda _, node: not node.absence, lambda node: node.id in busy)
-    names = {role: node.name for role, node in (cast or pool.largest(request)).items()}
+    chosen = pool.allocate(request, lambda _, node: not node.absence, lambda node: node.id in busy)
+    names = {role: node.name for role, node in (chosen or pool.largest(request)).items()}
     return names, reasons.never(request, pool)
 
 

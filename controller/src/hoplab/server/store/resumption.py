@@ -6,7 +6,7 @@ from uuid import UUID
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
-from hoplab.model.wire.base import Sitting
+from hoplab.model.wire.base import RunAttempt
 from hoplab.server.auth.access import CONTROLLER
 from hoplab.server.store import audit, batches, queue
 from hoplab.server.store.tables import Node, Run, RunNode, Trial
@@ -24,8 +24,8 @@ class Overview:
 
 
 @dataclass(frozen=True)
-class Orphan:
-    cast: dict[str, UUID]
+class OrphanedRun:
+    nodes_by_role: dict[str, UUID]
     names: dict[UUID, str]
     away_seconds: int
     """For how long its last trial may keep nodes out of the controller's reach."""
@@ -41,12 +41,12 @@ def overview(session: Session) -> Overview:
     )
 
 
-def orphan(session: Session, run: UUID) -> Orphan:
+def orphan(session: Session, run: UUID) -> OrphanedRun:
     played = select(RunNode.role, Node.id, Node.name).join(Node).where(RunNode.run_id == run)
     nodes = {node.role: node for node in session.execute(played)}
     plans = session.scalar(select(Trial.plans).filter_by(run_id=run, finished_at=None)) or {}
     peers = next((plan.get("peers") for plan in plans.values()), None)
-    return Orphan(
+    return OrphanedRun(
         {role: nodes[role].id for role in session.get_one(Run, run).roles},
         {node.id: node.name for node in nodes.values()},
         peers["seconds"] if peers else 0,
@@ -57,7 +57,7 @@ def note_wait(session: Session, run: UUID, what: str) -> None:
     session.execute(update(Run).filter_by(id=run, status="running").values(waiting_for=what))
 
 
-def resume(session: Session, run_id: UUID) -> Sitting | None:
+def resume(session: Session, run_id: UUID) -> RunAttempt | None:
     """Sets the unfinished trial aside. None if the run cannot go on, or has ended."""
     run = session.get(Run, run_id, with_for_update={"key_share": True})
     if not run or run.status != "running":
@@ -74,4 +74,4 @@ def resume(session: Session, run_id: UUID) -> Sitting | None:
         warning += f"; trial {trial.index} was begun again"
     queue.warn(session, run_id, warning)
     audit.note(session, CONTROLLER, "run.resume", run_id, f"after {run.trials_finished} trials")
-    return Sitting(run_id, run.sitting)
+    return RunAttempt(run_id, run.sitting)

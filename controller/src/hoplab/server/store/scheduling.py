@@ -9,9 +9,9 @@ from sqlalchemy.dialects.postgresql import Range
 from sqlalchemy.orm import Session, undefer
 
 from hoplab.engine.schedule import facts
-from hoplab.engine.schedule.bands import Band, Claim
+from hoplab.engine.schedule.bands import Band, BandClaim
 from hoplab.engine.schedule.decide import claims_of, decide
-from hoplab.model.results.run import Player
+from hoplab.model.results.run import NodeSnapshot
 from hoplab.model.wire.messages import Hello, Inventory
 from hoplab.server.store import nodes, queue, reservations
 from hoplab.server.store.shares import RECENT_USE
@@ -19,25 +19,25 @@ from hoplab.server.store.tables import AirClaim, Lease, Run, RunNode, User
 
 
 def _holds(session: Session) -> list[facts.Hold]:
-    held, claims = defaultdict[UUID, set[UUID]](set), defaultdict[UUID, set[Claim]](set)
+    held, claims = defaultdict[UUID, set[UUID]](set), defaultdict[UUID, set[BandClaim]](set)
     for run, node in session.execute(select(Lease.run_id, Lease.node_id)):
         held[run].add(node)
     for row in session.scalars(select(AirClaim)):
         band = Band(row.megahertz.lower or 0, row.megahertz.upper or 0)
-        claims[row.run_id].add(Claim(row.room, band))
+        claims[row.run_id].add(BandClaim(row.room, band))
     return [facts.Hold(run, frozenset(held[run]), frozenset(claims[run])) for run in held]
 
 
-def _standings(session: Session) -> dict[str, facts.Standing]:
+def _standings(session: Session) -> dict[str, facts.FairShare]:
     """Runs under way count with all that they are expected to take."""
     under_way = select(Run.owner, func.sum(Run.expected_seconds)).join(Lease).group_by(Run.owner)
     owed = dict(session.execute(under_way).tuples().all())
     users = session.execute(select(User.name, User.share, RECENT_USE))
-    return {name: facts.Standing(share, used + owed.get(name, 0)) for name, share, used in users}
+    return {name: facts.FairShare(share, used + owed.get(name, 0)) for name, share, used in users}
 
 
 def _player(hello: Hello) -> dict[str, object]:
-    return Player.of(hello).model_dump(mode="json")
+    return NodeSnapshot.of(hello).model_dump(mode="json")
 
 
 def start_what_fits(
@@ -51,7 +51,7 @@ def start_what_fits(
     # Not the transaction's start: the run before may have ended while this waited for the lock.
     holds, now = _holds(session), session.execute(select(func.clock_timestamp())).scalar_one()
     candidates, bookings = nodes.candidates(session, online), reservations.bookings(session)
-    lab = facts.Situation(now, candidates, holds, bookings, _standings(session), grows)
+    lab = facts.SchedulerState(now, candidates, holds, bookings, _standings(session), grows)
     decision = decide(list(requests.values()), lab)
     for run, reason in decision.waiting.items():
         runs[run].waiting_for = reason
@@ -59,14 +59,19 @@ def start_what_fits(
         runs[run].overtaken += count
     for run, reason in decision.refused.items():
         queue.finish(session, run, "failed", reason)
-    for run, cast in decision.start.items():
+    for run, nodes_by_role in decision.start.items():
         runs[run].status, runs[run].waiting_for, runs[run].started_at = "running", None, now
-        session.execute(insert(Lease), [{"node_id": n.id, "run_id": run} for n in cast.values()])
-        players = [
+        session.execute(
+            insert(Lease), [{"node_id": n.id, "run_id": run} for n in nodes_by_role.values()]
+        )
+        node_snapshots = [
             {"run_id": run, "role": role, "node_id": node.id, "player": _player(hellos[node.id])}
-            for role, node in cast.items()
+            for role, node in nodes_by_role.items()
         ]
-        session.execute(insert(RunNode), players)
-        for room, band in claims_of(requests[run], cast):
+        session.execute(insert(RunNode), node_snapshots)
+        for room, band in claims_of(requests[run], nodes_by_role):
             session.add(AirClaim(run_id=run, room=room, megahertz=Range(*band)))
-    return {run: {r: node.id for r, node in cast.items()} for run, cast in decision.start.items()}
+    return {
+        run: {r: node.id for r, node in nodes_by_role.items()}
+        for run, nodes_by_role in decision.start.items()
+    }

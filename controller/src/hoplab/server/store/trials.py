@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from hoplab.experiment import experiment
 from hoplab.experiment.plan import Plan
 from hoplab.model.results.trial import Outcome, TrialHead
-from hoplab.model.wire.base import Sitting
+from hoplab.model.wire.base import RunAttempt
 from hoplab.server.store.database import Database
 from hoplab.server.store.tables import Run, Trial
 
@@ -25,14 +25,14 @@ def _as_json(value: object) -> ColumnElement[Any]:
 
 def start(
     session: Session,
-    sitting: Sitting,
+    attempt: RunAttempt,
     trial: experiment.Trial,
     position: int,
     plans: Mapping[str, Plan],
 ) -> TrialHead:
     row = insert(Trial).values(
-        run_id=sitting.run,
-        sitting=sitting.number,
+        run_id=attempt.run,
+        sitting=attempt.number,
         index=trial.index,
         position=position,
         repeat=trial.repeat,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from hoplab.model.wire.messages import Live
-from hoplab.server.agents.fleet import RECENT_SECONDS, Engagement
+from hoplab.server.agents.fleet import RECENT_SECONDS, Assignment
 
 WIDTH, HEIGHT = 300, 150
 MOST_ROLES = 8
@@ -60,7 +60,7 @@ def _round_up(value: float) -> float:
     return next(step * decade for step in (1, 2, 5, 10, 20) if step * decade >= value)
 
 
-def charts(parts: Mapping[str, Engagement]) -> Iterator[Chart]:
+def charts(parts: Mapping[str, Assignment]) -> Iterator[Chart]:
     """The first few always, and the others once they have something to show."""
     now = time.monotonic()
     pairs = [

@@ -55,8 +55,8 @@ async def _live(request: Request, parts: Controller, run: RunProgress) -> Respon
 
     judged = next((t for t in trials if t.topology.verified or t.topology.faults), None)
     shown = point(judged or trials[0]) if trials else experiment.points[0]
-    engaged = (agent.engagement for agent in parts.dispatcher.fleet.agents.values())
-    by_role = {part.role: part for part in engaged if part and part.sitting.run == run.id}
+    assignments = (agent.assignment for agent in parts.dispatcher.fleet.agents.values())
+    by_role = {part.role: part for part in assignments if part and part.attempt.run == run.id}
     charted = {
         role: by_role[role] for role in islice(experiment.nodes, MOST_ROLES) if role in by_role
     }
@@ -64,7 +64,7 @@ async def _live(request: Request, parts: Controller, run: RunProgress) -> Respon
         request,
         "live.html",
         run=run,
-        players=await parts.database(history.players, run.id),
+        node_snapshots=await parts.database(history.node_snapshots, run.id),
         drawing=drawing(shown, judged),
         proof=judged and proof_view(judged, f"trial {judged.index}"),
         trials=[(t, list(islice(_headlines(point(t), t), _MOST_HEADLINES))) for t in trials],

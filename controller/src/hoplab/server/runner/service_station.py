@@ -8,7 +8,7 @@ from hoplab.experiment.experiment import Trial
 from hoplab.model.wire.messages import Served, Visit
 
 
-class Station:
+class ServiceStation:
     """For one trial."""
 
     def __init__(self, setting: Setting, trial: Trial) -> None:

@@ -12,13 +12,13 @@ from hoplab.cli.shared import ControllerUrl, Local, connect
 from hoplab.errors import printable
 
 if TYPE_CHECKING:
-    from hoplab.engine.analysis.leavings import LogEntry
+    from hoplab.engine.analysis.artifacts import LogEntry
 
 RunOrBundle = Annotated[str, typer.Argument(metavar="[RUN]", help="A run or a bundle.")]
 
 
 def _in_bundle(file: str) -> Iterator["LogEntry"]:
-    from hoplab.engine.analysis.leavings import log_of
+    from hoplab.engine.analysis.artifacts import log_of
 
     contents = verified(open_input(Path(file)), file)
     for trial in sorted(contents.result.trials, key=lambda trial: trial.position):

@@ -24,7 +24,7 @@ class LogEntry(Result):
     text: str
 
 
-class _Leavings(Wire):
+class _Artifacts(Wire):
     files: list[FilePiece] = []
     log: list[LogLine] = []
 
@@ -40,7 +40,7 @@ def log_of(trial: TrialHead, batches: Batches) -> list[LogEntry]:
             text=line.text,
         )
         for role, signed in batches
-        for line in _Leavings.model_validate_json(signed.payload).log
+        for line in _Artifacts.model_validate_json(signed.payload).log
     ]
     return sorted(entries, key=lambda entry: entry.time)
 
@@ -50,7 +50,7 @@ def files_of(batches: Batches) -> Iterator[tuple[str, str, bytes]]:
     pieces = (
         (role, piece)
         for role, signed in batches
-        for piece in _Leavings.model_validate_json(signed.payload).files
+        for piece in _Artifacts.model_validate_json(signed.payload).files
     )
     for (role, name), own in groupby(pieces, lambda each: (each[0], each[1].name)):
         yield role, name, b"".join(piece.data for _, piece in own)

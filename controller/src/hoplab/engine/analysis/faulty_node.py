@@ -6,7 +6,7 @@ from hoplab.engine.analysis.trial import Witness
 from hoplab.model.results.trial import Outcome
 
 
-def culprit(outcome: Outcome, witnesses: Mapping[str, Witness]) -> dict[str, str]:
+def faulty_node(outcome: Outcome, witnesses: Mapping[str, Witness]) -> dict[str, str]:
     """Its role, and what it did. What several nodes share may be the experiment's fault."""
     unfit = {
         role: error
