@@ -17,7 +17,7 @@ import psutil
 from bench import peers
 from tests.harness import BIN, Hoplab, Lab, inside, rtt
 
-Figures = dict[str, float]
+RunFigures = dict[str, float]
 ON_LINK, ON_PATH = "198.18.0.4", "198.19.0.4"
 CORES = len(os.sched_getaffinity(0))
 TCP_HEADERS, SIGNED_HEADER, ICMP_HEADERS = 52, 19, 28
@@ -77,8 +77,8 @@ def idle_chain(hoplab: Hoplab, protocol: str) -> Iterator[list[int]]:
     hoplab.finish(run, status=1)
 
 
-def path_figures(hoplab: Hoplab) -> Figures:
-    figures: Figures = {}
+def path_figures(hoplab: Hoplab) -> RunFigures:
+    figures: RunFigures = {}
     with idle_chain(hoplab, "pass") as chain:
         a, d = chain[0], chain[-1]
         with peers.wireguard(chain):
@@ -100,7 +100,7 @@ def path_figures(hoplab: Hoplab) -> Figures:
     return figures | {"bare_ms": 2 * (sign + 3 * verify) * 1000}
 
 
-def prober_figures(hoplab: Hoplab) -> Figures:
+def prober_figures(hoplab: Hoplab) -> RunFigures:
     with idle_chain(hoplab, "plain") as chain:
         irtt, ping = peers.irtt_ms(chain[0], chain[-1], ON_LINK), peers.ping_ms(chain[0], ON_LINK)
     [trial] = hoplab.run(measure=[rtt(peers.PROBES, f"{peers.INTERVAL_MS}ms")])["trials"]
@@ -108,7 +108,7 @@ def prober_figures(hoplab: Hoplab) -> Figures:
     return {"irtt_ms": irtt, "ping_ms": ping, "prober_ms": ours}
 
 
-def scheme_figures(_: Hoplab) -> Figures:
+def scheme_figures(_: Hoplab) -> RunFigures:
     figures = {}
     for name, in_openssl in (("ed25519", "ed25519"), ("ecdsa-prime256v1", "ecdsap256")):
         ours, theirs = bare_seconds(name, 20), peers.openssl_seconds(in_openssl)
@@ -136,7 +136,7 @@ def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
-def compare(target: Target, rounds: list[Figures]) -> str:
+def compare(target: Target, rounds: list[RunFigures]) -> str:
     ours, theirs = ([each[key] for each in rounds] for key in (target.ours, target.theirs))
     ratios = sorted(our / their for our, their in zip(ours, theirs, strict=True))
     ratio, goal = statistics.median(ratios), f">= {target.least}"
@@ -148,7 +148,7 @@ def compare(target: Target, rounds: list[Figures]) -> str:
     )
 
 
-PARTS: dict[str, Callable[[Hoplab], Figures]] = {
+PARTS: dict[str, Callable[[Hoplab], RunFigures]] = {
     "path": path_figures,
     "prober": prober_figures,
     "schemes": scheme_figures,

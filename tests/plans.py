@@ -1,7 +1,7 @@
 """Plans for nodes that exist only as what they would report."""
 
 from hoplab.engine.plan.build import build_plans
-from hoplab.engine.plan.setting import Setting
+from hoplab.engine.plan.context import RunContext
 from hoplab.model.wire.messages import Link, Ready
 
 ROOT = frozenset({"relay", "filter", "tun", "iperf3"})
@@ -13,7 +13,7 @@ def plans_of(experiment, *, abilities=None, manages=(), following=None):
         link = Link(interface="wlan0", mac=mac, mtu=1500, address=address, manages=role in manages)
         return Ready(run="r", link=link, keys=[], adapters=[f"00:aa:00:00:00:{number:02x}"])
 
-    setting = Setting(
+    context = RunContext(
         run="r",
         seed=1,
         nodes={role: ready(number, role) for number, role in enumerate(experiment.nodes, 1)},
@@ -23,4 +23,4 @@ def plans_of(experiment, *, abilities=None, manages=(), following=None):
         virtual=False,
         metering=None,
     )
-    return build_plans(setting, experiment.trials(1)[0], 0, {}, following)
+    return build_plans(context, experiment.trials(1)[0], 0, {}, following)

@@ -1,7 +1,7 @@
 """A bundle's run as today's analysis judges it."""
 
-from hoplab.engine.analysis.reports import Shelf
-from hoplab.engine.analysis.trial import judge, witnesses_of
+from hoplab.engine.analysis.reports import BatchCache
+from hoplab.engine.analysis.trial import judge, trial_data
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.trial import TrialHead, TrialResult
 from hoplab.model.results.versions import ANALYSIS
@@ -17,11 +17,13 @@ def rejudged(bundle):
         def again(trial):
             batches = {role: [] for role in run.nodes}
             for role, signed in contents.batches(trial.index):
-                batches[role].append(Shelf().file(Batch.model_validate_json(signed.payload), None))
+                batches[role].append(
+                    BatchCache().add(Batch.model_validate_json(signed.payload), None)
+                )
             virtual = {role: node.virtual for role, node in run.nodes.items()}
-            witnesses = witnesses_of(experiment, contents.plans(trial.index), virtual, batches)
+            node_data = trial_data(experiment, contents.plans(trial.index), virtual, batches)
             point = experiment.points[trial.index // experiment.most_repeats]
-            outcome = judge(point, witnesses, trial.emulation and trial.emulation.air)
+            outcome = judge(point, node_data, trial.emulation and trial.emulation.air)
             head = {name: getattr(trial, name) for name in TrialHead.model_fields}
             return TrialResult(**head, **dict(outcome))
 

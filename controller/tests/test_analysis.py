@@ -1,6 +1,6 @@
 import pytest
 
-from hoplab.engine.analysis.trial import Witness, judge, verdict
+from hoplab.engine.analysis.trial import NodeTrialData, judge, verdict
 from hoplab.experiment.load import load
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Evidence
@@ -50,8 +50,8 @@ def test_a_trial_without_a_proof_never_succeeds():
         "{name: x, nodes: [a, b], topology: {full: [a, b]}, measure: [{type: rtt, from: a, to: b}]}"
     )
     experiment = load(text)
-    witnesses = {role: Witness(plan, True, []) for role, plan in plans_of(experiment).items()}
-    outcome = judge(experiment.points[0], witnesses)
+    node_data = {role: NodeTrialData(plan, True, []) for role, plan in plans_of(experiment).items()}
+    outcome = judge(experiment.points[0], node_data)
     assert (outcome.status, outcome.topology.verified) == ("failed", False)
 
 

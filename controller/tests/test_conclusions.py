@@ -3,7 +3,7 @@
 import pytest
 
 from hoplab.engine.analysis.intervals import estimate, estimate_level
-from hoplab.engine.analysis.summary import Figures, labels, look_up
+from hoplab.engine.analysis.summary import RunFigures, labels, look_up
 from hoplab.experiment.load import load
 from hoplab.model.results.trial import Outcome
 from hoplab.output.paper.tables import _plus_minus
@@ -29,7 +29,7 @@ def test_an_interval_stops_where_its_figure_does_but_a_difference_goes_on():
         PAIR + f"measure: [{RTT}]\nprotocol: $p\nsweep: {{p: [plain, pass]}}\nrepeat: 2"
     )
     outcomes = {n: outcome({"type": "rtt", "loss": loss}) for n, loss in enumerate([0, 0, 0, 0.5])}
-    *_, loss = Figures(experiment, outcomes).summary()
+    *_, loss = RunFigures(experiment, outcomes).summary()
     assert (loss.low, loss.high) == (0, 1) and loss.added.low < 0
 
 
@@ -38,7 +38,7 @@ def test_an_added_expectation_that_cannot_be_tested_is_missed(kinds):
     text = f"measure: [$m]\nsweep: {{m: [{', '.join(kinds)}]}}\nbaseline: {{m: {kinds[0][7:10]}}}\n"
     experiment = load(PAIR + text + "expect: [{figure: loss, added: true, below: 1}]")
     outcomes = {n: outcome({"type": kind[7:10], "loss": 0}) for n, kind in enumerate(kinds)}
-    [only] = Figures(experiment, outcomes).expectations()
+    [only] = RunFigures(experiment, outcomes).expectations()
     assert (only.value, only.met) == (None, False)
 
 
@@ -57,7 +57,7 @@ def test_a_name_stands_for_its_measurement():
     text = f"measure: [{RTT}, {RTT[:-1]}, name: Under.load}}]\n"
     experiment = load(PAIR + text + "expect: [{figure: loss, measure: under.load, below: 1}]")
     assert labels(experiment.points[0].measure) == ["rtt", "Under.load"]
-    assert [each.measurement for each in Figures(experiment, {}).expectations()] == [1]
+    assert [each.measurement for each in RunFigures(experiment, {}).expectations()] == [1]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hoplab.engine.analysis.summary import Figures
+from hoplab.engine.analysis.summary import RunFigures
 from hoplab.engine.plan.air import air_settings
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.load import load
@@ -78,7 +78,7 @@ def test_mistakes_are_named(text, complaint):
 @pytest.mark.parametrize("name", replay.names())
 @pytest.mark.parametrize("form", ["usual", "full"])
 def test_each_published_figure_picks_exactly_one_of_the_studys(name, form):
-    figures = Figures(load(replay.source(name, form, native=False)), {})
+    figures = RunFigures(load(replay.source(name, form, native=False)), {})
     for published in replay.study(name).figures:
         picked = list(figures.picked(published))
         # A crossover is read off a curve: several measurements of one point.

@@ -1,7 +1,7 @@
 import pytest
 
-from hoplab.engine.analysis.reports import Shelf
-from hoplab.engine.analysis.trial import Witness, judge
+from hoplab.engine.analysis.reports import BatchCache
+from hoplab.engine.analysis.trial import NodeTrialData, judge
 from hoplab.engine.schedule.needs import needs_of
 from hoplab.experiment.load import load
 from hoplab.model.problems import InvalidExperiment
@@ -54,7 +54,7 @@ def test_each_role_needs_only_what_its_links_use():
 def test_a_split_cell_is_named_as_the_cause_of_its_dead_links():
     experiment = load(f"{CHAIN}{RTT}radio: ibss")
 
-    def witness(role, plan):
+    def data(role, plan):
         cell = {"mode": "IBSS", "id": "y" if role == "c" else "x", "megahertz": 2437}
         cell |= {"tx_power_dbm": None, "power_save": role == "a"}
         facts = {"heard": {}, "dropped": {}, "filter_intact": True, "cell": cell}
@@ -63,10 +63,10 @@ def test_a_split_cell_is_named_as_the_cause_of_its_dead_links():
         steps = [{"step": 0, "facts": facts, "error": None, "usage": usage}]
         head = {"protocol": 1, "run": "r", "trial": 0, "role": role, "number": 0}
         batch = Batch(**head, samples=[], steps=steps, claims=[], end=None)
-        return Witness(plan, False, [Shelf().file(batch, batch.model_dump_json)])
+        return NodeTrialData(plan, False, [BatchCache().add(batch, batch.model_dump_json)])
 
-    witnesses = {role: witness(role, plan) for role, plan in plans_of(experiment).items()}
-    outcome = judge(experiment.points[0], witnesses)
+    node_data = {role: data(role, plan) for role, plan in plans_of(experiment).items()}
+    outcome = judge(experiment.points[0], node_data)
     assert outcome.status == "invalid"
     assert "measurements: the nodes are not in one cell: a, b in x but c in y" in outcome.error
     assert outcome.warnings == ["a would not turn Wi-Fi power save off, which delays packets"]

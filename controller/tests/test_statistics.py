@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hoplab.engine.analysis.intervals import estimate, is_narrow, unpaired_difference
-from hoplab.engine.analysis.summary import Figures, look_up
+from hoplab.engine.analysis.summary import RunFigures, look_up
 from hoplab.experiment.expect import LEAST_REPEATS_BEFORE_STOPPING
 from hoplab.experiment.load import load
 from hoplab.model.results.trial import MeasurementResult, Outcome
@@ -67,7 +67,7 @@ def figures(medians, more=""):
         )
         return Outcome(status="succeeded" if median else "failed", measurements=[probes])
 
-    return Figures(load(EXPERIMENT + more), dict(enumerate(map(outcome, medians))))
+    return RunFigures(load(EXPERIMENT + more), dict(enumerate(map(outcome, medians))))
 
 
 def test_pairing_cancels_drift_and_leaves_failed_trials_out():

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from ruamel.yaml import YAML
 
 from hoplab.engine.analysis.intervals import estimate
-from hoplab.engine.analysis.summary import Figures, Series, paired
+from hoplab.engine.analysis.summary import RunFigures, Series, paired
 from hoplab.experiment.expect import Selector, matches
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import Comparison
@@ -119,7 +119,7 @@ def source(name: str, form: Form, *, native: bool) -> str:
     return written.getvalue()
 
 
-def _crossover(figures: Figures, published: Published, crossover: Crossover) -> list[float]:
+def _crossover(figures: RunFigures, published: Published, crossover: Crossover) -> list[float]:
     """One value, from the means, or none if the two do not cross."""
 
     def curve(selector: Selector) -> dict[float, float]:
@@ -138,7 +138,7 @@ def _crossover(figures: Figures, published: Published, crossover: Crossover) -> 
 
 
 def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
-    figures = Figures.of(run)
+    figures = RunFigures.of(run)
     # Nodes at their own speed were fitted to nothing, and predict nothing.
     slowed = bool(figures.experiment.devices)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from hoplab.engine.analysis import circumstances
 from hoplab.engine.analysis.intervals import estimate, unpaired_difference
-from hoplab.engine.analysis.summary import Figures, labels
+from hoplab.engine.analysis.summary import RunFigures, labels
 from hoplab.engine.analysis.units import unit_of
 from hoplab.model.problems import describe_params
 from hoplab.model.results.run import RunResult
@@ -16,7 +16,7 @@ _JOULES = "cost.joules"
 
 
 def compare_runs(reference: RunResult, run: RunResult) -> RunComparison:
-    theirs, ours = Figures.of(reference), Figures.of(run)
+    theirs, ours = RunFigures.of(reference), RunFigures.of(run)
     pairs = _pairs(theirs, ours)
     before, after = (
         _circumstances(reference, [p[0] for p in pairs]),
@@ -39,7 +39,7 @@ def _energy_source(run: RunResult) -> str:
     return ", ".join(sorted({cost.energy_source for cost in costs if cost})) or "model"
 
 
-def _pairs(theirs: Figures, ours: Figures) -> list[tuple[int, int]]:
+def _pairs(theirs: RunFigures, ours: RunFigures) -> list[tuple[int, int]]:
     """Points with the same values of the sweep, or the only two."""
     old, new = (
         {repr(sorted(p.params.items())): number for number, p in enumerate(f.experiment.points)}
@@ -51,7 +51,7 @@ def _pairs(theirs: Figures, ours: Figures) -> list[tuple[int, int]]:
 
 
 def _compare_point(
-    theirs: Figures, ours: Figures, old: int, new: int, sources: tuple[str, str]
+    theirs: RunFigures, ours: RunFigures, old: int, new: int, sources: tuple[str, str]
 ) -> Iterator[Comparison]:
     point = ours.experiment.points[new]
     names = labels(point.measure)

@@ -46,7 +46,7 @@ def conditions_of(report: NodeReport) -> NodeConditions | None:
     )
 
 
-def spoilers(report: NodeReport) -> list[str]:
+def condition_warnings(report: NodeReport) -> list[str]:
     """Each goes on from the node's name. They hold no figures, so that trials share them."""
     if not (found := conditions_of(report)) or not (around := report.surroundings):
         return []

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hoplab.engine.analysis.reports import NodeReport
-from hoplab.engine.plan.layout import Script
+from hoplab.engine.plan.layout import StepLayout
 from hoplab.experiment.experiment import Point
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally, Emulation
@@ -37,7 +37,7 @@ def assess(
     reports: Mapping[str, NodeReport],
 ) -> Assessment:
     """`air` has a tally for each measurement, or is None if the trial had no emulated air."""
-    found, steps = Assessment(), Script(len(point.measure)).measurements
+    found, steps = Assessment(), StepLayout(len(point.measure)).measurements
     if point.medium and air is None:
         found.warnings.append("the medium was not emulated: that needs the one-machine lab")
     all_paced = all(step.paces_itself for step in point.measure)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from hoplab.engine.analysis.reports import NodeReport
-from hoplab.engine.analysis.trial import Witness
-from hoplab.engine.plan.layout import Script
+from hoplab.engine.analysis.trial import NodeTrialData
+from hoplab.engine.plan.layout import StepLayout
 from hoplab.model.results.trial import Outcome
 
 _BUSY_SHARE = 0.8
@@ -15,12 +15,12 @@ SATURATED = (
 )
 
 
-def is_saturated(outcome: Outcome, witnesses: Mapping[str, Witness], cores: int) -> bool:
+def is_saturated(outcome: Outcome, node_data: Mapping[str, NodeTrialData], cores: int) -> bool:
     """An emulation has a stricter check of its own."""
-    if outcome.emulation or not all(witness.virtual for witness in witnesses.values()):
+    if outcome.emulation or not all(data.virtual for data in node_data.values()):
         return False
-    reports = [NodeReport(witness.plan, witness.batches) for witness in witnesses.values()]
-    for step in Script(len(outcome.measurements)).measurements:
+    reports = [NodeReport(data.plan, data.batches) for data in node_data.values()]
+    for step in StepLayout(len(outcome.measurements)).measurements:
         used = [report.steps[step].usage for report in reports if step in report.steps]
         seconds = max((each.seconds - each.stolen_seconds for each in used), default=0)
         busy = sum(each.cpu_seconds for each in used)

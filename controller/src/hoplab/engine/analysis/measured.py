@@ -6,7 +6,7 @@ from dataclasses import replace
 from hoplab.engine.analysis.metering import above_idle, metered
 from hoplab.engine.analysis.reports import NodeReport
 from hoplab.engine.analysis.timing import breakdown
-from hoplab.engine.plan.layout import Script
+from hoplab.engine.plan.layout import StepLayout
 from hoplab.engine.plan.paths import paths_of
 from hoplab.experiment.experiment import Point
 from hoplab.experiment.profiles import built_in
@@ -28,7 +28,7 @@ def measured(
     point: Point, reports: Reports, devices: Mapping[str, Device], air: Sequence[AirTally] | None
 ) -> Iterator[Measured]:
     """In the experiment's order, up to the first that no node took."""
-    steps = Script(len(point.measure)).measurements
+    steps = StepLayout(len(point.measure)).measurements
     paths = paths_of(point, devices, emulated=air is not None)
     for group in point.groups:
         taken = [n for n in group if any(steps[n] in each.steps for each in reports.values())]

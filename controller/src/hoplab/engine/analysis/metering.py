@@ -34,7 +34,7 @@ def above_idle(found: Metered) -> float:
     return found.gross_joules - found.idle_watts * found.seconds
 
 
-def doubts(report: NodeReport, steps: Sequence[int]) -> list[str]:
+def meter_warnings(report: NodeReport, steps: Sequence[int]) -> list[str]:
     """Each goes on from the node's name."""
     if isinstance(whole := metered(report, steps), str):
         return [f"has no energy figure: {whole}"]

@@ -25,7 +25,7 @@ def total(usages: Sequence[Usage]) -> Usage:
 
 
 @dataclass(frozen=True)
-class Spender:
+class NodeUsage:
     report: NodeReport
     virtual: bool
     model: EnergyModel
@@ -90,7 +90,7 @@ class Spender:
         return usage.model_copy(update={"cpu_seconds": seconds})
 
 
-def cost(nodes: Collection[Spender], step: int) -> Cost | None:
+def cost(nodes: Collection[NodeUsage], step: int) -> Cost | None:
     if not all(step in node.report.steps for node in nodes):
         return None
     sources = {node.energy_source for node in nodes}
@@ -118,7 +118,7 @@ def trial_energy(costs: Sequence[Cost | None], delivered: int) -> TrialEnergy | 
     return TrialEnergy(joules=joules, joules_per_byte=_per_byte(joules, delivered), source=source)
 
 
-def node_result(node: Spender, steps: range, member: int | None, delivered: int) -> NodeResult:
+def node_result(node: NodeUsage, steps: range, member: int | None, delivered: int) -> NodeResult:
     """`member` is the node's place on the packet path, or None if the kernel forwards."""
     taken = [step for step in steps if step in node.report.steps]
     usages, model = [node.usage(step) for step in taken], node.model

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from hoplab.engine.analysis.radio import cell_faults
 from hoplab.engine.analysis.reports import NodeReport
-from hoplab.engine.plan.layout import Script
+from hoplab.engine.plan.layout import StepLayout
 from hoplab.experiment.experiment import Point
 from hoplab.model.results.proof import Fault, Proof, ProvenPath, TopologyResult
 from hoplab.model.topology import Topology
@@ -19,7 +19,7 @@ def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyR
     user_space = any(network.user_space for network in networks.values())
     by_address = {str(network.address): role for role, network in networks.items()}
     by_filter = by_address if user_space else {n.mac: role for role, n in networks.items()}
-    script, during = Script(len(point.measure)), list[Proof]()
+    step_layout, during = StepLayout(len(point.measure)), list[Proof]()
 
     def prove(facts: Mapping[str, Any], topology: Topology, moment: str, when: str = "") -> Proof:
         proof = Proof(
@@ -31,7 +31,7 @@ def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyR
             faults.append(Fault(moment=moment, kind=kind, roles=roles, message=when + message))
         return proof
 
-    for moment, (links_step, paths_step) in script.proofs.items():
+    for moment, (links_step, paths_step) in step_layout.proofs.items():
         facts = {role: report.facts(links_step) for role, report in reports.items()}
         if all("heard" in known for known in facts.values()):
             faults += cell_faults(point, reports, links_step, moment)
@@ -39,7 +39,7 @@ def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyR
             proof.paths = list(_paths(point, reports, paths_step))
             faults += _path_faults(proof, moment)
     complete = len(proofs) == 2 and all(len(p.paths) == len(point.paths) for p in proofs.values())
-    for step in script.measurements:
+    for step in step_layout.measurements:
         seen = {role: report.facts(step).get("phases") for role, report in reports.items()}
         for index, phase in enumerate(point.phases if any(seen.values()) else []):
             facts = {role: own[index] for role, own in seen.items() if own and own[index:]}

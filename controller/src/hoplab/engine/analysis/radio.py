@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from statistics import fmean
 
 from hoplab.engine.analysis.reports import NodeReport
-from hoplab.engine.plan.layout import Script
+from hoplab.engine.plan.layout import StepLayout
 from hoplab.engine.plan.radios import bluetooth_pairs
 from hoplab.experiment.experiment import Point
 from hoplab.kinds.radios import Radio
@@ -111,7 +111,7 @@ def radio_result(point: Point, reports: Reports) -> tuple[RadioResult | None, li
 def routing_result(point: Point, reports: Reports) -> RoutingResult | None:
     if not point.daemon:
         return None
-    _, step = Script(len(point.measure)).proofs["before"]
+    _, step = StepLayout(len(point.measure)).proofs["before"]
     times = {role: report.facts(step).get("converged_ms") for role, report in reports.items()}
     slowest = None if None in times.values() else max(filter(None, times.values()), default=0)
     together = all(report.facts(step).get("since_links_up") for report in reports.values())

@@ -14,7 +14,7 @@ _SAMPLES_IN_MEMORY = 110_000
 
 
 @dataclass(frozen=True)
-class Filed:
+class StoredBatch:
     """A batch whose samples may have to be read again."""
 
     head: Batch
@@ -23,25 +23,25 @@ class Filed:
     file_sizes: list[tuple[str, int]]
 
 
-class Shelf:
+class BatchCache:
     """Keeps the first samples of a trial at hand. A large trial is then judged one measurement at a
     time, and never has to fit in memory."""
 
     def __init__(self) -> None:
         self._room = _SAMPLES_IN_MEMORY
 
-    def file(self, batch: Batch, payload: Callable[[], bytes | str]) -> Filed:
+    def add(self, batch: Batch, payload: Callable[[], bytes | str]) -> StoredBatch:
         steps = frozenset(sample.step for sample in batch.samples)
         head = batch.model_copy(update={"samples": [], "files": [], "log": []})
         sizes = [(piece.name, len(piece.data)) for piece in batch.files]
         if len(samples := batch.samples) <= self._room:
             self._room -= len(samples)
-            return Filed(head, steps, lambda: samples, sizes)
-        return Filed(head, steps, lambda: Batch.model_validate_json(payload()).samples, sizes)
+            return StoredBatch(head, steps, lambda: samples, sizes)
+        return StoredBatch(head, steps, lambda: Batch.model_validate_json(payload()).samples, sizes)
 
 
 class NodeReport:
-    def __init__(self, plan: Plan, batches: Iterable[Filed]) -> None:
+    def __init__(self, plan: Plan, batches: Iterable[StoredBatch]) -> None:
         self.plan = plan
         self.steps: dict[int, StepReport] = {}
         self.end: TrialEnd | None = None

@@ -68,7 +68,7 @@ def labels(measure: Sequence[Measurement]) -> list[str]:
     return [" ".join([*[step.type] * (not step.name), *words.values()]) for step, words in named]
 
 
-class Figures:
+class RunFigures:
     """Only trials that succeeded count."""
 
     def __init__(
@@ -204,6 +204,6 @@ class Figures:
 
 def concluded(run: RunResult) -> RunResult:
     """The run with its summary and expectations, which follow from its trials alone."""
-    figures = Figures.of(run)
+    figures = RunFigures.of(run)
     found = {"summary": list(figures.summary()), "expectations": list(figures.expectations())}
     return run.model_copy(update=found)

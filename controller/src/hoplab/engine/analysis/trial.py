@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 from hoplab.engine.analysis import nodes
 from hoplab.engine.analysis.cheats import cheat_results
-from hoplab.engine.analysis.conditions import spoilers
+from hoplab.engine.analysis.conditions import condition_warnings
 from hoplab.engine.analysis.emulation import assess
 from hoplab.engine.analysis.energy import airtime_of, choose_model, usual_model
 from hoplab.engine.analysis.measured import errors_in, measured
-from hoplab.engine.analysis.metering import doubts
+from hoplab.engine.analysis.metering import meter_warnings
 from hoplab.engine.analysis.proof import describe_faults, judge_topology
 from hoplab.engine.analysis.radio import radio_result, routing_result
-from hoplab.engine.analysis.reports import Filed, NodeReport
-from hoplab.engine.plan.layout import Script
-from hoplab.engine.plan.setting import as_forwarded
+from hoplab.engine.analysis.reports import NodeReport, StoredBatch
+from hoplab.engine.plan.context import as_forwarded
+from hoplab.engine.plan.layout import StepLayout
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.experiment.plan import Plan
 from hoplab.kinds.protocols.settlement.books import Books
@@ -25,27 +25,27 @@ from hoplab.model.results.versions import ANALYSIS
 
 
 @dataclass(frozen=True)
-class Witness:
+class NodeTrialData:
     """A node in a trial, and what it reported."""
 
     plan: Plan
     virtual: bool
-    batches: Sequence[Filed]
+    batches: Sequence[StoredBatch]
     device: Device | None = None
     energy_profile: Device | None = None
     """The one that the experiment asks for."""
     hardware: Mapping[str, str] = field(default_factory=dict)
 
 
-def witnesses_of(
+def trial_data(
     experiment: Experiment,
     plans: Mapping[str, Plan],
     virtual: Mapping[str, bool],
-    batches: Mapping[str, Sequence[Filed]],
+    batches: Mapping[str, Sequence[StoredBatch]],
     hardware: Mapping[str, Mapping[str, str]] | None = None,
-) -> dict[str, Witness]:
+) -> dict[str, NodeTrialData]:
     return {
-        role: Witness(
+        role: NodeTrialData(
             plans[role],
             virtual[role],
             batches[role],
@@ -58,32 +58,30 @@ def witnesses_of(
 
 
 def judge(
-    point: Point, witnesses: Mapping[str, Witness], air: Sequence[AirTally] | None = None
+    point: Point, node_data: Mapping[str, NodeTrialData], air: Sequence[AirTally] | None = None
 ) -> Outcome:
     """`witnesses` is by role, in the experiment's order."""
-    reports = {role: NodeReport(w.plan, w.batches) for role, w in witnesses.items()}
-    user_space = any(witness.plan.network.user_space for witness in witnesses.values())
+    reports = {role: NodeReport(w.plan, w.batches) for role, w in node_data.items()}
+    user_space = any(data.plan.network.user_space for data in node_data.values())
     asked, point = point, as_forwarded(point, user_space)
-    script = Script(len(point.measure))
+    step_layout = StepLayout(len(point.measure))
     topology = judge_topology(point, reports)
-    devices = {role: witness.device for role, witness in witnesses.items() if witness.device}
+    devices = {role: data.device for role, data in node_data.items() if data.device}
     emulated = assess(point, devices, air, reports)
-    spenders, medium = {}, point.medium if air is not None else None
+    usages, medium = {}, point.medium if air is not None else None
     tallies = (
-        dict(zip(script.measurements, air or [], strict=False))
+        dict(zip(step_layout.measurements, air or [], strict=False))
         if medium and medium.has_airtime
         else {}
     )
-    for station, (role, witness) in enumerate(witnesses.items()):
+    for station, (role, data) in enumerate(node_data.items()):
         busy, usual = (
             emulated.busy_seconds.get(role),
-            usual_model(witness.hardware, virtual=witness.virtual),
+            usual_model(data.hardware, virtual=data.virtual),
         )
-        model = choose_model(
-            witness.device if busy else None, witness.energy_profile, medium, usual
-        )
+        model = choose_model(data.device if busy else None, data.energy_profile, medium, usual)
         airtime = {step: airtime_of(tally, station) for step, tally in tallies.items()}
-        spenders[role] = nodes.Spender(reports[role], witness.virtual, model, busy, airtime)
+        usages[role] = nodes.NodeUsage(reports[role], data.virtual, model, busy, airtime)
 
     errors = [f"{role}: {r.end.error}" for role, r in reports.items() if r.end and r.end.error]
     gave_up = any(": out of step: " not in error for error in errors)
@@ -96,31 +94,31 @@ def judge(
             "a node has no privileges, so the agents relayed, as with pass, and not the kernels"
         )
     for index, (result, own) in enumerate(measured(point, reports, devices, air)):
-        step, label = script.measurements[index], f"measure[{index}] ({result.type})"
+        step, label = step_layout.measurements[index], f"measure[{index}] ({result.type})"
         if index in emulated.withheld:
             result = result.model_copy(update=dict.fromkeys(point.measure[index].timed_figures))
-        result.cost = nodes.cost(spenders.values(), step)
+        result.cost = nodes.cost(usages.values(), step)
         is_emulated = emulated.emulation and point.measure[index].is_emulated
         is_paced = point.measure[index].paces_itself and bool(devices)
         result.source = "emulated" if is_emulated or is_paced else "measured"
         measurements.append(result)
-        warnings += [f"{label}: {doubt}" for doubt in own]
+        warnings += [f"{label}: {warning}" for warning in own]
         errors += [f"{label}: {result.error}"] if result.error else []
     if not topology.verified:
-        proof_steps = [step for steps in script.proofs.values() for step in steps]
+        proof_steps = [step for steps in step_layout.proofs.values() for step in steps]
         causes = [error for step in proof_steps for error in errors_in(reports, step)]
         errors += [f"the proof is incomplete: {'; '.join(causes) or 'a node did not report'}"]
 
-    counters = {role: report.counters(script.measurements) for role, report in reports.items()}
+    counters = {role: report.counters(step_layout.measurements) for role, report in reports.items()}
     counted = bool(measurements) and all(counters.values())
-    secrets = {role: witness.plan.secret for role, witness in witnesses.items()}
+    secrets = {role: data.plan.secret for role, data in node_data.items()}
     claims = {role: report.claims for role, report in reports.items()}
     if ledger := point.protocol.settle(Books(secrets, claims, counters)) if counted else None:
         warnings += [f"the ledger does not balance: {why}" for why in ledger.mismatches]
         warnings += ledger.refused_claims
 
-    periods = [script.measurements[group[0]] for group in point.groups]
-    warnings += _node_warnings(spenders, periods if measurements else None)
+    periods = [step_layout.measurements[group[0]] for group in point.groups]
+    warnings += _node_warnings(usages, periods if measurements else None)
     warnings += [f"{role} {w}" for role, r in reports.items() if r.end for w in r.end.warnings]
     knows_bytes = not point.services and all(step.counts_bytes for step in point.measure)
     delivered = sum(each.delivered_bytes for each in measurements) if knows_bytes else 0
@@ -143,9 +141,12 @@ def judge(
         measurements=measurements,
         nodes={
             role: nodes.node_result(
-                spender, script.measurements, member if point.protocol.settings else None, delivered
+                usage,
+                step_layout.measurements,
+                member if point.protocol.settings else None,
+                delivered,
             )
-            for member, (role, spender) in enumerate(spenders.items())
+            for member, (role, usage) in enumerate(usages.items())
         },
         ledger=ledger,
         cheats=cheat_results(point.misbehave, counters) if counted else [],
@@ -161,14 +162,16 @@ def judge(
     )
 
 
-def _node_warnings(spenders: Mapping[str, nodes.Spender], steps: Sequence[int] | None) -> list[str]:
+def _node_warnings(usages: Mapping[str, nodes.NodeUsage], steps: Sequence[int] | None) -> list[str]:
     warnings: dict[str, None] = {}
-    for role, node in spenders.items():
+    for role, node in usages.items():
         name = "the virtual nodes' machine" if node.virtual else role
-        warnings |= dict.fromkeys(f"{name} {what}" for what in spoilers(node.report))
+        warnings |= dict.fromkeys(f"{name} {what}" for what in condition_warnings(node.report))
         if steps and node.energy_source != "model":
-            warnings |= dict.fromkeys(f"{role} {what}" for what in doubts(node.report, steps))
-    if steps and len(sources := {node.energy_source for node in spenders.values()}) > 1:
+            warnings |= dict.fromkeys(
+                f"{role} {what}" for what in meter_warnings(node.report, steps)
+            )
+    if steps and len(sources := {node.energy_source for node in usages.values()}) > 1:
         differ = f"energy comes from sources that differ ({', '.join(sorted(sources))})"
         warnings[f"{differ}, so the nodes' joules cannot be compared"] = None
     return list(warnings)

@@ -6,11 +6,11 @@ from dataclasses import replace
 from ipaddress import IPv4Address
 
 from hoplab.engine.plan import layout
+from hoplab.engine.plan.context import RunContext, as_forwarded
 from hoplab.engine.plan.network import networks
 from hoplab.engine.plan.paths import air_round_trip
 from hoplab.engine.plan.programs import programs_of
 from hoplab.engine.plan.radios import leaves_controller, radios
-from hoplab.engine.plan.setting import Setting, as_forwarded
 from hoplab.engine.plan.steps import longest_seconds, paths_in, reassembly_seconds, steps
 from hoplab.experiment.experiment import Experiment, Point, Trial
 from hoplab.experiment.plan import PacketPath, Plan
@@ -47,44 +47,44 @@ def schemes_for(experiment: Experiment) -> dict[str, list[Scheme]]:
 
 
 def build_plans(
-    setting: Setting,
+    context: RunContext,
     trial: Trial,
     now: int,
     clocks: Mapping[str, ClockOffset],
     following: Point | None,
 ) -> dict[str, Plan]:
-    trial = replace(trial, point=as_forwarded(trial.point, setting.user_space))
-    point, roles = trial.point, list(setting.nodes)
-    network, paths = networks(setting, point), _packet_paths(setting, trial, now)
+    trial = replace(trial, point=as_forwarded(trial.point, context.user_space))
+    point, roles = trial.point, list(context.nodes)
+    network, paths = networks(context, point), _packet_paths(context, trial, now)
 
-    whole_trial = _whole_trial(setting, point)
+    whole_trial = _whole_trial(context, point)
 
     def certify(role: str, scheme: Scheme) -> Signed:
-        address = paths[role].address if paths else setting.link_addresses[role]
-        return _certificate(setting, role, address, scheme, range(now, now + whole_trial))
+        address = paths[role].address if paths else context.link_addresses[role]
+        return _certificate(context, role, address, scheme, range(now, now + whole_trial))
 
-    radio, script = radios(setting, point, following), steps(setting, trial, certify)
+    radio, step_layout = radios(context, point, following), steps(context, trial, certify)
     peers = None
-    if leaves_controller(setting, point):
-        key, seconds = secrets.token_bytes(32), longest_seconds(setting, point)
+    if leaves_controller(context, point):
+        key, seconds = secrets.token_bytes(32), longest_seconds(context, point)
         peers = Peers(port=layout.PEERS_PORT, key=key, roles=roles, seconds=seconds)
-    reassembly = reassembly_seconds(point, paths_in(setting, point), roles)
-    tag = draw(f"{setting.run}:{trial.index}", 4)
+    reassembly = reassembly_seconds(point, paths_in(context, point), roles)
+    tag = draw(f"{context.run}:{trial.index}", 4)
     return {
         role: Plan(
-            run=setting.run,
+            run=context.run,
             trial=trial.index,
             tag=tag,
             role=role,
             issued_at=now,
             network=network[role],
             path=paths.get(role),
-            steps=script[role],
+            steps=step_layout[role],
             radios=radio.get(role),
             peers=peers,
-            idle_ms=setting.idle_ms,
+            idle_ms=context.idle_ms,
             clock=clocks.get(role),
-            programs=programs_of(setting, trial, role),
+            programs=programs_of(context, trial, role),
             capture=point.capture and point.capture.snap_at(role),
             reassembly_s=reassembly,
         )
@@ -93,29 +93,29 @@ def build_plans(
 
 
 def issue_certificate(
-    setting: Setting, point: Point, role: str, now: int, lifetime: int | None = None
+    context: RunContext, point: Point, role: str, now: int, lifetime: int | None = None
 ) -> Signed:
     """For the packet path."""
     assert point.protocol.scheme
-    lifetime = lifetime or _lifetime(setting, point)
-    address = layout.path_addresses(setting.nodes)[role]
-    return _certificate(setting, role, address, point.protocol.scheme, range(now, now + lifetime))
+    lifetime = lifetime or _lifetime(context, point)
+    address = layout.path_addresses(context.nodes)[role]
+    return _certificate(context, role, address, point.protocol.scheme, range(now, now + lifetime))
 
 
-def _lifetime(setting: Setting, point: Point) -> int:
-    return point.protocol.certificate_seconds or _whole_trial(setting, point)
+def _lifetime(context: RunContext, point: Point) -> int:
+    return point.protocol.certificate_seconds or _whole_trial(context, point)
 
 
-def _whole_trial(setting: Setting, point: Point) -> int:
-    return longest_seconds(setting, point) + _CERTIFICATE_MARGIN_SECONDS
+def _whole_trial(context: RunContext, point: Point) -> int:
+    return longest_seconds(context, point) + _CERTIFICATE_MARGIN_SECONDS
 
 
 def _certificate(
-    setting: Setting, role: str, address: IPv4Address, scheme: Scheme, valid: range
+    context: RunContext, role: str, address: IPv4Address, scheme: Scheme, valid: range
 ) -> Signed:
-    key = next(key for key in setting.nodes[role].keys if key.scheme == scheme)
+    key = next(key for key in context.nodes[role].keys if key.scheme == scheme)
     certificate = Certificate(
-        run=setting.run,
+        run=context.run,
         role=role,
         address=address,
         scheme=scheme,
@@ -123,37 +123,37 @@ def _certificate(
         not_before=valid.start - _BACKDATING_SECONDS,
         not_after=min(valid.stop, valid.start + _LONGEST_CERTIFICATE_SECONDS - _BACKDATING_SECONDS),
     )
-    return setting.certify(certificate)
+    return context.certify(certificate)
 
 
-def _packet_paths(setting: Setting, trial: Trial, now: int) -> dict[str, PacketPath]:
+def _packet_paths(context: RunContext, trial: Trial, now: int) -> dict[str, PacketPath]:
     point, protocol = trial.point, trial.point.protocol
-    settings = protocol.path_settings(list(setting.nodes))
+    settings = protocol.path_settings(list(context.nodes))
     if not settings or not isinstance(protocol, PathProtocol):
         return {}
-    addresses = layout.path_addresses(setting.nodes)
+    addresses = layout.path_addresses(context.nodes)
     members = [
         Member(
             address=addresses[role],
-            link_address=setting.link_addresses[role],
+            link_address=context.link_addresses[role],
             alias=ready.link.address if point.daemon else None,
         )
-        for role, ready in setting.nodes.items()
+        for role, ready in context.nodes.items()
     ]
     signers = addresses if protocol.relays_sign else point.endpoints if protocol.scheme else []
-    lifetime = _lifetime(setting, point)
-    issued = {role: issue_certificate(setting, point, role, now, lifetime) for role in signers}
+    lifetime = _lifetime(context, point)
+    issued = {role: issue_certificate(context, point, role, now, lifetime) for role in signers}
     topologies = [point.topology, *(phase.topology for phase in point.phases)]
     longest = max(
         (len(t.route(*path) or []) for t in topologies for path in point.paths), default=2
     )
 
-    round_trip_ms = milliseconds(air_round_trip(paths_in(setting, point)))
+    round_trip_ms = milliseconds(air_round_trip(paths_in(context, point)))
 
     def misbehaviour(role: str) -> Misbehaviour | None:
         if role not in point.misbehave:
             return None
-        seed = draw(f"{setting.seed}:{trial.index}:{role}", 8)
+        seed = draw(f"{context.seed}:{trial.index}:{role}", 8)
         return Misbehaviour(**dict(point.misbehave[role]), seed=seed)
 
     return {
@@ -171,8 +171,8 @@ def _packet_paths(setting: Setting, trial: Trial, now: int) -> dict[str, PacketP
             first_flow_port=layout.STEP_PORTS[0],
             last_flow_port=layout.STEP_PORTS[-1],
             misbehaviour=misbehaviour(role),
-            device=_costs(setting.devices.get(role), protocol.scheme),
-            without_tun=setting.user_space and "tun" not in setting.abilities[role],
+            device=_costs(context.devices.get(role), protocol.scheme),
+            without_tun=context.user_space and "tun" not in context.abilities[role],
             round_trip_ms=round_trip_ms,
         )
         for role, address in addresses.items()

@@ -29,7 +29,7 @@ def path_addresses(roles: Iterable[str]) -> dict[str, IPv4Address]:
 
 
 @dataclass(frozen=True)
-class Script:
+class StepLayout:
     """The step numbers of a trial: proof, measurements, proof."""
 
     measurement_count: int

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from hoplab.engine.plan import layout
+from hoplab.engine.plan.context import RunContext
 from hoplab.engine.plan.radios import adapters
-from hoplab.engine.plan.setting import Setting
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Point
 from hoplab.kinds.measurements.base import Phase
@@ -20,17 +20,17 @@ def _check_distinct(what: str, values: Mapping[str, object]) -> None:
             raise HoplabError(f"roles {owner} and {role} have the same {what}, {value}")
 
 
-def networks(setting: Setting, point: Point, phase: Phase | None = None) -> dict[str, Network]:
-    addresses, topology = setting.link_addresses, (phase or point).topology
+def networks(context: RunContext, point: Point, phase: Phase | None = None) -> dict[str, Network]:
+    addresses, topology = context.link_addresses, (phase or point).topology
     losses = phase.losses if phase else {}
     probe_ports = [*layout.PROBE_PORTS.values(), *[layout.TIMELINE_PORT] * bool(phase)]
-    macs = {role: ready.link.mac for role, ready in setting.nodes.items()}
-    if setting.user_space:
+    macs = {role: ready.link.mac for role, ready in context.nodes.items()}
+    if context.user_space:
         _check_distinct("address", addresses)
     else:
         _check_distinct("MAC address", macs)
-    bluetooth = adapters(setting, point)
-    mtu = min(ready.link.mtu for ready in setting.nodes.values())
+    bluetooth = adapters(context, point)
+    mtu = min(ready.link.mtu for ready in context.nodes.values())
     next_hops = {destination: topology.next_hops(destination) for destination in addresses}
     texts = {role: str(address) for role, address in addresses.items()}
     daemon = point.daemon
@@ -59,9 +59,9 @@ def networks(setting: Setting, point: Point, phase: Phase | None = None) -> dict
                 if role in via and destination not in audible
             ],
             blocked=[macs[other] for other in strangers],
-            strangers=[addresses[other] for other in strangers if setting.user_space],
+            strangers=[addresses[other] for other in strangers if context.user_space],
             probe_ports=probe_ports,
-            user_space=setting.user_space,
+            user_space=context.user_space,
             babel=babel,
         )
 

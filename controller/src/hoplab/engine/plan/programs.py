@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from ipaddress import IPv4Address
 
-from hoplab.engine.plan.setting import Setting
+from hoplab.engine.plan.context import RunContext
 from hoplab.experiment.experiment import Trial
 from hoplab.model.programs import Program, Service, Setup
 from hoplab.model.wire.programs import Chore, Programs
@@ -16,11 +16,11 @@ def _addressing(role: str, addresses: Mapping[str, IPv4Address]) -> dict[str, st
     return {"HOPLAB_ADDRESS": str(addresses[role]), "HOPLAB_ADDRESSES": everyone}
 
 
-def programs_of(setting: Setting, trial: Trial, role: str) -> Programs | None:
+def programs_of(context: RunContext, trial: Trial, role: str) -> Programs | None:
     point = trial.point
     if not point.programs_on(role):
         return None
-    addresses, on_link = setting.traffic_addresses(point), setting.link_addresses
+    addresses, on_link = context.traffic_addresses(point), context.link_addresses
 
     def chore(asked: Setup) -> Chore:
         port = asked.port if isinstance(asked, Service) else None
@@ -35,16 +35,16 @@ def programs_of(setting: Setting, trial: Trial, role: str) -> Programs | None:
     return Programs(
         environment={
             "HOPLAB_ROLE": role,
-            "HOPLAB_INTERFACE": setting.nodes[role].link.interface,
+            "HOPLAB_INTERFACE": context.nodes[role].link.interface,
             "HOPLAB_NEIGHBOURS": json.dumps(point.topology.neighbours(role)),
             "HOPLAB_PARAMS": json.dumps(point.params),
             "HOPLAB_REPEAT": str(trial.repeat),
-            "HOPLAB_SEED": str(draw(f"{setting.seed}:{trial.index}:programs", 4)),
+            "HOPLAB_SEED": str(draw(f"{context.seed}:{trial.index}:programs", 4)),
             **_addressing(role, addresses),
         },
         setup=[chore(each) for each in point.setup if each.runs_on(role)],
         services=[chore(each) for each in point.services if each.runs_on(role)],
         protocol=protocol.for_node(addresses) if isinstance(protocol, Program) else None,
-        members=list(setting.nodes) if isinstance(protocol, Program) else [],
+        members=list(context.nodes) if isinstance(protocol, Program) else [],
         routing=routing,
     )

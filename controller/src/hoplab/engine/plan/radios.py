@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from hoplab.engine.plan.setting import Setting
+from hoplab.engine.plan.context import RunContext
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Point
 from hoplab.kinds.radios import Radio
@@ -10,8 +10,8 @@ from hoplab.model.wire.plan import NewCell, PanLink, Radios, Wifi
 from hoplab.util.seeded_random import draw
 
 
-def _radio(setting: Setting, point: Point) -> Radio:
-    return Radio() if setting.virtual else point.radio or Radio()
+def _radio(context: RunContext, point: Point) -> Radio:
+    return Radio() if context.virtual else point.radio or Radio()
 
 
 def wifi_roles(point: Point, roles: list[str]) -> list[str]:
@@ -32,34 +32,34 @@ def bluetooth_pairs(point: Point) -> list[tuple[str, str]]:
     return [pair for pair in point.topology.pairs if radio.is_bluetooth(*pair)] if radio else []
 
 
-def adapters(setting: Setting, point: Point) -> dict[tuple[str, str], str]:
+def adapters(context: RunContext, point: Point) -> dict[tuple[str, str], str]:
     """By role and neighbour. A node with several adapters spreads its links over them."""
     chosen, links = {}, Counter[str]()
-    for pair in [] if setting.virtual else bluetooth_pairs(point):
+    for pair in [] if context.virtual else bluetooth_pairs(point):
         for role, other in (pair, pair[::-1]):
-            if not (own := setting.nodes[role].adapters):
+            if not (own := context.nodes[role].adapters):
                 raise HoplabError(f"the node of role {role} has no Bluetooth adapter now")
             chosen[role, other] = own[links[role] % len(own)]
             links[role] += 1
     return chosen
 
 
-def leaves_controller(setting: Setting, point: Point) -> bool:
+def leaves_controller(context: RunContext, point: Point) -> bool:
     """Whether a node's way to the controller is the radio that joins the experiment's cell."""
-    on_wifi = wifi_roles(point, list(setting.nodes))
-    own_cell = _radio(setting, point).has_own_cell
-    return own_cell and any(setting.nodes[role].link.manages for role in on_wifi)
+    on_wifi = wifi_roles(point, list(context.nodes))
+    own_cell = _radio(context, point).has_own_cell
+    return own_cell and any(context.nodes[role].link.manages for role in on_wifi)
 
 
-def radios(setting: Setting, point: Point, following: Point | None) -> dict[str, Radios]:
-    if setting.virtual:
+def radios(context: RunContext, point: Point, following: Point | None) -> dict[str, Radios]:
+    if context.virtual:
         return {}
-    radio, ends, pairs = _radio(setting, point), adapters(setting, point), bluetooth_pairs(point)
-    on_wifi = wifi_roles(point, list(setting.nodes))
+    radio, ends, pairs = _radio(context, point), adapters(context, point), bluetooth_pairs(point)
+    on_wifi = wifi_roles(point, list(context.nodes))
     alike = following and (following.radio, bluetooth_pairs(following)) == (point.radio, pairs)
-    keep = bool(following and alike and wifi_roles(following, list(setting.nodes)) == on_wifi)
+    keep = bool(following and alike and wifi_roles(following, list(context.nodes)) == on_wifi)
     # A new one for each kind of cell, so that a node never joins what is left of the last.
-    bssid = (b"\x02" + draw(f"{setting.run}:{radio!r}", 5).to_bytes(5)).hex(":")
+    bssid = (b"\x02" + draw(f"{context.run}:{radio!r}", 5).to_bytes(5)).hex(":")
 
     def wifi(role: str) -> Wifi:
         cell = None
@@ -76,7 +76,7 @@ def radios(setting: Setting, point: Point, following: Point | None) -> dict[str,
                 for (own, other), adapter in ends.items()
                 if own == role
             ],
-            keep=keep and not leaves_controller(setting, point),
+            keep=keep and not leaves_controller(context, point),
         )
-        for role in setting.nodes
+        for role in context.nodes
     }

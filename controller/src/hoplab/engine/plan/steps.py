@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hoplab.engine.plan import layout
+from hoplab.engine.plan.context import RunContext
 from hoplab.engine.plan.network import networks
 from hoplab.engine.plan.paths import air_round_trip, paths_of
 from hoplab.engine.plan.radios import adapters
-from hoplab.engine.plan.setting import Setting
 from hoplab.experiment.experiment import Point, Trial
 from hoplab.experiment.plan import Step
 from hoplab.kinds.measurements.base import Site
@@ -41,17 +41,17 @@ _REASSEMBLY_SECONDS, _USUAL_REASSEMBLY_SECONDS = 2, 30
 _NEVER_FRAGMENTED = 512
 
 
-def paths_in(setting: Setting, point: Point) -> list[Path]:
-    return paths_of(point, setting.devices, emulated=setting.virtual)
+def paths_in(context: RunContext, point: Point) -> list[Path]:
+    return paths_of(point, context.devices, emulated=context.virtual)
 
 
-def _patience_ms(setting: Setting, point: Point, paths: Sequence[Path]) -> tuple[int, int]:
+def _patience_ms(context: RunContext, point: Point, paths: Sequence[Path]) -> tuple[int, int]:
     """For links, and for paths."""
-    links = _PROOF_PATIENCE_MS if setting.virtual else _REAL_PROOF_PATIENCE_MS
+    links = _PROOF_PATIENCE_MS if context.virtual else _REAL_PROOF_PATIENCE_MS
     links = max(links, _PATIENCE_PER_LINK_MS * len(point.topology.pairs))
     hops = max(len(path.hops) for path in paths)
-    by_path = hops * (_PATIENCE_PER_HOP_MS if setting.virtual else _REAL_PATIENCE_PER_HOP_MS)
-    if not setting.virtual:
+    by_path = hops * (_PATIENCE_PER_HOP_MS if context.virtual else _REAL_PATIENCE_PER_HOP_MS)
+    if not context.virtual:
         # An emulated air lets proofs pass. On real nodes, a medium describes what they cross.
         tries = max(path.tries(path.delivery(SEGMENT) ** 2, _MOST_PROOF_TRIES) for path in paths)
         links += milliseconds(2 * tries * air_round_trip(paths))
@@ -60,11 +60,11 @@ def _patience_ms(setting: Setting, point: Point, paths: Sequence[Path]) -> tuple
     return links, links + by_path + routing + way_back
 
 
-def longest_seconds(setting: Setting, point: Point) -> int:
+def longest_seconds(context: RunContext, point: Point) -> int:
     """By when every node has given up on every step."""
-    paths = paths_in(setting, point)
-    proofs = 2 * sum(patience + _PROOF_SLACK_MS for patience in _patience_ms(setting, point, paths))
-    rest = setting.idle_ms / 1000 + _METER_SETTLING_SECONDS if setting.idle_ms else 0
+    paths = paths_in(context, point)
+    proofs = 2 * sum(patience + _PROOF_SLACK_MS for patience in _patience_ms(context, point, paths))
+    rest = context.idle_ms / 1000 + _METER_SETTLING_SECONDS if context.idle_ms else 0
     measuring = sum(
         step.delay_seconds + step.longest_seconds(path)
         for step, path in zip(point.measure, paths, strict=True)
@@ -73,7 +73,7 @@ def longest_seconds(setting: Setting, point: Point) -> int:
     measuring += sum(
         each.deadline / SECOND + _ENDING_SECONDS for each in (*point.setup, *point.services)
     )
-    seconds = measuring + proofs / 1000 + rest + (0 if setting.virtual else _RADIO_SECONDS)
+    seconds = measuring + proofs / 1000 + rest + (0 if context.virtual else _RADIO_SECONDS)
     return min(math.ceil(seconds), 2**31)
 
 
@@ -91,12 +91,12 @@ def reassembly_seconds(point: Point, paths: Sequence[Path], roles: Sequence[str]
 
 
 def steps(
-    setting: Setting, trial: Trial, certify: Callable[[str, Scheme], Signed]
+    context: RunContext, trial: Trial, certify: Callable[[str, Scheme], Signed]
 ) -> dict[str, list[Step]]:
-    point, roles, on_link = trial.point, list(setting.nodes), setting.link_addresses
-    script, modelled = layout.Script(len(point.measure)), paths_in(setting, point)
-    links_ms, paths_ms = _patience_ms(setting, point, modelled)
-    addresses = setting.traffic_addresses(point)
+    point, roles, on_link = trial.point, list(context.nodes), context.link_addresses
+    step_layout, modelled = layout.StepLayout(len(point.measure)), paths_in(context, point)
+    links_ms, paths_ms = _patience_ms(context, point, modelled)
+    addresses = context.traffic_addresses(point)
     by_role: dict[str, list[Step]] = {role: [] for role in roles}
 
     def add(tasks: Mapping[str, Task], needs: int, timeout_ms: int, **more: Any) -> None:
@@ -105,7 +105,7 @@ def steps(
             by_role[role].append(Step(task=tasks.get(role), **shared))
 
     measured = point.paths
-    if not setting.virtual:
+    if not context.virtual:
         # The far end needs the round trip too, to know how long to wait.
         measured = list(dict.fromkeys([*measured, *(path[::-1] for path in measured)]))
 
@@ -114,12 +114,12 @@ def steps(
         return [Target(address=addresses[r[-1]], hops=len(r) - 1) for r in routes if r]
 
     def prove(moment: str) -> None:
-        links, paths = script.proofs[moment]
+        links, paths = step_layout.proofs[moment]
         # A failed measurement does not call off the second proof, which may tell why it failed.
-        needs = min(links, script.measurements.start)
+        needs = min(links, step_layout.measurements.start)
         task = ProveLinks(port=layout.PROBE_PORTS[moment], patience_ms=links_ms)
         add(dict.fromkeys(roles, task), needs, links_ms + _PROOF_SLACK_MS)
-        port = script.port(trial.index, paths)
+        port = step_layout.port(trial.index, paths)
         tasks = {
             role: ProvePaths(port=port, targets=targets(role), patience_ms=paths_ms)
             for role in (roles if point.daemon else point.endpoints)
@@ -127,23 +127,25 @@ def steps(
         add(tasks, max(needs, 1), paths_ms + _PROOF_SLACK_MS)
 
     prove("before")
-    phases, needs = [(phase, networks(setting, point, phase)) for phase in point.phases], 0
-    for step, measurement, path in zip(script.measurements, point.measure, modelled, strict=True):
+    phases, needs = [(phase, networks(context, point, phase)) for phase in point.phases], 0
+    for step, measurement, path in zip(
+        step_layout.measurements, point.measure, modelled, strict=True
+    ):
         site = Site(
             addresses=addresses,
-            port=script.port(trial.index, step),
+            port=step_layout.port(trial.index, step),
             link_addresses=on_link,
-            adapters=adapters(setting, point),
-            devices=setting.devices,
+            adapters=adapters(context, point),
+            devices=context.devices,
             certify=certify,
-            seed=draw(f"{setting.seed}:{trial.index}:{step}", 4),
+            seed=draw(f"{context.seed}:{trial.index}:{step}", 4),
             phases=phases,
             proof_port=layout.TIMELINE_PORT,
             path=path,
-            abilities=setting.abilities,
+            abilities=context.abilities,
             on_path=point.protocol.settings is not None,
             signs=point.protocol.scheme is not None,
-            virtual=setting.virtual,
+            virtual=context.virtual,
         )
         if not measurement.joins:
             needs = step if measurement.needs_topology else 0

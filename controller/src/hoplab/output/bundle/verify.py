@@ -8,9 +8,9 @@ from typing import IO, Any, TypeVar
 
 from pydantic import ValidationError
 
-from hoplab.engine.analysis.reports import Filed, Shelf
+from hoplab.engine.analysis.reports import BatchCache, StoredBatch
 from hoplab.engine.analysis.summary import concluded
-from hoplab.engine.analysis.trial import judge, verdict, witnesses_of
+from hoplab.engine.analysis.trial import judge, trial_data, verdict
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment, Trial
 from hoplab.experiment.plan import Plan
@@ -176,9 +176,9 @@ class _Verifier:
 
     def _open_batches(
         self, run: RunResult, trial: TrialResult, plans: Mapping[str, Plan]
-    ) -> dict[str, list[Filed]] | None:
-        known, shelf, seen = len(self._problems), Shelf(), Counter[str]()
-        opened: dict[str, list[Filed]] = {role: [] for role in run.nodes}
+    ) -> dict[str, list[StoredBatch]] | None:
+        known, cache, seen = len(self._problems), BatchCache(), Counter[str]()
+        opened: dict[str, list[StoredBatch]] = {role: [] for role in run.nodes}
         attempts = {RunAttempt.parse(plan.run) for plan in plans.values()}
         if len(attempts) != 1 or not (attempt := attempts.pop()) or attempt.run != run.id:
             self._problem(f"trial {trial.index}: its plans belong to another run")
@@ -195,17 +195,15 @@ class _Verifier:
                         self._problem(f"{which} was altered: its signature fails")
                         continue
                     batch = Batch.model_validate_json(each.payload)
-                    opened[role].append(
-                        shelf.file(batch, partial(self._payload, name, role, place))
-                    )
+                    opened[role].append(cache.add(batch, partial(self._payload, name, role, place)))
                     self.report.batches += 1
                     self.report.samples += len(batch.samples)
                     if (batch.run, batch.trial, batch.role) != (str(attempt), trial.index, role):
                         self._problem(f"{which} belongs elsewhere")
-        for role, filed in opened.items():
-            in_order = [batch.head.number for batch in filed] == list(range(len(filed)))
-            is_whole = in_order and (not trial.nodes or (filed and filed[-1].head.end))
-            if len(filed) == seen[role] and not is_whole:
+        for role, stored in opened.items():
+            in_order = [batch.head.number for batch in stored] == list(range(len(stored)))
+            is_whole = in_order and (not trial.nodes or (stored and stored[-1].head.end))
+            if len(stored) == seen[role] and not is_whole:
                 self._problem(f"trial {trial.index}, role {role}: a batch is missing or repeated")
         return opened if len(self._problems) == known else None
 
@@ -216,12 +214,12 @@ class _Verifier:
         trial: Trial,
         stated: TrialResult,
         plans: Mapping[str, Plan],
-        batches: Mapping[str, list[Filed]],
+        batches: Mapping[str, list[StoredBatch]],
     ) -> None:
         virtual = {role: node.virtual for role, node in run.nodes.items()}
         hardware = {role: node.hardware for role, node in run.nodes.items()}
-        witnesses = witnesses_of(experiment, plans, virtual, batches, hardware)
-        outcome = judge(trial.point, witnesses, stated.emulation.air if stated.emulation else None)
+        node_data = trial_data(experiment, plans, virtual, batches, hardware)
+        outcome = judge(trial.point, node_data, stated.emulation.air if stated.emulation else None)
         computed = outcome.model_dump(mode="json")
         computed |= {"params": trial.point.params, "repeat": trial.repeat}
         computed["protocol"] = trial.point.protocol.model_dump(mode="json")

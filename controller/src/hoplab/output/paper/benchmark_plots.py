@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hoplab.output.paper.cases import Case, Sweep
+from hoplab.output.paper.cases import Case, RunCases
 from hoplab.output.paper.plot import MOST_SERIES, Kind, Panel, Plot, Series, chunks, some_of
 from hoplab.output.paper.sample_plots import edges_of, fill_cdf, fill_histogram, pool
 from hoplab.output.paper.time_plots import Samples, fill_trace
@@ -19,7 +19,7 @@ _KINDS: dict[Kind, tuple[str, str, str]] = {
 }
 
 
-def benchmark_plots(sweep: Sweep, samples: Samples) -> Iterator[Plot]:
+def benchmark_plots(sweep: RunCases, samples: Samples) -> Iterator[Plot]:
     cases = [
         case
         for case in sweep.by_type.get("crypto", [])

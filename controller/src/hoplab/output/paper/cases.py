@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from hoplab.engine.analysis.summary import Figures, distinctions
+from hoplab.engine.analysis.summary import RunFigures, distinctions
 from hoplab.experiment.experiment import Point
 from hoplab.kinds.measurements.base import Between, Column, Measurement
 from hoplab.model.problems import describe
@@ -46,9 +46,9 @@ class Axis:
     """The factors that it stands for."""
 
 
-class Sweep:
+class RunCases:
     def __init__(self, run: RunResult) -> None:
-        self.run, self.figures = run, Figures.of(run)
+        self.run, self.figures = run, RunFigures.of(run)
         self.experiment = self.figures.experiment
         self._settled = settled_params(run.trials) if run.trials else {}
         self.succeeded: dict[int, list[TrialResult]] = defaultdict(list)
@@ -136,7 +136,7 @@ class Spread(NamedTuple):
     label: str
 
 
-def spreads(sweep: Sweep, cases: Sequence[Case]) -> list[Spread]:
+def spreads(sweep: RunCases, cases: Sequence[Case]) -> list[Spread]:
     found = {}
     for column in sweep.columns(cases):
         if column.path[-1] in SPREAD:

@@ -8,7 +8,7 @@ from hoplab.engine.analysis.intervals import estimate_level
 from hoplab.engine.analysis.units import readable
 from hoplab.model.results.packet_path import Breakdown
 from hoplab.model.results.summary import Comparison, Estimate
-from hoplab.output.paper.cases import Case, Sweep
+from hoplab.output.paper.cases import Case, RunCases
 from hoplab.output.paper.plot import MOST_ROWS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
 from hoplab.output.paper.sweep_plots import means
 
@@ -36,7 +36,7 @@ def _stack(case: Case) -> Panel:
     return Panel(title, "Time of a round trip (ms)", "", series, list(spent))
 
 
-def hop_plots(sweep: Sweep) -> Iterator[Plot]:
+def hop_plots(sweep: RunCases) -> Iterator[Plot]:
     for kind, cases in sweep.by_type.items():
         if traced := [case for case in cases if any(result.breakdown for result in case.results)]:
             shown, omitted = some_of(traced)
@@ -48,7 +48,7 @@ def hop_plots(sweep: Sweep) -> Iterator[Plot]:
             )
 
 
-def energy_plot(sweep: Sweep) -> Iterator[Plot]:
+def energy_plot(sweep: RunCases) -> Iterator[Plot]:
     trials = [trial for each in sweep.succeeded.values() for trial in each]
     sources = {role: node.energy.source for trial in trials for role, node in trial.nodes.items()}
     points, roles = list(sweep.succeeded)[:MOST_SERIES], list(sources)[:MOST_ROWS]
@@ -78,7 +78,7 @@ def energy_plot(sweep: Sweep) -> Iterator[Plot]:
     yield Plot("energy", "Energy of each node", "bars", panels, caption, source)
 
 
-def key_energy_plot(sweep: Sweep) -> Iterator[Plot]:
+def key_energy_plot(sweep: RunCases) -> Iterator[Plot]:
     def panel(case: Case) -> Panel:
         by_role = case.results[0].model_dump()["energy_by_role"]
         parts = [

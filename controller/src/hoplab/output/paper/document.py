@@ -10,7 +10,7 @@ from hoplab.output.bundle.contents import Contents
 from hoplab.output.comparisons import beside_paper, beside_run
 from hoplab.output.paper import latex
 from hoplab.output.paper.benchmark_plots import benchmark_plots
-from hoplab.output.paper.cases import Sweep
+from hoplab.output.paper.cases import RunCases
 from hoplab.output.paper.cost_plots import comparison_plot, energy_plot, hop_plots, key_energy_plot
 from hoplab.output.paper.draw import draw
 from hoplab.output.paper.markup import STYLE, templates
@@ -27,7 +27,7 @@ from hoplab.studies import replay
 class Report:
     def __init__(self, contents: Contents) -> None:
         self.run, self.source = contents.result, contents.source
-        run, sweep = self.run, Sweep(contents.result)
+        run, sweep = self.run, RunCases(contents.result)
         self.description, self.methods = sweep.experiment.description, methods(sweep)
         missed = [remarks.miss(each) for each in run.expectations if not each.met]
         of_trials = list(remarks.errors(run))
@@ -97,7 +97,7 @@ class Report:
             yield f"figure-{name}.tex", latex.figure(plot, origin).encode()
 
 
-def _comparison(sweep: Sweep) -> tuple[list[Sheet], list[Plot]]:
+def _comparison(sweep: RunCases) -> tuple[list[Sheet], list[Plot]]:
     run = sweep.run
     if not run.comparison or not sweep.succeeded:
         return [], []

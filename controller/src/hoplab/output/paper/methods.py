@@ -7,7 +7,7 @@ from hoplab.engine.analysis.circumstances import of_result
 from hoplab.experiment.experiment import Point
 from hoplab.model.problems import describe
 from hoplab.model.programs import Program
-from hoplab.output.paper.cases import Sweep
+from hoplab.output.paper.cases import RunCases
 from hoplab.output.remarks import describe_radio, energy_models
 
 _MOST_LISTED = 6
@@ -29,7 +29,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _nodes(sweep: Sweep) -> Iterator[str]:
+def _nodes(sweep: RunCases) -> Iterator[str]:
     run = sweep.run
     kinds = Counter(
         (
@@ -76,7 +76,7 @@ def _routes(point: Point) -> str:
     return f"routes from {point.daemon.program.title if point.daemon.program else 'babeld'}"
 
 
-def _topology(sweep: Sweep, points: list[Point]) -> Iterator[str]:
+def _topology(sweep: RunCases, points: list[Point]) -> Iterator[str]:
     trials = sweep.run.trials
     filters = {"mac-filter": "by MAC address", "neighbour-filter": "by IP address in user space"}
     judged = [t.topology for t in trials if t.topology.verified or t.topology.faults]
@@ -105,7 +105,7 @@ def _forwarding(point: Point) -> str:
     return _FORWARDING.get(protocol.type) or f"{protocol.type} ({describe(settings)})"
 
 
-def _measurements(sweep: Sweep) -> Iterator[str]:
+def _measurements(sweep: RunCases) -> Iterator[str]:
     for cases in sweep.by_type.values():
         steps = [case.step.described | of_result(each) for case in cases for each in case.results]
         values = {key: _listed((describe(s.get(key)) for s in steps), "or") for key in steps[0]}
@@ -115,7 +115,7 @@ def _measurements(sweep: Sweep) -> Iterator[str]:
         yield f"These ran at the same time: {_listed(together)}."
 
 
-def _statistics(sweep: Sweep) -> Iterator[str]:
+def _statistics(sweep: RunCases) -> Iterator[str]:
     run, counts = sweep.run, sorted({len(trials) for trials in sweep.succeeded.values()})
     if left_out := sum(trial.status != "succeeded" for trial in run.trials):
         yield f"Of the trials, {left_out} did not succeed, and no figure includes them."
@@ -141,7 +141,7 @@ def _statistics(sweep: Sweep) -> Iterator[str]:
         yield sentence.replace("Energy is", modelled)
 
 
-def methods(sweep: Sweep) -> str:
+def methods(sweep: RunCases) -> str:
     if not sweep.run.trials:
         return "No trial was started."
     numbers = dict.fromkeys(t.index // sweep.experiment.most_repeats for t in sweep.run.trials)

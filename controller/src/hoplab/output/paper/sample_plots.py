@@ -10,7 +10,7 @@ import numpy as np
 
 from hoplab.output.bundle.contents import Contents
 from hoplab.output.bundle.samples import every_sample
-from hoplab.output.paper.cases import Case, Sweep, axis_of, spreads
+from hoplab.output.paper.cases import Case, RunCases, axis_of, spreads
 from hoplab.output.paper.plot import MOST_SERIES, Kind, Panel, Plot, Series, chunks, some_of
 from hoplab.output.paper.time_plots import (
     GOODPUT,
@@ -36,7 +36,7 @@ def samples_of(contents: Contents) -> Samples:
     return defaultdict(lambda: np.empty((0, 3)), found)
 
 
-def sample_plots(sweep: Sweep, samples: Samples) -> Iterator[Plot]:
+def sample_plots(sweep: RunCases, samples: Samples) -> Iterator[Plot]:
     for kind, cases in sweep.by_type.items():
         plot = partial(_faceted, sweep, cases)
         for metric, _, title, label in spreads(sweep, cases):
@@ -74,7 +74,7 @@ def sample_plots(sweep: Sweep, samples: Samples) -> Iterator[Plot]:
 
 
 def _faceted(
-    sweep: Sweep,
+    sweep: RunCases,
     cases: Sequence[Case],
     words: tuple[str, str, str],
     form: tuple[Kind, str, str],

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from hoplab.engine.analysis.intervals import estimate_level
-from hoplab.output.paper.cases import Case, Sweep, axis_of, spreads
+from hoplab.output.paper.cases import Case, RunCases, axis_of, spreads
 from hoplab.output.paper.plot import MOST_ROWS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
 
 
-def sweep_plots(sweep: Sweep) -> Iterator[Plot]:
+def sweep_plots(sweep: RunCases) -> Iterator[Plot]:
     for cases in sweep.by_type.values():
         spread = {each.figure: each for each in spreads(sweep, cases)}
         for each in spread.values():
@@ -23,7 +23,7 @@ def sweep_plots(sweep: Sweep) -> Iterator[Plot]:
 
 
 def _across(
-    sweep: Sweep, cases: Sequence[Case], figure: str, title: str, label: str, scale: float
+    sweep: RunCases, cases: Sequence[Case], figure: str, title: str, label: str, scale: float
 ) -> Plot:
     metric, has_spread = figure.removesuffix(".mean"), figure.endswith(".mean")
 
@@ -73,7 +73,7 @@ def means(cases: Sequence[Case]) -> str:
     return f"Means of {count} repetitions, with 95% intervals."
 
 
-def drift_plot(sweep: Sweep) -> Iterator[Plot]:
+def drift_plot(sweep: RunCases) -> Iterator[Plot]:
     """The first measurement's main figure, in the order of the trials."""
     kind = sweep.experiment.points[0].measure[0]
     cases = [case for case in sweep.by_type.get(kind.type, []) if case.index == 0]

@@ -9,7 +9,7 @@ from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import FigureSummary
 from hoplab.model.tables import Sheet, interval, number, scaled, signed
 from hoplab.output.details import detail_sheets
-from hoplab.output.paper.cases import Case, Sweep
+from hoplab.output.paper.cases import Case, RunCases
 from hoplab.output.paper.plot import some_of
 
 
@@ -26,7 +26,7 @@ def _plus_minus(values: list[float | None], scale: float = 1, figure: str = "") 
     return f"{mean} ± {math.ceil(half * 10**decimals) / 10**decimals:,.{decimals}f}"
 
 
-def measurement_sheets(sweep: Sweep) -> Iterator[Sheet]:
+def measurement_sheets(sweep: RunCases) -> Iterator[Sheet]:
     summary = {(repr(row.params), row.measurement, row.figure): row for row in sweep.run.summary}
 
     def row_of(case: Case, column: Column) -> FigureSummary | None:
@@ -59,14 +59,14 @@ def measurement_sheets(sweep: Sweep) -> Iterator[Sheet]:
         yield Sheet(kind, f"Results of {kind}", ["case", "n", *titles], 1, rows, notes=notes)
 
 
-def found_sheets(sweep: Sweep) -> Iterator[Sheet]:
+def found_sheets(sweep: RunCases) -> Iterator[Sheet]:
     """Of the first repetition that succeeded."""
     for kind, cases in sweep.by_type.items():
         for place, case in enumerate(some_of(cases)[0], 1):
             yield from detail_sheets(case.results[0], f"{kind}-{place}", f"{kind}, {case.label()}")
 
 
-def cost_sheet(sweep: Sweep) -> Sheet:
+def cost_sheet(sweep: RunCases) -> Sheet:
     rows = []
     for trials in sweep.succeeded.values():
         for role, first in trials[0].nodes.items():

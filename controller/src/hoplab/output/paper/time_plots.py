@@ -12,7 +12,7 @@ from hoplab.engine.analysis.summary import labels
 from hoplab.kinds.measurements.probing.probes import Probing
 from hoplab.kinds.measurements.traffic.iperf import IperfFlow
 from hoplab.model.units import SECOND
-from hoplab.output.paper.cases import Case, Sweep
+from hoplab.output.paper.cases import Case, RunCases
 from hoplab.output.paper.plot import MOST_PANELS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
 
 Samples = dict[tuple[int, int, str], np.ndarray]
@@ -76,7 +76,7 @@ def in_time(panel: Panel, cases: Sequence[Case]) -> Panel:
     return replace(panel, events={at: "; ".join(news) for at, news in events.items()}, x_end=end)
 
 
-def together_plots(sweep: Sweep, samples: Samples) -> Iterator[Plot]:
+def together_plots(sweep: RunCases, samples: Samples) -> Iterator[Plot]:
     """One for each set of measurements that ran at the same time."""
     cases = {(case.number, case.index): case for each in sweep.by_type.values() for case in each}
     groups = [

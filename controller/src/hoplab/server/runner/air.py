@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from hoplab.engine.plan.layout import Script
+from hoplab.engine.plan.layout import StepLayout
 from hoplab.model.results.packet_path import AirTally
 from hoplab.util.seeded_random import draw
 
@@ -15,7 +15,7 @@ OpenAir = Callable[[list[str], Mapping[str, Any]], AbstractAsyncContextManager[S
 
 
 class TrialAir:
-    def __init__(self, switch: Switch, script: Script, ticket: str) -> None:
+    def __init__(self, switch: Switch, script: StepLayout, ticket: str) -> None:
         self._switch, self._measurements, self._ticket = switch, script.measurements, ticket
         self.tallies: list[AirTally] = []
         """One for each measurement."""

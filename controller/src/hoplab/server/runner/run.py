@@ -11,12 +11,12 @@ from sqlalchemy.orm import Session
 
 from hoplab.engine.analysis.faulty_node import faulty_node
 from hoplab.engine.analysis.host import SATURATED, is_saturated
-from hoplab.engine.analysis.summary import Figures
-from hoplab.engine.analysis.trial import judge, verdict, witnesses_of
+from hoplab.engine.analysis.summary import RunFigures
+from hoplab.engine.analysis.trial import judge, trial_data, verdict
 from hoplab.engine.plan.air import air_settings, needs_air
 from hoplab.engine.plan.build import build_plans, schemes_for
-from hoplab.engine.plan.layout import Script
-from hoplab.engine.plan.setting import Setting
+from hoplab.engine.plan.context import RunContext
+from hoplab.engine.plan.layout import StepLayout
 from hoplab.engine.plan.steps import longest_seconds
 from hoplab.engine.schedule.needs import needs_of
 from hoplab.errors import HoplabError
@@ -89,7 +89,7 @@ class Runner:
     async def _all_trials(self) -> tuple[Status, str | None]:
         experiment = await self._fenced(queue.begin, self._run, self._keys.authority_key)
         outcomes: dict[int, tuple[Status, str | None]] = {}
-        figures = Figures(experiment, {})
+        figures = RunFigures(experiment, {})
 
         def count(index: int, outcome: Outcome) -> None:
             outcomes[index] = outcome.status, outcome.error
@@ -102,8 +102,8 @@ class Runner:
 
         if self._nodes.attempt.number:
             await asyncio.to_thread(count_earlier)
-        setting = await self._lease(experiment)
-        order = experiment.trials(setting.seed)
+        context = await self._lease(experiment)
+        order = experiment.trials(context.seed)
         for position in range(len(outcomes), len(order)):
             blocks, within_block = divmod(position, len(experiment.points))
             may_stop = experiment.until and not within_block
@@ -113,19 +113,19 @@ class Runner:
             self._nodes.check()
             trial = order[position]
             following = order[position + 1].point if position + 1 < len(order) else None
-            count(trial.index, await self._trial(experiment, setting, trial, position, following))
+            count(trial.index, await self._trial(experiment, context, trial, position, following))
         if (until := experiment.until) and not await asyncio.to_thread(figures.are_narrow):
             wide = f"after {until.at_most} repetitions, not every interval is within"
             await self._fenced(queue.warn, self._run, f"{wide} {until.within * 100:g}%")
         return verdict(outcomes)
 
-    async def _lease(self, experiment: Experiment) -> Setting:
+    async def _lease(self, experiment: Experiment) -> RunContext:
         assert experiment.seed is not None
         hellos = {role: agent.hello for role, agent in self._nodes.agents_by_role.items()}
         virtual = any(hello.virtual for hello in hellos.values())
         needs = {} if virtual else await asyncio.to_thread(needs_of, experiment)
         bluetooth = {role for role, needed in needs.items() if "bluetooth" in needed}
-        return Setting(
+        return RunContext(
             run=self._nodes.run,
             seed=experiment.seed,
             nodes=await self._nodes.lease(
@@ -141,30 +141,30 @@ class Runner:
     async def _trial(
         self,
         experiment: Experiment,
-        setting: Setting,
+        context: RunContext,
         trial: Trial,
         position: int,
         following: Point | None,
     ) -> Outcome:
         clocks, now = await self._nodes.read_clocks(trial.index), int(time.time())
-        plans = await asyncio.to_thread(build_plans, setting, trial, now, clocks, following)
+        plans = await asyncio.to_thread(build_plans, context, trial, now, clocks, following)
         await self._fenced(self._start_trial, experiment, trial, position, plans)
         self._changed()
         virtual = {role: agent.hello.virtual for role, agent in self._nodes.agents_by_role.items()}
-        station, seconds = ServiceStation(setting, trial), longest_seconds(setting, trial.point)
-        async with self._air(setting, trial, all(virtual.values())) as air:
+        station, seconds = ServiceStation(context, trial), longest_seconds(context, trial.point)
+        async with self._air(context, trial, all(virtual.values())) as air:
             await self._nodes.perform(trial.index, plans, seconds, station, air)
 
         def assess() -> Outcome:
             # From what is stored, so that the result never rests on anything that is not.
-            filed = batches.filed_of(self._database, self._run, list(plans), trial.index)
+            stored = batches.stored_of(self._database, self._run, list(plans), trial.index)
             hardware = {
                 role: a.hello.inventory.hardware for role, a in self._nodes.agents_by_role.items()
             }
-            witnesses = witnesses_of(experiment, plans, virtual, filed, hardware)
-            outcome = judge(trial.point, witnesses, air.tallies if air else None)
-            self._blamed |= faulty_node(outcome, witnesses)
-            if self._open_air and is_saturated(outcome, witnesses, len(os.sched_getaffinity(0))):
+            node_data = trial_data(experiment, plans, virtual, stored, hardware)
+            outcome = judge(trial.point, node_data, air.tallies if air else None)
+            self._blamed |= faulty_node(outcome, node_data)
+            if self._open_air and is_saturated(outcome, node_data, len(os.sched_getaffinity(0))):
                 self._fenced.transact(queue.warn, self._run, SATURATED)
             return outcome
 
@@ -202,16 +202,16 @@ class Runner:
 
     @contextlib.asynccontextmanager
     async def _air(
-        self, setting: Setting, trial: Trial, all_virtual: bool
+        self, context: RunContext, trial: Trial, all_virtual: bool
     ) -> AsyncIterator[TrialAir | None]:
-        if not (self._open_air and all_virtual and needs_air(trial.point, setting.devices)):
+        if not (self._open_air and all_virtual and needs_air(trial.point, context.devices)):
             yield None
             return
-        names = [self._nodes.agents_by_role[role].hello.name for role in setting.nodes]
-        settings = air_settings(trial.point, list(setting.nodes), setting.devices)
+        names = [self._nodes.agents_by_role[role].hello.name for role in context.nodes]
+        settings = air_settings(trial.point, list(context.nodes), context.devices)
         async with self._open_air(names, settings) as switch:
             yield TrialAir(
-                switch, Script(len(trial.point.measure)), f"{setting.seed}:{trial.index}"
+                switch, StepLayout(len(trial.point.measure)), f"{context.seed}:{trial.index}"
             )
 
     async def _keep_alive(self) -> None:

@@ -3,7 +3,7 @@
 import time
 
 from hoplab.engine.plan.build import issue_certificate
-from hoplab.engine.plan.setting import Setting
+from hoplab.engine.plan.context import RunContext
 from hoplab.experiment.experiment import Trial
 from hoplab.model.wire.messages import Served, Visit
 
@@ -11,8 +11,8 @@ from hoplab.model.wire.messages import Served, Visit
 class ServiceStation:
     """For one trial."""
 
-    def __init__(self, setting: Setting, trial: Trial) -> None:
-        self._setting, self._trial = setting, trial
+    def __init__(self, context: RunContext, trial: Trial) -> None:
+        self._context, self._trial = context, trial
         self._last: dict[str, Served] = {}
 
     def serve(self, role: str, visit: Visit) -> Served:
@@ -20,7 +20,7 @@ class ServiceStation:
         if role not in self._last or self._last[role].number != visit.number:
             certificate = None
             if visit.renew:
-                signed = issue_certificate(self._setting, self._trial.point, role, int(time.time()))
+                signed = issue_certificate(self._context, self._trial.point, role, int(time.time()))
                 certificate = signed.signature + signed.payload.encode()
             self._last[role] = Served(
                 run=visit.run,

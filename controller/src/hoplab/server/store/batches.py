@@ -12,7 +12,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import DataError
 from sqlalchemy.orm import Session
 
-from hoplab.engine.analysis.reports import Filed, Shelf
+from hoplab.engine.analysis.reports import BatchCache, StoredBatch
 from hoplab.engine.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.errors import NotFound, Refusal
 from hoplab.model import limits
@@ -143,16 +143,16 @@ def signed_of(
         yield row.role, Signed(payload=row.payload.decode(), signature=row.signature)
 
 
-def filed_of(
+def stored_of(
     database: Database, run: UUID, roles: Sequence[str], trial: int
-) -> dict[str, list[Filed]]:
+) -> dict[str, list[StoredBatch]]:
     """By role."""
 
     def payload(session: Session, batch: int) -> bytes:
         return session.get_one(Batch, batch).payload
 
-    filed, shelf = defaultdict(list), Shelf()
+    stored, cache = defaultdict(list), BatchCache()
     for row in _rows(database, run, trial, roles):
         batch = results.Batch.model_validate_json(row.payload)
-        filed[row.role].append(shelf.file(batch, partial(database.transact, payload, row.id)))
-    return filed
+        stored[row.role].append(cache.add(batch, partial(database.transact, payload, row.id)))
+    return stored

@@ -67,11 +67,11 @@ class Transcript:
             return None
         first, last = min(starts, key=starts.__getitem__), max(ends, key=ends.__getitem__)
         span = (ends[last] - starts[first]) / 1e6
-        doubts = [self._facts[role]["clock_within_ms"] for role in (first, last) if first != last]
-        if None in doubts:
+        errors = [self._facts[role]["clock_within_ms"] for role in (first, last) if first != last]
+        if None in errors:
             self.warnings.append("a node's clock offset is unknown, so there is no duration")
             return None
-        if sum(doubts) > _WORTH_A_WARNING * span:
+        if sum(errors) > _WORTH_A_WARNING * span:
             self.warnings.append("the nodes' clock offsets leave the duration over 5% in doubt")
         return span
 

@@ -102,18 +102,18 @@ class Rtt(Probing):
             "rtt_ms": distribution(times),
         }
         figures |= timeout_used(self.timeout, self.wait_seconds(own.path))
-        warnings = self._doubts(probes, replies) + still_under_way(own, probes)
+        warnings = self._warnings(probes, replies) + still_under_way(own, probes)
         error = None if replies or (probes and may_lose_all(own)) else "no probe came back"
         if not replies and not error:
             warnings.append("the path lost every probe, so there is no round-trip time")
         return Summary(figures, 2 * self.size * len(replies), warnings, error)
 
-    def _doubts(self, probes: list[Sample], replies: list[Sample]) -> list[str]:
-        doubts = late_probes(probes, self.interval)
+    def _warnings(self, probes: list[Sample], replies: list[Sample]) -> list[str]:
+        warnings = late_probes(probes, self.interval)
         if by_agent := sum(not reply.detail["kernel_stamps"] for reply in replies):
-            doubts.append(f"{by_agent} probes lack kernel timestamps and were timed by the agent")
+            warnings.append(f"{by_agent} probes lack kernel timestamps and were timed by the agent")
         if corrupted := sum(bool(reply.detail["corrupted"]) for reply in replies):
-            doubts.append(f"{corrupted} probes came back altered")
+            warnings.append(f"{corrupted} probes came back altered")
         if len(replies) == 1:
-            doubts.append("one reply gives no jitter or standard deviation")
-        return doubts
+            warnings.append("one reply gives no jitter or standard deviation")
+        return warnings

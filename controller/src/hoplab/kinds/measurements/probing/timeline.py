@@ -185,7 +185,7 @@ class Timeline(Probing):
             warnings += still_under_way(replace(own, task=own.task.probe), probes)
         lates = [max(each[index]["late_ms"] for each in witnessed) for index in range(len(phases))]
         starts = self._starts(own, probes, phases, lates)
-        warnings += self._doubts(own, probes[: starts[0]], phases, max(times, default=0))
+        warnings += self._warnings(own, probes[: starts[0]], phases, max(times, default=0))
         for index, (phase, late_ms) in enumerate(zip(phases, lates, strict=True)):
             during = probes[starts[index] : starts[index + 1]]
             changes[str(index + 1)] = change = self._change(phase, during, late_ms)
@@ -220,21 +220,21 @@ class Timeline(Probing):
             working_since = next(answered, following[-1] + 1 if following else len(probes))
         return [*starts, len(probes)]
 
-    def _doubts(
+    def _warnings(
         self, own: Evidence, before: list[Sample], phases: Sequence[base.Phase], longest_ms: float
     ) -> list[str]:
-        doubts = []
+        warnings = []
         lost = sum(probe.value is None for probe in before) / len(before) if before else 0
         if own.path.is_emulated:
             lost = max(lost, 1 - own.path.delivery(_SIZE) ** 2)
             longest_ms = max(longest_ms, 2000 * own.path.delay)
         if lost > _NOTICEABLE_LOSS:
             chance = "so recovery_ms includes losses that no change caused"
-            doubts.append(f"the path loses probes even without a change, {chance}")
+            warnings.append(f"the path loses probes even without a change, {chance}")
         gaps = [later.at - earlier.at for earlier, later in pairwise(phases)]
         if gaps and min(gaps) < longest_ms * 10**6:
-            doubts.append("changes are less than a round trip apart, so their losses overlap")
-        return doubts
+            warnings.append("changes are less than a round trip apart, so their losses overlap")
+        return warnings
 
     def _change(self, phase: base.Phase, probes: list[Sample], late_ms: float) -> dict[str, Any]:
         has_route = bool(phase.topology.route(self.source, self.to))

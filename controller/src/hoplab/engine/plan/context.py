@@ -27,7 +27,7 @@ def as_forwarded(point: Point, user_space: bool) -> Point:
 
 
 @dataclass(frozen=True)
-class Setting:
+class RunContext:
     run: str
     seed: int
     nodes: Mapping[str, Ready]
