@@ -3,7 +3,7 @@ import pytest
 from hoplab.engine.analysis.trial import NodeTrialData, judge, verdict
 from hoplab.experiment.load import load
 from hoplab.kinds.measurements import MEASUREMENTS
-from hoplab.kinds.measurements.base import Evidence
+from hoplab.kinds.measurements.base import StepData
 from hoplab.model.statistics import count_reordered, distribution, interarrival_jitter
 from hoplab.model.tables import number
 from tests.plans import plans_of
@@ -29,7 +29,7 @@ def test_what_cannot_be_computed_is_none_and_not_zero():
 def summarise(kind, sent, received, **settings):
     measurement = MEASUREMENTS[kind].model_validate({"from": "a", "to": "b"} | settings)
     ends = {"a": {"sum_sent": sent}, "b": {"sum_received": received}}
-    return measurement.summarise({role: Evidence({"end": end}) for role, end in ends.items()})
+    return measurement.summarise({role: StepData({"end": end}) for role, end in ends.items()})
 
 
 def test_udp_loss_comes_from_bytes_so_that_a_link_that_dies_shows():

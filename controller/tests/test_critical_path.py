@@ -1,7 +1,7 @@
 import random
 
 from hoplab.kinds.measurements.multiparty.critical_path import moments
-from hoplab.model.wire.dialogues import Turn
+from hoplab.model.wire.multiparty import Turn
 
 
 def sent(at, label):

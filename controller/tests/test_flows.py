@@ -10,7 +10,7 @@ from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.load import load
 from hoplab.kinds.measurements import MEASUREMENTS
-from hoplab.kinds.measurements.base import Evidence
+from hoplab.kinds.measurements.base import StepData
 from hoplab.kinds.measurements.probing.recovery import first_affected, recovery_ms
 from hoplab.kinds.measurements.traffic.iperf import arrival_seconds
 from hoplab.model.statistics import fairness, interarrival_jitter
@@ -118,7 +118,7 @@ def test_a_calls_jitter_goes_by_arrival():
         sample(0, time, arrival=n, late_ms=0) for time, n in zip(times, arrivals, strict=True)
     ]
     call = MEASUREMENTS["call"].model_validate({"from": "a", "to": "b"})
-    found = call.summarise({"a": Evidence(samples=probes), "b": Evidence({"reflected": 4})})
+    found = call.summarise({"a": StepData(samples=probes), "b": StepData({"reflected": 4})})
     assert found.figures["jitter_ms"] == interarrival_jitter([10, 10, 10, 70])
 
 

@@ -7,17 +7,17 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from hoplab.engine.analysis.timing import bucket_start, times
 from hoplab.kinds.protocols.settlement import scp, sprite
-from hoplab.kinds.protocols.settlement.books import Books
+from hoplab.kinds.protocols.settlement.base import SettlementInput
 from hoplab.model.wire.counters import Confirmation, Counters, Histogram, Receipt, SessionCounts
 
 SECRETS = {role: role.encode() * 32 for role in "abcd"}
 FIRST = bytes([0, 0, 2, 0, 0, 0, 3]) + bytes(6)
 
 
-def books(passed=5, **claims):
+def inputs(passed=5, **claims):
     session = SessionCounts(source=0, destination=3, passed=passed, unsent=0)
     counters = Counters.model_construct(sessions=[session], cheats={})
-    return Books(SECRETS, claims, {role: {2: counters} for role in SECRETS})
+    return SettlementInput(SECRETS, claims, {role: {2: counters} for role in SECRETS})
 
 
 def confirmation(carried_by="bc", named=(1, 2), tagged_by="d", packets=5):
@@ -33,7 +33,7 @@ def earned(ledger):
 
 
 def test_a_confirmation_pays_once_however_often_it_is_handed_in():
-    ledger = scp.settle(books(c=[confirmation(), confirmation(packets=3), confirmation()]), 1, 1)
+    ledger = scp.settle(inputs(c=[confirmation(), confirmation(packets=3), confirmation()]), 1, 1)
     assert (earned(ledger), ledger.balanced) == ([0, 5, 5, 0], True)
 
 
@@ -47,13 +47,13 @@ def test_a_confirmation_pays_once_however_often_it_is_handed_in():
     ],
 )
 def test_a_false_confirmation_pays_nobody(claim, why):
-    ledger = scp.settle(books(c=[claim]), 1, 1)
+    ledger = scp.settle(inputs(c=[claim]), 1, 1)
     assert (earned(ledger), ledger.balanced) == ([0, 0, 0, 0], False)
     assert why in next(iter(ledger.refused_claims))
 
 
 def test_more_confirmed_than_forwarded_does_not_balance():
-    ledger = scp.settle(books(c=[confirmation(packets=6)]), 1, 1)
+    ledger = scp.settle(inputs(c=[confirmation(packets=6)]), 1, 1)
     assert "b is rewarded for 6 packets and forwarded 5" in ledger.mismatches
 
 
@@ -64,7 +64,7 @@ def test_a_receipt_for_a_packet_that_never_came_is_refused():
     for bits, paid in ((0b01, 1), (0b11, 0)):
         received = bytes([bits]) + bytes(511)
         receipt = Receipt(first=FIRST, previous_hop=1, received=received, tokens=token)
-        assert earned(sprite.settle(books(c=[receipt, receipt]), 1)) == [0, paid, 0, 0]
+        assert earned(sprite.settle(inputs(c=[receipt, receipt]), 1)) == [0, paid, 0, 0]
 
 
 def test_histograms_have_the_agents_buckets():

@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 
 from hoplab.experiment.tree import Node
 from hoplab.model import limits
-from hoplab.model.problems import InvalidExperiment, Path, Problem, closest, quoted, suggest
+from hoplab.model.problems import InvalidExperiment, KeyPath, Problem, closest, quoted, suggest
 from hoplab.model.section import Section, fold
 
 Model = TypeVar("Model", bound=Section)
@@ -50,16 +50,16 @@ class Checker:
     def problems(self) -> list[Problem]:
         return sorted(self._problems.values())[: limits.PROBLEMS]
 
-    def report(self, node: Node, path: Path, message: str) -> None:
+    def report(self, node: Node, path: KeyPath, message: str) -> None:
         self._problems.setdefault((node.line, node.column, message), node.problem(path, message))
         if len(self._problems) >= limits.PROBLEMS:
             last = Problem(node.line, node.column, "", "too many mistakes; stopping here.")
             raise InvalidExperiment([*self.problems, last])
 
-    def expect(self, node: Node, path: Path, expected: str) -> None:
+    def expect(self, node: Node, path: KeyPath, expected: str) -> None:
         self.report(node, path, f"expected {expected}, not {_describe(node.plain())}.")
 
-    def keys(self, node: Node, path: Path, known: list[str], required: list[str]) -> None:
+    def keys(self, node: Node, path: KeyPath, known: list[str], required: list[str]) -> None:
         """Reports unknown and missing keys. A misspelt key is one mistake, not two."""
         meant = set()
         for name, key in node.keys.items():
@@ -71,7 +71,7 @@ class Checker:
             if not node.key(name) and name not in meant:
                 self.report(node, path, f'the key "{name}" is missing. Add it.')
 
-    def section(self, model: type[Model], node: Node, path: Path) -> Model | None:
+    def section(self, model: type[Model], node: Node, path: KeyPath) -> Model | None:
         if not isinstance(node.value, dict):
             self.expect(node, path, f"a mapping with the keys {', '.join(model.key_names())}")
             return None
@@ -81,7 +81,7 @@ class Checker:
         )
         return self.values(model, node, path)
 
-    def values(self, model: type[Model], node: Node, path: Path) -> Model | None:
+    def values(self, model: type[Model], node: Node, path: KeyPath) -> Model | None:
         """Validates the model's own keys in a mapping, and ignores the others."""
         given = {key: child for key in model.key_names() if (child := node.child(key))}
         try:
@@ -100,7 +100,7 @@ class Checker:
                     self.report(node.nearest(where), (*path, *where), _explain(error))
             return None
 
-    def by_role(self, model: type[Model], node: Node, path: Path) -> dict[str, Model] | None:
+    def by_role(self, model: type[Model], node: Node, path: KeyPath) -> dict[str, Model] | None:
         """Validates a mapping from roles to sections."""
         if not isinstance(node.value, dict):
             self.expect(node, path, f"a mapping, as in {{b: {{{model.key_names()[0]}: ...}}}}")
@@ -115,7 +115,7 @@ class Checker:
                 sections[self.roles[fold(name)]] = section
         return sections if len(sections) == len(node.value) else None
 
-    def typed(self, registry: Mapping[str, type[Model]], node: Node, path: Path) -> Model | None:
+    def typed(self, registry: Mapping[str, type[Model]], node: Node, path: KeyPath) -> Model | None:
         """Validates a mapping against the model that its `type` names."""
         if not isinstance(node.value, dict):
             self.expect(node, path, f"a mapping, as in {{type: {next(iter(registry))}}}")

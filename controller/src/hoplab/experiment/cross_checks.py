@@ -28,16 +28,16 @@ def check_together(
             if other not in point.topology.neighbours(one):
                 message = f"{one} and {other} are not neighbours in the topology."
                 checker.report(nodes[section].nearest((key, index)), (section, key, index), message)
-    for number, misfit in _misfits(point):
+    for number, incompatibility in _incompatibilities(point):
         index = places[number]
-        checker.report(nodes["measure"].nearest((index,)), ("measure", index), misfit)
+        checker.report(nodes["measure"].nearest((index,)), ("measure", index), incompatibility)
 
 
-def _misfits(point: Point) -> Iterator[tuple[int, str]]:
+def _incompatibilities(point: Point) -> Iterator[tuple[int, str]]:
     after_timeline = False
     for index, step in enumerate(point.measure):
-        if misfit := step.misfit(point.topology, point.radio or Radio()):
-            yield index, misfit
+        if incompatibility := step.incompatibility(point.topology, point.radio or Radio()):
+            yield index, incompatibility
         if step.joins and not index:
             yield index, "alongside joins the measurement before, and this is the first."
         elif step.joins and not isinstance(before := point.measure[index - 1], Overlapping):

@@ -18,7 +18,7 @@ from hoplab.experiment.statements import check_statements
 from hoplab.experiment.sweep import Sweep
 from hoplab.experiment.tree import Node
 from hoplab.model import limits
-from hoplab.model.problems import InvalidExperiment, Path, quoted
+from hoplab.model.problems import InvalidExperiment, KeyPath, quoted
 from hoplab.model.section import check_name, fold
 
 KEYS = [
@@ -138,7 +138,7 @@ def _nodes(node: Node | None, checker: Checker) -> dict[str, NodeChoice] | None:
     roles: dict[str, str] = {}
     nodes: dict[str, NodeChoice] = {}
     for index, name in enumerate(names):
-        path: Path = ("nodes", str(name.value) if node.keys else index)
+        path: KeyPath = ("nodes", str(name.value) if node.keys else index)
         if not isinstance(name.value, str):
             checker.expect(name, path, "a role; to choose nodes, write {a: {name: pi-1}, b: {}}")
             continue

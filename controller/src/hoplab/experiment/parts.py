@@ -17,12 +17,12 @@ from hoplab.kinds.routing import Routing
 from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.medium import Medium
-from hoplab.model.problems import Path
+from hoplab.model.problems import KeyPath
 from hoplab.model.programs import Service, Setup
 from hoplab.model.section import Section, fold
 from hoplab.model.topology import Topology
 
-Reader = Callable[[Node, Path], Any]
+Reader = Callable[[Node, KeyPath], Any]
 """Gives None once it has reported a mistake."""
 
 
@@ -65,7 +65,7 @@ def _with_type(node: Node) -> Node:
 
 
 def _list(
-    checker: Checker, read: Reader, example: str, lengths: range, node: Node, path: Path
+    checker: Checker, read: Reader, example: str, lengths: range, node: Node, path: KeyPath
 ) -> list[Any] | None:
     if not isinstance(node.value, list):
         checker.expect(node, path, f"a list, as in {example}")
@@ -78,7 +78,7 @@ def _list(
     return items if all(items) else None
 
 
-def _step(checker: Checker, node: Node, path: Path) -> Measurement | Drawn | None:
+def _step(checker: Checker, node: Node, path: KeyPath) -> Measurement | Drawn | None:
     kind = (name := node.child("type")) and MEASUREMENTS.get(fold(str(name.plain())))
     if not (kind and issubclass(kind, Flow) and (asked := node.child("pairs"))):
         return checker.typed(MEASUREMENTS, node, path)
@@ -92,7 +92,7 @@ def _step(checker: Checker, node: Node, path: Path) -> Measurement | Drawn | Non
     return Drawn(step, pairs) if step and pairs else None
 
 
-def _capture(checker: Checker, node: Node, path: Path) -> Capture | None:
+def _capture(checker: Checker, node: Node, path: KeyPath) -> Capture | None:
     if (word := fold(str(node.value))) in ("true", "false"):
         return Capture(roles=None if word == "true" else [])
     whole = node if isinstance(node.value, dict) else node.with_entries(roles=node)

@@ -13,7 +13,7 @@ from hoplab.experiment.resolve import Resolver
 from hoplab.experiment.sweep import Choice, Sweep, references
 from hoplab.experiment.tree import Node, typed
 from hoplab.model import limits
-from hoplab.model.problems import Path
+from hoplab.model.problems import KeyPath
 from hoplab.model.section import Section, fold
 
 Value = TypeVar("Value")
@@ -32,7 +32,11 @@ class _Part(Generic[Value]):
     """A top-level key, validated once for each way the sweep can fill it."""
 
     def __init__(
-        self, node: Node, path: Path, sweep: Sweep, check: Callable[[Node, Path], Value | None]
+        self,
+        node: Node,
+        path: KeyPath,
+        sweep: Sweep,
+        check: Callable[[Node, KeyPath], Value | None],
     ) -> None:
         self._node, self._path, self._sweep, self._check = node, path, sweep, check
         self.variables = sweep.reachable(node)
@@ -87,7 +91,7 @@ def _as_written(value: object) -> Any:
     return value.model_dump(mode="json", exclude_unset=True) if isinstance(value, Section) else None
 
 
-def _follow(data: Any, path: Path) -> Any:
+def _follow(data: Any, path: KeyPath) -> Any:
     for part in path:
         if isinstance(data, dict):
             data = {fold(key): value for key, value in data.items()}.get(str(part))

@@ -6,7 +6,7 @@ from hoplab.experiment.checker import Checker
 from hoplab.experiment.expect import Expectation, Selector, matches
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.tree import Node
-from hoplab.model.problems import Path, quoted, suggest
+from hoplab.model.problems import KeyPath, quoted, suggest
 
 
 def check_statements(root: Node, experiment: Experiment, checker: Checker) -> None:
@@ -14,7 +14,7 @@ def check_statements(root: Node, experiment: Experiment, checker: Checker) -> No
         checker.report(root.nearest(path), path, message)
 
 
-def _mistakes(experiment: Experiment) -> Iterator[tuple[Path, str]]:
+def _mistakes(experiment: Experiment) -> Iterator[tuple[KeyPath, str]]:
     if experiment.baseline and not experiment.baselines:
         message = "it picks no point of the sweep, or all. Give a variable and one of its values."
         yield ("baseline",), message
@@ -27,7 +27,9 @@ def _mistakes(experiment: Experiment) -> Iterator[tuple[Path, str]]:
         yield from _unpicked(experiment, expectation, ("expect", index))
 
 
-def _unpicked(experiment: Experiment, selector: Selector, path: Path) -> Iterator[tuple[Path, str]]:
+def _unpicked(
+    experiment: Experiment, selector: Selector, path: KeyPath
+) -> Iterator[tuple[KeyPath, str]]:
     points = {n: p for n, p in enumerate(experiment.points) if matches(selector.where, p.params)}
     steps = [step for point in points.values() for step in point.measure]
     compared = points.keys() & experiment.baselines.keys()

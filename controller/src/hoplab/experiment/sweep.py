@@ -11,7 +11,7 @@ from itertools import product
 from hoplab.experiment.checker import Checker
 from hoplab.experiment.tree import Node
 from hoplab.model import limits
-from hoplab.model.problems import Path, quoted, suggest
+from hoplab.model.problems import KeyPath, quoted, suggest
 from hoplab.model.programs import ADDRESS_PREFIX
 from hoplab.model.section import check_name, fold
 
@@ -27,7 +27,7 @@ class Filled:
 
     node: Node | None = None
     """None if a variable in it could not be replaced."""
-    uses: dict[str, Path] = field(default_factory=dict)
+    uses: dict[str, KeyPath] = field(default_factory=dict)
     """Where in the part each variable first went."""
     texts: set[str] = field(default_factory=set)
     """Variables that went to a program, or into a text. No model says what they are."""
@@ -105,10 +105,10 @@ class Sweep:
                 message += " where its values belong, or remove it."
                 self._checker.report(self._node.keys[name], ("sweep", name), message)
 
-    def fill(self, node: Node, path: Path, choice: Choice) -> Filled:
+    def fill(self, node: Node, path: KeyPath, choice: Choice) -> Filled:
         filled = Filled()
 
-        def visit(node: Node, where: Path, within: tuple[str, ...]) -> Node | None:
+        def visit(node: Node, where: KeyPath, within: tuple[str, ...]) -> Node | None:
             filled.size += 1
             if filled.size > limits.VALUES or len(where) + len(within) > limits.NESTING:
                 return None
@@ -129,7 +129,7 @@ class Sweep:
                 return replace(node, value=whole) if len(whole) == len(entries) else None
             return replace(node, value=_WITHIN_TEXT.sub(partial(spell, node, where), node.value))
 
-        def spell(node: Node, where: Path, found: re.Match[str]) -> str:
+        def spell(node: Node, where: KeyPath, found: re.Match[str]) -> str:
             """Other names are left for a shell that the user may start."""
             if (name := self._names.get(fold(found[1]))) not in self.values or not name:
                 return found[0]
@@ -153,7 +153,7 @@ class Sweep:
         folded = fold(reference)
         return f"${folded}".startswith(ADDRESS_PREFIX) and folded not in self._names
 
-    def _resolve(self, text: str, node: Node, path: Path, within: tuple[str, ...]) -> str | None:
+    def _resolve(self, text: str, node: Node, path: KeyPath, within: tuple[str, ...]) -> str | None:
         name = self._names.get(fold(text))
         if name is None:
             hint = suggest(text, (quoted(n)[1:-1] for n in self._names.values()), "The sweep has")

@@ -14,7 +14,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from hoplab.model import limits
-from hoplab.model.problems import InvalidExperiment, Path, Problem, dotted, quoted
+from hoplab.model.problems import InvalidExperiment, KeyPath, Problem, dotted, quoted
 
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "seq", "map")}
 
@@ -50,7 +50,7 @@ class Node:
             return self.value[str(key.value)]
         return None
 
-    def nearest(self, path: Path) -> "Node":
+    def nearest(self, path: KeyPath) -> "Node":
         """The node at `path`, or the last one on the way there."""
         child = self.child(path[0]) if path else None
         return child.nearest(path[1:]) if child else self
@@ -75,7 +75,7 @@ class Node:
             return {key: item.plain() for key, item in self.value.items()}
         return None if self.is_empty else self.value
 
-    def problem(self, path: Path, message: str) -> Problem:
+    def problem(self, path: KeyPath, message: str) -> Problem:
         return Problem(self.line, self.column, dotted(path), message)
 
 
@@ -123,10 +123,10 @@ class _Builder:
             self._refuse(Node("", 1, 1), (), "the file is empty.")
         return documents[0], self._problems
 
-    def _refuse(self, node: Node, path: Path, message: str) -> NoReturn:
+    def _refuse(self, node: Node, path: KeyPath, message: str) -> NoReturn:
         raise InvalidExperiment([*self._problems, node.problem(path, message)])
 
-    def _node(self, event: Any, path: Path) -> Node:
+    def _node(self, event: Any, path: KeyPath) -> Node:
         node = Node("", event.start_mark.line + 1, event.start_mark.column + 1)
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
@@ -157,7 +157,7 @@ class _Builder:
         while not isinstance(event := next(self._events), events.CollectionEndEvent):
             yield event
 
-    def _entries(self, mapping: Node, path: Path) -> dict[str, Node]:
+    def _entries(self, mapping: Node, path: KeyPath) -> dict[str, Node]:
         entries: dict[str, Node] = {}
         seen: dict[str, Node] = {}
         merged: list[Node] = []
@@ -183,7 +183,7 @@ class _Builder:
                     seen[name.casefold()] = key
         return entries
 
-    def _count(self, place: Node, path: Path, content: Node) -> None:
+    def _count(self, place: Node, path: KeyPath, content: Node) -> None:
         self._values += content.size
         if self._values > limits.VALUES:
             message = f"more than the limit of {limits.VALUES:,} values, counting aliases in full."

@@ -8,7 +8,7 @@ from typing import Any
 
 from hoplab.errors import HoplabError
 from hoplab.lab import programs
-from hoplab.lab.medium import BridgePort, Medium
+from hoplab.lab.bridge import Bridge, BridgePort
 from hoplab.model.results.packet_path import AirTally
 from hoplab.server.runner.air import Switch
 
@@ -17,7 +17,7 @@ _ANSWER_SECONDS = 20
 
 @contextlib.asynccontextmanager
 async def emulated_air(
-    medium: Medium, stations: list[BridgePort], settings: Mapping[str, Any]
+    medium: Bridge, stations: list[BridgePort], settings: Mapping[str, Any]
 ) -> AsyncIterator[Switch]:
     async with medium.unbridged(stations):
         # Only root may raise its priority; for others, nice says so and goes on.

@@ -61,7 +61,7 @@ class LocalLab:
 def check_fit(experiment: "Experiment") -> None:
     """Says early what this machine lacks for it."""
     if any(point.protocol.settings for point in experiment.points):
-        from hoplab.lab.medium import check_tun
+        from hoplab.lab.bridge import check_tun
 
         check_tun()
     if any(point.daemon and not point.daemon.program for point in experiment.points):

@@ -10,7 +10,7 @@ from functools import partial
 from hoplab import __version__
 from hoplab.client import Client
 from hoplab.errors import HoplabError
-from hoplab.lab import grafana, medium, postgres, programs
+from hoplab.lab import bridge, grafana, postgres, programs
 from hoplab.model.results.run import NodeStatus
 from hoplab.model.wire.messages import Check
 from hoplab.util.files import home
@@ -36,14 +36,14 @@ def _agent() -> str:
 
 def _namespaces() -> str:
     async def attempt() -> None:
-        await (await medium.Medium.create()).close()
+        await (await bridge.Bridge.create()).close()
 
     asyncio.run(attempt())
     return "this user can make virtual nodes"
 
 
 def _tun() -> str:
-    medium.check_tun()
+    bridge.check_tun()
     return "virtual nodes can sign packets"
 
 

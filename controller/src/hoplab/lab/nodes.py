@@ -9,8 +9,8 @@ from typing import Any
 from hoplab.errors import HoplabError
 from hoplab.lab import programs
 from hoplab.lab.air import emulated_air
+from hoplab.lab.bridge import INTERFACE, Bridge, BridgePort, Namespace
 from hoplab.lab.folder import Folder
-from hoplab.lab.medium import INTERFACE, BridgePort, Medium, Namespace
 from hoplab.server.agents.fleet import Fleet
 from hoplab.server.runner.air import Switch
 
@@ -28,7 +28,7 @@ class _Node:
 class VirtualNodes:
     def __init__(self, folder: Folder, fleet: Fleet) -> None:
         self._folder, self._fleet = folder, fleet
-        self._medium: Medium | None = None
+        self._medium: Bridge | None = None
         self._nodes: list[_Node] = []
 
     async def resize(self, count: int) -> None:
@@ -47,7 +47,7 @@ class VirtualNodes:
             for program in ("nft", "iperf3"):
                 programs.find(program)
             programs.find_agent()
-            self._medium = await Medium.create()
+            self._medium = await Bridge.create()
         for number, station in zip(numbers, await self._medium.join(numbers), strict=True):
             agent = await self._start_agent(name := f"v{number}", station.namespace)
             self._nodes.append(_Node(name, station, agent))

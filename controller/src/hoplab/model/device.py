@@ -18,8 +18,8 @@ from hoplab.model.units import (
     written,
 )
 
-Cost = Annotated[Nanoseconds, DURATION.within("0s", "1min")]
-Draw = Annotated[Microwatts, POWER.within("0W", "10000W")]
+OperationTime = Annotated[Nanoseconds, DURATION.within("0s", "1min")]
+PowerDraw = Annotated[Microwatts, POWER.within("0W", "10000W")]
 _CALIBRATABLE = ("per_frame", "per_byte", "per_packet", "signatures", "operations")
 _OPERATIONS = (
     "keygen",
@@ -36,21 +36,21 @@ Operation = Annotated[str, one_of(*_OPERATIONS, what="operation")]
 
 
 class Operations(Section):
-    sign: Cost
-    verify: Cost
+    sign: OperationTime
+    verify: OperationTime
 
 
 class Power(Section):
-    cpu: Draw
+    cpu: PowerDraw
     """Above idle, for each core that computes."""
-    receiving: Draw
-    sending: Annotated[dict[Draw, Draw], Field(min_length=1)]
+    receiving: PowerDraw
+    sending: Annotated[dict[PowerDraw, PowerDraw], Field(min_length=1)]
     """By transmit power. The first is the default."""
     rate: Annotated[BitsPerSecond, RATE.within("1kbit/s", "100Gbit/s")]
     """Of the radio, for which those two hold. Key establishment prices its bits by it."""
     overhead: Annotated[ByteCount, SIZE.within("0", "10kB")] = 0
     """Bytes that the radio adds to each message of a key establishment."""
-    idle: Draw | None = None
+    idle: PowerDraw | None = None
     """Of the radio, while it listens."""
 
 
@@ -59,11 +59,11 @@ class Device(Section):
     description: Text = ""
     source: Annotated[Text, Field(min_length=1)]
     """Where the figures come from."""
-    per_frame: Cost = written("0s")
+    per_frame: OperationTime = written("0s")
     per_byte: Annotated[Nanoseconds, DURATION.within("0s", "1ms")] = written("0s")
-    per_packet: Cost = written("0s")
+    per_packet: OperationTime = written("0s")
     signatures: dict[Signature, Operations] = {}
-    operations: dict[AnyScheme, dict[Operation, Cost]] = {}
+    operations: dict[AnyScheme, dict[Operation, OperationTime]] = {}
     """Of key agreement and AES, by scheme. AES's are for one block."""
     power: Power | None = None
     calibrated: list[Annotated[str, one_of(*_CALIBRATABLE, what="key")]] = []
@@ -80,7 +80,7 @@ class Emulate(Section):
 
     device: Annotated[Text, Field(min_length=1)]
     """A profile's name, or the path of a YAML file from this file's folder."""
-    tx_power: Draw | None = None
+    tx_power: PowerDraw | None = None
     """One of the profile's transmit powers."""
 
     @model_validator(mode="wrap")

@@ -42,16 +42,16 @@ PRESETS = {
 # Wang, Ramamurthy and Zou's two channels.
 _BURSTS = {"low": {"good": "17.3ms", "bad": "1.5ms"}, "high": {"good": "2.7ms", "bad": "3.7ms"}}
 
-Stay = Annotated[Nanoseconds, DURATION.within("100us", "1h")]
+StateDuration = Annotated[Nanoseconds, DURATION.within("100us", "1h")]
 Delay = Annotated[Nanoseconds, DURATION.within("0s", "10s")]
 
 
 class Burst(Section):
     """A channel with two states. Frames that start in the bad one are lost."""
 
-    good: Stay
+    good: StateDuration
     """Its mean duration."""
-    bad: Stay
+    bad: StateDuration
     """Its mean duration."""
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from hoplab.errors import BadInput, printable
 
-Path = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 OF_THE_COMMAND = 0
 """The line of what `--set` gave."""
 
@@ -34,7 +34,7 @@ class InvalidExperiment(BadInput):
         super().__init__("\n".join(problem.describe(filename) for problem in self.problems))
 
 
-def dotted(path: Path) -> str:
+def dotted(path: KeyPath) -> str:
     parts = (f"[{part}]" if isinstance(part, int) else f".{quoted(part)[1:-1]}" for part in path)
     return "".join(parts).removeprefix(".")
 

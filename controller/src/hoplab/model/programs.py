@@ -12,7 +12,7 @@ from hoplab.model import limits
 from hoplab.model.problems import quoted
 from hoplab.model.section import ANY_SCALAR, Section, SomeRoles, declared
 from hoplab.model.units import DURATION, Nanoseconds, written
-from hoplab.model.wire import programs as wire
+from hoplab.model.wire.programs import ProgramCall
 
 ADDRESS_PREFIX = "$address."
 _ADDRESS = re.compile(r"\$\{address\.([^{}]*)\}", re.IGNORECASE)
@@ -79,13 +79,13 @@ class Program(Section):
     def named_roles(self) -> list[str]:
         return [role for text in (*self.run, *self.env.values()) for role in _ADDRESS.findall(text)]
 
-    def for_node(self, addresses: Mapping[str, object], **more: str) -> wire.Program:
+    def for_node(self, addresses: Mapping[str, object], **more: str) -> ProgramCall:
         def filled(text: str) -> str:
             return _ADDRESS.sub(lambda found: str(addresses[found[1]]), text)
 
         environment = {name: filled(value) for name, value in self.env.items()} | more
         arguments = list(map(filled, self.run))
-        return wire.Program(name=self.title, arguments=arguments, environment=environment)
+        return ProgramCall(name=self.title, arguments=arguments, environment=environment)
 
 
 class Setup(Program):

@@ -7,7 +7,7 @@ from hoplab.model.results.summary import Comparison, Estimate
 
 
 @dataclass(frozen=True)
-class Sheet:
+class TextTable:
     name: str
     """For its file."""
     title: str

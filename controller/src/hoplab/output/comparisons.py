@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from hoplab.engine.analysis.units import readable
 from hoplab.model.results.summary import Comparison, Estimate
-from hoplab.model.tables import Sheet, interval, number, scaled, signed
+from hoplab.model.tables import TextTable, interval, number, scaled, signed
 from hoplab.studies import replay
 
 
-def beside_paper(name: str, rows: Sequence[Comparison]) -> Sheet:
+def beside_paper(name: str, rows: Sequence[Comparison]) -> TextTable:
     published = replay.study(name)
     # A form leaves measurements out. Their figures are counted, and not listed.
     absent = [row for row in rows if row.value is None and not row.measured]
@@ -37,7 +37,7 @@ def beside_paper(name: str, rows: Sequence[Comparison]) -> Sheet:
         within = " or ".join(f"{share:.0%}" for share in shares)
         verdict += f" {within}, below the bound, or in the same order."
     calibrated = ["Calibrated figures were used to set the emulation, and prove nothing."]
-    return Sheet(
+    return TextTable(
         "beside-paper",
         f"Beside {published.paper}",
         ["figure", "", "paper", "replay", "95% interval", "off by", ""],
@@ -53,7 +53,7 @@ def beside_paper(name: str, rows: Sequence[Comparison]) -> Sheet:
     )
 
 
-def beside_run(rows: Sequence[Comparison], names: tuple[str, str]) -> Sheet:
+def beside_run(rows: Sequence[Comparison], names: tuple[str, str]) -> TextTable:
     def cells(row: Comparison) -> list[str]:
         (unit, scale), change = readable(row.unit), row.change or Estimate(n=0, mean=None)
         means = (scaled(value, scale) for value in (row.reference, row.value))
@@ -71,7 +71,7 @@ def beside_run(rows: Sequence[Comparison], names: tuple[str, str]) -> Sheet:
     if tested := [row.verdict for row in rows if row.verdict]:
         verdict = f"{tested.count('moved')} of {len(tested)} figures moved beyond their intervals."
         chance = ["By chance alone, about one in twenty does."]
-    return Sheet(
+    return TextTable(
         "beside-run",
         f"From {names[0]} to {names[1]}",
         ["figure", "", *names, "change", "95% interval", ""],

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hoplab.model.results.trial import MeasurementResult
-from hoplab.model.tables import Sheet, number, scaled
+from hoplab.model.tables import TextTable, number, scaled
 
 
 def operation_name(row: Mapping[str, Any]) -> str:
     return f"hash {row['size']:,} B" if row["operation"] == "hash" else str(row["operation"])
 
 
-def detail_sheets(result: MeasurementResult, name: str, title: str) -> Iterator[Sheet]:
+def detail_tables(result: MeasurementResult, name: str, title: str) -> Iterator[TextTable]:
     found = result.model_extra or {}
     if operations := found.get("operations"):
         rows = [
@@ -38,11 +38,11 @@ def detail_sheets(result: MeasurementResult, name: str, title: str) -> Iterator[
         ]
         scenario = "{load}, on {power}, radios {radios}".format_map(found["scenario"])
         note = "Drift is from the first third's median to the last's. Energy needs a meter."
-        yield Sheet(f"{name}-operations", f"{title}: {scenario}", titles, 2, rows, notes=[note])
+        yield TextTable(f"{name}-operations", f"{title}: {scenario}", titles, 2, rows, notes=[note])
     if ratios := found.get("ratios"):
         rows = [[r["scheme"], r["against"], number(r["inner"]), number(r["outer"])] for r in ratios]
         note = "Inner: verifying to signing. Outer: signing, to signing with the shortest key."
-        yield Sheet(
+        yield TextTable(
             f"{name}-ratios",
             f"{title}: ratios",
             ["scheme", "shortest", "inner", "outer"],
@@ -60,7 +60,7 @@ def detail_sheets(result: MeasurementResult, name: str, title: str) -> Iterator[
         )
         refusals = " ".join(f"{role} refused: {why}." for role, why in found["refused"].items())
         titles = ["node", "computing mJ", "radio mJ"]
-        yield Sheet(
+        yield TextTable(
             f"{name}-energy",
             f"{title}: modelled energy",
             titles,
@@ -73,7 +73,7 @@ def detail_sheets(result: MeasurementResult, name: str, title: str) -> Iterator[
         rows = [[role, str(step)] for role, step in found["holds"].items()]
         party = found["break_off"]["party"]
         gain = f"By breaking off, {party} gained {found['advantage']} of at most 1 step."
-        yield Sheet(
+        yield TextTable(
             f"{name}-break-off",
             f"{title}: broken off",
             ["party", "holds a contract until step"],

@@ -11,7 +11,7 @@ from hoplab.engine.plan.paths import paths_of
 from hoplab.experiment.experiment import Point
 from hoplab.experiment.profiles import built_in
 from hoplab.kinds.measurements.base import Measurement
-from hoplab.kinds.measurements.path import Path
+from hoplab.kinds.measurements.path import PathModel
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally
 from hoplab.model.results.trial import MeasurementResult
@@ -66,7 +66,7 @@ def _one(
     point: Point,
     measurement: Measurement,
     step: int,
-    path: Path,
+    path: PathModel,
     reports: Reports,
     devices: Mapping[str, Device],
 ) -> Measured:
@@ -74,9 +74,9 @@ def _one(
         found = metered(report, [step]) if step in report.steps else ""
         return None if isinstance(found, str) else above_idle(found)
 
-    evidence = {
+    step_data = {
         role: replace(
-            report.evidence(step),
+            report.step_data(step),
             topology=point.topology,
             device=_with_power(devices.get(role)),
             joules=joules(report),
@@ -85,11 +85,11 @@ def _one(
         )
         for role, report in reports.items()
     }
-    summary, parts = measurement.summarise(evidence), None
+    summary, parts = measurement.summarise(step_data), None
     if measurement.traced:
         [ends] = measurement.paths
         out, back = (point.topology.route(*way) or [] for way in (ends, ends[::-1]))
-        parts = breakdown(out, back, evidence)
+        parts = breakdown(out, back, step_data)
     result = MeasurementResult.model_validate(
         measurement.model_dump(mode="json")
         | summary.figures
@@ -130,7 +130,7 @@ def _of_the_air(
     tally: AirTally,
     members: Sequence[Measurement],
     results: Sequence[MeasurementResult],
-    path: Path,
+    path: PathModel,
 ) -> Iterator[str]:
     if tally.held_back and tally.delivered:
         each = tally.held_back / tally.delivered

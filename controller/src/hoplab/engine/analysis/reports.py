@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from hoplab.experiment.plan import Plan
-from hoplab.kinds.measurements.base import Evidence
+from hoplab.kinds.measurements.base import StepData
 from hoplab.model.wire.counters import Claim, Counters
 from hoplab.model.wire.results import Batch, Sample, StepReport, TrialEnd
-from hoplab.model.wire.sensed import Surroundings
+from hoplab.model.wire.sensed import NodeEnvironment
 
 _SAMPLES_IN_MEMORY = 110_000
 
@@ -56,17 +56,17 @@ class NodeReport:
             self.end = batch.head.end or self.end
 
     @property
-    def surroundings(self) -> Surroundings | None:
+    def surroundings(self) -> NodeEnvironment | None:
         return self.end.surroundings if self.end else None
 
     def facts(self, step: int) -> dict[str, Any]:
         return self.steps[step].facts if step in self.steps else {}
 
-    def evidence(self, step: int) -> Evidence:
+    def step_data(self, step: int) -> StepData:
         holding = (batch for batch in self._batches if step in batch.sampled_steps)
         samples = [each for batch in holding for each in batch.samples() if each.step == step]
         address, task = str(self.plan.network.address), self.plan.steps[step].task
-        return Evidence(self.facts(step), samples, address, task=task, on_path=bool(self.plan.path))
+        return StepData(self.facts(step), samples, address, task=task, on_path=bool(self.plan.path))
 
     def counters(self, steps: range) -> dict[int, Counters]:
         counted = enumerate(self.end.packets if self.end else [])

@@ -80,7 +80,7 @@ class RunFigures:
             self.add(index, outcome)
 
     @classmethod
-    def of(cls, run: RunResult) -> "Figures":
+    def of(cls, run: RunResult) -> "RunFigures":
         return cls(
             Experiment.stored(run.experiment), {t.index: t for t in run.trials}, run.analysis
         )

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from statistics import fmean
 
-from hoplab.kinds.measurements.base import Evidence
-from hoplab.model.results.packet_path import Breakdown, Crossing, PacketTiming, Stay, Times
+from hoplab.kinds.measurements.base import StepData
+from hoplab.model.results.packet_path import Breakdown, LinkDelay, NodeDelay, PacketTiming, Times
 from hoplab.model.statistics import summed
 from hoplab.model.wire.counters import Counters, Histogram, Timing
 from hoplab.model.wire.results import Sample
@@ -61,26 +61,26 @@ def by_packet_type(steps: Iterable[Counters]) -> dict[str, PacketTiming]:
 
 
 def breakdown(
-    out: list[str], back: list[str], evidence: Mapping[str, Evidence]
+    out: list[str], back: list[str], step_data: Mapping[str, StepData]
 ) -> Breakdown | None:
     """`out` and `back` are the routes. Every difference is taken on one node's clock."""
     stops = [(role, False) for role in out] + [(role, True) for role in back]
     passages: dict[tuple[str, bool], dict[int, Sample]] = {stop: {} for stop in stops}
     for (role, is_reply), seen in passages.items():
-        for sample in evidence[role].of("residence_ms"):
+        for sample in step_data[role].of("residence_ms"):
             if sample.detail["is_reply"] == is_reply:
                 seen.setdefault(sample.sequence, sample)
-    replies = {s.sequence: s for s in evidence[out[0]].of("rtt_ms") if s.value is not None}
+    replies = {s.sequence: s for s in step_data[out[0]].of("rtt_ms") if s.value is not None}
     if not (probes := set(replies).intersection(*passages.values())):
         return None
 
     def mean(samples: Mapping[int, Sample], detail: str | None = None) -> float:
         return fmean(samples[n].detail[detail] if detail else samples[n].value or 0 for n in probes)
 
-    def stay(role: str, is_reply: bool) -> Stay:
+    def stay(role: str, is_reply: bool) -> NodeDelay:
         seen = passages[role, is_reply]
         total, verifying, signing = (mean(seen, d) for d in (None, "verifying_ms", "signing_ms"))
-        return Stay(
+        return NodeDelay(
             role=role,
             direction="back" if is_reply else "out",
             total_ms=total,
@@ -97,9 +97,9 @@ def breakdown(
         between = fmean(reply[n].time_s - probe[n].time_s for n in probes) * 1000
         return between - stays[role, False].total_ms
 
-    def crossing(way: list[str], beyond: Iterable[str]) -> Crossing:
+    def crossing(way: list[str], beyond: Iterable[str]) -> LinkDelay:
         inside = sum(each.total_ms for each in stays.values() if each.role in beyond)
-        return Crossing(between=way, round_trip_ms=away(way[0]) - away(way[-1]) - inside)
+        return LinkDelay(between=way, round_trip_ms=away(way[0]) - away(way[-1]) - inside)
 
     if back == out[::-1]:
         links = [crossing([near, far], [far]) for near, far in pairwise(out)]

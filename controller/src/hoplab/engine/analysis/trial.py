@@ -17,7 +17,7 @@ from hoplab.engine.plan.context import as_forwarded
 from hoplab.engine.plan.layout import StepLayout
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.experiment.plan import Plan
-from hoplab.kinds.protocols.settlement.books import Books
+from hoplab.kinds.protocols.settlement.base import SettlementInput
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally
 from hoplab.model.results.trial import Outcome, OutputFile, Status
@@ -113,7 +113,11 @@ def judge(
     counted = bool(measurements) and all(counters.values())
     secrets = {role: data.plan.secret for role, data in node_data.items()}
     claims = {role: report.claims for role, report in reports.items()}
-    if ledger := point.protocol.settle(Books(secrets, claims, counters)) if counted else None:
+    if (
+        ledger := point.protocol.settle(SettlementInput(secrets, claims, counters))
+        if counted
+        else None
+    ):
         warnings += [f"the ledger does not balance: {why}" for why in ledger.mismatches]
         warnings += ledger.refused_claims
 

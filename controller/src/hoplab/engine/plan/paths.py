@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from hoplab.experiment.experiment import Point
 from hoplab.kinds.measurements.base import Measurement
-from hoplab.kinds.measurements.path import SEGMENT, Hop, Load, Path
+from hoplab.kinds.measurements.path import SEGMENT, Hop, Load, PathModel
 from hoplab.kinds.protocols.base import PathProtocol
 from hoplab.model.device import Device
 from hoplab.model.medium import Medium
@@ -21,7 +21,7 @@ _SIGNATURES_PER_PACKET = 3
 _BUSY = 0.8
 
 
-def paths_of(point: Point, devices: Mapping[str, Device], *, emulated: bool) -> list[Path]:
+def paths_of(point: Point, devices: Mapping[str, Device], *, emulated: bool) -> list[PathModel]:
     """In the order of `point.measure`. On real nodes, a medium still says how long to wait."""
     paths = [_alone(point, step, devices, emulated) for step in point.measure]
     for group in point.groups:
@@ -39,12 +39,12 @@ def paths_of(point: Point, devices: Mapping[str, Device], *, emulated: bool) -> 
     return paths
 
 
-def air_round_trip(paths: Sequence[Path]) -> float:
+def air_round_trip(paths: Sequence[PathModel]) -> float:
     """The longest, of a full packet and a short reply. Devices' own time is left out."""
     return max(replace(path, per_frame=0, per_byte=0).round_trip(SEGMENT) for path in paths)
 
 
-def _fetching(point: Point, path: Path) -> float:
+def _fetching(point: Point, path: PathModel) -> float:
     """Where relays sign, each node holds the first packet until it has asked for certificates."""
     return 2 * len(path.hops) * path.round_trip(0, SEGMENT) if point.protocol.relays_sign else 0
 
@@ -63,7 +63,9 @@ def _hop(medium: Medium, ends: Sequence[str]) -> Hop:
     )
 
 
-def _alone(point: Point, step: Measurement, devices: Mapping[str, Device], emulated: bool) -> Path:
+def _alone(
+    point: Point, step: Measurement, devices: Mapping[str, Device], emulated: bool
+) -> PathModel:
     medium, protocol = point.medium or Medium(), point.protocol
     signature = protocol.scheme and protocol.scheme.signature
     added = _PATH_HEADERS if protocol.settings else 0
@@ -72,12 +74,12 @@ def _alone(point: Point, step: Measurement, devices: Mapping[str, Device], emula
         added += _SIGNATURES_PER_PACKET * longest
     in_agents = protocol.queue if devices and isinstance(protocol, PathProtocol) else 0
 
-    def along(route: Sequence[str]) -> Path:
+    def along(route: Sequence[str]) -> PathModel:
         hops = tuple(_hop(medium, ends) for ends in pairwise(route))
         slowed = [devices[role] for role in route if role in devices]
         signing = sum(sum(device.times(signature or "").values()) for device in slowed)
         handling = sum(2 * device.per_frame + device.per_packet for device in slowed)
-        return Path(
+        return PathModel(
             hops=hops,
             delay=sum(hop.delay for hop in hops),
             added_bytes=added,
@@ -96,7 +98,7 @@ def _alone(point: Point, step: Measurement, devices: Mapping[str, Device], emula
     return replace(slowest, delay=first.delay)
 
 
-def _backlog(loads: Sequence[tuple[Path, Load]]) -> float:
+def _backlog(loads: Sequence[tuple[PathModel, Load]]) -> float:
     """All share one channel. What it has not carried when they stop fits in the queues."""
     work = in_queues = one_each = 0.0
     for path, load in loads:

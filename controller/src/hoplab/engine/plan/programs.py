@@ -7,7 +7,7 @@ from ipaddress import IPv4Address
 from hoplab.engine.plan.context import RunContext
 from hoplab.experiment.experiment import Trial
 from hoplab.model.programs import Program, Service, Setup
-from hoplab.model.wire.programs import Chore, Programs
+from hoplab.model.wire.programs import Programs, ProgramSpec
 from hoplab.util.seeded_random import draw
 
 
@@ -22,9 +22,9 @@ def programs_of(context: RunContext, trial: Trial, role: str) -> Programs | None
         return None
     addresses, on_link = context.traffic_addresses(point), context.link_addresses
 
-    def chore(asked: Setup) -> Chore:
+    def spec(asked: Setup) -> ProgramSpec:
         port = asked.port if isinstance(asked, Service) else None
-        return Chore(
+        return ProgramSpec(
             program=asked.for_node(addresses), timeout_ms=asked.deadline // 10**6, port=port
         )
 
@@ -42,8 +42,8 @@ def programs_of(context: RunContext, trial: Trial, role: str) -> Programs | None
             "HOPLAB_SEED": str(draw(f"{context.seed}:{trial.index}:programs", 4)),
             **_addressing(role, addresses),
         },
-        setup=[chore(each) for each in point.setup if each.runs_on(role)],
-        services=[chore(each) for each in point.services if each.runs_on(role)],
+        setup=[spec(each) for each in point.setup if each.runs_on(role)],
+        services=[spec(each) for each in point.services if each.runs_on(role)],
         protocol=protocol.for_node(addresses) if isinstance(protocol, Program) else None,
         members=list(context.nodes) if isinstance(protocol, Program) else [],
         routing=routing,

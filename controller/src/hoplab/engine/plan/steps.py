@@ -11,8 +11,8 @@ from hoplab.engine.plan.paths import air_round_trip, paths_of
 from hoplab.engine.plan.radios import adapters
 from hoplab.experiment.experiment import Point, Trial
 from hoplab.experiment.plan import Step
-from hoplab.kinds.measurements.base import Site
-from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
+from hoplab.kinds.measurements.base import TaskContext
+from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, milliseconds
 from hoplab.model.units import SECOND
 from hoplab.model.wire.base import Scheme, Signed, Task
 from hoplab.model.wire.plan import ProveLinks, ProvePaths, Target
@@ -41,11 +41,11 @@ _REASSEMBLY_SECONDS, _USUAL_REASSEMBLY_SECONDS = 2, 30
 _NEVER_FRAGMENTED = 512
 
 
-def paths_in(context: RunContext, point: Point) -> list[Path]:
+def paths_in(context: RunContext, point: Point) -> list[PathModel]:
     return paths_of(point, context.devices, emulated=context.virtual)
 
 
-def _patience_ms(context: RunContext, point: Point, paths: Sequence[Path]) -> tuple[int, int]:
+def _patience_ms(context: RunContext, point: Point, paths: Sequence[PathModel]) -> tuple[int, int]:
     """For links, and for paths."""
     links = _PROOF_PATIENCE_MS if context.virtual else _REAL_PROOF_PATIENCE_MS
     links = max(links, _PATIENCE_PER_LINK_MS * len(point.topology.pairs))
@@ -77,7 +77,9 @@ def longest_seconds(context: RunContext, point: Point) -> int:
     return min(math.ceil(seconds), 2**31)
 
 
-def reassembly_seconds(point: Point, paths: Sequence[Path], roles: Sequence[str]) -> int | None:
+def reassembly_seconds(
+    point: Point, paths: Sequence[PathModel], roles: Sequence[str]
+) -> int | None:
     """None unless the trial may fragment datagrams."""
     if any(point.programs_on(role) for role in roles):
         return _USUAL_REASSEMBLY_SECONDS + math.ceil(air_round_trip(paths))
@@ -131,7 +133,7 @@ def steps(
     for step, measurement, path in zip(
         step_layout.measurements, point.measure, modelled, strict=True
     ):
-        site = Site(
+        task_context = TaskContext(
             addresses=addresses,
             port=step_layout.port(trial.index, step),
             link_addresses=on_link,
@@ -150,10 +152,10 @@ def steps(
         if not measurement.joins:
             needs = step if measurement.needs_topology else 0
         add(
-            measurement.tasks(site),
+            measurement.tasks(task_context),
             needs,
             milliseconds(measurement.delay_seconds + measurement.longest_seconds(path)),
-            flow=measurement.traffic(site.port),
+            flow=measurement.traffic(task_context.port),
             alongside=measurement.joins,
             delay_ms=round(measurement.delay_seconds * 1000),
         )

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from hoplab.kinds.measurements.path import Load, Path
+from hoplab.kinds.measurements.path import Load, PathModel
 from hoplab.kinds.radios import Radio
 from hoplab.model.device import Device
 from hoplab.model.section import Name, Role, Section, fold, rarely
@@ -39,7 +39,7 @@ class Phase:
 
 
 @dataclass(frozen=True)
-class Site:
+class TaskContext:
     """Where a measurement takes place."""
 
     addresses: Mapping[str, IPv4Address]
@@ -55,7 +55,7 @@ class Site:
     """Each with the roles' networks."""
     proof_port: int
     """For the probes after a change."""
-    path: Path = field(default_factory=Path)
+    path: PathModel = field(default_factory=PathModel)
     abilities: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By role."""
     on_path: bool = False
@@ -65,7 +65,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class StepData:
     """What one role reported about one step."""
 
     facts: Mapping[str, Any] = field(default_factory=dict)
@@ -78,7 +78,7 @@ class Evidence:
     """Above idle, if it has a meter."""
     bit_rate: int | None = None
     """Of the experiment's medium."""
-    path: Path = field(default_factory=Path)
+    path: PathModel = field(default_factory=PathModel)
     task: Task | None = None
     """What it was told to do."""
     on_path: bool = False
@@ -192,7 +192,7 @@ class Measurement(Section):
         """A scheme, and the operations of it that the role's device must have times for."""
         return "", ()
 
-    def misfit(self, topology: Topology, radio: Radio) -> str | None:
+    def incompatibility(self, topology: Topology, radio: Radio) -> str | None:
         """Why it cannot be taken there."""
         return None
 
@@ -235,20 +235,20 @@ class Measurement(Section):
     def timeout_seconds(self) -> float:
         return self.expected_seconds + 20
 
-    def longest_seconds(self, path: Path) -> float:
+    def longest_seconds(self, path: PathModel) -> float:
         """Its deadline on that path."""
         return self.timeout_seconds
 
-    def offered(self, path: Path) -> Load | None:
+    def offered(self, path: PathModel) -> Load | None:
         """None if it never has more than a few packets under way, or runs alone."""
         return None
 
     @abstractmethod
-    def tasks(self, site: Site) -> dict[str, Task]:
+    def tasks(self, context: TaskContext) -> dict[str, Task]:
         """By role. Roles that only relay are left out."""
 
     @abstractmethod
-    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
         """`evidence` has every role, also after a failure."""
 
 
@@ -292,14 +292,14 @@ class Between(Measurement):
 class Flow(Overlapping, Between):
     """Over IP, from a client to a server."""
 
-    def tasks(self, site: Site) -> dict[str, Task]:
-        server = site.addresses[self.to]
+    def tasks(self, context: TaskContext) -> dict[str, Task]:
+        server = context.addresses[self.to]
         return {
-            self.source: self.fitted(self.task_for("client", server, site.port), site.path),
-            self.to: self.fitted(self.task_for("server", server, site.port), site.path),
+            self.source: self.fitted(self.task_for("client", server, context.port), context.path),
+            self.to: self.fitted(self.task_for("server", server, context.port), context.path),
         }
 
-    def fitted(self, task: Task, path: Path) -> Task:
+    def fitted(self, task: Task, path: PathModel) -> Task:
         """The task, with the waits that the path needs."""
         return task
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.kinds.measurements.base import Between, Column, Evidence, Site, Summary
-from hoplab.kinds.measurements.path import LONGEST_SECONDS, Path
+from hoplab.kinds.measurements.base import Between, Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.path import LONGEST_SECONDS, PathModel
 from hoplab.kinds.radios import Radio
 from hoplab.model.section import one_of
 from hoplab.model.statistics import SPREAD, distribution
@@ -63,7 +63,7 @@ class BluetoothRtt(Between):
         Column("Bluetooth RTT", "p99 ms", ("rtt_ms", "p99")),
     )
 
-    def misfit(self, topology: Topology, radio: Radio) -> str | None:
+    def incompatibility(self, topology: Topology, radio: Radio) -> str | None:
         if self.to in topology.neighbours(self.source) and radio.is_bluetooth(self.source, self.to):
             return None
         fix = "Make them neighbours, and set `radio: bluetooth` or list them in radio.bluetooth."
@@ -77,17 +77,17 @@ class BluetoothRtt(Between):
     def timeout_seconds(self) -> float:
         return super().timeout_seconds + self.count * _SLOWEST_ROUND_TRIP_SECONDS
 
-    def longest_seconds(self, path: Path) -> float:
+    def longest_seconds(self, path: PathModel) -> float:
         each = path.round_trip(self.size, self.size) * path.tries(path.delivery(self.size) ** 2, 4)
         return self.timeout_seconds + min((self.count + 2) * each, LONGEST_SECONDS)
 
-    def tasks(self, site: Site) -> dict[str, Task]:
+    def tasks(self, context: TaskContext) -> dict[str, Task]:
         carrier: OverBluetooth | OverTcp
-        if client := site.adapters.get((self.source, self.to)):
-            server = site.adapters[self.to, self.source]
+        if client := context.adapters.get((self.source, self.to)):
+            server = context.adapters[self.to, self.source]
             carrier = OverBluetooth(socket=self.socket, client=client, server=server)
         else:
-            carrier = OverTcp(server=site.link_addresses[self.to], port=site.port)
+            carrier = OverTcp(server=context.link_addresses[self.to], port=context.port)
         sides: dict[str, Side] = {self.source: "client", self.to: "server"}
         return {
             role: MessagesTask(
@@ -96,9 +96,9 @@ class BluetoothRtt(Between):
             for role, side in sides.items()
         }
 
-    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        times = evidence[self.source].values("rtt_ms")
-        carrier = evidence[self.source].facts.get("carrier", {}).get("socket")
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+        times = step_data[self.source].values("rtt_ms")
+        carrier = step_data[self.source].facts.get("carrier", {}).get("socket")
         figures = {"received": len(times), "rtt_ms": distribution(times), "carried_by": carrier}
         warnings = ["virtual nodes have no Bluetooth, so TCP stood in"] * (carrier == "tcp")
         error = None if times else "no message came back"

@@ -4,26 +4,26 @@ from typing import Annotated, Any, Literal
 
 from hoplab.kinds.measurements.base import (
     Column,
-    Evidence,
     Overlapping,
-    Site,
+    StepData,
     Summary,
+    TaskContext,
     for_any_traffic,
 )
-from hoplab.kinds.measurements.path import Load, Path, greedy_load
+from hoplab.kinds.measurements.path import Load, PathModel, greedy_load
 from hoplab.model.programs import Deadline, Program
 from hoplab.model.section import Role, SomeRoles, fold
 from hoplab.model.statistics import SPREAD, distribution
 from hoplab.model.units import SECOND, SIZE, ByteCount, written
-from hoplab.model.wire import programs as wire
 from hoplab.model.wire.base import U32, Task, Traffic
+from hoplab.model.wire.programs import ProgramCall
 
 _STATISTICS = (*SPREAD, "count", "missing")
 
 
 class CommandTask(Task):
     type: Literal["command"] = "command"
-    program: wire.Program
+    program: ProgramCall
     deadline_ms: U32
     output_bytes: U32
 
@@ -90,22 +90,22 @@ class Command(Overlapping, Program):
         is_end = any(role in path for path in self.paths)
         return for_any_traffic(on_path=on_path, relayed=relayed) if is_end else set()
 
-    def offered(self, path: Path) -> Load | None:
+    def offered(self, path: PathModel) -> Load | None:
         return greedy_load(path, self.expected_seconds) if self.paths else None
 
     def traffic(self, port: int) -> Traffic:
         return Traffic(protocol=0, port=port, least_payload=1, traced=False)
 
-    def tasks(self, site: Site) -> dict[str, Task]:
+    def tasks(self, context: TaskContext) -> dict[str, Task]:
         task = CommandTask(
-            program=self.for_node(site.addresses),
+            program=self.for_node(context.addresses),
             deadline_ms=self.deadline // 10**6,
             output_bytes=self.output_limit,
         )
         return {self.role: task}
 
-    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        own, printed = evidence[self.role], defaultdict(list)
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+        own, printed = step_data[self.role], defaultdict(list)
         for sample in own.samples:
             printed[sample.metric].append(sample.value)
         metrics = {}

@@ -66,7 +66,7 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Path:
+class PathModel:
     """Left empty, it takes no time and loses nothing, as far as anyone has said."""
 
     hops: tuple[Hop, ...] = ()
@@ -143,7 +143,7 @@ def timeout_used(given: int | None, seconds: float) -> dict[str, Any]:
     return {"timeout": DURATION.format(given or round(seconds) * SECOND)}
 
 
-def greedy_load(path: Path, seconds: float, streams: int = 1) -> Load:
+def greedy_load(path: PathModel, seconds: float, streams: int = 1) -> Load:
     """Of TCP, which starts with ten segments and then sends two for each that gets through."""
     each = path.channel_seconds(SEGMENT)
     return Load(10 * streams + (2 * seconds / each if each else 0), SEGMENT, seconds)

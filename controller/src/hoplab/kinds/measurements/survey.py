@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.kinds.measurements.base import Column, Evidence, Measurement, Site, Summary
-from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, Path, milliseconds
+from hoplab.kinds.measurements.base import Column, Measurement, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, milliseconds
 from hoplab.model import limits
 from hoplab.model.wire.base import U16, U32, Task
 
@@ -13,7 +13,7 @@ from hoplab.model.wire.base import U16, U32, Task
 _TURN_MS = 25
 
 
-def _turn_ms(path: Path) -> int:
+def _turn_ms(path: PathModel) -> int:
     return max(_TURN_MS, milliseconds(1.1 * replace(path, added_bytes=0).channel_seconds(SEGMENT)))
 
 
@@ -56,33 +56,33 @@ class Survey(Measurement):
     def timeout_seconds(self) -> float:
         return 20 + self.count * _TURN_MS * limits.ROLES / 1000
 
-    def longest_seconds(self, path: Path) -> float:
+    def longest_seconds(self, path: PathModel) -> float:
         turns = (self.count + 1) * _turn_ms(path) * limits.ROLES / 1000
         return min(20 + turns + path.one_way(SEGMENT), LONGEST_SECONDS)
 
-    def tasks(self, site: Site) -> dict[str, Task]:
-        turn_ms, delay_ms = _turn_ms(site.path), milliseconds(site.path.one_way(SEGMENT))
+    def tasks(self, context: TaskContext) -> dict[str, Task]:
+        turn_ms, delay_ms = _turn_ms(context.path), milliseconds(context.path.one_way(SEGMENT))
         return {
             role: SurveyTask(
-                port=site.port,
+                port=context.port,
                 count=self.count,
-                interval_ms=turn_ms * len(site.addresses),
+                interval_ms=turn_ms * len(context.addresses),
                 offset_ms=turn * turn_ms,
                 delay_ms=delay_ms,
             )
-            for turn, role in enumerate(site.addresses)
+            for turn, role in enumerate(context.addresses)
         }
 
-    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        if not all("heard" in each.facts for each in evidence.values()):
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+        if not all("heard" in each.facts for each in step_data.values()):
             return Summary({"heard": None}, error="a node did not report")
         heard = {
             listener: {
                 sender: own.facts["heard"].get(theirs.link_address, 0) / self.count
-                for sender, theirs in evidence.items()
+                for sender, theirs in step_data.items()
                 if sender != listener
             }
-            for listener, own in evidence.items()
+            for listener, own in step_data.items()
         }
         shares = [share for senders in heard.values() for share in senders.values()]
         return Summary(

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from hoplab.kinds.protocols.settlement.books import Books
+from hoplab.kinds.protocols.settlement.base import SettlementInput
 from hoplab.model.results.packet_path import Ledger
 from hoplab.model.schemes import Signing
 from hoplab.model.section import Section, one_of
@@ -43,7 +43,7 @@ class Protocol(Section):
         """The settings that the agent takes in another form."""
         return {}
 
-    def settle(self, books: Books) -> Ledger | None:
+    def settle(self, inputs: SettlementInput) -> Ledger | None:
         return None
 
 

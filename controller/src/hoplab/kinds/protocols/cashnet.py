@@ -5,7 +5,7 @@ from pydantic import Field
 
 from hoplab.kinds.protocols.base import Credits, OnBadSignature, SigningProtocol
 from hoplab.kinds.protocols.settlement import cashnet
-from hoplab.kinds.protocols.settlement.books import Books
+from hoplab.kinds.protocols.settlement.base import SettlementInput
 from hoplab.model.results.packet_path import Ledger
 from hoplab.model.section import Role
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
@@ -65,5 +65,5 @@ class Cashnet(SigningProtocol):
         gateway = members.index(self.gateway) if self.gateway else None
         return {"gateway": gateway, "certificate_seconds": self.certificate_seconds}
 
-    def settle(self, books: Books) -> Ledger:
-        return cashnet.settle(books, self.credit, self.gateway, free_local=self.free_local)
+    def settle(self, inputs: SettlementInput) -> Ledger:
+        return cashnet.settle(inputs, self.credit, self.gateway, free_local=self.free_local)

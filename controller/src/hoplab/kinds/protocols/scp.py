@@ -4,7 +4,7 @@ from pydantic import Field
 
 from hoplab.kinds.protocols.base import Credits, SourceSigning, SourceSigningSettings
 from hoplab.kinds.protocols.settlement import scp
-from hoplab.kinds.protocols.settlement.books import Books
+from hoplab.kinds.protocols.settlement.base import SettlementInput
 from hoplab.model.results.packet_path import Ledger
 from hoplab.model.wire.base import U32
 
@@ -25,5 +25,5 @@ class Scp(SourceSigning):
 
     settings = ScpSettings
 
-    def settle(self, books: Books) -> Ledger:
-        return scp.settle(books, self.price, self.reward)
+    def settle(self, inputs: SettlementInput) -> Ledger:
+        return scp.settle(inputs, self.price, self.reward)

@@ -1,7 +1,7 @@
 from typing import Literal
 
 from hoplab.kinds.protocols.base import SourceSigning, SourceSigningSettings
-from hoplab.kinds.protocols.settlement.books import Books
+from hoplab.kinds.protocols.settlement.base import SettlementInput
 from hoplab.model.results.packet_path import Ledger
 
 
@@ -16,8 +16,8 @@ class Sprite(SourceSigning):
 
     settings = SpriteSettings
 
-    def settle(self, books: Books) -> Ledger:
+    def settle(self, inputs: SettlementInput) -> Ledger:
         # Imported here: checking an experiment file should not wait for NumPy.
         from hoplab.kinds.protocols.settlement import sprite
 
-        return sprite.settle(books, self.reward)
+        return sprite.settle(inputs, self.reward)

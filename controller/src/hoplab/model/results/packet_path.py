@@ -75,7 +75,7 @@ class PacketTiming(Result):
     sending: Times | None
 
 
-class Stay(Result):
+class NodeDelay(Result):
     role: str
     direction: Literal["out", "back"]
     total_ms: float
@@ -84,7 +84,7 @@ class Stay(Result):
     signing_ms: float
 
 
-class Crossing(Result):
+class LinkDelay(Result):
     between: list[str]
     """Two roles; or all, if the reply took another way."""
     round_trip_ms: float
@@ -95,8 +95,8 @@ class Breakdown(Result):
 
     probes: int
     rtt_ms: float
-    nodes: list[Stay]
-    links: list[Crossing]
+    nodes: list[NodeDelay]
+    links: list[LinkDelay]
     to_radio_ms: float
     """Until the reply reached the source's radio: `rtt_ms` less its stay in the source."""
     ends_ms: float

@@ -3,15 +3,15 @@
 from hoplab.model.wire.base import U16, U32, Bytes, Wire
 
 
-class Program(Wire):
+class ProgramCall(Wire):
     name: str
     """For the log."""
     arguments: list[str]
     environment: dict[str, str]
 
 
-class Chore(Wire):
-    program: Program
+class ProgramSpec(Wire):
+    program: ProgramCall
     timeout_ms: U32
     port: U16 | None
     """A service is ready once it has opened this port."""
@@ -20,12 +20,12 @@ class Chore(Wire):
 class Programs(Wire):
     environment: dict[str, str]
     """For all of them."""
-    setup: list[Chore]
-    services: list[Chore]
-    protocol: Program | None
+    setup: list[ProgramSpec]
+    services: list[ProgramSpec]
+    protocol: ProgramCall | None
     members: list[str]
     """For that program: the role of each member of the packet path."""
-    routing: Program | None
+    routing: ProgramCall | None
     """In place of babeld."""
 
 

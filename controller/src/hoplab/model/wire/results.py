@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from hoplab.model.wire.base import U16, U32, U64, Wire
 from hoplab.model.wire.counters import Claim, Counters
 from hoplab.model.wire.programs import FilePiece, LogLine
-from hoplab.model.wire.sensed import Draw, Surroundings, WifiUse
+from hoplab.model.wire.sensed import EnergyUse, NodeEnvironment, WifiUse
 
 OF_THE_PACKET_PATH = "is_reply"
 """Only the packet path's samples have this detail. Their time includes the step's delay already."""
@@ -64,7 +64,7 @@ class StepReport(Wire):
     facts: dict[str, Any]
     error: str | None
     usage: Usage
-    draw: Draw | None = None
+    draw: EnergyUse | None = None
     wifi: WifiUse | None = None
     stalled_seconds: float = 0
     """For how long the agent did not get to run."""
@@ -75,7 +75,7 @@ class TrialEnd(Wire):
     packets: list[Counters]
     """One entry per step; empty when the agent was not on the packet path."""
     mtu: U16 | None
-    surroundings: Surroundings | None = None
+    surroundings: NodeEnvironment | None = None
     warnings: list[str] = []
     """Each goes on from the node's name."""
 

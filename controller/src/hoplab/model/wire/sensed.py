@@ -15,7 +15,7 @@ class MeterFacts(Wire):
     """One step of a power reading, or 0."""
 
 
-class Draw(Wire):
+class EnergyUse(Wire):
     seconds: float
     joules: float | None
     error: str | None
@@ -64,10 +64,10 @@ class Conditions(Wire):
     """The real-time clock less the monotonic one."""
 
 
-class Surroundings(Wire):
+class NodeEnvironment(Wire):
     before: Conditions
     after: Conditions
     meter: MeterFacts | None
-    idle: Draw | None
+    idle: EnergyUse | None
     sees_machine_cpu: bool
     sees_traffic: bool

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator
 from functools import cached_property
 
-from hoplab.model.tables import Sheet
+from hoplab.model.tables import TextTable
 from hoplab.output import remarks
 from hoplab.output.bundle.contents import Contents
 from hoplab.output.comparisons import beside_paper, beside_run
@@ -18,7 +18,7 @@ from hoplab.output.paper.methods import methods
 from hoplab.output.paper.plot import Plot
 from hoplab.output.paper.sample_plots import sample_plots, samples_of
 from hoplab.output.paper.sweep_plots import drift_plot, sweep_plots
-from hoplab.output.paper.tables import cost_sheet, found_sheets, measurement_sheets, node_sheet
+from hoplab.output.paper.tables import cost_table, found_tables, measurement_tables, node_table
 from hoplab.output.paper.time_plots import together_plots
 from hoplab.output.topology import MOST_SHOWN, drawing, proof_views
 from hoplab.studies import replay
@@ -49,10 +49,10 @@ class Report:
             for view in proof_views(run.trials)[:MOST_SHOWN]
         ]
         beside, compared = _comparison(sweep)
-        self.results = [*beside, *measurement_sheets(sweep)]
+        self.results = [*beside, *measurement_tables(sweep)]
         self.details = [
             sheet
-            for sheet in (*found_sheets(sweep), cost_sheet(sweep), node_sheet(run))
+            for sheet in (*found_tables(sweep), cost_table(sweep), node_table(run))
             if sheet.rows
         ]
         samples = samples_of(contents)
@@ -97,7 +97,7 @@ class Report:
             yield f"figure-{name}.tex", latex.figure(plot, origin).encode()
 
 
-def _comparison(sweep: RunCases) -> tuple[list[Sheet], list[Plot]]:
+def _comparison(sweep: RunCases) -> tuple[list[TextTable], list[Plot]]:
     run = sweep.run
     if not run.comparison or not sweep.succeeded:
         return [], []

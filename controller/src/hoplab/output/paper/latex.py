@@ -1,7 +1,7 @@
 """Tables, figures and text as LaTeX. Users' text stays text."""
 
 from hoplab.errors import printable
-from hoplab.model.tables import Sheet
+from hoplab.model.tables import TextTable
 from hoplab.output.paper.plot import Plot
 
 _PLAIN = {
@@ -47,7 +47,7 @@ def paragraph(text: str) -> str:
     return _file(escape(text).replace(". ", ".\n"))
 
 
-def table(sheet: Sheet, origin: str) -> str:
+def table(sheet: TextTable, origin: str) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(map(escape, cells)) + r" \\"
 

@@ -7,8 +7,8 @@ from hoplab.engine.analysis.intervals import estimate, estimate_level
 from hoplab.kinds.measurements.base import Column
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import FigureSummary
-from hoplab.model.tables import Sheet, interval, number, scaled, signed
-from hoplab.output.details import detail_sheets
+from hoplab.model.tables import TextTable, interval, number, scaled, signed
+from hoplab.output.details import detail_tables
 from hoplab.output.paper.cases import Case, RunCases
 from hoplab.output.paper.plot import some_of
 
@@ -26,7 +26,7 @@ def _plus_minus(values: list[float | None], scale: float = 1, figure: str = "") 
     return f"{mean} ± {math.ceil(half * 10**decimals) / 10**decimals:,.{decimals}f}"
 
 
-def measurement_sheets(sweep: RunCases) -> Iterator[Sheet]:
+def measurement_tables(sweep: RunCases) -> Iterator[TextTable]:
     summary = {(repr(row.params), row.measurement, row.figure): row for row in sweep.run.summary}
 
     def row_of(case: Case, column: Column) -> FigureSummary | None:
@@ -56,17 +56,17 @@ def measurement_sheets(sweep: RunCases) -> Iterator[Sheet]:
         ] * paired
         titles += ["adds", "95% interval"] * paired
         rows = [list(cells(case, columns, paired)) for case in cases]
-        yield Sheet(kind, f"Results of {kind}", ["case", "n", *titles], 1, rows, notes=notes)
+        yield TextTable(kind, f"Results of {kind}", ["case", "n", *titles], 1, rows, notes=notes)
 
 
-def found_sheets(sweep: RunCases) -> Iterator[Sheet]:
+def found_tables(sweep: RunCases) -> Iterator[TextTable]:
     """Of the first repetition that succeeded."""
     for kind, cases in sweep.by_type.items():
         for place, case in enumerate(some_of(cases)[0], 1):
-            yield from detail_sheets(case.results[0], f"{kind}-{place}", f"{kind}, {case.label()}")
+            yield from detail_tables(case.results[0], f"{kind}-{place}", f"{kind}, {case.label()}")
 
 
-def cost_sheet(sweep: RunCases) -> Sheet:
+def cost_table(sweep: RunCases) -> TextTable:
     rows = []
     for trials in sweep.succeeded.values():
         for role, first in trials[0].nodes.items():
@@ -105,10 +105,10 @@ def cost_sheet(sweep: RunCases) -> Sheet:
         "J/MB",
     ]
     note = "Means for one trial. Signed and verified count operations, and rejected counts packets."
-    return Sheet("cost", "What each node spent", titles, 4, rows, notes=[note])
+    return TextTable("cost", "What each node spent", titles, 4, rows, notes=[note])
 
 
-def node_sheet(run: RunResult) -> Sheet:
+def node_table(run: RunResult) -> TextTable:
     rows = [
         [
             role,
@@ -118,4 +118,4 @@ def node_sheet(run: RunResult) -> Sheet:
         ]
         for role, node in run.nodes.items()
     ]
-    return Sheet("nodes", "Nodes", ["role", "node", "hardware", "kernel", "agent"], 5, rows)
+    return TextTable("nodes", "Nodes", ["role", "node", "hardware", "kernel", "agent"], 5, rows)

@@ -8,7 +8,7 @@ from rich.text import Text
 from hoplab.model.problems import describe, describe_params
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import Comparison, Difference
-from hoplab.model.tables import Sheet, interval, number, signed
+from hoplab.model.tables import TextTable, interval, number, signed
 from hoplab.output import remarks
 from hoplab.output.comparisons import beside_paper, beside_run
 from hoplab.output.terminal.console import heading, table, text
@@ -56,7 +56,7 @@ def expectation_lines(run: RunResult) -> Iterator[Text]:
     yield from (text(remarks.miss(each), "red") for each in missed[:_MOST_ROWS])
 
 
-def sheet_parts(sheet: Sheet) -> Iterator[RenderableType]:
+def table_parts(sheet: TextTable) -> Iterator[RenderableType]:
     grid = table(*sheet.columns)
     for column in grid.columns[sheet.labels : None if sheet.columns[-1] else -1]:
         column.justify = "right"
@@ -71,13 +71,13 @@ def sheet_parts(sheet: Sheet) -> Iterator[RenderableType]:
 def paper_table(name: str, rows: Sequence[Comparison]) -> Iterator[RenderableType]:
     sheet = beside_paper(name, rows)
     yield heading(sheet.title)
-    yield from sheet_parts(sheet)
+    yield from table_parts(sheet)
 
 
 def comparison_table(
     rows: Sequence[Comparison], differences: Sequence[Difference], names: tuple[str, str]
 ) -> Iterator[RenderableType]:
-    yield from sheet_parts(beside_run(rows, names))
+    yield from table_parts(beside_run(rows, names))
     if not differences:
         yield "Nodes, hardware, versions and settings are the same."
         return

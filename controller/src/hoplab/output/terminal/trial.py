@@ -6,10 +6,10 @@ from rich.console import RenderableType
 
 from hoplab.model.results.packet_path import Breakdown, Ledger, Times
 from hoplab.model.results.trial import MeasurementResult, TrialResult
-from hoplab.output.details import detail_sheets
+from hoplab.output.details import detail_tables
 from hoplab.output.terminal.console import Cells, heading, section
 from hoplab.output.terminal.environment import site_tables
-from hoplab.output.terminal.summary import sheet_parts
+from hoplab.output.terminal.summary import table_parts
 
 
 def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
@@ -20,8 +20,8 @@ def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
             yield from section(title, titles, 1, _round_trip(parts))
         titles = ["at s", "change", "recovery ms", "lost %", "hops", "in force after ms"]
         yield from section(f"Time line: measure[{index}]", titles, 2, _changes(measurement))
-        for sheet in detail_sheets(measurement, "", f"measure[{index}]"):
-            yield from (heading(sheet.title), *sheet_parts(sheet))
+        for sheet in detail_tables(measurement, "", f"measure[{index}]"):
+            yield from (heading(sheet.title), *table_parts(sheet))
     titles = ["node", "packet type", "packets", "queueing", "verifying", "signing", "sending"]
     title = "Time per packet: median (p99), in µs"
     yield from section(title, [*titles, "signature B"], 2, _timing(trial))

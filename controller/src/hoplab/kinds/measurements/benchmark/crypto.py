@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.kinds.measurements.base import Column, Evidence, Measurement, Site, Summary
+from hoplab.kinds.measurements.base import Column, Measurement, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.benchmark.operations import MUCH_DRIFT, operation_row, ratio_rows
 from hoplab.model.schemes import CIPHER, GROUPS, KEMS, AnyScheme, Signing
 from hoplab.model.section import Role, fold, one_of
@@ -19,7 +19,7 @@ _METRICS = ("sign_ms", "verify_ms")
 _MOST_SAMPLES = 1_000_000
 
 
-class Subject(Wire):
+class BenchmarkItem(Wire):
     kind: Kind
     scheme: str
     hash: str
@@ -30,7 +30,7 @@ class Subject(Wire):
 
 class CryptoTask(Task):
     type: Literal["crypto"] = "crypto"
-    subjects: list[Subject]
+    subjects: list[BenchmarkItem]
     count: U32
     keygen: bool
     load: bool
@@ -91,9 +91,9 @@ class Crypto(Signing, Measurement):
         return self
 
     @property
-    def subjects(self) -> list[Subject]:
-        def subject(kind: Kind, scheme: str, size: int, prefix: str) -> Subject:
-            return Subject(kind=kind, scheme=scheme, hash=self.hash, size=size, prefix=prefix)
+    def subjects(self) -> list[BenchmarkItem]:
+        def subject(kind: Kind, scheme: str, size: int, prefix: str) -> BenchmarkItem:
+            return BenchmarkItem(kind=kind, scheme=scheme, hash=self.hash, size=size, prefix=prefix)
 
         listed = [subject(_kind(name), name, self.size, f"{name} ") for name in self.schemes]
         hashes = [
@@ -125,14 +125,14 @@ class Crypto(Signing, Measurement):
     def timeout_seconds(self) -> float:
         return self.timeout / SECOND
 
-    def tasks(self, site: Site) -> dict[str, Task]:
+    def tasks(self, context: TaskContext) -> dict[str, Task]:
         task = CryptoTask(
             subjects=self.subjects, count=self.count, keygen=self.keygen, load=self.load
         )
         return {self.node: task}
 
-    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        own = evidence[self.node]
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+        own = step_data[self.node]
         rows = list(self._operations(own))
         failures, scenario = sum(row["failures"] for row in rows), self._scenario(own.facts)
         figures = {metric: distribution(own.values(metric)) for metric in _METRICS}
@@ -157,7 +157,7 @@ class Crypto(Signing, Measurement):
                 error = error or (None if own.facts.get("virtual") else unmet)
         return Summary(figures | more, warnings=warnings, error=error)
 
-    def _operations(self, own: Evidence) -> Iterator[dict[str, Any]]:
+    def _operations(self, own: StepData) -> Iterator[dict[str, Any]]:
         times: dict[str, list[float | None]] = defaultdict(list)
         for sample in own.samples:
             times[sample.metric].append(sample.value)

@@ -4,12 +4,12 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from hoplab.kinds.measurements.base import Column, Evidence, Site, Summary
-from hoplab.kinds.measurements.multiparty.dialogue import TRAFFIC, Dialogue, Roles, Transcript
+from hoplab.kinds.measurements.base import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.multiparty.base import TRAFFIC, Multiparty, Roles, Transcript
 from hoplab.model.schemes import Signature, Signing
 from hoplab.model.section import Role, Section, dashed, one_of
 from hoplab.model.wire.base import Scheme
-from hoplab.model.wire.dialogues import ContractSubject, ContractTerms, Order, Subject
+from hoplab.model.wire.multiparty import ContractOptions, ContractSubject, Order, Subject
 
 _SCHEDULES = ("parallel", "semi-sequential")
 
@@ -20,7 +20,7 @@ class BreakOff(Section):
     """It hands over no signature that is valid for this step or a later one."""
 
 
-class Contract(Signing, Dialogue):
+class Contract(Signing, Multiparty):
     """Incremental contract signing: all parties sign again and again, with ever later expiry."""
 
     type: Literal["contract"] = "contract"
@@ -87,26 +87,28 @@ class Contract(Signing, Dialogue):
     def operations_of(self, role: str) -> tuple[str, tuple[str, ...]]:
         return self.signature, ("sign", "verify") * (role in self.parties)
 
-    def subjects(self, site: Site) -> dict[str, Subject]:
-        def terms(role: str) -> ContractTerms:
+    def subjects(self, context: TaskContext) -> dict[str, Subject]:
+        def terms(role: str) -> ContractOptions:
             breaks = self.break_off if self.break_off and self.break_off.party == role else None
-            return ContractTerms(
+            return ContractOptions(
                 prolongations=self.prolongations,
                 semi_sequential=self.schedule != "parallel",
                 piggyback=self.piggyback,
                 order=self.order,
-                seed=site.seed,
+                seed=context.seed,
                 breaks_off_at=breaks.step if breaks else None,
             )
 
         return {
             role: ContractSubject(
-                terms=terms(role), scheme=self.scheme, certificate=site.certify(role, self.scheme)
+                terms=terms(role),
+                scheme=self.scheme,
+                certificate=context.certify(role, self.scheme),
             )
             for role in self.parties
         }
 
-    def judge(self, transcript: Transcript, evidence: Mapping[str, Evidence]) -> Summary:
+    def judge(self, transcript: Transcript, step_data: Mapping[str, StepData]) -> Summary:
         holds = {role: record.holds for role, record in transcript.records.items()}
         signed = all(step == self.prolongations for step in holds.values())
         advantage, error = None, None if signed else "the contract was not signed"

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from hoplab.model.wire.dialogues import Turn
+from hoplab.model.wire.multiparty import Turn
 
 Course = Sequence[tuple[int, Turn]]
 

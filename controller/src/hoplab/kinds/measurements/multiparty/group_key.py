@@ -4,12 +4,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from hoplab.kinds.measurements.base import Column, Evidence, Site, Summary
+from hoplab.kinds.measurements.base import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.multiparty.base import TRAFFIC, Multiparty, Roles, Transcript
 from hoplab.kinds.measurements.multiparty.critical_path import moments
-from hoplab.kinds.measurements.multiparty.dialogue import TRAFFIC, Dialogue, Roles, Transcript
 from hoplab.model.schemes import LEVELS
 from hoplab.model.section import Role, one_of
-from hoplab.model.wire.dialogues import HEADER_BYTES, GroupSubject, GroupTerms, Subject
+from hoplab.model.wire.multiparty import HEADER_BYTES, GroupOptions, GroupSubject, Subject
 
 SCHEMES = ("gdh", "gecdh", "tgdh", "tgecdh")
 _CROWDED = 2
@@ -29,7 +29,7 @@ def group_of(scheme: str, level: int) -> str:
     return LEVELS[level][scheme.endswith("ecdh")]
 
 
-class GroupKey(Dialogue):
+class GroupKey(Multiparty):
     """Members agree on one key, and perhaps on a new one after one of them has left."""
 
     type: Literal["group_key"] = "group_key"
@@ -89,15 +89,15 @@ class GroupKey(Dialogue):
     def operations_of(self, role: str) -> tuple[str, tuple[str, ...]]:
         return group_of(self.scheme, self.level), ("multiply",) * (role in self.roles)
 
-    def subjects(self, site: Site) -> dict[str, Subject]:
-        terms = GroupTerms(
+    def subjects(self, context: TaskContext) -> dict[str, Subject]:
+        terms = GroupOptions(
             group=group_of(self.scheme, self.level),
             tree=self.scheme.startswith("t"),
             leaver=self.roles.index(self.leave) if self.leave else None,
         )
         return dict.fromkeys(self.roles, GroupSubject(terms=terms))
 
-    def judge(self, transcript: Transcript, evidence: Mapping[str, Evidence]) -> Summary:
+    def judge(self, transcript: Transcript, step_data: Mapping[str, StepData]) -> Summary:
         def one_key(name: str, holders: int) -> str | None:
             digests = list(transcript.digests(name).values())
             return digests[0] if len(digests) == holders and len(set(digests)) == 1 else None
@@ -133,7 +133,7 @@ class GroupKey(Dialogue):
                 error = error or "after the leave, the members do not hold one new key"
         if error:
             return Summary(figures, payload, error=error)
-        figures |= self._unhindered(transcript, figures, evidence[self.roles[0]].bit_rate)
+        figures |= self._unhindered(transcript, figures, step_data[self.roles[0]].bit_rate)
         computing = sum(record.computing_ns for record in transcript.records.values()) / 1e6
         serial = figures["serial_ms"] + figures.get("leave_serial_ms", 0)
         is_crowded = transcript.shares_cores and computing > _CROWDED * serial

@@ -7,7 +7,7 @@ from itertools import pairwise
 from hoplab.model.device import Device, Power
 from hoplab.model.results.base import Result
 from hoplab.model.topology import Topology
-from hoplab.model.wire.dialogues import HEADER_BYTES, Record
+from hoplab.model.wire.multiparty import HEADER_BYTES, Record
 
 _IP_AND_UDP_BYTES = 28
 

@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, model_validator
 
-from hoplab.kinds.measurements.base import Between, Column, Evidence, Site, Summary
-from hoplab.kinds.measurements.multiparty.dialogue import TRAFFIC, Dialogue, Transcript
+from hoplab.kinds.measurements.base import Between, Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.multiparty.base import TRAFFIC, Multiparty, Transcript
 from hoplab.kinds.measurements.multiparty.key_energy import KeyEnergy
 from hoplab.model.section import Role, dashed, one_of
-from hoplab.model.wire.dialogues import Attack, KeySubject, KeyTerms, Subject
+from hoplab.model.wire.multiparty import Attack, KeyOptions, KeySubject, Subject
 
 _OPERATIONS = {
     "kerberos": ("aes-128", ("key_schedule", "encrypt", "decrypt")),
@@ -26,7 +26,7 @@ _LIFETIME_MS, _SHORT_LIFETIME_MS = 300_000, 500
 _KEY_BYTES = 16
 
 
-class KeyEstablishment(Between, Dialogue):
+class KeyEstablishment(Between, Multiparty):
     """A session key for two nodes, and the energy that it takes."""
 
     type: Literal["key_establishment"] = "key_establishment"
@@ -87,8 +87,8 @@ class KeyEstablishment(Between, Dialogue):
         scheme, operations = _OPERATIONS[self.scheme]
         return scheme, operations * (role in self.roles)
 
-    def subjects(self, site: Site) -> dict[str, Subject]:
-        terms = KeyTerms.model_validate(
+    def subjects(self, context: TaskContext) -> dict[str, Subject]:
+        terms = KeyOptions.model_validate(
             {
                 "method": self.scheme.replace("-", "_"),
                 "compressed": self.compress,
@@ -102,7 +102,7 @@ class KeyEstablishment(Between, Dialogue):
         keys = zip(self.roles, [*own, b"".join(own)], strict=False)
         return {role: KeySubject(terms=terms, long_term_keys=known) for role, known in keys}
 
-    def judge(self, transcript: Transcript, evidence: Mapping[str, Evidence]) -> Summary:
+    def judge(self, transcript: Transcript, step_data: Mapping[str, StepData]) -> Summary:
         digests = list(transcript.digests("key").values())
         agreed = len(digests) == 2 and digests[0] == digests[1]
         refusals = {role: r.refused for role, r in transcript.records.items() if r.refused}
@@ -114,7 +114,7 @@ class KeyEstablishment(Between, Dialogue):
             "bytes": size,
             "duration_ms": duration if agreed else None,
         }
-        energy, warnings = self._energy(transcript, evidence, duration if agreed else None)
+        energy, warnings = self._energy(transcript, step_data, duration if agreed else None)
         if self.attack:
             error = None if self.to in refusals and not agreed else "the attack was not refused"
         else:
@@ -123,11 +123,11 @@ class KeyEstablishment(Between, Dialogue):
         return Summary(figures | energy, size, warnings, error)
 
     def _energy(
-        self, transcript: Transcript, evidence: Mapping[str, Evidence], duration: float | None
+        self, transcript: Transcript, step_data: Mapping[str, StepData], duration: float | None
     ) -> tuple[dict[str, Any], list[str]]:
-        topology, scheme = evidence[self.source].topology, _OPERATIONS[self.scheme][0]
+        topology, scheme = step_data[self.source].topology, _OPERATIONS[self.scheme][0]
         assert topology
-        devices = {role: each.device for role, each in evidence.items() if each.device}
+        devices = {role: each.device for role, each in step_data.items() if each.device}
         on_mains = self.authority if self.mains_authority and self.scheme == "kerberos" else None
         energy = KeyEnergy(devices, topology, on_mains)
         for role, record in transcript.records.items():

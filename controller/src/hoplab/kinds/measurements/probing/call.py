@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from ipaddress import IPv4Address
 from typing import Annotated, Any, Literal
 
-from hoplab.kinds.measurements.base import Column, Evidence, Summary
+from hoplab.kinds.measurements.base import Column, StepData, Summary
 from hoplab.kinds.measurements.probing import e_model
 from hoplab.kinds.measurements.probing.probes import (
     Probing,
@@ -66,8 +66,8 @@ class Call(Probing):
             patience_ms=3000,
         )
 
-    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        own, reflected = evidence[self.source], evidence[self.to].facts.get("reflected")
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+        own, reflected = step_data[self.source], step_data[self.to].facts.get("reflected")
         sent = own.of("rtt_ms")
         times = [reply.value or 0 for reply in by_arrival(sent)]
         warnings = late_probes(sent, _FRAME_MS * 10**6) + still_under_way(own, sent)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ipaddress import IPv4Address
 from typing import Literal
 
-from hoplab.kinds.measurements.base import Evidence, Flow
-from hoplab.kinds.measurements.path import Load, Path, milliseconds
+from hoplab.kinds.measurements.base import Flow, StepData
+from hoplab.kinds.measurements.path import Load, PathModel, milliseconds
 from hoplab.model.units import SECOND
 from hoplab.model.wire.base import U16, U32, U64, Side, Task
 from hoplab.model.wire.results import Sample
@@ -44,7 +44,7 @@ def by_arrival(probes: Sequence[Sample]) -> list[Sample]:
     return sorted(replies, key=lambda reply: reply.detail["arrival"])
 
 
-def still_under_way(prober: Evidence, probes: Sequence[Sample]) -> list[str]:
+def still_under_way(prober: StepData, probes: Sequence[Sample]) -> list[str]:
     """A warning, if the wait ended sooner after some lost probe than a reply can take."""
     if not probes or not isinstance(prober.task, RttTask):
         return []
@@ -63,7 +63,7 @@ def still_under_way(prober: Evidence, probes: Sequence[Sample]) -> list[str]:
     ]
 
 
-def may_lose_all(prober: Evidence) -> bool:
+def may_lose_all(prober: StepData) -> bool:
     return isinstance(prober.task, RttTask) and prober.task.may_lose_all
 
 
@@ -80,19 +80,19 @@ class Probing(Flow):
     def _probes(self) -> RttTask:
         return self.task_for("client", IPv4Address(0), 0)
 
-    def offered(self, path: Path) -> Load:
+    def offered(self, path: PathModel) -> Load:
         task = self._probes
         return Load(task.count, task.size, task.count * task.interval_ns / SECOND, is_echoed=True)
 
-    def wait_seconds(self, path: Path) -> float:
+    def wait_seconds(self, path: PathModel) -> float:
         task = self._probes
         by_path = 0 if self.exact_wait else path.round_trip(task.size, task.size) + path.backlog
         return task.patience_ms / 1000 + by_path
 
-    def longest_seconds(self, path: Path) -> float:
+    def longest_seconds(self, path: PathModel) -> float:
         return self.timeout_seconds + 2 * self.wait_seconds(path) + _UNKNOWN_PATH_SECONDS
 
-    def fitted(self, task: Task, path: Path) -> Task:
+    def fitted(self, task: Task, path: PathModel) -> Task:
         waits = {
             "patience_ms": milliseconds(self.wait_seconds(path)),
             "adapts": not self.exact_wait,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.kinds.measurements.base import Column, Evidence, Summary
+from hoplab.kinds.measurements.base import Column, StepData, Summary
 from hoplab.kinds.measurements.path import timeout_used
 from hoplab.kinds.measurements.probing.probes import (
     Probing,
@@ -85,8 +85,8 @@ class Rtt(Probing):
             patience_ms=(self.timeout or _USUAL_TIMEOUT) // 10**6,
         )
 
-    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        own = evidence[self.source]
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+        own = step_data[self.source]
         replies = by_arrival(probes := own.of("rtt_ms"))
         times = [reply.value for reply in replies if reply.value is not None]
         hops = Counter(int(reply.detail["hops_out"]) for reply in replies)

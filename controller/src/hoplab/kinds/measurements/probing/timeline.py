@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.kinds.measurements import base
-from hoplab.kinds.measurements.base import Column, Evidence, Site, Summary
+from hoplab.kinds.measurements.base import Column, Phase, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.probing.events import Event, phases_of
 from hoplab.kinds.measurements.probing.probes import Probing, RttTask, late_probes, still_under_way
 from hoplab.kinds.measurements.probing.recovery import IN_A_ROW, first_affected, recovery_ms
@@ -28,7 +27,7 @@ _NOTICEABLE_LOSS = 0.02
 _OF_A_CHANGE = ("recovery_ms", "recovered", "loss", "hops", "in_force_after_ms")
 
 
-class Phase(Wire):
+class PhasePlan(Wire):
     from_ms: U32
     until_ms: U32
     network: Network
@@ -40,7 +39,7 @@ class Phase(Wire):
 class TimelineTask(Task):
     type: Literal["timeline"] = "timeline"
     port: U16
-    phases: list[Phase]
+    phases: list[PhasePlan]
     probe: RttTask | None
 
 
@@ -123,10 +122,10 @@ class Timeline(Probing):
     def expected_seconds(self) -> float:
         return self.duration / SECOND
 
-    def phases(self, topology: Topology) -> list[base.Phase]:
+    def phases(self, topology: Topology) -> list[Phase]:
         return list(phases_of(self.events, topology))
 
-    def misfit(self, topology: Topology, radio: Radio) -> str | None:
+    def incompatibility(self, topology: Topology, radio: Radio) -> str | None:
         if radio.type == "bluetooth" or radio.bluetooth:
             return "a timeline cannot change Bluetooth links. Use Wi-Fi."
         try:
@@ -149,35 +148,38 @@ class Timeline(Probing):
             patience_ms=1000,
         )
 
-    def tasks(self, site: Site) -> dict[str, Task]:
+    def tasks(self, context: TaskContext) -> dict[str, Task]:
         sides: dict[str, Side] = {self.source: "client", self.to: "server"}
-        server, ends = site.addresses[self.to], self._ends([phase for phase, _ in site.phases])
+        server, ends = (
+            context.addresses[self.to],
+            self._ends([phase for phase, _ in context.phases]),
+        )
 
         def task(role: str) -> Task:
             phases = [
-                Phase(
+                PhasePlan(
                     from_ms=phase.at // 10**6,
                     until_ms=end // 10**6,
                     network=networks[role],
                     stopped=role in phase.stopped,
                     news=phase.news,
                 )
-                for (phase, networks), end in zip(site.phases, ends, strict=True)
+                for (phase, networks), end in zip(context.phases, ends, strict=True)
             ]
-            probe = self.task_for(sides[role], server, site.port) if role in sides else None
-            fitted = probe and self.fitted(probe, site.path)
-            return TimelineTask(port=site.proof_port, phases=phases, probe=fitted)
+            probe = self.task_for(sides[role], server, context.port) if role in sides else None
+            fitted = probe and self.fitted(probe, context.path)
+            return TimelineTask(port=context.proof_port, phases=phases, probe=fitted)
 
-        return {role: task(role) for role in site.addresses}
+        return {role: task(role) for role in context.addresses}
 
-    def _ends(self, phases: Sequence[base.Phase]) -> list[int]:
+    def _ends(self, phases: Sequence[Phase]) -> list[int]:
         return [*(phase.at for phase in phases[1:]), self.duration]
 
-    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        own = evidence[self.source]
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+        own = step_data[self.source]
         probes, times = own.of("rtt_ms"), own.values("rtt_ms")
         phases = self.phases(own.topology) if own.topology else []
-        witnessed = [each.facts.get("phases", []) for each in evidence.values()]
+        witnessed = [each.facts.get("phases", []) for each in step_data.values()]
         if not probes or any(len(each) != len(phases) for each in witnessed):
             return Summary({"changes": {}}, error="not every node followed the time line")
         changes, warnings = {}, late_probes(probes, self.interval)
@@ -204,7 +206,7 @@ class Timeline(Probing):
         return Summary(figures, 2 * _SIZE * len(times), warnings)
 
     def _starts(
-        self, own: Evidence, probes: list[Sample], phases: Sequence[base.Phase], lates: list[float]
+        self, own: StepData, probes: list[Sample], phases: Sequence[Phase], lates: list[float]
     ) -> list[int]:
         """The place of each change's first probe, and then the end."""
         round_trip = 2 * own.path.delay if own.path.is_emulated else 0
@@ -221,7 +223,7 @@ class Timeline(Probing):
         return [*starts, len(probes)]
 
     def _warnings(
-        self, own: Evidence, before: list[Sample], phases: Sequence[base.Phase], longest_ms: float
+        self, own: StepData, before: list[Sample], phases: Sequence[Phase], longest_ms: float
     ) -> list[str]:
         warnings = []
         lost = sum(probe.value is None for probe in before) / len(before) if before else 0
@@ -236,7 +238,7 @@ class Timeline(Probing):
             warnings.append("changes are less than a round trip apart, so their losses overlap")
         return warnings
 
-    def _change(self, phase: base.Phase, probes: list[Sample], late_ms: float) -> dict[str, Any]:
+    def _change(self, phase: Phase, probes: list[Sample], late_ms: float) -> dict[str, Any]:
         has_route = bool(phase.topology.route(self.source, self.to))
         recovery = recovery_ms(probes, phase.at / SECOND + late_ms / 1000) if has_route else None
         replies = [probe for probe in probes if probe.value is not None]

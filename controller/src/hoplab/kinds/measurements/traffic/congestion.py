@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from hoplab.kinds.measurements.path import Path, milliseconds
-from hoplab.kinds.measurements.traffic.flow import Connection
+from hoplab.kinds.measurements.path import PathModel, milliseconds
+from hoplab.kinds.measurements.traffic.flow import TcpOptions
 from hoplab.model.problems import quoted
 from hoplab.model.section import fold
 
@@ -24,10 +24,10 @@ def _algorithm(text: str) -> str:
 Congestion = Annotated[str, AfterValidator(_algorithm)]
 
 
-def connection(congestion: str | None, path: Path) -> Connection:
+def connection(congestion: str | None, path: PathModel) -> TcpOptions:
     # A flow that runs alone finds the queues empty.
     waiting = path.backlog if path.is_shared else 0
-    return Connection(
+    return TcpOptions(
         congestion=congestion, handshake_ms=milliseconds(1.2 * path.round_trip() + waiting)
     )
 

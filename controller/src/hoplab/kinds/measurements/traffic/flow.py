@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from hoplab.errors import HoplabError
-from hoplab.kinds.measurements.base import Column, Evidence, Site, Summary, for_any_traffic
-from hoplab.kinds.measurements.path import SEGMENT, Path, milliseconds
+from hoplab.kinds.measurements.base import Column, StepData, Summary, TaskContext, for_any_traffic
+from hoplab.kinds.measurements.path import SEGMENT, PathModel, milliseconds
 from hoplab.kinds.measurements.traffic.iperf import IperfFlow, IperfTcp, Totals, UdpOptions
 from hoplab.model.section import one_of, rarely
 from hoplab.model.units import DURATION, SECOND, Nanoseconds
@@ -26,7 +26,7 @@ _IPERF3_INTERVALS = range(SECOND // 10, 60 * SECOND + 1)
 _IPERF3_EXCHANGES = 8
 
 
-class Connection(Wire):
+class TcpOptions(Wire):
     congestion: str | None = None
     """None: CUBIC, or else the node's default if it will not give that."""
     handshake_ms: U32 = 0
@@ -42,7 +42,7 @@ class TcpTransport(Wire):
     streams: U16
     connect_ms: U32
     """If no connection has opened by then, the flow has moved nothing."""
-    connection: Connection
+    connection: TcpOptions
 
 
 class FlowTask(Task):
@@ -105,19 +105,19 @@ class TimedFlow(IperfFlow):
         return super().described | ends | {"dscp": self.dscp}
 
     @abstractmethod
-    def transport(self, path: Path) -> UdpTransport | TcpTransport: ...
+    def transport(self, path: PathModel) -> UdpTransport | TcpTransport: ...
 
-    def prefers_iperf3(self, site: Site) -> bool:
+    def prefers_iperf3(self, context: TaskContext) -> bool:
         return False
 
-    def iperf3_tcp(self, site: Site) -> IperfTcp | None:
+    def iperf3_tcp(self, context: TaskContext) -> IperfTcp | None:
         return None
 
     @abstractmethod
-    def summarise_iperf3(self, evidence: Mapping[str, Evidence], totals: Totals) -> Summary: ...
+    def summarise_iperf3(self, step_data: Mapping[str, StepData], totals: Totals) -> Summary: ...
 
     @abstractmethod
-    def summarise_own(self, sender: Evidence, receiver: Evidence) -> Summary: ...
+    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary: ...
 
     def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
         if role not in self.ends:
@@ -127,11 +127,11 @@ class TimedFlow(IperfFlow):
             needed = {*self.programs, *for_any_traffic(on_path=on_path, relayed=relayed)}
         return needed | {"flows"} if self.has_new_keys else needed
 
-    def tool_at(self, site: Site) -> Tool:
+    def tool_at(self, context: TaskContext) -> Tool:
         """Each end can use some tool, or the scheduler would not have chosen it."""
-        able = {role: site.abilities.get(role, frozenset()) for role in self.ends}
+        able = {role: context.abilities.get(role, frozenset()) for role in self.ends}
         outdated = [role for role in self.ends if "flows" not in able[role]]
-        needed = self.programs | ({"tun"} if site.on_path else set())
+        needed = self.programs | ({"tun"} if context.on_path else set())
         unfit = [role for role in self.ends if role not in outdated and not needed <= able[role]]
         if self.tool:
             return self.tool
@@ -140,23 +140,23 @@ class TimedFlow(IperfFlow):
                 f"role {unfit[0]} cannot use iperf3 for {self.type} here, and the agent of role "
                 f"{outdated[0]} has no flows of its own. Upgrade that agent"
             )
-        suits = not unfit and self._interval in _IPERF3_INTERVALS and self.prefers_iperf3(site)
+        suits = not unfit and self._interval in _IPERF3_INTERVALS and self.prefers_iperf3(context)
         return "iperf3" if outdated or suits else "agent"
 
-    def tasks(self, site: Site) -> dict[str, Task]:
-        server, path = site.addresses[self.ends[1]], site.path
-        sample_ms, tool = self._interval // 10**6, self.tool_at(site)
+    def tasks(self, context: TaskContext) -> dict[str, Task]:
+        server, path = context.addresses[self.ends[1]], context.path
+        sample_ms, tool = self._interval // 10**6, self.tool_at(context)
 
         def task(side: Side) -> Task:
             if tool == "iperf3":
-                more = {"tcp": self.iperf3_tcp(site), "dscp": self.dscp, "sample_ms": sample_ms}
+                more = {"tcp": self.iperf3_tcp(context), "dscp": self.dscp, "sample_ms": sample_ms}
                 more["exchange_ms"] = milliseconds(self._exchange_seconds(path))
-                return self.task_for(side, server, site.port).model_copy(update=more)
+                return self.task_for(side, server, context.port).model_copy(update=more)
             gap = path.channel_seconds(self.datagram_size or SEGMENT)
             return FlowTask(
                 side=side,
                 server=server,
-                port=site.port,
+                port=context.port,
                 duration_ms=self.duration // 10**6,
                 sample_ms=sample_ms,
                 dscp=self.dscp,
@@ -167,28 +167,28 @@ class TimedFlow(IperfFlow):
 
         return {self.ends[0]: task("client"), self.ends[1]: task("server")}
 
-    def _drain_seconds(self, path: Path) -> float:
+    def _drain_seconds(self, path: PathModel) -> float:
         return _LEAST_WAIT_SECONDS + path.one_way(self.datagram_size or SEGMENT) + path.backlog
 
-    def _exchange_seconds(self, path: Path) -> float:
+    def _exchange_seconds(self, path: PathModel) -> float:
         tries = path.tries(path.delivery(0) ** 2, most=8)
         return (path.round_trip() + path.backlog + (tries > 1)) * tries
 
-    def longest_seconds(self, path: Path) -> float:
+    def longest_seconds(self, path: PathModel) -> float:
         connecting = getattr(self.transport(path), "connect_ms", 0) / 1000
         own = connecting + 2 * self._drain_seconds(path) + _UNKNOWN_PATH_SECONDS
         by_iperf3 = _IPERF3_EXCHANGES * self._exchange_seconds(path) * (self.tool != "agent")
         return self.timeout_seconds + max(own, by_iperf3)
 
-    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        sender, receiver = (evidence[role] for role in self.ends)
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+        sender, receiver = (step_data[role] for role in self.ends)
         tool = "agent" if isinstance(sender.task, FlowTask) else "iperf3"
         unknown = dict.fromkeys(column.figure for column in self.columns)
         if tool == "iperf3":
-            if error := self.failure(totals := self.totals(evidence)):
+            if error := self.failure(totals := self.totals(step_data)):
                 return Summary(unknown | {"tool": tool}, error=error)
-            found = self.summarise_iperf3(evidence, totals)
-            warnings = self.iperf3_warnings(evidence, self._interval / SECOND)
+            found = self.summarise_iperf3(step_data, totals)
+            warnings = self.iperf3_warnings(step_data, self._interval / SECOND)
         elif "sent" in sender.facts and "received" in receiver.facts:
             found, warnings = self.summarise_own(sender, receiver), []
             if not found.delivered_bytes and not sender.path.may_lose_all:
@@ -203,7 +203,7 @@ class TimedFlow(IperfFlow):
         return Summary(figures, found.delivered_bytes, found.warnings + warnings)
 
 
-def window(path: Path, sending: float, arriving: float, since_first_sent: float) -> float:
+def window(path: PathModel, sending: float, arriving: float, since_first_sent: float) -> float:
     """The seconds over which a flow's bytes count: its sending time, or its time of arriving.
 
     `arriving` includes the time of the first packet on one hop. On a shared channel that packet
@@ -215,7 +215,9 @@ def window(path: Path, sending: float, arriving: float, since_first_sent: float)
     return max(sending, arriving, since_first_sent - longest_delay if is_own_time else 0)
 
 
-def too_short(path: Path, packets: float, size: int, sending: float, seconds: float) -> list[str]:
+def too_short(
+    path: PathModel, packets: float, size: int, sending: float, seconds: float
+) -> list[str]:
     """A warning where a flow that filled its path was too short to show the path's lasting rate."""
     is_exact = path.is_emulated and not path.is_shared
     if not is_exact and seconds > 1.05 * sending and 0 < packets < 10 * (len(path.hops) - 1):

@@ -3,10 +3,10 @@ from collections.abc import Iterable, Mapping
 from ipaddress import IPv4Address
 from typing import Annotated, Any, Literal
 
-from hoplab.kinds.measurements.base import Column, Evidence, StreamFlow, Summary
-from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, Load, Path, timeout_used
+from hoplab.kinds.measurements.base import Column, StepData, StreamFlow, Summary
+from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, Load, PathModel, timeout_used
 from hoplab.kinds.measurements.traffic import congestion as control
-from hoplab.kinds.measurements.traffic.flow import Connection, with_fairness
+from hoplab.kinds.measurements.traffic.flow import TcpOptions, with_fairness
 from hoplab.model.section import rarely
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds
 from hoplab.model.wire.base import U16, U64, Side, Task
@@ -20,7 +20,7 @@ class HttpTask(Task):
     server: IPv4Address
     port: U16
     size: U64
-    tcp: Connection = Connection()
+    tcp: TcpOptions = TcpOptions()
 
 
 class Http(StreamFlow):
@@ -55,7 +55,7 @@ class Http(StreamFlow):
     def timeout_seconds(self) -> float:
         return self.timeout / SECOND if self.timeout else _USUAL_TIMEOUT_SECONDS
 
-    def longest_seconds(self, path: Path) -> float:
+    def longest_seconds(self, path: PathModel) -> float:
         if self.timeout:
             return self.timeout_seconds
         segments, lost = self.size / SEGMENT + 1, 1 - path.delivery(SEGMENT)
@@ -64,21 +64,21 @@ class Http(StreamFlow):
         needed = segments * path.channel_seconds(SEGMENT) + round_trips * path.round_trip(SEGMENT)
         return min(self.timeout_seconds + 2 * (needed + path.backlog), LONGEST_SECONDS)
 
-    def offered(self, path: Path) -> Load:
+    def offered(self, path: PathModel) -> Load:
         return Load(self.size / SEGMENT + 1, SEGMENT, self.expected_seconds)
 
     def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
         needed = super().abilities(role, on_path=on_path, relayed=relayed)
         return needed | {"flows"} if self.congestion and role == self.to else needed
 
-    def fitted(self, task: Task, path: Path) -> Task:
+    def fitted(self, task: Task, path: PathModel) -> Task:
         return task.model_copy(update={"tcp": control.connection(self.congestion, path)})
 
     def task_for(self, side: Side, server: IPv4Address, port: int) -> Task:
         return HttpTask(side=side, server=server, port=port, size=self.size)
 
-    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        client, ran = evidence[self.source], evidence[self.to].facts.get("congestion")
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+        client, ran = step_data[self.source], step_data[self.to].facts.get("congestion")
         used = {"congestion_control": ran} | timeout_used(
             self.timeout, self.longest_seconds(client.path)
         )

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import field_validator
 
-from hoplab.kinds.measurements.base import Evidence, StreamFlow
-from hoplab.kinds.measurements.path import Path
+from hoplab.kinds.measurements.base import StepData, StreamFlow
+from hoplab.kinds.measurements.path import PathModel
 from hoplab.model.section import rarely
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.model.wire.base import U8, U16, U32, U64, Side, Task, Wire
@@ -111,8 +111,8 @@ class IperfFlow(StreamFlow):
         seconds = self.duration // SECOND
         return IperfTask(side=side, server=server, port=port, seconds=seconds, udp=self.udp_options)
 
-    def totals(self, evidence: Mapping[str, Evidence]) -> Totals:
-        client, server = (evidence[role].facts.get("end") or {} for role in self.ends)
+    def totals(self, step_data: Mapping[str, StepData]) -> Totals:
+        client, server = (step_data[role].facts.get("end") or {} for role in self.ends)
         return Totals(client.get("sum_sent") or {}, server.get("sum_received") or {})
 
     def failure(self, totals: Totals) -> str | None:
@@ -125,12 +125,12 @@ class IperfFlow(StreamFlow):
             return f"the flow ended after {totals.seconds:.2f} of {self.expected_seconds:g} s"
         return None
 
-    def is_hard_on_iperf3(self, path: Path) -> bool:
+    def is_hard_on_iperf3(self, path: PathModel) -> bool:
         """Its own messages cross the path, and must be neither lost nor slow beside the flow."""
         return path.is_lossy or path.changes or path.round_trip() > self.expected_seconds / 100
 
-    def iperf3_warnings(self, evidence: Mapping[str, Evidence], interval: float) -> list[str]:
-        sender, totals, warnings = evidence[self.ends[0]], self.totals(evidence), []
+    def iperf3_warnings(self, step_data: Mapping[str, StepData], interval: float) -> list[str]:
+        sender, totals, warnings = step_data[self.ends[0]], self.totals(step_data), []
         longest = max((each.detail.get("seconds", 0) for each in sender.of("sent_bps")), default=0)
         if longest > interval + 0.25:
             warnings.append(f"iperf3 stalled on {self.ends[0]}, so the goodput may be too low")

@@ -3,8 +3,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from hoplab.kinds.measurements.base import Column, Evidence, Site, Summary
-from hoplab.kinds.measurements.path import SEGMENT, Load, Path, greedy_load, milliseconds
+from hoplab.kinds.measurements.base import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.path import SEGMENT, Load, PathModel, greedy_load, milliseconds
 from hoplab.kinds.measurements.traffic import congestion as control
 from hoplab.kinds.measurements.traffic.flow import TcpTransport, TimedFlow, too_short, window
 from hoplab.kinds.measurements.traffic.iperf import IperfTcp, Totals
@@ -42,10 +42,10 @@ class Tcp(TimedFlow):
     def described(self) -> dict[str, Any]:
         return super().described | {"streams": self.streams}
 
-    def offered(self, path: Path) -> Load:
+    def offered(self, path: PathModel) -> Load:
         return greedy_load(path, self.expected_seconds, self.streams)
 
-    def transport(self, path: Path) -> TcpTransport:
+    def transport(self, path: PathModel) -> TcpTransport:
         connection = control.connection(self.congestion, path)
         each = max(connection.handshake_ms / 1000, _SHORTEST_HANDSHAKE_SECONDS)
         seconds = _CONNECT_SECONDS + each * path.tries(path.delivery(0) ** 2, _MOST_HANDSHAKES)
@@ -55,27 +55,27 @@ class Tcp(TimedFlow):
             streams=self.streams, connect_ms=milliseconds(seconds), connection=connection
         )
 
-    def prefers_iperf3(self, site: Site) -> bool:
-        path = site.path
+    def prefers_iperf3(self, context: TaskContext) -> bool:
+        path = context.path
         # What is behind a lost segment at iperf3's end is never counted, and that may be a queue.
         has_long_queue = path.queue * path.channel_seconds(SEGMENT) > self.expected_seconds / 4
         is_unfit = self.is_hard_on_iperf3(path) or path.is_crowded or has_long_queue
-        return not is_unfit and self._is_privileged(site, *self.ends)
+        return not is_unfit and self._is_privileged(context, *self.ends)
 
-    def _is_privileged(self, site: Site, *roles: str) -> bool:
-        return all("filter" in site.abilities.get(role, ()) for role in roles)
+    def _is_privileged(self, context: TaskContext, *roles: str) -> bool:
+        return all("filter" in context.abilities.get(role, ()) for role in roles)
 
-    def iperf3_tcp(self, site: Site) -> IperfTcp | None:
+    def iperf3_tcp(self, context: TaskContext) -> IperfTcp | None:
         # iperf3 sets the congestion control at the receiver too, and fails if that may not.
-        if not (self._is_privileged(site, self.ends[1]) or self.congestion or self.streams > 1):
+        if not (self._is_privileged(context, self.ends[1]) or self.congestion or self.streams > 1):
             return None
         # Small blocks would limit a flow of gigabits, which only bare virtual nodes reach.
-        each = site.path.channel_seconds(SEGMENT)
-        is_fast = site.virtual and not each and not site.signs
+        each = context.path.channel_seconds(SEGMENT)
+        is_fast = context.virtual and not each and not context.signs
         block = _USUAL_BLOCK if is_fast else SEGMENT if each > 0.001 else _SMALL_BLOCK
         return IperfTcp(congestion=self.congestion, streams=self.streams, block_bytes=block)
 
-    def summarise_own(self, sender: Evidence, receiver: Evidence) -> Summary:
+    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary:
         sent, got, path = sender.facts["sent"], receiver.facts["received"], sender.path
         sending = max(sent["seconds"], self.expected_seconds)
         seconds = window(path, sending, got["seconds"], got["ended_s"] - sent["began_s"])
@@ -101,8 +101,8 @@ class Tcp(TimedFlow):
             warnings.append(f"the nodes' TCP buffers limited the flow, and not the path. {fix}")
         return Summary(figures, got["bytes"], warnings)
 
-    def summarise_iperf3(self, evidence: Mapping[str, Evidence], totals: Totals) -> Summary:
-        sender = evidence[self.ends[0]]
+    def summarise_iperf3(self, step_data: Mapping[str, StepData], totals: Totals) -> Summary:
+        sender = step_data[self.ends[0]]
         seen = sender.facts.get("round_trip_ms", 0) / 1000
         round_trip = 2 * sender.path.delay if sender.path.is_emulated else seen
         seconds = max(totals.sending_seconds, totals.seconds - round_trip)

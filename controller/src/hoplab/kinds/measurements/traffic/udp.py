@@ -1,8 +1,8 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from hoplab.kinds.measurements.base import Column, Evidence, Summary
-from hoplab.kinds.measurements.path import Load, Path
+from hoplab.kinds.measurements.base import Column, StepData, Summary
+from hoplab.kinds.measurements.path import Load, PathModel
 from hoplab.kinds.measurements.traffic.flow import TimedFlow, UdpTransport, too_short, window
 from hoplab.kinds.measurements.traffic.iperf import Totals, UdpOptions, arrival_seconds
 from hoplab.model.units import RATE, SIZE, BitsPerSecond, ByteCount, written
@@ -41,14 +41,14 @@ class Udp(TimedFlow):
     def udp_options(self) -> UdpOptions:
         return UdpOptions(rate_bps=self.rate, size=self.size)
 
-    def transport(self, path: Path) -> UdpTransport:
+    def transport(self, path: PathModel) -> UdpTransport:
         return UdpTransport(rate_bps=self.rate, size=self.size)
 
-    def offered(self, path: Path) -> Load:
+    def offered(self, path: PathModel) -> Load:
         seconds = self.expected_seconds
         return Load(self.rate * seconds / 8 / self.size, self.size, seconds)
 
-    def summarise_own(self, sender: Evidence, receiver: Evidence) -> Summary:
+    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary:
         sent, got = sender.facts["sent"], receiver.facts["received"]
         count, offered = got["datagrams"], sent["datagrams"] * self.size * 8 / sent["seconds"]
         arriving = (got["last_ns"] - got["first_ns"] + got["first_gap_ns"]) / 1e9
@@ -76,11 +76,11 @@ class Udp(TimedFlow):
             warnings.append(f"{'one' if count else 'no'} datagram arrived, so there is no jitter")
         return Summary(figures, count * self.size, warnings)
 
-    def summarise_iperf3(self, evidence: Mapping[str, Evidence], totals: Totals) -> Summary:
+    def summarise_iperf3(self, step_data: Mapping[str, StepData], totals: Totals) -> Summary:
         # iperf3's own loss counts only gaps, so a link that dies would show none.
         sent, received = totals.sent["bytes"] // self.size, totals.received_bytes // self.size
         offered = totals.sent["bytes"] * 8 / totals.sending_seconds
-        arriving = arrival_seconds(evidence[self.ends[1]].of("received_bps"))
+        arriving = arrival_seconds(step_data[self.ends[1]].of("received_bps"))
         seconds = max(totals.sending_seconds, arriving)
         figures = {
             "throughput_bps": totals.received_bytes * 8 / seconds,

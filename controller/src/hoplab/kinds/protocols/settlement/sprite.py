@@ -5,16 +5,21 @@ from collections import Counter, defaultdict
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from hoplab.kinds.protocols.settlement.books import Books, RefusedClaim, Session, Settlement
+from hoplab.kinds.protocols.settlement.base import (
+    RefusedClaim,
+    Session,
+    Settlement,
+    SettlementInput,
+)
 from hoplab.model.results.packet_path import Ledger
 from hoplab.model.wire.counters import Receipt
 
 _WINDOW = 4096
 
 
-def _check(receipt: Receipt, books: Books) -> Session:
+def _check(receipt: Receipt, inputs: SettlementInput) -> Session:
     """A packet's token is its identity, padded with zeros and encrypted by the source."""
-    session, start = books.session_of(receipt.first), int.from_bytes(receipt.first[7:])
+    session, start = inputs.session_of(receipt.first), int.from_bytes(receipt.first[7:])
     if len(receipt.received) * 8 != _WINDOW or start % _WINDOW:
         raise RefusedClaim("it is malformed")
     bits = np.unpackbits(np.frombuffer(receipt.received, np.uint8), bitorder="little")
@@ -22,20 +27,20 @@ def _check(receipt: Receipt, books: Books) -> Session:
     blocks = np.zeros((len(numbers), 16), np.uint8)
     blocks[:, :7] = list(receipt.first[:7])
     blocks[:, 7:13] = numbers.view(np.uint8).reshape(-1, 8)[:, 2:]
-    cipher = Cipher(algorithms.AES(books.secrets[session.source][:16]), modes.ECB())
+    cipher = Cipher(algorithms.AES(inputs.secrets[session.source][:16]), modes.ECB())
     tokens = np.frombuffer(cipher.encryptor().update(blocks.tobytes()), np.uint8).reshape(-1, 16)
     if np.bitwise_xor.reduce(tokens).tobytes() != receipt.tokens:
         raise RefusedClaim("its tokens are not the source's")
     return session
 
 
-def settle(books: Books, reward: int) -> Ledger:
-    ledger, receipted = Settlement(books), Counter[str]()
+def settle(inputs: SettlementInput, reward: int) -> Ledger:
+    ledger, receipted = Settlement(inputs), Counter[str]()
     # By source and window, then by relay: a bit for each packet, so that each is paid once.
     proven: dict[tuple[str, bytes], dict[str, int]] = defaultdict(lambda: defaultdict(int))
-    for role, receipt in books.claims_of(Receipt):
+    for role, receipt in inputs.claims_of(Receipt):
         try:
-            session, previous = _check(receipt, books), books.role(receipt.previous_hop)
+            session, previous = _check(receipt, inputs), inputs.role(receipt.previous_hop)
             if previous == role:
                 raise RefusedClaim("it names its own sender as the previous hop")
         except RefusedClaim as refusal:
@@ -52,8 +57,8 @@ def settle(books: Books, reward: int) -> Ledger:
             ledger.reward(relay, packets.bit_count(), packets.bit_count() * reward)
             carried, credits = carried | packets, credits + packets.bit_count() * reward
         ledger.charge(source, carried.bit_count(), credits)
-    for role in books.roles:
-        counted, steps = books.counted(role, unsent=True), books.counters[role].values()
+    for role in inputs.roles:
+        counted, steps = inputs.counted(role, unsent=True), inputs.counters[role].values()
         withheld = sum(step.cheats["drop"].injected for step in steps if "drop" in step.cheats)
         accepted, held = counted["forwarded"] + counted["delivered"] + withheld, receipted[role]
         mismatch = f"{role} has valid receipts for {held:,} packets and accepted {accepted:,}"

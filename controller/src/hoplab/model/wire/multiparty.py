@@ -13,7 +13,7 @@ Order = Literal["round-robin", "rotating", "bounce-back", "almost-arbitrary", "c
 Attack = Literal["replayed_ticket", "expired_ticket", "wrong_static_key", "off_curve_point"]
 
 
-class ContractTerms(Wire):
+class ContractOptions(Wire):
     prolongations: U16
     semi_sequential: bool
     piggyback: bool
@@ -24,12 +24,12 @@ class ContractTerms(Wire):
 
 class ContractSubject(Wire):
     type: Literal["contract"] = "contract"
-    terms: ContractTerms
+    terms: ContractOptions
     scheme: Scheme
     certificate: Signed
 
 
-class GroupTerms(Wire):
+class GroupOptions(Wire):
     group: str
     tree: bool
     leaver: U16 | None
@@ -37,10 +37,10 @@ class GroupTerms(Wire):
 
 class GroupSubject(Wire):
     type: Literal["group_key"] = "group_key"
-    terms: GroupTerms
+    terms: GroupOptions
 
 
-class KeyTerms(Wire):
+class KeyOptions(Wire):
     method: Literal["kerberos", "ecdh", "ecmqv", "ml_kem"]
     compressed: bool
     lifetime_ms: U32
@@ -49,7 +49,7 @@ class KeyTerms(Wire):
 
 class KeySubject(Wire):
     type: Literal["key_establishment"] = "key_establishment"
-    terms: KeyTerms
+    terms: KeyOptions
     long_term_keys: Bytes
     """For Kerberos: a node's own, or at the authority those of both nodes."""
 
@@ -62,7 +62,7 @@ class Peer(Wire):
     address: IPv4Address
 
 
-class DialoguePath(Wire):
+class MultipartyPath(Wire):
     """The slowest between two parties. It lengthens the timers that repair messages."""
 
     round_trip_ns: U64 = 0
@@ -73,7 +73,7 @@ class DialoguePath(Wire):
     """For how long a live party may go unheard, because of delay and loss."""
 
 
-class DialogueTask(Task):
+class MultipartyTask(Task):
     type: Literal["dialogue"] = "dialogue"
     me: U16
     parties: list[Peer]
@@ -81,7 +81,7 @@ class DialogueTask(Task):
     costs: dict[str, U64]
     """Nanoseconds that an emulated device takes, by operation."""
     subject: Subject
-    path: DialoguePath = DialoguePath()
+    path: MultipartyPath = MultipartyPath()
 
 
 class Sent(Wire):

@@ -65,7 +65,7 @@ class BridgePort:
     """Its interface's other end, in the hub."""
 
 
-class Medium:
+class Bridge:
     def __init__(self, hub: Namespace) -> None:
         self.hub = hub
 

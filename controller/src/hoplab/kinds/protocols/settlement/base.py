@@ -29,7 +29,7 @@ class RefusedClaim(Exception):
 
 
 @dataclass(frozen=True)
-class Books:
+class SettlementInput:
     """All by role, in the order of the path's members."""
 
     secrets: Mapping[str, bytes]
@@ -73,8 +73,10 @@ class Books:
 class Settlement:
     """A ledger in the making."""
 
-    def __init__(self, books: Books) -> None:
-        self.accounts = {role: Account.model_validate(books.counted(role)) for role in books.roles}
+    def __init__(self, inputs: SettlementInput) -> None:
+        self.accounts = {
+            role: Account.model_validate(inputs.counted(role)) for role in inputs.roles
+        }
         self._mismatches: list[str] = []
         self._refusals = Counter[str]()
 

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from hoplab.kinds.measurements.base import Evidence, Measurement, Site, Summary
-from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, Path, timeout_used
+from hoplab.kinds.measurements.base import Measurement, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, timeout_used
 from hoplab.model.section import Role, rarely
 from hoplab.model.topology import distinct
 from hoplab.model.units import DURATION, SECOND, Nanoseconds
 from hoplab.model.wire.base import Task
-from hoplab.model.wire.dialogues import DialoguePath, DialogueTask, Peer, Record, Subject
+from hoplab.model.wire.multiparty import MultipartyPath, MultipartyTask, Peer, Record, Subject
 
 Roles = Annotated[list[Role], AfterValidator(distinct)]
 TRAFFIC = ("datagrams", "retries", "signals", "computing_ms")
@@ -28,8 +28,8 @@ _TURNS_PER_PARTY = 20
 class Transcript:
     """The records of all parties, by role."""
 
-    def __init__(self, evidence: Mapping[str, Evidence], roles: list[str]) -> None:
-        self._facts = {role: evidence[role].facts for role in roles}
+    def __init__(self, step_data: Mapping[str, StepData], roles: list[str]) -> None:
+        self._facts = {role: step_data[role].facts for role in roles}
         self.warnings: list[str] = []
 
     @property
@@ -88,17 +88,17 @@ class Transcript:
         }
 
 
-def _silence_seconds(path: Path) -> float:
+def _silence_seconds(path: PathModel) -> float:
     """Until a request and its answer have both got through, after a burst of pieces."""
     tries = path.tries(path.delivery(0) * path.delivery(SEGMENT), _MOST_TRIES)
     return 2 * path.round_trip(SEGMENT) * tries
 
 
-class Dialogue(Measurement):
+class Multiparty(Measurement):
     timeout: Annotated[Nanoseconds, DURATION.within("1s", "12h")] | None = rarely(None)
     """A longer one fails the trial. Left out: 10min beyond what the path needs."""
 
-    task = DialogueTask
+    task = MultipartyTask
     paces_itself = True
 
     @property
@@ -107,11 +107,11 @@ class Dialogue(Measurement):
         """The parties, in the order in which the agents number them."""
 
     @abstractmethod
-    def subjects(self, site: Site) -> dict[str, Subject]:
+    def subjects(self, context: TaskContext) -> dict[str, Subject]:
         """By role."""
 
     @abstractmethod
-    def judge(self, transcript: Transcript, evidence: Mapping[str, Evidence]) -> Summary: ...
+    def judge(self, transcript: Transcript, step_data: Mapping[str, StepData]) -> Summary: ...
 
     def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
         return {"dialogues"} if role in self.roles else set()
@@ -128,29 +128,29 @@ class Dialogue(Measurement):
     def timeout_seconds(self) -> float:
         return self.timeout / SECOND if self.timeout else _USUAL_TIMEOUT_SECONDS
 
-    def longest_seconds(self, path: Path) -> float:
+    def longest_seconds(self, path: PathModel) -> float:
         needed = _TURNS_PER_PARTY * len(self.roles) * _silence_seconds(path)
         return min(self.timeout_seconds + (0 if self.timeout else needed), LONGEST_SECONDS)
 
-    def tasks(self, site: Site) -> dict[str, Task]:
-        peers = [Peer(role=role, address=site.addresses[role]) for role in self.roles]
+    def tasks(self, context: TaskContext) -> dict[str, Task]:
+        peers = [Peer(role=role, address=context.addresses[role]) for role in self.roles]
         # A device's time is the party's own, which the timers allow for already.
-        subjects, air = self.subjects(site), replace(site.path, per_frame=0, per_byte=0)
-        path = DialoguePath(
+        subjects, air = self.subjects(context), replace(context.path, per_frame=0, per_byte=0)
+        path = MultipartyPath(
             round_trip_ns=round(air.round_trip(SEGMENT) * SECOND),
             datagram_ns=round(air.channel_seconds(SEGMENT) * SECOND),
             silence_ns=round(_silence_seconds(air) * SECOND),
         )
 
         def costs(role: str) -> dict[str, int]:
-            device = site.devices.get(role)
+            device = context.devices.get(role)
             return device.times(self.operations_of(role)[0]) if device else {}
 
         return {
-            role: DialogueTask(
+            role: MultipartyTask(
                 me=me,
                 parties=peers,
-                port=site.port,
+                port=context.port,
                 costs=costs(role),
                 subject=subjects[role],
                 path=path,
@@ -158,14 +158,14 @@ class Dialogue(Measurement):
             for me, role in enumerate(self.roles)
         }
 
-    def summarise(self, evidence: Mapping[str, Evidence]) -> Summary:
-        transcript = Transcript(evidence, self.roles)
-        used = timeout_used(self.timeout, self.longest_seconds(evidence[self.roles[0]].path))
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+        transcript = Transcript(step_data, self.roles)
+        used = timeout_used(self.timeout, self.longest_seconds(step_data[self.roles[0]].path))
         if transcript.absent:
             return Summary(
                 {"duration_ms": None} | used, error=f"{transcript.absent[0]} did not report"
             )
-        own = self.judge(transcript, evidence)
+        own = self.judge(transcript, step_data)
         warnings = list(dict.fromkeys([*own.warnings, *transcript.warnings]))
         return Summary(
             own.figures | transcript.traffic | used, own.delivered_bytes, warnings, own.error
