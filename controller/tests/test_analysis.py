@@ -3,7 +3,7 @@ import pytest
 from hoplab.engine.analysis.trial import NodeTrialData, judge, verdict
 from hoplab.experiment.load import load
 from hoplab.kinds.measurements import MEASUREMENTS
-from hoplab.kinds.measurements.base import StepData
+from hoplab.kinds.measurements.data import StepData
 from hoplab.model.statistics import count_reordered, distribution, interarrival_jitter
 from hoplab.model.tables import number
 from tests.plans import plans_of

@@ -10,7 +10,7 @@ from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.load import load
 from hoplab.kinds.measurements import MEASUREMENTS
-from hoplab.kinds.measurements.base import StepData
+from hoplab.kinds.measurements.data import StepData
 from hoplab.kinds.measurements.probing.recovery import first_affected, recovery_ms
 from hoplab.kinds.measurements.traffic.iperf import arrival_seconds
 from hoplab.model.statistics import fairness, interarrival_jitter

@@ -8,7 +8,7 @@ from hoplab.experiment.misbehave import idle_cheats
 from hoplab.experiment.resolve import Placed
 from hoplab.experiment.tree import Node
 from hoplab.kinds.measurements.base import Overlapping
-from hoplab.kinds.measurements.probing.timeline import Timeline
+from hoplab.kinds.measurements.interfaces import ChangesTopology, Restricted
 from hoplab.kinds.radios import Radio
 from hoplab.model import limits
 from hoplab.model.topology import Topology
@@ -34,17 +34,18 @@ def check_together(
 
 
 def _incompatibilities(point: Point) -> Iterator[tuple[int, str]]:
-    after_timeline = False
+    radio, last = point.radio or Radio(), None
     for index, step in enumerate(point.measure):
-        if incompatibility := step.incompatibility(point.topology, point.radio or Radio()):
-            yield index, incompatibility
+        if isinstance(step, Restricted) and (why := step.incompatibility(point.topology, radio)):
+            yield index, why
         if step.joins and not index:
             yield index, "alongside joins the measurement before, and this is the first."
         elif step.joins and not isinstance(before := point.measure[index - 1], Overlapping):
             yield index, f"nothing can run alongside {before.type}."
-        if after_timeline and (isinstance(step, Timeline) or not step.joins):
-            yield index, "a trial ends with its one timeline. Move this up, or run it alongside."
-        after_timeline |= isinstance(step, Timeline)
+        if last and (isinstance(step, ChangesTopology) or not step.joins):
+            yield index, f"a trial ends with its one {last}. Move this up, or run it alongside."
+        if isinstance(step, ChangesTopology):
+            last = last or step.type
 
 
 def check_routes(topology: Topology, placed: Placed, node: Node, checker: Checker) -> None:

@@ -13,8 +13,9 @@ from hoplab.errors import BadInput
 from hoplab.experiment.expect import Expectation, Until, matches
 from hoplab.experiment.misbehave import Cheats
 from hoplab.kinds.measurements import MEASUREMENTS
-from hoplab.kinds.measurements.base import Measurement, Phase
-from hoplab.kinds.measurements.command import Command
+from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.measurements.data import Phase
+from hoplab.kinds.measurements.interfaces import ChangesTopology
 from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.kinds.protocols.base import Protocol
 from hoplab.kinds.radios import Radio
@@ -120,16 +121,16 @@ class Point(BaseModel):
 
     @cached_property
     def phases(self) -> list[Phase]:
-        """What a time line makes of the topology."""
-        return [phase for step in self.measure for phase in step.phases(self.topology)]
+        """What its measurements make of the topology."""
+        return [phase for step in self.measure for phase in self.phases_of(step)]
+
+    def phases_of(self, step: Measurement) -> list[Phase]:
+        return step.phases(self.topology) if isinstance(step, ChangesTopology) else []
 
     def programs_on(self, role: str) -> list[Program]:
-        everywhere = (self.protocol, self.routing and self.routing.program)
-        return [
-            *(each for each in (*self.setup, *self.services) if each.runs_on(role)),
-            *(each for each in everywhere if isinstance(each, Program)),
-            *(step for step in self.measure if isinstance(step, Command) and step.role == role),
-        ]
+        daemon = self.routing and self.routing.program
+        parts = (*self.setup, *self.services, self.protocol, daemon, *self.measure)
+        return [each for each in parts if isinstance(each, Program) and each.runs_on(role)]
 
     @property
     def has_relays(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.measurements.interfaces import LEAST_TCP_PAYLOAD, Planned
 from hoplab.kinds.protocols.base import Protocol
 from hoplab.model.section import Section
 from hoplab.model.topology import Topology
@@ -43,12 +43,12 @@ def idle_cheats(
     misbehave: Mapping[str, Cheats],
     topology: Topology,
     protocol: Protocol,
-    measure: Sequence[Measurement],
+    measure: Sequence[Planned],
 ) -> Iterator[tuple[str, str]]:
     """Roles that could not do as told, and why. The run would look as if they had been caught."""
     ways = [way for step in measure for path in step.paths for way in (path, path[::-1])]
     relays = {role for way in ways for role in (topology.route(*way) or [])[1:-1]}
-    least = min(step.least_packet for step in measure)
+    least = min(step.datagram_size or LEAST_TCP_PAYLOAD for step in measure)
     for role, cheats in misbehave.items():
         if not cheats.total:
             continue

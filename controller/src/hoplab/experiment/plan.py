@@ -50,7 +50,7 @@ if TYPE_CHECKING:
     AnyTask = Task
     AnyPathSettings = PathSettings
 else:
-    _TASKS = (task for kind in MEASUREMENTS.values() for task in (kind.task, *kind.other_tasks))
+    _TASKS = (task for kind in MEASUREMENTS.values() for task in kind.task_types)
     AnyTask = tagged_union([ProveLinks, ProvePaths, *_TASKS])
     AnyPathSettings = tagged_union(p.settings for p in PROTOCOLS.values() if p.settings)
 

@@ -9,6 +9,7 @@ from hoplab.experiment.checker import Checker
 from hoplab.experiment.decode import decode
 from hoplab.experiment.experiment import Metering, NodeChoice, Point
 from hoplab.experiment.tree import Node
+from hoplab.kinds.measurements.interfaces import UsesCryptography
 from hoplab.model.device import Device, Emulate
 from hoplab.model.problems import InvalidExperiment, quoted, suggest
 from hoplab.model.section import fold
@@ -54,7 +55,8 @@ def built_in(name: str) -> Device:
 
 
 def _check_operations(device: Device, role: str, points: Sequence[Point]) -> None:
-    for scheme, needed in {step.operations_of(role) for point in points for step in point.measure}:
+    steps = (step for point in points for step in point.measure)
+    for scheme, needed in {s.operations_of(role) for s in steps if isinstance(s, UsesCryptography)}:
         if missing := [operation for operation in needed if operation not in device.times(scheme)]:
             known = ", ".join([*device.signatures, *device.operations]) or "none"
             raise ValueError(

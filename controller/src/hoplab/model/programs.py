@@ -68,6 +68,9 @@ class Program(Section):
             raise ValueError(f"arguments and env are over {size}. Put the text in a file.")
         return self
 
+    def runs_on(self, role: str) -> bool:
+        return True
+
     @property
     def title(self) -> str:
         """The script, if the program is only its interpreter."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from hoplab.engine.analysis.reports import NodeReport
 from hoplab.engine.plan.layout import StepLayout
 from hoplab.experiment.experiment import Point
+from hoplab.kinds.measurements.interfaces import UsesCryptography
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally, Emulation
 from hoplab.model.wire.counters import Counters
@@ -40,7 +41,7 @@ def assess(
     found, steps = Assessment(), StepLayout(len(point.measure)).measurements
     if point.medium and air is None:
         found.warnings.append("the medium was not emulated: that needs the one-machine lab")
-    all_paced = all(step.paces_itself for step in point.measure)
+    all_paced = all(isinstance(step, UsesCryptography) for step in point.measure)
     if devices and air is None and not point.protocol.settings and not all_paced:
         found.warnings.append(
             "with plain, real nodes run at their own speed; use pass to slow them"
@@ -64,7 +65,7 @@ def assess(
                     if record["late_ns"] > max(record["device_ns"] / 2, _LONG_NS / 10):
                         lags.append(f"{role} {_TOO_SLOW}")
                 found.busy_seconds.setdefault(role, {})[step] = busy / 1e9
-        if lags and point.measure[index].timed_figures:
+        if lags and point.measure[index].traits.timed_figures:
             found.withheld.add(index)
         elif lags:
             found.failures.append(f"measure[{index}]: {_LAGGED}: {'; '.join(lags)}")

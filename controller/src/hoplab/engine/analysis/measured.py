@@ -11,6 +11,7 @@ from hoplab.engine.plan.paths import paths_of
 from hoplab.experiment.experiment import Point
 from hoplab.experiment.profiles import built_in
 from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.measurements.interfaces import Traced
 from hoplab.kinds.measurements.path import PathModel
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally
@@ -86,7 +87,7 @@ def _one(
         for role, report in reports.items()
     }
     summary, parts = measurement.summarise(step_data), None
-    if measurement.traced:
+    if isinstance(measurement, Traced):
         [ends] = measurement.paths
         out, back = (point.topology.route(*way) or [] for way in (ends, ends[::-1]))
         parts = breakdown(out, back, step_data)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hoplab.experiment.plan import Plan
-from hoplab.kinds.measurements.base import StepData
+from hoplab.kinds.measurements.data import StepData
 from hoplab.model.wire.counters import Claim, Counters
 from hoplab.model.wire.results import Batch, Sample, StepReport, TrialEnd
 from hoplab.model.wire.sensed import NodeEnvironment

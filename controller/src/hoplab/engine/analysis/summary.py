@@ -8,7 +8,8 @@ from typing import Any
 from hoplab.engine.analysis.intervals import estimate, estimate_level, is_narrow
 from hoplab.experiment.expect import LEAST_REPEATS_BEFORE_STOPPING, Expectation, Selector, matches
 from hoplab.experiment.experiment import Experiment
-from hoplab.kinds.measurements.base import Column, Measurement
+from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.measurements.data import Column
 from hoplab.model.problems import describe
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import Estimate, ExpectationResult, FigureSummary

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from statistics import fmean
 
-from hoplab.kinds.measurements.base import StepData
+from hoplab.kinds.measurements.data import StepData
 from hoplab.model.results.packet_path import Breakdown, LinkDelay, NodeDelay, PacketTiming, Times
 from hoplab.model.statistics import summed
 from hoplab.model.wire.counters import Counters, Histogram, Timing

@@ -17,6 +17,7 @@ from hoplab.engine.plan.context import as_forwarded
 from hoplab.engine.plan.layout import StepLayout
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.experiment.plan import Plan
+from hoplab.kinds.measurements.interfaces import UsesCryptography
 from hoplab.kinds.protocols.settlement.base import SettlementInput
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally
@@ -96,10 +97,12 @@ def judge(
     for index, (result, own) in enumerate(measured(point, reports, devices, air)):
         step, label = step_layout.measurements[index], f"measure[{index}] ({result.type})"
         if index in emulated.withheld:
-            result = result.model_copy(update=dict.fromkeys(point.measure[index].timed_figures))
+            result = result.model_copy(
+                update=dict.fromkeys(point.measure[index].traits.timed_figures)
+            )
         result.cost = nodes.cost(usages.values(), step)
-        is_emulated = emulated.emulation and point.measure[index].is_emulated
-        is_paced = point.measure[index].paces_itself and bool(devices)
+        is_emulated = emulated.emulation and point.measure[index].traits.is_emulated
+        is_paced = isinstance(point.measure[index], UsesCryptography) and bool(devices)
         result.source = "emulated" if is_emulated or is_paced else "measured"
         measurements.append(result)
         warnings += [f"{label}: {warning}" for warning in own]
@@ -124,7 +127,7 @@ def judge(
     periods = [step_layout.measurements[group[0]] for group in point.groups]
     warnings += _node_warnings(usages, periods if measurements else None)
     warnings += [f"{role} {w}" for role, r in reports.items() if r.end for w in r.end.warnings]
-    knows_bytes = not point.services and all(step.counts_bytes for step in point.measure)
+    knows_bytes = not point.services and all(step.traits.counts_bytes for step in point.measure)
     delivered = sum(each.delivered_bytes for each in measurements) if knows_bytes else 0
     energy = nodes.trial_energy([measurement.cost for measurement in measurements], delivered)
     for taken, result in zip(point.measure, measurements, strict=False):

@@ -14,6 +14,7 @@ from hoplab.engine.plan.radios import leaves_controller, radios
 from hoplab.engine.plan.steps import longest_seconds, paths_in, reassembly_seconds, steps
 from hoplab.experiment.experiment import Experiment, Point, Trial
 from hoplab.experiment.plan import PacketPath, Plan
+from hoplab.kinds.measurements.interfaces import UsesCryptography
 from hoplab.kinds.measurements.path import milliseconds
 from hoplab.kinds.protocols.base import PathProtocol, SigningProtocol
 from hoplab.model.device import Device
@@ -41,8 +42,9 @@ def schemes_for(experiment: Experiment) -> dict[str, list[Scheme]]:
         if scheme := point.protocol.scheme:
             for role in experiment.nodes if point.protocol.relays_sign else point.endpoints:
                 needed[role][scheme] = None
-        for role, own in (key for step in point.measure for key in step.keys.items()):
-            needed[role][own] = None
+        for step in point.measure:
+            for role, own in step.keys.items() if isinstance(step, UsesCryptography) else ():
+                needed[role][own] = None
     return {role: list(schemes) for role, schemes in needed.items()}
 
 

@@ -7,7 +7,7 @@ from hoplab.engine.plan.context import RunContext
 from hoplab.engine.plan.radios import adapters
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Point
-from hoplab.kinds.measurements.base import Phase
+from hoplab.kinds.measurements.data import Phase
 from hoplab.model.wire.network import Babel, Neighbour, Network, Route
 
 _BLUETOOTH_MTU = 1500

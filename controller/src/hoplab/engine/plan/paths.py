@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from hoplab.experiment.experiment import Point
-from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.measurements.interfaces import Scheduled
 from hoplab.kinds.measurements.path import SEGMENT, Hop, Load, PathModel
 from hoplab.kinds.protocols.base import PathProtocol
 from hoplab.model.device import Device
@@ -27,7 +27,7 @@ def paths_of(point: Point, devices: Mapping[str, Device], *, emulated: bool) -> 
     for group in point.groups:
         loads = {n: load for n in group if (load := point.measure[n].offered(paths[n]))}
         backlog = _backlog([(paths[n], load) for n, load in loads.items()])
-        changes = any(point.measure[n].phases(point.topology) for n in group)
+        changes = any(point.phases_of(point.measure[n]) for n in group)
         for number in group:
             paths[number] = replace(
                 paths[number],
@@ -64,7 +64,7 @@ def _hop(medium: Medium, ends: Sequence[str]) -> Hop:
 
 
 def _alone(
-    point: Point, step: Measurement, devices: Mapping[str, Device], emulated: bool
+    point: Point, step: Scheduled, devices: Mapping[str, Device], emulated: bool
 ) -> PathModel:
     medium, protocol = point.medium or Medium(), point.protocol
     signature = protocol.scheme and protocol.scheme.signature

@@ -11,7 +11,7 @@ from hoplab.engine.plan.paths import air_round_trip, paths_of
 from hoplab.engine.plan.radios import adapters
 from hoplab.experiment.experiment import Point, Trial
 from hoplab.experiment.plan import Step
-from hoplab.kinds.measurements.base import TaskContext
+from hoplab.kinds.measurements.data import TaskContext
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, milliseconds
 from hoplab.model.units import SECOND
 from hoplab.model.wire.base import Scheme, Signed, Task
@@ -150,7 +150,7 @@ def steps(
             virtual=context.virtual,
         )
         if not measurement.joins:
-            needs = step if measurement.needs_topology else 0
+            needs = step if measurement.traits.needs_topology else 0
         add(
             measurement.tasks(task_context),
             needs,

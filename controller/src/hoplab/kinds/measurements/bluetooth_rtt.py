@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.kinds.measurements.base import Between, Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.base import Between
+from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.interfaces import Restricted
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, PathModel
 from hoplab.kinds.radios import Radio
 from hoplab.model.section import one_of
@@ -40,7 +42,7 @@ class MessagesTask(Task):
     pause_ns: U64
 
 
-class BluetoothRtt(Between):
+class BluetoothRtt(Between, Restricted):
     """Round trips of messages to a neighbour, straight over L2CAP or RFCOMM."""
 
     type: Literal["bluetooth_rtt"] = "bluetooth_rtt"
@@ -52,7 +54,7 @@ class BluetoothRtt(Between):
     pause: Annotated[Nanoseconds, DURATION.within("0s", "2s")] = written("100ms")
     """From a reply to the next message."""
 
-    task = MessagesTask
+    task_types = (MessagesTask,)
     method = (
         "Round-trip times from {from} to {to} were taken with {count} messages of {size} bytes "
         "over {socket}."
@@ -73,13 +75,10 @@ class BluetoothRtt(Between):
     def expected_seconds(self) -> float:
         return self.count * self.pause / SECOND
 
-    @property
-    def timeout_seconds(self) -> float:
-        return super().timeout_seconds + self.count * _SLOWEST_ROUND_TRIP_SECONDS
-
     def longest_seconds(self, path: PathModel) -> float:
         each = path.round_trip(self.size, self.size) * path.tries(path.delivery(self.size) ** 2, 4)
-        return self.timeout_seconds + min((self.count + 2) * each, LONGEST_SECONDS)
+        usual = super().longest_seconds(path) + self.count * _SLOWEST_ROUND_TRIP_SECONDS
+        return usual + min((self.count + 2) * each, LONGEST_SECONDS)
 
     def tasks(self, context: TaskContext) -> dict[str, Task]:
         carrier: OverBluetooth | OverTcp

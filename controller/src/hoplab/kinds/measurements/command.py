@@ -2,14 +2,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal
 
-from hoplab.kinds.measurements.base import (
-    Column,
-    Overlapping,
-    StepData,
-    Summary,
-    TaskContext,
-    for_any_traffic,
-)
+from hoplab.kinds.measurements.base import Overlapping, for_any_traffic
+from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.interfaces import Traits
 from hoplab.kinds.measurements.path import Load, PathModel, greedy_load
 from hoplab.model.programs import Deadline, Program
 from hoplab.model.section import Role, SomeRoles, fold
@@ -41,8 +36,8 @@ class Command(Overlapping, Program):
     output_limit: Annotated[ByteCount, SIZE.within("1", "64MiB")] = written("10MB")
     """Likewise for one that prints more."""
 
-    task = CommandTask
-    counts_bytes = False
+    task_types = (CommandTask,)
+    traits = Traits(counts_bytes=False)
     circumstances = {"default_congestion_control": "not recorded"}
     method = "The program {program} ran on {role} (TCP's default: {default_congestion_control})."
     figures = ("seconds",)
@@ -72,6 +67,9 @@ class Command(Overlapping, Program):
             case ["metrics", _, word]:
                 return word in _STATISTICS
         return super().gives(figure)
+
+    def runs_on(self, role: str) -> bool:
+        return role == self.role
 
     @property
     def described(self) -> dict[str, Any]:

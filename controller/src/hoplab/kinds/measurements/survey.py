@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.kinds.measurements.base import Column, Measurement, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.interfaces import Traits
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, milliseconds
 from hoplab.model import limits
 from hoplab.model.wire.base import U16, U32, Task
@@ -34,9 +36,8 @@ class Survey(Measurement):
     count: Annotated[int, Field(ge=1, le=1000)] = 20
     """Probes from each node."""
 
-    task = SurveyTask
-    needs_topology = False
-    counts_bytes = False
+    task_types = (SurveyTask,)
+    traits = Traits(needs_topology=False, counts_bytes=False)
     method = "Each node broadcast {count} full-size probes, and the others counted them."
     figures = ("pairs_heard", "pairs")
     columns = (Column("Heard", "pairs", ("pairs_heard",)),)
@@ -51,10 +52,6 @@ class Survey(Measurement):
     @property
     def expected_seconds(self) -> float:
         return 1 + self.count * _TURN_MS * 4 / 1000
-
-    @property
-    def timeout_seconds(self) -> float:
-        return 20 + self.count * _TURN_MS * limits.ROLES / 1000
 
     def longest_seconds(self, path: PathModel) -> float:
         turns = (self.count + 1) * _turn_ms(path) * limits.ROLES / 1000

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from hoplab.engine.analysis.summary import RunFigures, distinctions
 from hoplab.experiment.experiment import Point
-from hoplab.kinds.measurements.base import Between, Column, Measurement
+from hoplab.kinds.measurements.base import Between, Measurement
+from hoplab.kinds.measurements.data import Column
 from hoplab.model.problems import describe
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import MeasurementResult, TrialResult

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from hoplab.engine.analysis.intervals import estimate, estimate_level
-from hoplab.kinds.measurements.base import Column
+from hoplab.kinds.measurements.data import Column
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import FigureSummary
 from hoplab.model.tables import TextTable, interval, number, scaled, signed

@@ -69,7 +69,7 @@ def in_time(panel: Panel, cases: Sequence[Case]) -> Panel:
     for case in cases:
         group = next(group for group in case.point.groups if case.index in group)
         for step in (case.point.measure[place] for place in group):
-            for phase in step.phases(case.point.topology):
+            for phase in case.point.phases_of(step):
                 events[step.delay_seconds + phase.at / SECOND][phase.news] = None
     timed = (case.step for case in cases if isinstance(case.step, Probing | IperfFlow))
     end = max((step.delay_seconds + step.expected_seconds for step in timed), default=None)

@@ -6,7 +6,7 @@ from typing import Any
 from rich.table import Table
 
 from hoplab.kinds.measurements import MEASUREMENTS
-from hoplab.kinds.measurements.base import Column
+from hoplab.kinds.measurements.data import Column
 from hoplab.model.problems import describe
 from hoplab.model.results.trial import MeasurementResult, TrialResult
 from hoplab.model.tables import number

@@ -4,8 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.kinds.measurements.base import Column, Measurement, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.base import Measurement
 from hoplab.kinds.measurements.benchmark.operations import MUCH_DRIFT, operation_row, ratio_rows
+from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.interfaces import Traits
+from hoplab.kinds.measurements.path import PathModel
 from hoplab.model.schemes import CIPHER, GROUPS, KEMS, AnyScheme, Signing
 from hoplab.model.section import Role, fold, one_of
 from hoplab.model.statistics import SPREAD, distribution
@@ -69,9 +72,8 @@ class Crypto(Signing, Measurement):
     timeout: Annotated[Nanoseconds, DURATION.within("1s", "12h")] = written("10min")
     """A slower node fails the trial. Its finished iterations are kept."""
 
-    task = CryptoTask
-    is_emulated = False
-    counts_bytes = False
+    task_types = (CryptoTask,)
+    traits = Traits(is_emulated=False, counts_bytes=False)
     method = "Node {node} timed {schemes} in {count} interleaved iterations (loaded: {load})."
     figures = (*(f"{metric}.{name}" for metric in _METRICS for name in SPREAD), "failures")
     columns = (
@@ -121,8 +123,7 @@ class Crypto(Signing, Measurement):
     def expected_seconds(self) -> float:
         return 1
 
-    @property
-    def timeout_seconds(self) -> float:
+    def longest_seconds(self, path: PathModel) -> float:
         return self.timeout / SECOND
 
     def tasks(self, context: TaskContext) -> dict[str, Task]:

@@ -8,7 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from hoplab.kinds.measurements.base import Measurement, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.base import Measurement
+from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
+from hoplab.kinds.measurements.interfaces import UsesCryptography
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, timeout_used
 from hoplab.model.section import Role, rarely
 from hoplab.model.topology import distinct
@@ -94,12 +96,11 @@ def _silence_seconds(path: PathModel) -> float:
     return 2 * path.round_trip(SEGMENT) * tries
 
 
-class Multiparty(Measurement):
+class Multiparty(Measurement, UsesCryptography):
     timeout: Annotated[Nanoseconds, DURATION.within("1s", "12h")] | None = rarely(None)
     """A longer one fails the trial. Left out: 10min beyond what the path needs."""
 
-    task = MultipartyTask
-    paces_itself = True
+    task_types = (MultipartyTask,)
 
     @property
     @abstractmethod
@@ -125,12 +126,12 @@ class Multiparty(Measurement):
         return 1
 
     @property
-    def timeout_seconds(self) -> float:
+    def _timeout_seconds(self) -> float:
         return self.timeout / SECOND if self.timeout else _USUAL_TIMEOUT_SECONDS
 
     def longest_seconds(self, path: PathModel) -> float:
         needed = _TURNS_PER_PARTY * len(self.roles) * _silence_seconds(path)
-        return min(self.timeout_seconds + (0 if self.timeout else needed), LONGEST_SECONDS)
+        return min(self._timeout_seconds + (0 if self.timeout else needed), LONGEST_SECONDS)
 
     def tasks(self, context: TaskContext) -> dict[str, Task]:
         peers = [Peer(role=role, address=context.addresses[role]) for role in self.roles]

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from hoplab.kinds.measurements.base import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.multiparty.base import TRAFFIC, Multiparty, Roles, Transcript
 from hoplab.model.schemes import Signature, Signing
 from hoplab.model.section import Role, Section, dashed, one_of

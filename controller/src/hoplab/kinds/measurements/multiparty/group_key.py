@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from hoplab.kinds.measurements.base import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.interfaces import Traits
 from hoplab.kinds.measurements.multiparty.base import TRAFFIC, Multiparty, Roles, Transcript
 from hoplab.kinds.measurements.multiparty.critical_path import moments
 from hoplab.model.schemes import LEVELS
@@ -49,7 +50,7 @@ class GroupKey(Multiparty):
         *("duration_ms", "key_changed", "leave_messages", "leave_bytes", "leave_ms", *TRAFFIC),
         *("serial_ms", "ideal_ms", "leave_serial_ms", "leave_ideal_ms"),
     )
-    timed_figures = ("duration_ms", "leave_ms", "retries", "signals")
+    traits = Traits(timed_figures=("duration_ms", "leave_ms", "retries", "signals"))
     columns = (
         Column("Forming", "ms", ("duration_ms",), headline=True),
         Column("Ideal", "ms", ("ideal_ms",), headline=True),

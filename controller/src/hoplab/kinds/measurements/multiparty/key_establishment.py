@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, model_validator
 
-from hoplab.kinds.measurements.base import Between, Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.base import Between
+from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.multiparty.base import TRAFFIC, Multiparty, Transcript
 from hoplab.kinds.measurements.multiparty.key_energy import KeyEnergy
 from hoplab.model.section import Role, dashed, one_of

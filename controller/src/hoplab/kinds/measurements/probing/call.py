@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from ipaddress import IPv4Address
 from typing import Annotated, Any, Literal
 
-from hoplab.kinds.measurements.base import Column, StepData, Summary
+from hoplab.kinds.measurements.data import Column, StepData, Summary
 from hoplab.kinds.measurements.probing import e_model
 from hoplab.kinds.measurements.probing.probes import (
     Probing,
@@ -30,7 +30,7 @@ class Call(Probing):
     jitter_buffer: Annotated[Nanoseconds, DURATION.within("1ms", "1s")] = written("40ms")
     """Adds to the delay. A packet that is this much slower than the fastest is lost."""
 
-    task = RttTask
+    task_types = (RttTask,)
     method = (
         "A G.711 call between {from} and {to} lasted {duration}; its score was modelled with the "
         "E-model (ITU-T G.107), for a fixed jitter buffer of {jitter_buffer} and random loss."

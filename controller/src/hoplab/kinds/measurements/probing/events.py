@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import model_validator
 
-from hoplab.kinds.measurements.base import Phase
+from hoplab.kinds.measurements.data import Phase
 from hoplab.model.section import Role, Section, SomeRoles, rarely
 from hoplab.model.topology import Pair, Topology
 from hoplab.model.units import DURATION, Nanoseconds, Share

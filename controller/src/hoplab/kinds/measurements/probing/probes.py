@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from ipaddress import IPv4Address
 from typing import Literal
 
-from hoplab.kinds.measurements.base import Flow, StepData
+from hoplab.kinds.measurements.base import Flow
+from hoplab.kinds.measurements.data import StepData
 from hoplab.kinds.measurements.path import Load, PathModel, milliseconds
 from hoplab.model.units import SECOND
 from hoplab.model.wire.base import U16, U32, U64, Side, Task
@@ -90,7 +91,7 @@ class Probing(Flow):
         return task.patience_ms / 1000 + by_path
 
     def longest_seconds(self, path: PathModel) -> float:
-        return self.timeout_seconds + 2 * self.wait_seconds(path) + _UNKNOWN_PATH_SECONDS
+        return super().longest_seconds(path) + 2 * self.wait_seconds(path) + _UNKNOWN_PATH_SECONDS
 
     def fitted(self, task: Task, path: PathModel) -> Task:
         waits = {

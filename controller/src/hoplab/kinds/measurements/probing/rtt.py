@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.kinds.measurements.base import Column, StepData, Summary
+from hoplab.kinds.measurements.data import Column, StepData, Summary
+from hoplab.kinds.measurements.interfaces import Traced
 from hoplab.kinds.measurements.path import timeout_used
 from hoplab.kinds.measurements.probing.probes import (
     Probing,
@@ -25,7 +26,7 @@ _LONGEST_SECONDS = 12 * 3600
 _USUAL_TIMEOUT = 2 * SECOND
 
 
-class Rtt(Probing):
+class Rtt(Probing, Traced):
     """Round-trip times of UDP probes sent on a fixed schedule."""
 
     type: Literal["rtt"] = "rtt"
@@ -38,8 +39,7 @@ class Rtt(Probing):
     timeout: Annotated[Nanoseconds, DURATION.within("1ms", "12h")] | None = rarely(None)
     """How long to wait for replies after the last probe. Left out: 2s more than the path needs."""
 
-    task = RttTask
-    traced = True
+    task_types = (RttTask,)
     method = (
         "Round-trip times from {from} to {to} were taken with {count} UDP probes of {size} bytes, "
         "sent {interval} apart."

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.kinds.measurements.base import Column, Phase, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import Column, Phase, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.interfaces import ChangesTopology, Restricted
 from hoplab.kinds.measurements.probing.events import Event, phases_of
 from hoplab.kinds.measurements.probing.probes import Probing, RttTask, late_probes, still_under_way
 from hoplab.kinds.measurements.probing.recovery import IN_A_ROW, first_affected, recovery_ms
@@ -43,7 +44,7 @@ class TimelineTask(Task):
     probe: RttTask | None
 
 
-class Timeline(Probing):
+class Timeline(Probing, Restricted, ChangesTopology):
     """Changes the network at set times, and probes a path to time each recovery."""
 
     type: Literal["timeline"] = "timeline"
@@ -54,7 +55,7 @@ class Timeline(Probing):
     interval: Annotated[Nanoseconds, DURATION.within("1ms", "1min")] = written("10ms")
     """From one probe to the next, which is how exact the recovery is."""
 
-    task = TimelineTask
+    task_types = (TimelineTask,)
     method = (
         "For {duration}, {from} probed {to} every {interval} while the network changed "
         "({changes}); the links were probed after each change, and recovery ran from the first "

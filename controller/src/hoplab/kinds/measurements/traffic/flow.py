@@ -8,9 +8,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from hoplab.errors import HoplabError
-from hoplab.kinds.measurements.base import Column, StepData, Summary, TaskContext, for_any_traffic
+from hoplab.kinds.measurements.base import for_any_traffic
+from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.path import SEGMENT, PathModel, milliseconds
-from hoplab.kinds.measurements.traffic.iperf import IperfFlow, IperfTcp, Totals, UdpOptions
+from hoplab.kinds.measurements.traffic.iperf import (
+    IperfFlow,
+    IperfTask,
+    IperfTcp,
+    Totals,
+    UdpOptions,
+)
 from hoplab.model.section import one_of, rarely
 from hoplab.model.units import DURATION, SECOND, Nanoseconds
 from hoplab.model.wire.base import U8, U16, U32, Side, Task, Wire
@@ -76,7 +83,7 @@ class TimedFlow(IperfFlow):
     sample_interval: Annotated[Nanoseconds, DURATION.within("10ms", "1h")] | None = rarely(None)
     """From one sample of the goodput to the next. Left out: 1s."""
 
-    other_tasks = (FlowTask,)
+    task_types = (IperfTask, FlowTask)
 
     @model_validator(mode="after")
     def _can_be_sampled(self) -> Self:
@@ -178,7 +185,7 @@ class TimedFlow(IperfFlow):
         connecting = getattr(self.transport(path), "connect_ms", 0) / 1000
         own = connecting + 2 * self._drain_seconds(path) + _UNKNOWN_PATH_SECONDS
         by_iperf3 = _IPERF3_EXCHANGES * self._exchange_seconds(path) * (self.tool != "agent")
-        return self.timeout_seconds + max(own, by_iperf3)
+        return super().longest_seconds(path) + max(own, by_iperf3)
 
     def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
         sender, receiver = (step_data[role] for role in self.ends)

@@ -3,7 +3,8 @@ from collections.abc import Iterable, Mapping
 from ipaddress import IPv4Address
 from typing import Annotated, Any, Literal
 
-from hoplab.kinds.measurements.base import Column, StepData, StreamFlow, Summary
+from hoplab.kinds.measurements.base import StreamFlow
+from hoplab.kinds.measurements.data import Column, StepData, Summary
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, Load, PathModel, timeout_used
 from hoplab.kinds.measurements.traffic import congestion as control
 from hoplab.kinds.measurements.traffic.flow import TcpOptions, with_fairness
@@ -34,7 +35,7 @@ class Http(StreamFlow):
     congestion: control.Congestion | None = rarely(None)
     """The server's congestion control, by its name in Linux. Left out: cubic."""
 
-    task = HttpTask
+    task_types = (HttpTask,)
     circumstances = {"congestion_control": control.UNRECORDED}
     method = (
         "Node {from} downloaded {size} bytes from {to} over HTTP, timed with connecting "
@@ -52,17 +53,17 @@ class Http(StreamFlow):
         return 1
 
     @property
-    def timeout_seconds(self) -> float:
+    def _timeout_seconds(self) -> float:
         return self.timeout / SECOND if self.timeout else _USUAL_TIMEOUT_SECONDS
 
     def longest_seconds(self, path: PathModel) -> float:
         if self.timeout:
-            return self.timeout_seconds
+            return self._timeout_seconds
         segments, lost = self.size / SEGMENT + 1, 1 - path.delivery(SEGMENT)
         # Slow start takes a round trip for each doubling, and loss keeps the window small.
         round_trips = 3 + math.log2(segments) + segments * math.sqrt(lost)
         needed = segments * path.channel_seconds(SEGMENT) + round_trips * path.round_trip(SEGMENT)
-        return min(self.timeout_seconds + 2 * (needed + path.backlog), LONGEST_SECONDS)
+        return min(self._timeout_seconds + 2 * (needed + path.backlog), LONGEST_SECONDS)
 
     def offered(self, path: PathModel) -> Load:
         return Load(self.size / SEGMENT + 1, SEGMENT, self.expected_seconds)

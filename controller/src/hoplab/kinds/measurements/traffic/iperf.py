@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import field_validator
 
-from hoplab.kinds.measurements.base import StepData, StreamFlow
+from hoplab.kinds.measurements.base import StreamFlow
+from hoplab.kinds.measurements.data import StepData
 from hoplab.kinds.measurements.path import PathModel
 from hoplab.model.section import rarely
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
@@ -83,7 +84,6 @@ class IperfFlow(StreamFlow):
     reverse: bool = rarely(False)
     """`to` sends, and `from` receives."""
 
-    task = IperfTask
     programs = frozenset({"iperf3"})
 
     @field_validator("duration")

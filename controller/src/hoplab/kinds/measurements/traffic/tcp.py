@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from hoplab.kinds.measurements.base import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.path import SEGMENT, Load, PathModel, greedy_load, milliseconds
 from hoplab.kinds.measurements.traffic import congestion as control
 from hoplab.kinds.measurements.traffic.flow import TcpTransport, TimedFlow, too_short, window

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from hoplab.kinds.measurements.base import Column, StepData, Summary
+from hoplab.kinds.measurements.data import Column, StepData, Summary
 from hoplab.kinds.measurements.path import Load, PathModel
 from hoplab.kinds.measurements.traffic.flow import TimedFlow, UdpTransport, too_short, window
 from hoplab.kinds.measurements.traffic.iperf import Totals, UdpOptions, arrival_seconds

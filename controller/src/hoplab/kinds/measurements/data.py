@@ -1,0 +1,105 @@
+"""What a measurement gets to plan its tasks and to work out its figures, and what it returns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from ipaddress import IPv4Address
+from typing import Any
+
+from hoplab.kinds.measurements.path import PathModel
+from hoplab.model.device import Device
+from hoplab.model.topology import Topology
+from hoplab.model.wire.base import Scheme, Signed, Task
+from hoplab.model.wire.network import Network
+from hoplab.model.wire.results import Sample
+
+
+@dataclass(frozen=True)
+class Phase:
+    """The network from one change of a time line until the next."""
+
+    at: int
+    """Nanoseconds into the measurement."""
+    news: str
+    topology: Topology
+    losses: Mapping[frozenset[str], float]
+    stopped: frozenset[str]
+
+
+@dataclass(frozen=True)
+class TaskContext:
+    """Where a measurement takes place."""
+
+    addresses: Mapping[str, IPv4Address]
+    port: int
+    link_addresses: Mapping[str, IPv4Address]
+    adapters: Mapping[tuple[str, str], str]
+    """By role and neighbour: the role's Bluetooth address on that link."""
+    devices: Mapping[str, Device]
+    certify: Callable[[str, Scheme], Signed]
+    """The certificate of a role's key."""
+    seed: int
+    phases: Sequence[tuple[Phase, Mapping[str, Network]]]
+    """Each with the roles' networks."""
+    proof_port: int
+    """For the probes after a change."""
+    path: PathModel = field(default_factory=PathModel)
+    abilities: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """By role."""
+    on_path: bool = False
+    """The agents pass packets on, and not the kernels."""
+    signs: bool = False
+    virtual: bool = False
+
+
+@dataclass(frozen=True)
+class StepData:
+    """What one role reported about one step."""
+
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    samples: list[Sample] = field(default_factory=list)
+    link_address: str = ""
+    topology: Topology | None = None
+    device: Device | None = None
+    """The one that it emulates, or else the one that the energy model stands for."""
+    joules: float | None = None
+    """Above idle, if it has a meter."""
+    bit_rate: int | None = None
+    """Of the experiment's medium."""
+    path: PathModel = field(default_factory=PathModel)
+    task: Task | None = None
+    """What it was told to do."""
+    on_path: bool = False
+    """The agents passed packets on, and not the kernels."""
+
+    def of(self, metric: str) -> list[Sample]:
+        return [sample for sample in self.samples if sample.metric == metric]
+
+    def values(self, metric: str) -> list[float]:
+        return [sample.value for sample in self.of(metric) if sample.value is not None]
+
+
+@dataclass(frozen=True)
+class Summary:
+    figures: dict[str, Any]
+    """A figure that could not be measured is None, and `error` or a warning says why."""
+    delivered_bytes: int = 0
+    """Payload that reached an application."""
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    unit: str
+    path: tuple[str, ...]
+    """Keys that lead to the figure in the measurement's result."""
+    scale: float = 1
+    headline: bool = False
+    """Its interval is printed."""
+    needs_title: bool = False
+    """The measurement's type and the unit do not say what it is."""
+
+    @property
+    def figure(self) -> str:
+        return ".".join(self.path)
