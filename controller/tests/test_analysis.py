@@ -22,8 +22,8 @@ def test_reordering_follows_rfc_4737():
 
 
 def test_what_cannot_be_computed_is_none_and_not_zero():
-    assert set(distribution([]).values()) == {None}
-    assert distribution([2.0])["stdev"] is None
+    assert set(dict(distribution([])).values()) == {None}
+    assert distribution([2.0]).stdev is None
 
 
 def summarise(kind, sent, received, **settings):
@@ -35,13 +35,13 @@ def summarise(kind, sent, received, **settings):
 def test_udp_loss_comes_from_bytes_so_that_a_link_that_dies_shows():
     received = {"bytes": 25_000, "seconds": 5, "jitter_ms": 1, "lost_percent": 0}
     summary = summarise("udp", {"bytes": 100_000, "seconds": 5}, received, size=100)
-    assert (summary.figures["loss"], summary.figures["throughput_bps"]) == (0.75, 40_000)
+    assert (summary.figures.loss, summary.figures.throughput_bps) == (0.75, 40_000)
     assert "offered 160,000 bit/s, not 1Mbit/s" in summary.warnings[0]
 
 
 def test_a_flow_that_ended_early_gives_no_figure():
     summary = summarise("tcp", {"bytes": 9}, {"bytes": 9, "seconds": 1.2})
-    assert summary.figures["throughput_bps"] is None
+    assert summary.figures.throughput_bps is None
     assert "after 1.20 of 5 s" in summary.error
 
 

@@ -5,6 +5,10 @@ import pytest
 from hoplab.engine.analysis.intervals import estimate, estimate_level
 from hoplab.engine.analysis.summary import RunFigures, labels, look_up
 from hoplab.experiment.load import load
+from hoplab.kinds.measurements.command import CommandFigures
+from hoplab.kinds.measurements.probing.rtt import RttFigures
+from hoplab.kinds.measurements.probing.timeline_figures import TimelineFigures
+from hoplab.model.results.figures import SHARE
 from hoplab.model.results.trial import Outcome
 from hoplab.output.paper.tables import _plus_minus
 
@@ -20,10 +24,12 @@ def outcome(*measurements):
 def test_an_interval_stops_where_its_figure_does_but_a_difference_goes_on():
     wide = estimate([0.1, 0.9])
     assert wide.low < 0 and wide.high > 1
-    assert estimate_level([0.1, 0.9], "rtt_ms.mean") == wide.model_copy(update={"low": 0})
-    assert estimate_level([0.1, 0.9], "changes.1.loss").high == 1
-    assert estimate_level([-0.1, 0.9], "metrics.offset.mean").low < -1
-    assert _plus_minus([0.1, 0.9], 100, "loss") == "50.0 (0 to 100)"
+    assert estimate_level([0.1, 0.9], RttFigures.unit_of("rtt_ms.mean")) == wide.model_copy(
+        update={"low": 0}
+    )
+    assert estimate_level([0.1, 0.9], TimelineFigures.unit_of("changes.1.loss")).high == 1
+    assert estimate_level([-0.1, 0.9], CommandFigures.unit_of("metrics.offset.mean")).low < -1
+    assert _plus_minus([0.1, 0.9], 100, SHARE) == "50.0 (0 to 100)"
 
     experiment = load(
         PAIR + f"measure: [{RTT}]\nprotocol: $p\nsweep: {{p: [plain, pass]}}\nrepeat: 2"

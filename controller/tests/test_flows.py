@@ -119,7 +119,7 @@ def test_a_calls_jitter_goes_by_arrival():
     ]
     call = MEASUREMENTS["call"].model_validate({"from": "a", "to": "b"})
     found = call.summarise({"a": StepData(samples=probes), "b": StepData({"reflected": 4})})
-    assert found.figures["jitter_ms"] == interarrival_jitter([10, 10, 10, 70])
+    assert found.figures.jitter_ms == interarrival_jitter([10, 10, 10, 70])
 
 
 def test_fairness_is_jains_index():

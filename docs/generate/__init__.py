@@ -2,14 +2,20 @@
 
 from pathlib import Path
 
-from docs.generate import api, commands, experiment, metrics
+from docs.generate import api, commands, experiment, figures, metrics
 
 FOLDER = Path(__file__).parents[1] / "reference"
 _NOTE = "<!-- Written by `make docs`. -->\n"
 
 
 def pages() -> dict[Path, str]:
-    parts = {"api": api, "commands": commands, "experiment": experiment, "metrics": metrics}
+    parts = {
+        "api": api,
+        "commands": commands,
+        "experiment": experiment,
+        "figures": figures,
+        "metrics": metrics,
+    }
     return {
         FOLDER / f"{name}.md": _NOTE + "\n\n".join(p.page()) + "\n" for name, p in parts.items()
     }

@@ -37,7 +37,7 @@ def _unpicked(
         variables = ", ".join(experiment.points[0].params) or "none"
         yield (*path, "where"), f"it picks no point of the sweep. Variables: {variables}."
     elif not selector.is_of_trial and not any(step.gives(selector.figure) for step in steps):
-        known = dict.fromkeys(figure for step in steps for figure in step.figures)
+        known = dict.fromkeys(figure for step in steps for figure in step.figures.fixed_names())
         hint = suggest(selector.figure, known, "Figures here")
         yield (*path, "figure"), f"no measurement gives {quoted(selector.figure)}. {hint}"
     elif not any(selector.measurements(point.measure) for point in points.values()):

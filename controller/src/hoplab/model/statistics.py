@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import TypeVar
 
+from hoplab.model.results.figures import Distribution
+
 Key = TypeVar("Key")
-SPREAD = ("min", "median", "mean", "p99", "max", "stdev")
+SPREAD = tuple(Distribution.model_fields)
 """The keys of a distribution."""
 
 
@@ -15,21 +17,20 @@ def summed(counts: Iterable[Mapping[Key, int]]) -> Counter[Key]:
     return sum((Counter(each) for each in counts), Counter())
 
 
-def distribution(values: Sequence[float]) -> dict[str, float | None]:
-    """`p99` is interpolated linearly, and `stdev` is that of a sample (n - 1)."""
+def distribution(values: Sequence[float]) -> Distribution:
     # Imported here: checking an experiment file should not wait for NumPy.
     import numpy as np
 
     if not values:
-        return dict.fromkeys(("min", "median", "mean", "p99", "max", "stdev"))
-    return {
-        "min": min(values),
-        "median": float(np.median(values)),
-        "mean": float(np.mean(values)),
-        "p99": float(np.percentile(values, 99)),
-        "max": max(values),
-        "stdev": float(np.std(values, ddof=1)) if len(values) > 1 else None,
-    }
+        return Distribution.model_validate(dict.fromkeys(SPREAD))
+    return Distribution(
+        min=min(values),
+        median=float(np.median(values)),
+        mean=float(np.mean(values)),
+        p99=float(np.percentile(values, 99)),
+        max=max(values),
+        stdev=float(np.std(values, ddof=1)) if len(values) > 1 else None,
+    )
 
 
 def interarrival_jitter(transit_times: Sequence[float]) -> float | None:

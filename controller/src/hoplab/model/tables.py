@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass, field
 
-from hoplab.model.results.summary import Comparison, Estimate
-
 
 @dataclass(frozen=True)
 class TextTable:
@@ -17,6 +15,8 @@ class TextTable:
     rows: list[list[str]]
     verdict: str = ""
     notes: list[str] = field(default_factory=list)
+    in_report: bool = True
+    """If false, only the terminal shows it."""
 
 
 def number(value: float | None) -> str:
@@ -27,12 +27,6 @@ def number(value: float | None) -> str:
         return "0"
     decimals = max(0, 2 - math.floor(math.log10(abs(float(f"{value:.3g}")))))
     return f"{value:,.{decimals}f}"
-
-
-def interval(found: Estimate | Comparison, scale: float = 1) -> str:
-    if found.low is None or found.high is None:
-        return "-"
-    return f"{number(found.low * scale)} to {number(found.high * scale)}"
 
 
 def signed(value: float | None, scale: float = 1) -> str:

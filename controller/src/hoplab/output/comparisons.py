@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from hoplab.engine.analysis.units import readable
+from hoplab.model.results.figures import readable
 from hoplab.model.results.summary import Comparison, Estimate
-from hoplab.model.tables import TextTable, interval, number, scaled, signed
+from hoplab.model.tables import TextTable, number, scaled, signed
 from hoplab.studies import replay
 
 
@@ -80,3 +80,9 @@ def beside_run(rows: Sequence[Comparison], names: tuple[str, str]) -> TextTable:
         verdict,
         [*chance, *dict.fromkeys(row.note for row in rows if row.note)],
     )
+
+
+def interval(found: Estimate | Comparison, scale: float = 1) -> str:
+    if found.low is None or found.high is None:
+        return "-"
+    return f"{number(found.low * scale)} to {number(found.high * scale)}"

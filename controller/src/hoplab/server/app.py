@@ -1,12 +1,18 @@
 """The FastAPI application."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 from fastapi import Depends, FastAPI
 from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
 from sqlalchemy import select
 
 from hoplab import __version__
+from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.server import error_handlers
 from hoplab.server.api import access, bundles, experiments, fleet, reservations, runs
 from hoplab.server.api.context import Controller, Parts
@@ -15,6 +21,7 @@ from hoplab.server.web import console
 
 # The gate checks it. This is for the API's description.
 _BEARER = Depends(HTTPBearer(auto_error=False))
+_OUTPUT: JsonSchemaMode = "serialization"
 
 
 def create_app(controller: Controller) -> FastAPI:
@@ -37,7 +44,27 @@ def create_app(controller: Controller) -> FastAPI:
     for error in error_handlers.EXPLAINED:
         app.add_exception_handler(error, error_handlers.explain)
     app.add_middleware(RequestGuard, database=controller.database)
+    app.openapi = _with_figures(app.openapi)  # type: ignore[method-assign]
     return app
+
+
+def _with_figures(describe: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
+    """Adds to the schema of a measurement's result the figures that its type declares."""
+
+    @functools.cache
+    def described() -> dict[str, Any]:
+        document, place = describe(), "#/components/schemas/{model}"
+        models = [(kind.figures, _OUTPUT) for kind in MEASUREMENTS.values()]
+        references, more = models_json_schema(models, ref_template=place)
+        schemas = document["components"]["schemas"]
+        schemas |= more["$defs"]
+        schemas["MeasurementResult"]["allOf"] = [
+            {"if": {"properties": {"type": {"const": name}}}, "then": references[model]}
+            for name, model in zip(MEASUREMENTS, models, strict=True)
+        ]
+        return document
+
+    return described
 
 
 async def health(parts: Parts) -> dict[str, str]:

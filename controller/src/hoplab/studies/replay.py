@@ -157,7 +157,7 @@ def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
         if published.crossover:
             values = _crossover(figures, published, published.crossover)
         scaled = [value * published.scale for value in values]
-        found = estimate(scaled) if published.minus else figures.level(scaled, "")
+        found = estimate(scaled) if published.minus else figures.level(scaled)
         tested = (slowed or published.counted) and published.test != "none"
         agrees = published.agrees(found.mean) if tested and found.mean is not None else None
         if published.crossover and not values and series(published):

@@ -4,18 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from hoplab.experiment.experiment import Experiment
-from hoplab.kinds.measurements import MEASUREMENTS
+from hoplab.kinds.measurements import figures_of
 from hoplab.kinds.measurements.base import Measurement
-from hoplab.kinds.measurements.traffic import congestion
-from hoplab.kinds.measurements.traffic.http import Http
-from hoplab.kinds.measurements.traffic.tcp import Tcp
+from hoplab.kinds.measurements.interfaces import Replayable
+from hoplab.model.results.figures import Figures
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import MeasurementResult
 
 
 def of_result(result: MeasurementResult) -> dict[str, str]:
-    kind = MEASUREMENTS.get(result.type)
-    return kind.circumstances_in(result.model_extra or {}) if kind and not result.error else {}
+    return {} if result.error else figures_of(result).what_ran()
 
 
 def of_run(run: RunResult) -> dict[str, dict[str, str]]:
@@ -31,20 +29,15 @@ def of_run(run: RunResult) -> dict[str, dict[str, str]]:
 
 
 def as_it_ran(experiment: Experiment, run: RunResult, outdated: Collection[str]) -> Experiment:
-    """For a replay: with the congestion control that the run recorded, where that is not today's
-    default. The agents of `outdated` roles cannot be told one."""
-    ran: dict[tuple[int, int], set[str | None]] = defaultdict(set)
+    """For a replay: with the choices that the run recorded, where today's defaults differ. The
+    agents of `outdated` roles cannot be told any."""
+    ran: dict[tuple[int, int], list[Figures]] = defaultdict(list)
     for trial in run.trials:
         for place, result in enumerate(trial.measurements):
-            recorded = (result.model_extra or {}).get("congestion_control")
-            ran[trial.index // experiment.most_repeats, place].add(recorded)
+            ran[trial.index // experiment.most_repeats, place].append(figures_of(result))
 
-    def pinned(step: Measurement, used: set[str | None]) -> Measurement:
-        names = used - {None, congestion.OF_THE_AGENTS_TCP}
-        if not isinstance(step, Tcp | Http) or step.congestion or len(names) != 1:
-            return step
-        is_kept = names != {congestion.DEFAULT} and not {step.source, step.to} & {*outdated}
-        return step.model_copy(update={"congestion": names.pop()}) if is_kept else step
+    def pinned(step: Measurement, results: list[Figures]) -> Measurement:
+        return step.as_it_ran(results, outdated) if isinstance(step, Replayable) else step
 
     points = [
         point.model_copy(

@@ -6,8 +6,8 @@ from typing import Any
 from hoplab.engine.analysis import circumstances
 from hoplab.engine.analysis.intervals import estimate, unpaired_difference
 from hoplab.engine.analysis.summary import RunFigures, labels
-from hoplab.engine.analysis.units import unit_of
 from hoplab.model.problems import describe_params
+from hoplab.model.results.figures import Unit
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import Comparison, Difference, RunComparison
 
@@ -63,7 +63,8 @@ def _compare_point(
         for figure in figures if earlier.type == step.type else []:
             before = list(theirs.series(old, index, figure).values())
             after = list(ours.series(new, index, figure).values())
-            now, change = ours.level(after, figure), unpaired_difference(after, before)
+            unit = step.figures.unit_of(figure) or Unit("J")
+            now, change = ours.level(after, unit), unpaired_difference(after, before)
             moved = (
                 None
                 if change.low is None or change.high is None
@@ -75,7 +76,7 @@ def _compare_point(
             parts = (describe_params(point.params), f"{names[index]} {figure}")
             yield Comparison(
                 figure="; ".join(filter(None, parts)),
-                unit=unit_of(figure).removeprefix("share"),
+                unit=unit.symbol.removeprefix("share"),
                 reference=estimate(before).mean,
                 value=now.mean,
                 low=now.low,

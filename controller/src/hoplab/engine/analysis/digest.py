@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hoplab.engine.analysis.summary import labels, look_up
-from hoplab.engine.analysis.units import unit_of
 from hoplab.experiment.experiment import Experiment, Point
+from hoplab.kinds.measurements import MEASUREMENTS, figures_of
 from hoplab.model.problems import describe_params
 from hoplab.model.results.proof import TopologyResult
 from hoplab.model.results.run import RunResult
@@ -86,7 +86,7 @@ def _figures(point: Point, trial: TrialResult) -> Iterator[Row]:
     for index, (step, label, result) in enumerate(named):
         found = result.model_dump()
         head = {"repeat": trial.repeat, "measurement": index, "label": label, "type": step.type}
-        for figure in step.figures_in(found):
+        for figure in figures_of(result).names():
             yield head | {
                 "source": result.source,
                 "figure": figure,
@@ -105,13 +105,14 @@ def run_rows(experiment: Experiment, run: RunResult) -> Rows:
     def summary() -> Iterator[Row]:
         for row in run.summary:
             number = numbers[repr(row.params)]
+            unit = MEASUREMENTS[row.type].figures.unit_of(row.figure)
             added = row.added.model_dump() if row.added else {}
             yield (
                 row.model_dump(exclude={"baseline"})
                 | _point(experiment, number)
                 | {
                     "source": sources.get((number, row.measurement)),
-                    "unit": unit_of(row.figure),
+                    "unit": unit.symbol if unit else "",
                     "added": added.get("mean"),
                     "added_low": added.get("low"),
                     "added_high": added.get("high"),

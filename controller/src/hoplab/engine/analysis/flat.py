@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hoplab.engine.analysis.summary import look_up
+from hoplab.kinds.measurements import figures_of
 from hoplab.kinds.measurements.base import Measurement
 from hoplab.model.results.trial import MeasurementResult, Outcome
 
@@ -13,7 +14,7 @@ _OF_THE_TRIAL = {"mtu", "energy", "routing", "ledger", "cheats", "radio", "emula
 def figures_of_measurement(step: Measurement, result: MeasurementResult) -> dict[str, float | None]:
     """Those that its type declares come first, also where they are null. Settings are left out."""
     found = result.model_dump()
-    declared = {figure: look_up(found, figure) for figure in step.figures_in(found)}
+    declared = {figure: look_up(found, figure) for figure in figures_of(result).names()}
     rest = {key: value for key, value in found.items() if key not in step.key_names()}
     return declared | {name: value for name, value in _numbers(rest, "") if name not in declared}
 

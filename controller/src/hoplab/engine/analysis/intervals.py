@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, variance
 
-from hoplab.engine.analysis.units import is_share
+from hoplab.model.results.figures import Unit
 from hoplab.model.results.summary import Estimate
 
 _CONFIDENCE = 0.95
@@ -26,13 +26,13 @@ def estimate(values: Sequence[float]) -> Estimate:
     return _around(fmean(values), variance(values) / count, count - 1, count)
 
 
-def estimate_level(values: Sequence[float], figure: str = "") -> Estimate:
+def estimate_level(values: Sequence[float], unit: Unit | None = None) -> Estimate:
     """Of a figure itself, and not of a difference. If no value is negative, the interval stops at
     0, and that of a share at 1. The true mean cannot lie beyond, so the coverage stays."""
     found = estimate(values)
     if found.low is not None and found.high is not None and min(values) >= 0:
         found.low = max(found.low, 0.0)
-        found.high = min(found.high, 1.0) if is_share(figure) else found.high
+        found.high = min(found.high, unit.at_most) if unit and unit.at_most else found.high
     return found
 
 

@@ -5,14 +5,17 @@ from dataclasses import replace
 
 from hoplab.engine.analysis.metering import above_idle, metered
 from hoplab.engine.analysis.reports import NodeReport
+from hoplab.engine.analysis.summary import look_up
 from hoplab.engine.analysis.timing import breakdown
 from hoplab.engine.plan.layout import StepLayout
 from hoplab.engine.plan.paths import paths_of
 from hoplab.experiment.experiment import Point
 from hoplab.experiment.profiles import built_in
+from hoplab.kinds.measurements import figures_of
 from hoplab.kinds.measurements.base import Measurement
 from hoplab.kinds.measurements.interfaces import Traced
 from hoplab.kinds.measurements.path import PathModel
+from hoplab.kinds.measurements.traffic.figures import FlowFigures
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally
 from hoplab.model.results.trial import MeasurementResult
@@ -37,7 +40,7 @@ def measured(
         if found:
             first, members = group[0], [point.measure[n] for n in taken]
             results, warnings = [result for result, _ in found], found[0][1]
-            _add_fairness(members, results)
+            _add_fairness(results)
             warnings += _stalls(reports, steps[first]) if members[0].paths else []
             if air and first < len(air):
                 warnings += _of_the_air(point, air[first], members, results, paths[first])
@@ -93,7 +96,7 @@ def _one(
         parts = breakdown(out, back, step_data)
     result = MeasurementResult.model_validate(
         measurement.model_dump(mode="json")
-        | summary.figures
+        | summary.figures.flat()
         | {
             "error": _first_few(errors_in(reports, step)) or summary.error,
             "delivered_bytes": summary.delivered_bytes,
@@ -104,13 +107,12 @@ def _one(
     return result, list(summary.warnings)
 
 
-def _add_fairness(members: Sequence[Measurement], results: Sequence[MeasurementResult]) -> None:
-    pairs = zip(members, results, strict=True)
-    flows = [result.model_extra or {} for step, result in pairs if "fairness" in step.figures]
-    if len(flows) > 1:
-        rates = [flow["throughput_bps"] for flow in flows]
-        for flow in flows:
-            flow["fairness"] = None if None in rates else fairness(rates)
+def _add_fairness(results: Sequence[MeasurementResult]) -> None:
+    flows = [(each, own) for each in results if isinstance(own := figures_of(each), FlowFigures)]
+    rates = [own.throughput_bps for _, own in flows if own.throughput_bps is not None]
+    index = fairness(rates) if len(rates) == len(flows) else None
+    for result, _ in flows if len(flows) > 1 else []:
+        result.add(FlowFigures(fairness=index))
 
 
 def _stalls(reports: Reports, step: int) -> list[str]:
@@ -136,7 +138,7 @@ def _of_the_air(
     if tally.held_back and tally.delivered:
         each = tally.held_back / tally.delivered
         jitter = max((hop.jitter for hop in path.hops), default=0) * 1e9
-        has_jitter = any("jitter_ms" in step.figures for step in members)
+        has_jitter = any(step.figures.unit_of("jitter_ms") for step in members)
         is_slower = tally.held_back > _NOTICEABLE_DELAY * tally.modelled
         if is_slower or (has_jitter and each > _NOTICEABLE_JITTER * jitter):
             yield (
@@ -151,6 +153,6 @@ def _of_the_air(
     if (
         tally.unfinished
         and only_measured
-        and any((r.model_extra or {}).get("loss") for r in results)
+        and any(look_up(each.model_extra, "loss") for each in results)
     ):
         yield f"{tally.unfinished:,} frames were still under way at the end, and count as lost"

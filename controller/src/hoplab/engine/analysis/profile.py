@@ -5,6 +5,8 @@ from statistics import median
 from typing import Any
 
 from hoplab.errors import BadInput
+from hoplab.kinds.measurements import figures_of
+from hoplab.kinds.measurements.benchmark.figures import CryptoFigures
 from hoplab.model.problems import quoted
 from hoplab.model.results.run import RunResult
 from hoplab.model.schemes import SIGNATURES
@@ -17,20 +19,22 @@ def profile_of(run: RunResult, node: str) -> dict[str, Any]:
         role for role, each in run.nodes.items() if fold(node) in (fold(each.name), fold(role))
     )
     role = next(wanted, None)
-    results = (
-        m.model_dump() for t in run.trials if t.status == "succeeded" for m in t.measurements
-    )
-    found = [result for result in results if result["type"] == "crypto" and result["node"] == role]
-    if role is None or not found:
+    found = [
+        figures
+        for trial in run.trials
+        for result in trial.measurements
+        if trial.status == "succeeded"
+        and isinstance(figures := figures_of(result), CryptoFigures)
+        and figures.node == role
+    ]
+    if role is None or not found or not (scenario := found[0].scenario):
         raise BadInput(
             f"run {str(run.id)[:8]} has no finished crypto measurement of {quoted(node)}"
         )
-    scenario, medians = found[0]["scenario"], defaultdict[tuple[str, str], list[float]](list)
-    for row in (
-        row for each in found if each["scenario"] == scenario for row in each["operations"]
-    ):
-        if row["ms"]["median"] is not None and row["operation"] != "hash":
-            medians[row["scheme"], row["operation"]].append(row["ms"]["median"])
+    medians: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for row in (row for each in found if each.scenario == scenario for row in each.operations):
+        if row.ms.median is not None and row.operation != "hash":
+            medians[row.scheme, row.operation].append(row.ms.median)
     tables: dict[str, dict[str, dict[str, str]]] = {"signatures": {}, "operations": {}}
     for (scheme, operation), times in medians.items():
         if scheme not in SIGNATURES or operation != "keygen":
@@ -43,9 +47,9 @@ def profile_of(run: RunResult, node: str) -> dict[str, Any]:
     return {
         "name": player.name,
         "description": ", ".join(filter(None, map(player.hardware.get, ("model", "cpu")))),
-        "source": f"Medians of hoplab run {run.id}: {scenario['load']}, "
-        f"on {scenario['power']}, with "
-        f"radios {scenario['radios']}. It gives no times for packets.",
+        "source": f"Medians of hoplab run {run.id}: {scenario.load}, "
+        f"on {scenario.power}, with "
+        f"radios {scenario.radios}. It gives no times for packets.",
         **tables,
     }
 

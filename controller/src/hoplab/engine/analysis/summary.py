@@ -9,8 +9,8 @@ from hoplab.engine.analysis.intervals import estimate, estimate_level, is_narrow
 from hoplab.experiment.expect import LEAST_REPEATS_BEFORE_STOPPING, Expectation, Selector, matches
 from hoplab.experiment.experiment import Experiment
 from hoplab.kinds.measurements.base import Measurement
-from hoplab.kinds.measurements.data import Column
 from hoplab.model.problems import describe
+from hoplab.model.results.figures import Column, Unit
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import Estimate, ExpectationResult, FigureSummary
 from hoplab.model.results.trial import Outcome
@@ -101,9 +101,9 @@ class RunFigures:
         values = {repeat: value(outcome) for repeat, outcome in self._outcomes[point].items()}
         return {repeat: value for repeat, value in values.items() if value is not None}
 
-    def level(self, values: Sequence[float], figure: str) -> Estimate:
+    def level(self, values: Sequence[float], unit: Unit | None = None) -> Estimate:
         """A run of an earlier analysis keeps the intervals that it was published with."""
-        return estimate_level(values, figure) if self._analysis > 1 else estimate(values)
+        return estimate_level(values, unit) if self._analysis > 1 else estimate(values)
 
     def columns(self, *places: tuple[int, int]) -> tuple[Column, ...]:
         """Of measurements of one type, each given by its point and its place there."""
@@ -113,7 +113,8 @@ class RunFigures:
             for outcome in self._outcomes[point].values()
         )
         point, index = places[0]
-        return self.experiment.points[point].measure[index].columns_in(results)
+        declared = self.experiment.points[point].measure[index].figures
+        return declared.columns([declared.model_validate(each) for each in results])
 
     def picked(self, selector: Selector) -> Iterator[tuple[int, int | None]]:
         """Points, each with a measurement's place."""
@@ -142,10 +143,9 @@ class RunFigures:
             for index, step in enumerate(point.measure):
                 for figure in (column.figure for column in self.columns((number, index))):
                     added = self.added(number, index, figure)
+                    values = list(self.series(number, index, figure).values())
                     yield FigureSummary(
-                        **dict(
-                            self.level(list(self.series(number, index, figure).values()), figure)
-                        ),
+                        **dict(self.level(values, step.figures.unit_of(figure))),
                         params=point.params,
                         measurement=index,
                         label=names[index],

@@ -5,12 +5,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from hoplab.kinds.measurements.base import Between
-from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import Restricted
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, PathModel
 from hoplab.kinds.radios import Radio
+from hoplab.model.results.figures import MS, NUMBER, Distribution, Figures, InTable
 from hoplab.model.section import one_of
-from hoplab.model.statistics import SPREAD, distribution
+from hoplab.model.statistics import distribution
 from hoplab.model.topology import Topology
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.model.wire.base import U16, U32, U64, Mac, Side, Task, Wire
@@ -42,6 +43,20 @@ class MessagesTask(Task):
     pause_ns: U64
 
 
+class BluetoothRttFigures(Figures):
+    rtt_ms: Annotated[
+        Distribution | None,
+        MS,
+        InTable("Bluetooth RTT", "median", headline=True),
+        InTable("Bluetooth RTT", "p99"),
+    ] = None
+    """By the agent's clock, one message at a time."""
+    received: Annotated[int | None, NUMBER] = None
+    """Replies."""
+    carried_by: str | None = None
+    """The kind of socket. Virtual nodes use `tcp`."""
+
+
 class BluetoothRtt(Between, Restricted):
     """Round trips of messages to a neighbour, straight over L2CAP or RFCOMM."""
 
@@ -59,11 +74,7 @@ class BluetoothRtt(Between, Restricted):
         "Round-trip times from {from} to {to} were taken with {count} messages of {size} bytes "
         "over {socket}."
     )
-    figures = (*(f"rtt_ms.{name}" for name in SPREAD), "received")
-    columns = (
-        Column("Bluetooth RTT", "median ms", ("rtt_ms", "median"), headline=True),
-        Column("Bluetooth RTT", "p99 ms", ("rtt_ms", "p99")),
-    )
+    figures = BluetoothRttFigures
 
     def incompatibility(self, topology: Topology, radio: Radio) -> str | None:
         if self.to in topology.neighbours(self.source) and radio.is_bluetooth(self.source, self.to):
@@ -95,10 +106,14 @@ class BluetoothRtt(Between, Restricted):
             for role, side in sides.items()
         }
 
-    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary[BluetoothRttFigures]:
         times = step_data[self.source].values("rtt_ms")
         carrier = step_data[self.source].facts.get("carrier", {}).get("socket")
-        figures = {"received": len(times), "rtt_ms": distribution(times), "carried_by": carrier}
+        figures = BluetoothRttFigures(
+            received=len(times),
+            rtt_ms=distribution(times),
+            carried_by=carrier,
+        )
         warnings = ["virtual nodes have no Bluetooth, so TCP stood in"] * (carrier == "tcp")
         error = None if times else "no message came back"
         return Summary(figures, 2 * self.size * len(times), warnings, error)

@@ -1,19 +1,26 @@
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
 from hoplab.kinds.measurements.base import Overlapping, for_any_traffic
-from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import Traits
 from hoplab.kinds.measurements.path import Load, PathModel, greedy_load
 from hoplab.model.programs import Deadline, Program
-from hoplab.model.section import Role, SomeRoles, fold
-from hoplab.model.statistics import SPREAD, distribution
+from hoplab.model.results.figures import (
+    NUMBER,
+    SECONDS,
+    Column,
+    Distribution,
+    Figures,
+    InTable,
+    WhatRan,
+)
+from hoplab.model.section import Role, SomeRoles
+from hoplab.model.statistics import distribution
 from hoplab.model.units import SECOND, SIZE, ByteCount, written
 from hoplab.model.wire.base import U32, Task, Traffic
 from hoplab.model.wire.programs import ProgramCall
-
-_STATISTICS = (*SPREAD, "count", "missing")
 
 
 class CommandTask(Task):
@@ -21,6 +28,36 @@ class CommandTask(Task):
     program: ProgramCall
     deadline_ms: U32
     output_bytes: U32
+
+
+class Metric(Distribution):
+    count: int
+    """Numbers that the program printed."""
+    missing: int
+    """Nulls that it printed."""
+
+
+class CommandFigures(Figures):
+    seconds: Annotated[float | None, SECONDS, InTable("Program")] = None
+    """How long the program ran."""
+    metrics: Annotated[dict[str, Metric], NUMBER] = {}
+    """By the name under which the program printed them."""
+    default_congestion_control: Annotated[str | None, WhatRan("not recorded")] = None
+    """The host's, which the program's TCP gets unless it chooses one."""
+
+    @classmethod
+    def columns(cls, results: Sequence[Self]) -> tuple[Column, ...]:
+        counts: dict[str, int] = defaultdict(int)
+        for name, metric in (each for result in results for each in result.metrics.items()):
+            counts[name] = max(counts[name], metric.count)
+
+        def own(name: str) -> Iterator[Column]:
+            for word in ("mean", "median", "p99") if counts[name] > 1 else ("mean",):
+                path = ("metrics", name, word)
+                yield Column(name, word, path, headline=word == "mean", needs_title=True)
+
+        printed = (column for name in sorted(counts) for column in own(name))
+        return (*printed, *super().columns(results))
 
 
 class Command(Overlapping, Program):
@@ -38,35 +75,8 @@ class Command(Overlapping, Program):
 
     task_types = (CommandTask,)
     traits = Traits(counts_bytes=False)
-    circumstances = {"default_congestion_control": "not recorded"}
     method = "The program {program} ran on {role} (TCP's default: {default_congestion_control})."
-    figures = ("seconds",)
-    columns = (Column("Program", "s", ("seconds",)),)
-
-    @classmethod
-    def columns_in(cls, results: Iterable[Mapping[str, Any]]) -> tuple[Column, ...]:
-        counts: dict[str, int] = defaultdict(int)
-        for result in results:
-            for name, found in (result.get("metrics") or {}).items():
-                counts[name] = max(counts[name], found["count"])
-
-        def own(name: str) -> Iterator[Column]:
-            for word in ("mean", "median", "p99") if counts[name] > 1 else ("mean",):
-                path = ("metrics", name, word)
-                yield Column(name, word, path, headline=word == "mean", needs_title=True)
-
-        return (*(column for name in sorted(counts) for column in own(name)), *cls.columns)
-
-    @classmethod
-    def figures_in(cls, result: Mapping[str, Any]) -> tuple[str, ...]:
-        names = result.get("metrics") or {}
-        return (*cls.figures, *(f"metrics.{n}.{word}" for n in names for word in _STATISTICS))
-
-    def gives(self, figure: str) -> bool:
-        match fold(figure).split("."):
-            case ["metrics", _, word]:
-                return word in _STATISTICS
-        return super().gives(figure)
+    figures = CommandFigures
 
     def runs_on(self, role: str) -> bool:
         return role == self.role
@@ -102,19 +112,22 @@ class Command(Overlapping, Program):
         )
         return {self.role: task}
 
-    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary[CommandFigures]:
         own, printed = step_data[self.role], defaultdict(list)
         for sample in own.samples:
             printed[sample.metric].append(sample.value)
         metrics = {}
         for name, values in sorted(printed.items()):
             known = [value for value in values if value is not None]
-            counts = {"count": len(known), "missing": len(values) - len(known)}
-            metrics[name] = distribution(known) | counts
+            spread = dict(distribution(known))
+            metrics[name] = Metric(**spread, count=len(known), missing=len(values) - len(known))
         warnings = []
         if malformed := own.facts.get("malformed"):
             what = "are no JSON objects with finite numbers, and gave no samples"
             warnings.append(f"{malformed} lines of {self.title} {what}. `hoplab logs` has them")
-        figures = {"seconds": own.facts.get("seconds"), "metrics": metrics}
-        figures["default_congestion_control"] = own.facts.get("congestion")
+        figures = CommandFigures(
+            seconds=own.facts.get("seconds"),
+            metrics=metrics,
+            default_congestion_control=own.facts.get("congestion"),
+        )
         return Summary(figures, 0, warnings)

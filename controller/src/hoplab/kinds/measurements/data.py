@@ -3,14 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from hoplab.kinds.measurements.path import PathModel
 from hoplab.model.device import Device
+from hoplab.model.results.figures import Figures
 from hoplab.model.topology import Topology
 from hoplab.model.wire.base import Scheme, Signed, Task
 from hoplab.model.wire.network import Network
 from hoplab.model.wire.results import Sample
+
+Own = TypeVar("Own", bound=Figures, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -79,27 +82,10 @@ class StepData:
 
 
 @dataclass(frozen=True)
-class Summary:
-    figures: dict[str, Any]
-    """A figure that could not be measured is None, and `error` or a warning says why."""
+class Summary(Generic[Own]):
+    figures: Own
+    """If one could not be measured, `error` or a warning says why."""
     delivered_bytes: int = 0
     """Payload that reached an application."""
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
-
-
-@dataclass(frozen=True)
-class Column:
-    title: str
-    unit: str
-    path: tuple[str, ...]
-    """Keys that lead to the figure in the measurement's result."""
-    scale: float = 1
-    headline: bool = False
-    """Its interval is printed."""
-    needs_title: bool = False
-    """The measurement's type and the unit do not say what it is."""
-
-    @property
-    def figure(self) -> str:
-        return ".".join(self.path)

@@ -4,14 +4,15 @@ Every measurement has the first four interfaces. The others are for the types th
 """
 
 import socket
-from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from hoplab.kinds.measurements.data import Column, Phase, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import Phase, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.path import Load, PathModel
 from hoplab.kinds.radios import Radio
+from hoplab.model.results.figures import Figures
 from hoplab.model.section import Section, fold
 from hoplab.model.topology import Topology
 from hoplab.model.wire.base import Scheme, Task, Traffic
@@ -99,33 +100,16 @@ class Analysed(Section):
     """For the analysis: its figures, from what the nodes reported."""
 
     traits: ClassVar[Traits] = Traits()
-    columns: ClassVar[tuple[Column, ...]]
-    """Those that get intervals. The first decides when `until` stops."""
-    figures: ClassVar[tuple[str, ...]]
-    """All the numbers in its result."""
-    circumstances: ClassVar[Mapping[str, str]] = {}
-
-    @classmethod
-    def columns_in(cls, results: Iterable[Mapping[str, Any]]) -> tuple[Column, ...]:
-        """With those that only its results can name."""
-        return cls.columns
-
-    @classmethod
-    def figures_in(cls, result: Mapping[str, Any]) -> tuple[str, ...]:
-        return cls.figures
-
-    @classmethod
-    def circumstances_in(cls, result: Mapping[str, Any]) -> dict[str, str]:
-        return {key: result.get(key) or unknown for key, unknown in cls.circumstances.items()}
+    figures: ClassVar[type[Figures]]
 
     @abstractmethod
-    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary[Figures]:
         """`step_data` has every role, also after a failure."""
 
     def gives(self, figure: str) -> bool:
         """Whether `expect` may name the figure."""
         traced = isinstance(self, Traced) and fold(figure).startswith("breakdown.")
-        return traced or fold(figure) in (*self.figures, *_COMMON_FIGURES)
+        return traced or fold(figure) in _COMMON_FIGURES or bool(self.figures.unit_of(fold(figure)))
 
 
 class Reported(Section):
@@ -145,7 +129,7 @@ class Reported(Section):
         return {"Size (bytes)": size} if (size := getattr(self, "size", None)) is not None else {}
 
 
-class Restricted(Section):
+class Restricted(ABC):
     """It cannot run on every network."""
 
     @abstractmethod
@@ -153,14 +137,14 @@ class Restricted(Section):
         """Why it cannot run on this one."""
 
 
-class ChangesTopology(Section):
+class ChangesTopology(ABC):
     """It changes links while it runs. A trial has one of these at most, as its last."""
 
     @abstractmethod
     def phases(self, topology: Topology) -> list[Phase]: ...
 
 
-class UsesCryptography(Section):
+class UsesCryptography(ABC):
     """Its task takes an emulated device's time for each operation, whatever forwards packets."""
 
     @abstractmethod
@@ -173,5 +157,13 @@ class UsesCryptography(Section):
         return {}
 
 
-class Traced(Section):
+class Traced:
     """Its packets are probes, and each node times their way through it."""
+
+
+class Replayable(ABC):
+    """Its results record a choice that its settings left open, and a replay keeps that choice."""
+
+    @abstractmethod
+    def as_it_ran(self, results: Sequence[Figures], outdated: Collection[str]) -> Self:
+        """`outdated` are the roles whose agents cannot be told such a choice."""

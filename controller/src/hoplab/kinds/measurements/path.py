@@ -5,7 +5,6 @@ Times are seconds, and sizes are bytes of UDP or TCP payload.
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 from hoplab.model.medium import Preset
 from hoplab.model.units import DURATION, SECOND
@@ -138,9 +137,9 @@ def milliseconds(seconds: float) -> int:
     return min(math.ceil(seconds * 1000), 2**31)
 
 
-def timeout_used(given: int | None, seconds: float) -> dict[str, Any]:
+def timeout_used(given: int | None, seconds: float) -> str:
     """For a result, which names a timeout that was left out too."""
-    return {"timeout": DURATION.format(given or round(seconds) * SECOND)}
+    return DURATION.format(given or round(seconds) * SECOND)
 
 
 def greedy_load(path: PathModel, seconds: float, streams: int = 1) -> Load:

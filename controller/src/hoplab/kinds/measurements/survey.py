@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from hoplab.kinds.measurements.base import Measurement
-from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import Traits
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, milliseconds
 from hoplab.model import limits
+from hoplab.model.results.figures import NUMBER, Figures, InTable
 from hoplab.model.wire.base import U16, U32, Task
 
 # A full-size broadcast takes 12 ms at Wi-Fi's lowest rate.
@@ -29,6 +30,17 @@ class SurveyTask(Task):
     """How long a probe may be under way."""
 
 
+class SurveyFigures(Figures):
+    pairs_heard: Annotated[int | None, NUMBER, InTable("Heard", unit="pairs")] = None
+    """Pairs of a listener and a sender in which some probe arrived."""
+    pairs: Annotated[int | None, NUMBER] = None
+    """All such pairs."""
+    heard: dict[str, dict[str, float]] | None = None
+    """By listener, then by sender: the share of probes that arrived."""
+    count: int = 0
+    """The setting of that name."""
+
+
 class Survey(Measurement):
     """The share of each node's full-size broadcasts that reach each other node."""
 
@@ -39,8 +51,7 @@ class Survey(Measurement):
     task_types = (SurveyTask,)
     traits = Traits(needs_topology=False, counts_bytes=False)
     method = "Each node broadcast {count} full-size probes, and the others counted them."
-    figures = ("pairs_heard", "pairs")
-    columns = (Column("Heard", "pairs", ("pairs_heard",)),)
+    figures = SurveyFigures
 
     def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
         return {"relay"}
@@ -70,9 +81,9 @@ class Survey(Measurement):
             for turn, role in enumerate(context.addresses)
         }
 
-    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary[SurveyFigures]:
         if not all("heard" in each.facts for each in step_data.values()):
-            return Summary({"heard": None}, error="a node did not report")
+            return Summary(SurveyFigures(heard=None), error="a node did not report")
         heard = {
             listener: {
                 sender: own.facts["heard"].get(theirs.link_address, 0) / self.count
@@ -83,5 +94,5 @@ class Survey(Measurement):
         }
         shares = [share for senders in heard.values() for share in senders.values()]
         return Summary(
-            {"heard": heard, "pairs": len(shares), "pairs_heard": sum(map(bool, shares))}
+            SurveyFigures(heard=heard, pairs=len(shares), pairs_heard=sum(map(bool, shares)))
         )

@@ -8,6 +8,7 @@ from pydantic import ConfigDict
 
 from hoplab.model.results.base import Result
 from hoplab.model.results.environment import RadioResult, RoutingResult
+from hoplab.model.results.figures import Figures
 from hoplab.model.results.packet_path import Breakdown, CheatResult, Emulation, Ledger
 from hoplab.model.results.proof import TopologyResult
 from hoplab.model.results.usage import Cost, NodeResult, TrialEnergy
@@ -29,6 +30,10 @@ class MeasurementResult(Result):
     """Of measurements at the same time, the first has the cost of all."""
     breakdown: Breakdown | None = None
     """Of an RTT over the agents' packet path."""
+
+    def add(self, figures: Figures) -> None:
+        for name, value in figures.flat().items():
+            setattr(self, name, value)
 
 
 class OutputFile(Result):

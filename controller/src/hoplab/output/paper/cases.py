@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from hoplab.engine.analysis.summary import RunFigures, distinctions
 from hoplab.experiment.experiment import Point
+from hoplab.kinds.measurements import figures_of
 from hoplab.kinds.measurements.base import Between, Measurement
-from hoplab.kinds.measurements.data import Column
 from hoplab.model.problems import describe
+from hoplab.model.results.figures import NUMBER, Column, Figures
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import MeasurementResult, TrialResult
 from hoplab.model.statistics import SPREAD
@@ -33,6 +34,10 @@ class Case:
     @property
     def results(self) -> list[MeasurementResult]:
         return [trial.measurements[self.index] for trial in self.trials]
+
+    @property
+    def first_figures(self) -> Figures:
+        return figures_of(self.trials[0].measurements[self.index])
 
     def label(self, without: Sequence[str] = ()) -> str:
         kept = (word for name, word in self.factors.items() if name not in without)
@@ -143,6 +148,9 @@ def spreads(sweep: RunCases, cases: Sequence[Case]) -> list[Spread]:
         if column.path[-1] in SPREAD:
             *_, metric, _ = column.path
             figure, title = column.figure.rpartition(".")[0], column.title
+            unit = (cases[0].step.figures.unit_of(column.figure) or NUMBER).symbol
             if figure == metric or column.path[-1] != "mean":
-                found[figure] = Spread(metric, figure, title, title + " (ms)" * (figure == metric))
+                found[figure] = Spread(
+                    metric, figure, title, f"{title} ({unit})" if unit else title
+                )
     return list(found.values())

@@ -1,11 +1,13 @@
 """Where the time and the energy go, and a replay beside what it replays."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
 from hoplab.engine.analysis.intervals import estimate_level
-from hoplab.engine.analysis.units import readable
+from hoplab.kinds.measurements.multiparty.key_energy import NodeEnergy
+from hoplab.kinds.measurements.multiparty.key_establishment import KeyFigures
+from hoplab.model.results.figures import readable
 from hoplab.model.results.packet_path import Breakdown
 from hoplab.model.results.summary import Comparison, Estimate
 from hoplab.output.paper.cases import Case, RunCases
@@ -79,21 +81,21 @@ def energy_plot(sweep: RunCases) -> Iterator[Plot]:
 
 
 def key_energy_plot(sweep: RunCases) -> Iterator[Plot]:
-    def panel(case: Case) -> Panel:
-        by_role = case.results[0].model_dump()["energy_by_role"]
-        parts = [
-            Series(part, y=[e[f"{part}_mj"] or 0 for e in by_role.values()])
-            for part in ("computing", "radio")
-        ]
-        return Panel(case.label(), "Energy (mJ)", "", parts, list(by_role))
+    def panel(case: Case, by_role: Mapping[str, NodeEnergy]) -> Panel:
+        computing = Series("computing", y=[each.computing_mj or 0 for each in by_role.values()])
+        radio = Series("radio", y=[each.radio_mj for each in by_role.values()])
+        return Panel(case.label(), "Energy (mJ)", "", [computing, radio], list(by_role))
 
-    cases = [case for cases in sweep.by_type.values() for case in cases]
-    counted = [case for case in cases if (case.results[0].model_extra or {}).get("computing_mj")]
-    shown, omitted = some_of(counted)
-    caption = f"From the operations and bits that each node counted.{omitted}"
-    yield Plot(
-        "key-energy", "Energy of a key, by node", "stack", [*map(panel, shown)], caption, "Modelled"
+    shown, omitted = some_of(
+        [
+            panel(case, own.energy_by_role)
+            for cases in sweep.by_type.values()
+            for case in cases
+            if isinstance(own := case.first_figures, KeyFigures) and own.computing_mj
+        ]
     )
+    caption = f"From the operations and bits that each node counted.{omitted}"
+    yield Plot("key-energy", "Energy of a key, by node", "stack", shown, caption, "Modelled")
 
 
 def comparison_plot(rows: Sequence[Comparison], names: tuple[str, str], source: str) -> Plot:

@@ -33,7 +33,7 @@ def _across(
 
         least, most = (values(f"{metric}.{end}") if has_spread else [] for end in ("min", "max"))
         series.add(
-            estimate_level(values(figure), figure),
+            estimate_level(values(figure), case.step.figures.unit_of(figure)),
             scale,
             (min(least), max(most)) if least else None,
         )

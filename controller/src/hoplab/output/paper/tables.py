@@ -4,21 +4,21 @@ import math
 from collections.abc import Iterator, Sequence
 
 from hoplab.engine.analysis.intervals import estimate, estimate_level
-from hoplab.kinds.measurements.data import Column
+from hoplab.model.results.figures import Column, Unit
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import FigureSummary
-from hoplab.model.tables import TextTable, interval, number, scaled, signed
-from hoplab.output.details import detail_tables
+from hoplab.model.tables import TextTable, number, scaled, signed
+from hoplab.output.comparisons import interval
 from hoplab.output.paper.cases import Case, RunCases
 from hoplab.output.paper.plot import some_of
 
 
-def _plus_minus(values: list[float | None], scale: float = 1, figure: str = "") -> str:
+def _plus_minus(values: list[float | None], scale: float = 1, unit: Unit | None = None) -> str:
     known = [value for value in values if value is not None]
     found = estimate([value * scale for value in known])
     if found.mean is None or found.high is None:
         return number(found.mean)
-    if (level := estimate_level(known, figure)) != estimate(known):
+    if (level := estimate_level(known, unit)) != estimate(known):
         return f"{number(found.mean)} ({interval(level, scale)})"
     mean, half = number(found.mean), found.high - found.mean
     decimals = len(mean.partition(".")[2])
@@ -36,7 +36,8 @@ def measurement_tables(sweep: RunCases) -> Iterator[TextTable]:
         yield from (case.label(), str(len(case.trials)))
         for column in columns:
             values = sweep.figures.series(case.number, case.index, column.figure)
-            yield _plus_minus(list(values.values()), column.scale, column.figure)
+            unit = case.step.figures.unit_of(column.figure)
+            yield _plus_minus(list(values.values()), column.scale, unit)
         if paired:
             main = columns[0]
             added = (row := row_of(case, main)) and row.added
@@ -63,7 +64,8 @@ def found_tables(sweep: RunCases) -> Iterator[TextTable]:
     """Of the first repetition that succeeded."""
     for kind, cases in sweep.by_type.items():
         for place, case in enumerate(some_of(cases)[0], 1):
-            yield from detail_tables(case.results[0], f"{kind}-{place}", f"{kind}, {case.label()}")
+            own = case.first_figures.tables(f"{kind}-{place}", f"{kind}, {case.label()}")
+            yield from (table for table in own if table.in_report)
 
 
 def cost_table(sweep: RunCases) -> TextTable:

@@ -10,6 +10,7 @@ import numpy as np
 
 from hoplab.engine.analysis.summary import labels
 from hoplab.kinds.measurements.probing.probes import Probing
+from hoplab.kinds.measurements.traffic.figures import FlowFigures
 from hoplab.kinds.measurements.traffic.iperf import IperfFlow
 from hoplab.model.units import SECOND
 from hoplab.output.paper.cases import Case, RunCases
@@ -23,7 +24,7 @@ _LOST_IN_AN_OUTAGE, _MOST_OUTAGES = 3, 50
 
 
 def has_goodput(case: Case) -> bool:
-    return "throughput_bps" in case.step.figures
+    return issubclass(case.step.figures, FlowFigures)
 
 
 def _rows(samples: Samples, case: Case, metric: str) -> list[list[float]]:

@@ -5,17 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from hoplab.model.results.trial import MeasurementResult, TrialResult
-from hoplab.output.details import operation_name
+from hoplab.kinds.measurements import figures_of
+from hoplab.kinds.measurements.benchmark.figures import CryptoFigures
+from hoplab.model.results.trial import TrialResult
 from hoplab.output.terminal.console import section
 
 _MOST_TRIALS = 10
-
-
-def lists_schemes(measurement: MeasurementResult) -> bool:
-    """Then it has no one time for signing, and its figures are in `operations`."""
-    found = measurement.model_extra or {}
-    return bool(found.get("operations") and found.get("schemes") and not measurement.error)
 
 
 def benchmark_tables(trials: Sequence[TrialResult]) -> Iterator[RenderableType]:
@@ -23,10 +18,10 @@ def benchmark_tables(trials: Sequence[TrialResult]) -> Iterator[RenderableType]:
     medians: dict[int, dict[tuple[str, str], dict[int, float | None]]] = defaultdict(dict)
     for trial in shown:
         for index, measurement in enumerate(trial.measurements):
-            if lists_schemes(measurement):
-                for row in measurement.model_dump()["operations"]:
-                    by_trial = medians[index].setdefault((row["scheme"], operation_name(row)), {})
-                    by_trial[trial.index] = row["ms"]["median"]
+            if isinstance(own := figures_of(measurement), CryptoFigures) and not own.has_columns:
+                for row in [] if measurement.error else own.operations:
+                    by_trial = medians[index].setdefault((row.scheme, row.title), {})
+                    by_trial[trial.index] = row.ms.median
     titles = ["scheme", "operation", *(f"trial {trial.index}" for trial in shown)]
     for index, operations in medians.items():
         rows = ([*names, *(each.get(t.index) for t in shown)] for names, each in operations.items())

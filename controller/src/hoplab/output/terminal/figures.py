@@ -5,23 +5,16 @@ from typing import Any
 
 from rich.table import Table
 
-from hoplab.kinds.measurements import MEASUREMENTS
-from hoplab.kinds.measurements.data import Column
+from hoplab.engine.analysis.summary import look_up
+from hoplab.kinds.measurements import columns_of, figures_of
 from hoplab.model.problems import describe
 from hoplab.model.results.trial import MeasurementResult, TrialResult
 from hoplab.model.tables import number
 from hoplab.output.remarks import settled_params
-from hoplab.output.terminal.benchmark import lists_schemes
 from hoplab.output.terminal.console import status, table, text
 
 Row = dict[tuple[object, str, str], str]
 """By column: what tells it from others of its title, the title, and the unit."""
-
-
-def columns_of(alike: Sequence[MeasurementResult]) -> tuple[Column, ...]:
-    """A newer controller may have types that this command does not know."""
-    kind = MEASUREMENTS.get(alike[0].type) if alike else None
-    return kind.columns_in(each.model_extra or {} for each in alike) if kind else ()
 
 
 def labelled(trials: Sequence[TrialResult], rows: Sequence[Row | None]) -> Table:
@@ -68,13 +61,11 @@ def figure_tables(trials: Sequence[TrialResult]) -> Iterator[Table]:
 def _figures(measurements: Sequence[MeasurementResult]) -> Row:
     row: Row = {}
     for index, measurement in enumerate(measurements):
-        if lists_schemes(measurement):
+        if not (measurement.error or figures_of(measurement).has_columns):
             continue
         repeated = sum(other.type == measurement.type for other in measurements) > 1
         for column in columns_of([measurement]):
-            value: Any = measurement.model_extra
-            for key in column.path:
-                value = value and value.get(key)
+            value = look_up(measurement.model_extra, column.figure)
             name = (measurement.model_extra or {}).get("name")
             title = f"{column.title} [{name or index}]" if name or repeated else column.title
             figure = None if value is None or measurement.error else value * column.scale

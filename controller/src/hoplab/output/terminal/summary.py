@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
+from hoplab.kinds.measurements import columns_of
 from hoplab.model.problems import describe, describe_params
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import Comparison, Difference
-from hoplab.model.tables import TextTable, interval, number, signed
+from hoplab.model.tables import TextTable, number, signed
 from hoplab.output import remarks
-from hoplab.output.comparisons import beside_paper, beside_run
+from hoplab.output.comparisons import beside_paper, beside_run, interval
 from hoplab.output.terminal.console import heading, table, text
-from hoplab.output.terminal.figures import columns_of
 
 _MOST_ROWS = 40
 _STYLES = {"agrees": "green", "calibrated": "dim"}

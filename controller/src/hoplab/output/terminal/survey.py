@@ -4,6 +4,8 @@ from uuid import UUID
 
 from rich.text import Text
 
+from hoplab.kinds.measurements import figures_of
+from hoplab.kinds.measurements.survey import SurveyFigures
 from hoplab.model.results.base import Result
 from hoplab.model.results.environment import RadioResult
 from hoplab.model.results.run import RunResult
@@ -25,13 +27,13 @@ class SurveyResult(Result):
 def survey_of(run: RunResult) -> SurveyResult | None:
     """A pair that is out of range makes the run invalid, and is what a survey is there to show."""
     for trial in run.trials:
-        for found in (measurement.model_dump() for measurement in trial.measurements):
-            if found.get("heard"):
+        for measurement in trial.measurements:
+            if isinstance(found := figures_of(measurement), SurveyFigures) and found.heard:
                 cells = [f.message for f in trial.topology.faults if f.kind != "dead_link"]
                 return SurveyResult(
                     run=run.id,
-                    probes=found["count"],
-                    heard=found["heard"],
+                    probes=found.count,
+                    heard=found.heard,
                     radio=trial.radio,
                     warnings=[*dict.fromkeys(cells), *trial.warnings],
                 )

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
+from hoplab.kinds.measurements import figures_of
 from hoplab.model.results.packet_path import Breakdown, Ledger, Times
-from hoplab.model.results.trial import MeasurementResult, TrialResult
-from hoplab.output.details import detail_tables
+from hoplab.model.results.trial import TrialResult
 from hoplab.output.terminal.console import Cells, heading, section
 from hoplab.output.terminal.environment import site_tables
 from hoplab.output.terminal.summary import table_parts
@@ -18,9 +18,7 @@ def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
             title = f"RTT hop by hop: measure[{index}], means of {parts.probes:,} probes, in ms"
             titles = ["", "queueing", "verifying", "signing", "total"]
             yield from section(title, titles, 1, _round_trip(parts))
-        titles = ["at s", "change", "recovery ms", "lost %", "hops", "in force after ms"]
-        yield from section(f"Time line: measure[{index}]", titles, 2, _changes(measurement))
-        for sheet in detail_tables(measurement, "", f"measure[{index}]"):
+        for sheet in figures_of(measurement).tables("", f"measure[{index}]"):
             yield from (heading(sheet.title), *table_parts(sheet))
     titles = ["node", "packet type", "packets", "queueing", "verifying", "signing", "sending"]
     title = "Time per packet: median (p99), in µs"
@@ -46,14 +44,6 @@ def _round_trip(parts: Breakdown) -> Iterator[Cells]:
         yield f"{'–'.join(link.between)}, both ways", "", "", "", link.round_trip_ms
     yield "applications to agents", "", "", "", parts.ends_ms
     yield "round trip", "", "", "", parts.rtt_ms
-
-
-def _changes(measurement: MeasurementResult) -> Iterator[Cells]:
-    for each in (measurement.model_extra or {}).get("changes", {}).values():
-        recovery = each["recovery_ms"] if each["recovered"] else "not in time"
-        lost = each["loss"] and each["loss"] * 100
-        figures = (recovery if each["has_route"] else "no route", lost, each["hops"])
-        yield f"{each['at_s']:g}", each["what"], *figures, each["in_force_after_ms"]
 
 
 def _timing(trial: TrialResult) -> Iterator[Cells]:

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 
 from hoplab.engine.analysis.summary import labels, look_up
 from hoplab.experiment.experiment import Experiment, Point
+from hoplab.kinds.measurements import columns_of
 from hoplab.model.results.run import UNFINISHED, RunProgress
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.tables import scaled
@@ -36,11 +37,9 @@ def _experiment(database: Database, run: UUID) -> Experiment:
 
 def _headlines(point: Point, trial: TrialResult) -> Iterator[str]:
     if trial.status == "succeeded":
-        for step, label, result in zip(
-            point.measure, labels(point.measure), trial.measurements, strict=True
-        ):
-            main = step.columns_in([found := result.model_dump()])[0]
-            value = look_up(found, main.figure)
+        for label, result in zip(labels(point.measure), trial.measurements, strict=True):
+            main = columns_of([result])[0]
+            value = look_up(result.model_extra, main.figure)
             label += f", {main.title}" * main.needs_title
             statistic, _, unit = main.unit.rpartition(" ")
             yield f"{label}: {statistic} {scaled(value, main.scale)} {unit}"

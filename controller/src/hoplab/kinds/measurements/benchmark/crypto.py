@@ -5,13 +5,18 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from hoplab.kinds.measurements.base import Measurement
-from hoplab.kinds.measurements.benchmark.operations import MUCH_DRIFT, operation_row, ratio_rows
-from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.benchmark.figures import CryptoFigures, Scenario
+from hoplab.kinds.measurements.benchmark.operations import (
+    MUCH_DRIFT,
+    Operation,
+    ratios_of,
+)
+from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import Traits
 from hoplab.kinds.measurements.path import PathModel
 from hoplab.model.schemes import CIPHER, GROUPS, KEMS, AnyScheme, Signing
 from hoplab.model.section import Role, fold, one_of
-from hoplab.model.statistics import SPREAD, distribution
+from hoplab.model.statistics import distribution
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.model.wire.base import U32, Task, Wire
 
@@ -75,11 +80,7 @@ class Crypto(Signing, Measurement):
     task_types = (CryptoTask,)
     traits = Traits(is_emulated=False, counts_bytes=False)
     method = "Node {node} timed {schemes} in {count} interleaved iterations (loaded: {load})."
-    figures = (*(f"{metric}.{name}" for metric in _METRICS for name in SPREAD), "failures")
-    columns = (
-        Column("Sign", "median ms", ("sign_ms", "median"), headline=True),
-        Column("Verify", "median ms", ("verify_ms", "median"), headline=True),
-    )
+    figures = CryptoFigures
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
@@ -132,33 +133,35 @@ class Crypto(Signing, Measurement):
         )
         return {self.node: task}
 
-    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary[CryptoFigures]:
         own = step_data[self.node]
         rows = list(self._operations(own))
-        failures, scenario = sum(row["failures"] for row in rows), self._scenario(own.facts)
-        figures = {metric: distribution(own.values(metric)) for metric in _METRICS}
-        more = {
-            "operations": rows,
-            "ratios": ratio_rows(rows),
-            "failures": failures,
-            "scenario": scenario,
-        }
+        failures, scenario = sum(row.failures for row in rows), self._scenario(own.facts)
+        figures = CryptoFigures(
+            sign_ms=distribution(own.values("sign_ms")),
+            verify_ms=distribution(own.values("verify_ms")),
+            operations=rows,
+            ratios=ratios_of(rows),
+            failures=failures,
+            scenario=scenario,
+        )
         warnings = [f"{failures} operations failed"] * bool(failures)
-        if drifted := dict.fromkeys(row["scheme"] for row in rows if row["drifted"]):
+        if drifted := dict.fromkeys(row.scheme for row in rows if row.drifted):
             how = f"by over {MUCH_DRIFT:.0%} from the first third to the last"
             warnings.append(f"times of {', '.join(drifted)} drifted {how}")
-        error = (
-            None if any(row["ms"]["median"] is not None for row in rows) else "nothing was timed"
-        )
-        for key, asked in (("power", self.power), ("radios", self.radios)):
-            if asked and scenario[key] != asked:
-                unmet = f"{key} was asked to be {asked}, but was {scenario[key]}"
+        error = None if any(row.ms.median is not None for row in rows) else "nothing was timed"
+        for key, asked, found in (
+            ("power", self.power, scenario.power),
+            ("radios", self.radios, scenario.radios),
+        ):
+            if asked and found != asked:
+                unmet = f"{key} was asked to be {asked}, but was {found}"
                 # Virtual nodes stand in, whatever is asked of a node.
                 warnings += [unmet] * bool(own.facts.get("virtual"))
                 error = error or (None if own.facts.get("virtual") else unmet)
-        return Summary(figures | more, warnings=warnings, error=error)
+        return Summary(figures, warnings=warnings, error=error)
 
-    def _operations(self, own: StepData) -> Iterator[dict[str, Any]]:
+    def _operations(self, own: StepData) -> Iterator[Operation]:
         times: dict[str, list[float | None]] = defaultdict(list)
         for sample in own.samples:
             times[sample.metric].append(sample.value)
@@ -172,14 +175,12 @@ class Crypto(Signing, Measurement):
             operation = metric.rpartition(" ")[2]
             subject = subjects[metric.removesuffix(operation)]
             size = subject.size if operation in ("hash_ms", *_METRICS) else None
-            head = {
-                "scheme": subject.scheme,
-                "operation": operation.removesuffix("_ms"),
-                "size": size,
-            }
-            yield head | {"metric": metric} | operation_row(each, watts)
+            name = operation.removesuffix("_ms")
+            yield Operation.of(
+                each, watts, scheme=subject.scheme, operation=name, size=size, metric=metric
+            )
 
-    def _scenario(self, facts: Mapping[str, Any]) -> dict[str, str]:
+    def _scenario(self, facts: Mapping[str, Any]) -> Scenario:
         def state(fact: str, if_so: str, if_not: str) -> str:
             seen = set(facts.get(fact, ()))
             return (
@@ -192,8 +193,8 @@ class Crypto(Signing, Measurement):
                 else if_not
             )
 
-        return {
-            "power": state("on_battery", "battery", "mains"),
-            "radios": state("radios_on", "on", "off"),
-            "load": "loaded" if self.load else "idle",
-        }
+        return Scenario(
+            power=state("on_battery", "battery", "mains"),
+            radios=state("radios_on", "on", "off"),
+            load="loaded" if self.load else "idle",
+        )

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator
 
@@ -12,6 +12,7 @@ from hoplab.kinds.measurements.base import Measurement
 from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import UsesCryptography
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, timeout_used
+from hoplab.model.results.figures import MS, NUMBER, Figures
 from hoplab.model.section import Role, rarely
 from hoplab.model.topology import distinct
 from hoplab.model.units import DURATION, SECOND, Nanoseconds
@@ -19,12 +20,25 @@ from hoplab.model.wire.base import Task
 from hoplab.model.wire.multiparty import MultipartyPath, MultipartyTask, Peer, Record, Subject
 
 Roles = Annotated[list[Role], AfterValidator(distinct)]
-TRAFFIC = ("datagrams", "retries", "signals", "computing_ms")
 _LEAST_DATAGRAM = 24
 _WORTH_A_WARNING = 0.05
 _USUAL_TIMEOUT_SECONDS = 600
 _MOST_TRIES = 30
 _TURNS_PER_PARTY = 20
+
+
+class MultipartyFigures(Figures):
+    duration_ms: Annotated[float | None, MS] = None
+    computing_ms: Annotated[float | None, MS] = None
+    """Of the busiest party."""
+    datagrams: Annotated[int | None, NUMBER] = None
+    """Fragments of messages that were sent."""
+    retries: Annotated[int | None, NUMBER] = None
+    """Fragments that were sent again."""
+    signals: Annotated[int | None, NUMBER] = None
+    """Control messages: offers, requests and acknowledgments."""
+    timeout: str | None = None
+    """The one that applied, also if the experiment left it out."""
 
 
 class Transcript:
@@ -77,17 +91,12 @@ class Transcript:
             self.warnings.append("the nodes' clock offsets leave the duration over 5% in doubt")
         return span
 
-    @property
-    def traffic(self) -> dict[str, Any]:
-        def total(key: str) -> int:
-            return sum(facts["traffic"][key] for facts in self._facts.values())
-
-        return {
-            "datagrams": total("pieces"),
-            "retries": total("repairs"),
-            "signals": total("signals"),
-            "computing_ms": max(record.computing_ns for record in self.records.values()) / 1e6,
-        }
+    def add_traffic(self, figures: MultipartyFigures) -> None:
+        traffic = [facts["traffic"] for facts in self._facts.values()]
+        figures.datagrams = sum(each["pieces"] for each in traffic)
+        figures.retries = sum(each["repairs"] for each in traffic)
+        figures.signals = sum(each["signals"] for each in traffic)
+        figures.computing_ms = max(record.computing_ns for record in self.records.values()) / 1e6
 
 
 def _silence_seconds(path: PathModel) -> float:
@@ -101,6 +110,7 @@ class Multiparty(Measurement, UsesCryptography):
     """A longer one fails the trial. Left out: 10min beyond what the path needs."""
 
     task_types = (MultipartyTask,)
+    figures: ClassVar[type[MultipartyFigures]]
 
     @property
     @abstractmethod
@@ -112,7 +122,9 @@ class Multiparty(Measurement, UsesCryptography):
         """By role."""
 
     @abstractmethod
-    def judge(self, transcript: Transcript, step_data: Mapping[str, StepData]) -> Summary: ...
+    def judge(
+        self, transcript: Transcript, step_data: Mapping[str, StepData]
+    ) -> Summary[MultipartyFigures]: ...
 
     def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
         return {"dialogues"} if role in self.roles else set()
@@ -159,15 +171,13 @@ class Multiparty(Measurement, UsesCryptography):
             for me, role in enumerate(self.roles)
         }
 
-    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary[MultipartyFigures]:
         transcript = Transcript(step_data, self.roles)
-        used = timeout_used(self.timeout, self.longest_seconds(step_data[self.roles[0]].path))
+        timeout = timeout_used(self.timeout, self.longest_seconds(step_data[self.roles[0]].path))
         if transcript.absent:
-            return Summary(
-                {"duration_ms": None} | used, error=f"{transcript.absent[0]} did not report"
-            )
+            unknown = self.figures(duration_ms=None, timeout=timeout)
+            return Summary(unknown, error=f"{transcript.absent[0]} did not report")
         own = self.judge(transcript, step_data)
-        warnings = list(dict.fromkeys([*own.warnings, *transcript.warnings]))
-        return Summary(
-            own.figures | transcript.traffic | used, own.delivered_bytes, warnings, own.error
-        )
+        own.figures.timeout = timeout
+        transcript.add_traffic(own.figures)
+        return replace(own, warnings=list(dict.fromkeys([*own.warnings, *transcript.warnings])))

@@ -1,13 +1,20 @@
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
-from hoplab.kinds.measurements.multiparty.base import TRAFFIC, Multiparty, Roles, Transcript
+from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
+from hoplab.kinds.measurements.multiparty.base import (
+    Multiparty,
+    MultipartyFigures,
+    Roles,
+    Transcript,
+)
+from hoplab.model.results.figures import BYTES, MS, NUMBER, InTable
 from hoplab.model.schemes import Signature, Signing
 from hoplab.model.section import Role, Section, dashed, one_of
+from hoplab.model.tables import TextTable
 from hoplab.model.wire.base import Scheme
 from hoplab.model.wire.multiparty import ContractOptions, ContractSubject, Order, Subject
 
@@ -18,6 +25,43 @@ class BreakOff(Section):
     party: Role
     step: Annotated[int, Field(ge=1)]
     """It hands over no signature that is valid for this step or a later one."""
+
+
+class ContractFigures(MultipartyFigures):
+    duration_ms: Annotated[
+        float | None, MS, InTable("Contract", unit="s", scale=1e-3, headline=True)
+    ] = None
+    """From the first party's start to the last one's end."""
+    signed: Annotated[bool | None, NUMBER] = None
+    """Every party holds the contract of the last step."""
+    signatures: Annotated[int | None, NUMBER, InTable("Signatures", unit="count")] = None
+    """Made by all parties."""
+    verifications: Annotated[int | None, NUMBER] = None
+    """Likewise."""
+    exchanges: Annotated[int | None, NUMBER, InTable("Exchanges", unit="count")] = None
+    """In which one party hands signatures to another."""
+    closing_exchanges: Annotated[int | None, NUMBER] = None
+    """Those that only pass on the last signatures."""
+    bytes: Annotated[int | None, BYTES] = None
+    """Payload of all exchanges."""
+    advantage: Annotated[int | None, NUMBER] = None
+    """With `break_off`: the steps by which that party is ahead."""
+    computing_ms: Annotated[float | None, MS, InTable("Computing", unit="s", scale=1e-3)] = None
+    """Of the busiest party."""
+    holds: dict[str, int | None] = {}
+    """By party: the last step for which it holds all signatures."""
+    break_off: BreakOff | None = None
+    """The setting of that name."""
+
+    def tables(self, name: str, title: str) -> Iterator[TextTable]:
+        if self.break_off and self.advantage is not None:
+            rows = [[role, str(step)] for role, step in self.holds.items()]
+            gain = f"{self.break_off.party} gained {self.advantage} of at most 1 step"
+            titles = ["party", "holds a contract until step"]
+            title = f"{title}: broken off"
+            yield TextTable(
+                f"{name}-break-off", title, titles, 1, rows, f"By breaking off, {gain}."
+            )
 
 
 class Contract(Signing, Multiparty):
@@ -45,16 +89,7 @@ class Contract(Signing, Multiparty):
         "Parties {parties} signed a contract in {prolongations} steps with {signature}, on a "
         "{schedule} schedule (piggybacked: {piggyback})."
     )
-    figures = (
-        *("signed", "signatures", "verifications", "exchanges", "closing_exchanges", "bytes"),
-        *("duration_ms", "advantage", *TRAFFIC),
-    )
-    columns = (
-        Column("Contract", "s", ("duration_ms",), 1e-3, headline=True),
-        Column("Signatures", "count", ("signatures",)),
-        Column("Exchanges", "count", ("exchanges",)),
-        Column("Computing", "s", ("computing_ms",), 1e-3),
-    )
+    figures = ContractFigures
 
     @model_validator(mode="after")
     def _can_be_done(self) -> Self:
@@ -108,7 +143,9 @@ class Contract(Signing, Multiparty):
             for role in self.parties
         }
 
-    def judge(self, transcript: Transcript, step_data: Mapping[str, StepData]) -> Summary:
+    def judge(
+        self, transcript: Transcript, step_data: Mapping[str, StepData]
+    ) -> Summary[ContractFigures]:
         holds = {role: record.holds for role, record in transcript.records.items()}
         signed = all(step == self.prolongations for step in holds.values())
         advantage, error = None, None if signed else "the contract was not signed"
@@ -117,15 +154,15 @@ class Contract(Signing, Multiparty):
             advantage = max(victims.pop(self.break_off.party) - min(victims.values()), 0)
             error = None if advantage <= 1 else f"breaking off gained {advantage} steps"
         size = transcript.sent("exchanges", "replies", "closing")[1]
-        figures = {
-            "signed": signed,
-            "signatures": transcript.done("sign"),
-            "verifications": transcript.done("verify"),
-            "exchanges": transcript.sent("exchanges")[0],
-            "closing_exchanges": transcript.sent("closing")[0],
-            "bytes": size,
-            "duration_ms": transcript.milliseconds(),
-            "holds": holds,
-            "advantage": advantage,
-        }
+        figures = ContractFigures(
+            signed=signed,
+            signatures=transcript.done("sign"),
+            verifications=transcript.done("verify"),
+            exchanges=transcript.sent("exchanges")[0],
+            closing_exchanges=transcript.sent("closing")[0],
+            bytes=size,
+            duration_ms=transcript.milliseconds(),
+            holds=holds,
+            advantage=advantage,
+        )
         return Summary(figures, size, error=error)

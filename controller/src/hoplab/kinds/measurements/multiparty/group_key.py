@@ -4,10 +4,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import Traits
-from hoplab.kinds.measurements.multiparty.base import TRAFFIC, Multiparty, Roles, Transcript
+from hoplab.kinds.measurements.multiparty.base import (
+    Multiparty,
+    MultipartyFigures,
+    Roles,
+    Transcript,
+)
 from hoplab.kinds.measurements.multiparty.critical_path import moments
+from hoplab.model.results.figures import BYTES, MS, NUMBER, InTable
 from hoplab.model.schemes import LEVELS
 from hoplab.model.section import Role, one_of
 from hoplab.model.wire.multiparty import HEADER_BYTES, GroupOptions, GroupSubject, Subject
@@ -30,6 +36,43 @@ def group_of(scheme: str, level: int) -> str:
     return LEVELS[level][scheme.endswith("ecdh")]
 
 
+class GroupKeyFigures(MultipartyFigures):
+    duration_ms: Annotated[float | None, MS, InTable("Forming", headline=True)] = None
+    """From the first party's start to the last one's end."""
+    ideal_ms: Annotated[float | None, MS, InTable("Ideal", headline=True)] = None
+    """`serial_ms`, and the time that `bytes` take at the medium's rate."""
+    serial_ms: Annotated[float | None, MS] = None
+    """The computing that would take place in turn even with a core for each member."""
+    agreed: Annotated[bool | None, NUMBER] = None
+    """All members hold the same key."""
+    member_count: Annotated[int | None, NUMBER] = None
+    """Members that took part."""
+    messages: Annotated[int | None, NUMBER, InTable("Messages", unit="count")] = None
+    """A broadcast counts once."""
+    bytes: Annotated[int | None, BYTES, InTable("Sent", unit="kB", scale=1e-3)] = None
+    """Of those messages, with their headers."""
+    payload_bytes: Annotated[int | None, BYTES] = None
+    """Likewise, without headers."""
+    multiplications: Annotated[int | None, NUMBER] = None
+    """Point multiplications or exponentiations, of all members."""
+    key_changed: Annotated[bool | None, NUMBER] = None
+    """After the leave, the others hold one new key."""
+    leave_ms: Annotated[float | None, MS, InTable("Leave")] = None
+    """From the leave until they do."""
+    leave_messages: Annotated[int | None, NUMBER] = None
+    """As `messages`, for the leave."""
+    leave_bytes: Annotated[int | None, BYTES] = None
+    """As `bytes`, for the leave."""
+    leave_serial_ms: Annotated[float | None, MS] = None
+    """As `serial_ms`, for the leave."""
+    leave_ideal_ms: Annotated[float | None, MS] = None
+    """As `ideal_ms`, for the leave."""
+    key_digest: str | None = None
+    """Of the key, which is never sent."""
+    key_digest_after_leave: str | None = None
+    """Likewise."""
+
+
 class GroupKey(Multiparty):
     """Members agree on one key, and perhaps on a new one after one of them has left."""
 
@@ -45,19 +88,8 @@ class GroupKey(Multiparty):
     """This member leaves once the group has its key."""
 
     method = "Groups of {count} agreed on a key with {scheme} at level {level}."
-    figures = (
-        *("agreed", "member_count", "messages", "bytes", "payload_bytes", "multiplications"),
-        *("duration_ms", "key_changed", "leave_messages", "leave_bytes", "leave_ms", *TRAFFIC),
-        *("serial_ms", "ideal_ms", "leave_serial_ms", "leave_ideal_ms"),
-    )
+    figures = GroupKeyFigures
     traits = Traits(timed_figures=("duration_ms", "leave_ms", "retries", "signals"))
-    columns = (
-        Column("Forming", "ms", ("duration_ms",), headline=True),
-        Column("Ideal", "ms", ("ideal_ms",), headline=True),
-        Column("Messages", "count", ("messages",)),
-        Column("Sent", "kB", ("bytes",), 1e-3),
-        Column("Leave", "ms", ("leave_ms",)),
-    )
 
     @model_validator(mode="after")
     def _can_be_done(self) -> Self:
@@ -98,57 +130,55 @@ class GroupKey(Multiparty):
         )
         return dict.fromkeys(self.roles, GroupSubject(terms=terms))
 
-    def judge(self, transcript: Transcript, step_data: Mapping[str, StepData]) -> Summary:
+    def judge(
+        self, transcript: Transcript, step_data: Mapping[str, StepData]
+    ) -> Summary[GroupKeyFigures]:
         def one_key(name: str, holders: int) -> str | None:
             digests = list(transcript.digests(name).values())
             return digests[0] if len(digests) == holders and len(set(digests)) == 1 else None
 
         key, (messages, payload) = one_key("key", len(self.roles)), transcript.sent("messages")
-        figures: dict[str, Any] = {
-            "agreed": key is not None,
-            "key_digest": key,
-            "member_count": len(self.roles),
-            "messages": messages,
-            "bytes": payload + messages * HEADER_BYTES,
-            "payload_bytes": payload,
-            "multiplications": transcript.done("multiply"),
-            "duration_ms": transcript.milliseconds() if key else None,
-        }
+        figures = GroupKeyFigures(
+            agreed=key is not None,
+            key_digest=key,
+            member_count=len(self.roles),
+            messages=messages,
+            bytes=payload + messages * HEADER_BYTES,
+            payload_bytes=payload,
+            multiplications=transcript.done("multiply"),
+            duration_ms=transcript.milliseconds() if key else None,
+        )
         error = None if key else "the members do not hold one key"
         if self.leave:
-            later, (count, size) = (
-                one_key("key_after_leave", len(self.roles) - 1),
-                transcript.sent("leave"),
+            later = one_key("key_after_leave", len(self.roles) - 1)
+            count, size = transcript.sent("leave")
+            figures.agreed, figures.key_changed = bool(key and later), later not in (None, key)
+            figures.key_digest_after_leave = later
+            figures.leave_messages, figures.leave_bytes = count, size + count * HEADER_BYTES
+            figures.leave_ms = (
+                transcript.milliseconds("leave_began", "leave_ended") if later else None
             )
-            figures |= {
-                "agreed": bool(key and later),
-                "key_changed": later not in (None, key),
-                "key_digest_after_leave": later,
-                "leave_messages": count,
-                "leave_bytes": size + count * HEADER_BYTES,
-                "leave_ms": transcript.milliseconds("leave_began", "leave_ended")
-                if later
-                else None,
-            }
-            if not figures["key_changed"]:
+            if not figures.key_changed:
                 error = error or "after the leave, the members do not hold one new key"
         if error:
             return Summary(figures, payload, error=error)
-        figures |= self._unhindered(transcript, figures, step_data[self.roles[0]].bit_rate)
+        self._add_ideal_times(figures, transcript, step_data[self.roles[0]].bit_rate)
         computing = sum(record.computing_ns for record in transcript.records.values()) / 1e6
-        serial = figures["serial_ms"] + figures.get("leave_serial_ms", 0)
+        serial = (figures.serial_ms or 0) + (figures.leave_serial_ms or 0)
         is_crowded = transcript.shares_cores and computing > _CROWDED * serial
         return Summary(figures, payload, [_SHARED_CORES] * is_crowded)
 
-    def _unhindered(
-        self, transcript: Transcript, counted: Mapping[str, Any], bit_rate: int | None
-    ) -> dict[str, float | None]:
-        """The times with a core for each member, and no waiting but for the bits themselves."""
+    def _add_ideal_times(
+        self, figures: GroupKeyFigures, transcript: Transcript, bit_rate: int | None
+    ) -> None:
+        """With a core for each member, and no waiting but for the bits themselves."""
         marked = moments([record.course or [] for record in transcript.records.values()])
-        figures: dict[str, float | None] = {}
-        for phase in ("", "leave_") if self.leave else ("",):
-            serial = (marked[f"{phase}ended"] - marked[f"{phase}began"]) / 1e6
-            sending = counted[f"{phase}bytes"] * 8e3 / bit_rate if bit_rate else None
-            figures[f"{phase}serial_ms"] = serial
-            figures[f"{phase}ideal_ms"] = None if sending is None else serial + sending
-        return figures
+
+        def times(began: str, ended: str, size: int | None) -> tuple[float, float | None]:
+            serial = (marked[ended] - marked[began]) / 1e6
+            return serial, serial + (size or 0) * 8e3 / bit_rate if bit_rate else None
+
+        figures.serial_ms, figures.ideal_ms = times("began", "ended", figures.bytes)
+        if self.leave:
+            leave = times("leave_began", "leave_ended", figures.leave_bytes)
+            figures.leave_serial_ms, figures.leave_ideal_ms = leave

@@ -3,19 +3,31 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import Annotated
 
 from hoplab.model.device import Device, Power
-from hoplab.model.results.base import Result
+from hoplab.model.results.figures import MJ, Figures
 from hoplab.model.topology import Topology
 from hoplab.model.wire.multiparty import HEADER_BYTES, Record
 
 _IP_AND_UDP_BYTES = 28
 
 
-class NodeEnergy(Result):
-    computing_mj: float | None = 0
+class NodeEnergy(Figures):
+    computing_mj: Annotated[float | None, MJ] = 0
     """Null if the profile has no time for an operation."""
-    radio_mj: float = 0
+    radio_mj: Annotated[float, MJ] = 0
+    """For the messages that it sent, relayed and received."""
+
+
+class EnergyApart(Figures):
+    """What the paper's model leaves out."""
+
+    integrity_tags: float = 0
+    key_checks: float = 0
+    headers: float = 0
+    overhearing: float = 0
+    idle: float | None = None
 
 
 class KeyEnergy:
@@ -23,7 +35,7 @@ class KeyEnergy:
         """`free` is a role on mains power, whose energy does not count."""
         self._devices, self._topology, self._free = devices, topology, free
         self.by_role: dict[str, NodeEnergy] = defaultdict(NodeEnergy)
-        self.apart = dict.fromkeys(("integrity_tags", "key_checks", "headers", "overhearing"), 0.0)
+        self.apart = EnergyApart()
         self.untimed: set[str] = set()
 
     def _power(self, role: str) -> Power:
@@ -59,14 +71,14 @@ class KeyEnergy:
                     )
 
                 if sent.of_class == "key_checks":
-                    self.apart["key_checks"] += sum(hop(size))
+                    self.apart.key_checks += sum(hop(size))
                     continue
                 for end, spent in zip((sender, receiver), hop(size), strict=True):
                     self.by_role[end].radio_mj += spent
-                self.apart["integrity_tags"] += sum(hop(sent.tag_bytes))
-                self.apart["headers"] += sum(hop(sent.count * (_IP_AND_UDP_BYTES + HEADER_BYTES)))
+                self.apart.integrity_tags += sum(hop(sent.tag_bytes))
+                self.apart.headers += sum(hop(sent.count * (_IP_AND_UDP_BYTES + HEADER_BYTES)))
                 bystanders = set(self._topology.neighbours(sender)) - {receiver}
-                self.apart["overhearing"] += sum(
+                self.apart.overhearing += sum(
                     self._radio_mj(each, size, sending=False) for each in sorted(bystanders)
                 )
 

@@ -1,14 +1,20 @@
 import secrets
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, get_args
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, model_validator
 
 from hoplab.kinds.measurements.base import Between
-from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
-from hoplab.kinds.measurements.multiparty.base import TRAFFIC, Multiparty, Transcript
-from hoplab.kinds.measurements.multiparty.key_energy import KeyEnergy
-from hoplab.model.section import Role, dashed, one_of
+from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
+from hoplab.kinds.measurements.multiparty.base import (
+    Multiparty,
+    MultipartyFigures,
+    Transcript,
+)
+from hoplab.kinds.measurements.multiparty.key_energy import EnergyApart, KeyEnergy, NodeEnergy
+from hoplab.model.results.figures import BYTES, MJ, MS, NUMBER, InTable
+from hoplab.model.section import Role, dashed, fold, one_of
+from hoplab.model.tables import TextTable, number
 from hoplab.model.wire.multiparty import Attack, KeyOptions, KeySubject, Subject
 
 _OPERATIONS = {
@@ -25,6 +31,48 @@ _OPEN_TO = {
 }
 _LIFETIME_MS, _SHORT_LIFETIME_MS = 300_000, 500
 _KEY_BYTES = 16
+
+
+class KeyFigures(MultipartyFigures):
+    duration_ms: Annotated[float | None, MS, InTable("Key", headline=True)] = None
+    """From the first party's start to the last one's end."""
+    energy_mj: Annotated[float | None, MJ, InTable("Key energy")] = None
+    """The sum of the next two."""
+    computing_mj: Annotated[float | None, MJ, InTable("Computing")] = None
+    """Modelled from the operations that the parties counted."""
+    radio_mj: Annotated[float | None, MJ, InTable("Radio")] = None
+    """Modelled from the bits on each hop."""
+    agreed: Annotated[bool | None, NUMBER] = None
+    """Both ends hold the same key."""
+    messages: Annotated[int | None, NUMBER] = None
+    """Of the scheme itself."""
+    bytes: Annotated[int | None, BYTES] = None
+    """Their payload."""
+    relays: Annotated[int | None, NUMBER] = None
+    """On the route, which for Kerberos is the one to the authority."""
+    energy_by_role: dict[str, NodeEnergy] = {}
+    apart_mj: Annotated[EnergyApart | None, MJ] = None
+    """Energy that `energy_mj` does not count."""
+    energy_source: str | None = None
+    """Always `model`."""
+    refused: dict[str, str] = {}
+    """By role: why it refused a message."""
+
+    def tables(self, name: str, title: str) -> Iterator[TextTable]:
+        if not (self.energy_by_role and self.apart_mj):
+            return
+        by_role = self.energy_by_role.items()
+        rows = [[role, number(e.computing_mj), number(e.radio_mj)] for role, e in by_role]
+        apart = ", ".join(f"{what.replace('_', ' ')} {number(mj)}" for what, mj in self.apart_mj)
+        yield TextTable(
+            f"{name}-energy",
+            f"{title}: modelled energy",
+            ["node", "computing mJ", "radio mJ"],
+            1,
+            rows,
+            " ".join(f"{role} refused: {why}." for role, why in self.refused.items()),
+            [f"Not counted, in mJ: {apart}."],
+        )
 
 
 class KeyEstablishment(Between, Multiparty):
@@ -53,16 +101,7 @@ class KeyEstablishment(Between, Multiparty):
         "Keys were established from {from} to {to} with {scheme}, and their energy was computed "
         "from the counted operations and bits."
     )
-    figures = (
-        *("agreed", "messages", "bytes", "relays", "duration_ms"),
-        *("energy_mj", "computing_mj", "radio_mj", *TRAFFIC),
-    )
-    columns = (
-        Column("Key", "ms", ("duration_ms",), headline=True),
-        Column("Key energy", "mJ", ("energy_mj",)),
-        Column("Computing", "mJ", ("computing_mj",)),
-        Column("Radio", "mJ", ("radio_mj",)),
-    )
+    figures = KeyFigures
 
     @model_validator(mode="after")
     def _can_be_done(self) -> Self:
@@ -82,7 +121,8 @@ class KeyEstablishment(Between, Multiparty):
         return [(self.source, other) for other in self.roles[1:]]
 
     def gives(self, figure: str) -> bool:
-        return super().gives(figure) or figure.lower().startswith(("energy_by_role.", "apart_mj."))
+        # A role may have dots in its name.
+        return super().gives(figure) or fold(figure).startswith("energy_by_role.")
 
     def operations_of(self, role: str) -> tuple[str, tuple[str, ...]]:
         scheme, operations = _OPERATIONS[self.scheme]
@@ -103,29 +143,32 @@ class KeyEstablishment(Between, Multiparty):
         keys = zip(self.roles, [*own, b"".join(own)], strict=False)
         return {role: KeySubject(terms=terms, long_term_keys=known) for role, known in keys}
 
-    def judge(self, transcript: Transcript, step_data: Mapping[str, StepData]) -> Summary:
+    def judge(
+        self, transcript: Transcript, step_data: Mapping[str, StepData]
+    ) -> Summary[KeyFigures]:
         digests = list(transcript.digests("key").values())
         agreed = len(digests) == 2 and digests[0] == digests[1]
         refusals = {role: r.refused for role, r in transcript.records.items() if r.refused}
         (messages, size), duration = transcript.sent("messages"), transcript.milliseconds()
-        figures = {
-            "agreed": agreed,
-            "refused": refusals,
-            "messages": messages,
-            "bytes": size,
-            "duration_ms": duration if agreed else None,
-        }
-        energy, warnings = self._energy(transcript, step_data, duration if agreed else None)
+        figures = KeyFigures(
+            agreed=agreed,
+            refused=refusals,
+            messages=messages,
+            bytes=size,
+            duration_ms=duration if agreed else None,
+        )
+        warnings = self._add_energy(figures, transcript, step_data)
         if self.attack:
             error = None if self.to in refusals and not agreed else "the attack was not refused"
         else:
             why = "".join(f"; {role}: {reason}" for role, reason in refusals.items())
             error = None if agreed else f"no key was agreed{why}"
-        return Summary(figures | energy, size, warnings, error)
+        return Summary(figures, size, warnings, error)
 
-    def _energy(
-        self, transcript: Transcript, step_data: Mapping[str, StepData], duration: float | None
-    ) -> tuple[dict[str, Any], list[str]]:
+    def _add_energy(
+        self, figures: KeyFigures, transcript: Transcript, step_data: Mapping[str, StepData]
+    ) -> list[str]:
+        """Returns warnings."""
         topology, scheme = step_data[self.source].topology, _OPERATIONS[self.scheme][0]
         assert topology
         devices = {role: each.device for role, each in step_data.items() if each.device}
@@ -137,15 +180,12 @@ class KeyEstablishment(Between, Multiparty):
         each = [node.computing_mj for node in energy.by_role.values()]
         computing = None if None in each else sum(filter(None, each), 0.0)
         radio = sum(node.radio_mj for node in energy.by_role.values())
-        figures = {
-            "relays": len(topology.route(*self.paths[-1]) or []) - 2,
-            "energy_mj": None if computing is None else computing + radio,
-            "computing_mj": computing,
-            "radio_mj": radio,
-            "energy_source": "model",
-            "energy_by_role": {role: node.model_dump() for role, node in energy.by_role.items()},
-            "apart_mj": energy.apart | {"idle": energy.idle_mj(duration)},
-        }
+        figures.relays = len(topology.route(*self.paths[-1]) or []) - 2
+        figures.computing_mj, figures.radio_mj = computing, radio
+        figures.energy_mj = None if computing is None else computing + radio
+        figures.energy_source, figures.energy_by_role = "model", dict(energy.by_role)
+        figures.apart_mj = energy.apart
+        figures.apart_mj.idle = energy.idle_mj(figures.duration_ms)
         lacking = f"the profile has no time for {', '.join(sorted(energy.untimed))} of {scheme}"
         effect = "there is no computing energy" if computing is None else "that is left out"
-        return figures, [f"{lacking}, so {effect}"] * bool(energy.untimed)
+        return [f"{lacking}, so {effect}"] * bool(energy.untimed)

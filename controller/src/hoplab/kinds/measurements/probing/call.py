@@ -1,8 +1,8 @@
 from collections.abc import Mapping
 from ipaddress import IPv4Address
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from hoplab.kinds.measurements.data import Column, StepData, Summary
+from hoplab.kinds.measurements.data import StepData, Summary
 from hoplab.kinds.measurements.probing import e_model
 from hoplab.kinds.measurements.probing.probes import (
     Probing,
@@ -12,13 +12,37 @@ from hoplab.kinds.measurements.probing.probes import (
     may_lose_all,
     still_under_way,
 )
-from hoplab.model.statistics import SPREAD, distribution, interarrival_jitter
+from hoplab.model.results.figures import MS, NUMBER, SHARE, Distribution, Figures, InTable
+from hoplab.model.statistics import distribution, interarrival_jitter
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.model.wire.base import Side
 
 _FRAME_MS = 20
 # 160 bytes of speech, and an RTP header.
 _PACKET_BYTES = 172
+
+
+class CallFigures(Figures):
+    mos: Annotated[float | None, NUMBER, InTable("Call", unit="MOS", headline=True)] = None
+    """The E-model's mean opinion score, from 1 to 4.5."""
+    r_factor: Annotated[float | None, NUMBER, InTable("Call", unit="R")] = None
+    """The E-model's rating, from 0 to 100."""
+    delay_ms: Annotated[float | None, MS, InTable("Call delay")] = None
+    """From mouth to ear: one frame, half the fastest round trip, and the jitter buffer."""
+    loss: Annotated[float | None, SHARE, InTable("Call lost")] = None
+    """Packets lost in the worse direction."""
+    late: Annotated[float | None, SHARE, InTable("Call late")] = None
+    """Packets that were too late for the jitter buffer."""
+    jitter_ms: Annotated[float | None, MS] = None
+    """As for `rtt`."""
+    sent: Annotated[int | None, NUMBER] = None
+    """Packets."""
+    received: Annotated[int | None, NUMBER] = None
+    """Packets that came back."""
+    rtt_ms: Annotated[Distribution | None, MS] = None
+    """Of those packets."""
+    score_source: str | None = None
+    """Always `model`."""
 
 
 class Call(Probing):
@@ -35,17 +59,7 @@ class Call(Probing):
         "A G.711 call between {from} and {to} lasted {duration}; its score was modelled with the "
         "E-model (ITU-T G.107), for a fixed jitter buffer of {jitter_buffer} and random loss."
     )
-    figures = (
-        *("mos", "r_factor", "delay_ms", "loss", "late", "jitter_ms", "sent", "received"),
-        *(f"rtt_ms.{name}" for name in SPREAD),
-    )
-    columns = (
-        Column("Call", "MOS", ("mos",), headline=True),
-        Column("Call", "R", ("r_factor",)),
-        Column("Call delay", "ms", ("delay_ms",)),
-        Column("Call lost", "%", ("loss",), 100),
-        Column("Call late", "%", ("late",), 100),
-    )
+    figures = CallFigures
 
     @property
     def datagram_size(self) -> int:
@@ -66,20 +80,29 @@ class Call(Probing):
             patience_ms=3000,
         )
 
-    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary[CallFigures]:
         own, reflected = step_data[self.source], step_data[self.to].facts.get("reflected")
         sent = own.of("rtt_ms")
         times = [reply.value or 0 for reply in by_arrival(sent)]
         warnings = late_probes(sent, _FRAME_MS * 10**6) + still_under_way(own, sent)
         if sent and not times and may_lose_all(own):
             # No delay could make up for that, so the score is the model's lowest.
-            figures: dict[str, Any] = {"mos": 1.0, "r_factor": 0.0, "score_source": "model"}
-            figures |= {"loss": 1.0, "sent": len(sent), "received": 0, "rtt_ms": distribution([])}
-            figures |= dict.fromkeys(("delay_ms", "late", "jitter_ms"))
+            figures = CallFigures(
+                mos=1,
+                r_factor=0,
+                score_source="model",
+                delay_ms=None,
+                loss=1,
+                late=None,
+                jitter_ms=None,
+                sent=len(sent),
+                received=0,
+                rtt_ms=distribution([]),
+            )
             warnings.append("the path lost every packet, so there is no delay or jitter")
             return Summary(figures, _PACKET_BYTES * min(reflected or 0, len(sent)), warnings)
         if not times or not reflected:
-            return Summary(dict.fromkeys(("mos", "r_factor")), error="no packet came back")
+            return Summary(CallFigures(mos=None, r_factor=None), error="no packet came back")
         # A relay may replay packets.
         arrived = max(min(reflected, len(sent)), len(times))
         loss = max(1 - arrived / len(sent), 1 - len(times) / arrived)
@@ -88,17 +111,17 @@ class Call(Probing):
         late = sum(time > fastest + buffer_ms for time in times) / len(times)
         delay_ms = _FRAME_MS + fastest / 2 + buffer_ms
         rating = e_model.rating(delay_ms, 1 - (1 - loss) * (1 - late))
-        figures = {
-            "mos": e_model.opinion(rating),
-            "r_factor": rating,
-            "score_source": "model",
-            "delay_ms": delay_ms,
-            "loss": loss,
-            "late": late,
-            "jitter_ms": interarrival_jitter(times),
-            "sent": len(sent),
-            "received": len(times),
-            "rtt_ms": distribution(times),
-        }
+        figures = CallFigures(
+            mos=e_model.opinion(rating),
+            r_factor=rating,
+            score_source="model",
+            delay_ms=delay_ms,
+            loss=loss,
+            late=late,
+            jitter_ms=interarrival_jitter(times),
+            sent=len(sent),
+            received=len(times),
+            rtt_ms=distribution(times),
+        )
         delivered = _PACKET_BYTES * (arrived + len(times))
         return Summary(figures, delivered, warnings)

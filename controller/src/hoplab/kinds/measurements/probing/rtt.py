@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.kinds.measurements.data import Column, StepData, Summary
+from hoplab.kinds.measurements.data import StepData, Summary
 from hoplab.kinds.measurements.interfaces import Traced
 from hoplab.kinds.measurements.path import timeout_used
 from hoplab.kinds.measurements.probing.probes import (
@@ -16,14 +16,44 @@ from hoplab.kinds.measurements.probing.probes import (
     may_lose_all,
     still_under_way,
 )
+from hoplab.model.results.figures import MS, NUMBER, SHARE, Distribution, Figures, InTable
 from hoplab.model.section import rarely
-from hoplab.model.statistics import SPREAD, count_reordered, distribution, interarrival_jitter
+from hoplab.model.statistics import count_reordered, distribution, interarrival_jitter
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
 from hoplab.model.wire.base import Side
 from hoplab.model.wire.results import Sample
 
 _LONGEST_SECONDS = 12 * 3600
 _USUAL_TIMEOUT = 2 * SECOND
+
+
+class RttFigures(Figures):
+    rtt_ms: Annotated[
+        Distribution | None,
+        MS,
+        InTable("RTT", "median", headline=True),
+        InTable("RTT", "mean", headline=True),
+        InTable("RTT", "p99"),
+    ] = None
+    """Of the probes that came back, less the time for which the far end held each."""
+    jitter_ms: Annotated[float | None, MS, InTable("Jitter")] = None
+    """RFC 3550's estimate, over round-trip times in the order of arrival."""
+    loss: Annotated[float | None, SHARE, InTable("Lost")] = None
+    """Probes that got no reply."""
+    sent: Annotated[int | None, NUMBER] = None
+    """Probes."""
+    received: Annotated[int | None, NUMBER] = None
+    """Replies."""
+    reordered: Annotated[int | None, NUMBER] = None
+    """Replies that came after a later one, as in RFC 4737."""
+    duplicates: Annotated[int | None, NUMBER] = None
+    """Replies that came again."""
+    corrupted: Annotated[int | None, NUMBER] = None
+    """Replies whose content had changed."""
+    hops: Annotated[int | None, NUMBER] = None
+    """On the way out, from the TTL with which most probes arrived."""
+    timeout: str | None = None
+    """The one that applied, also if the experiment left it out."""
 
 
 class Rtt(Probing, Traced):
@@ -44,17 +74,7 @@ class Rtt(Probing, Traced):
         "Round-trip times from {from} to {to} were taken with {count} UDP probes of {size} bytes, "
         "sent {interval} apart."
     )
-    figures = (
-        *(f"rtt_ms.{name}" for name in SPREAD),
-        *("jitter_ms", "loss", "sent", "received", "reordered", "duplicates", "corrupted", "hops"),
-    )
-    columns = (
-        Column("RTT", "median ms", ("rtt_ms", "median"), headline=True),
-        Column("RTT", "mean ms", ("rtt_ms", "mean"), headline=True),
-        Column("RTT", "p99 ms", ("rtt_ms", "p99")),
-        Column("Jitter", "ms", ("jitter_ms",)),
-        Column("Lost", "%", ("loss",), 100),
-    )
+    figures = RttFigures
 
     @model_validator(mode="after")
     def _ends_in_time(self) -> Self:
@@ -85,23 +105,23 @@ class Rtt(Probing, Traced):
             patience_ms=(self.timeout or _USUAL_TIMEOUT) // 10**6,
         )
 
-    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary[RttFigures]:
         own = step_data[self.source]
         replies = by_arrival(probes := own.of("rtt_ms"))
         times = [reply.value for reply in replies if reply.value is not None]
         hops = Counter(int(reply.detail["hops_out"]) for reply in replies)
-        figures = {
-            "sent": len(probes),
-            "received": len(replies),
-            "loss": (len(probes) - len(replies)) / len(probes) if probes else None,
-            "reordered": count_reordered([reply.sequence for reply in replies]),
-            "duplicates": own.facts.get("duplicates"),
-            "corrupted": sum(bool(reply.detail["corrupted"]) for reply in replies),
-            "hops": hops.most_common(1)[0][0] if hops else None,
-            "jitter_ms": interarrival_jitter(times),
-            "rtt_ms": distribution(times),
-        }
-        figures |= timeout_used(self.timeout, self.wait_seconds(own.path))
+        figures = RttFigures(
+            sent=len(probes),
+            received=len(replies),
+            loss=(len(probes) - len(replies)) / len(probes) if probes else None,
+            reordered=count_reordered([reply.sequence for reply in replies]),
+            duplicates=own.facts.get("duplicates"),
+            corrupted=sum(bool(reply.detail["corrupted"]) for reply in replies),
+            hops=hops.most_common(1)[0][0] if hops else None,
+            jitter_ms=interarrival_jitter(times),
+            rtt_ms=distribution(times),
+            timeout=timeout_used(self.timeout, self.wait_seconds(own.path)),
+        )
         warnings = self._warnings(probes, replies) + still_under_way(own, probes)
         error = None if replies or (probes and may_lose_all(own)) else "no probe came back"
         if not replies and not error:

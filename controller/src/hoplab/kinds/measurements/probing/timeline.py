@@ -1,5 +1,5 @@
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from ipaddress import IPv4Address
 from itertools import pairwise
@@ -7,15 +7,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from hoplab.kinds.measurements.data import Column, Phase, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import Phase, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import ChangesTopology, Restricted
 from hoplab.kinds.measurements.probing.events import Event, phases_of
 from hoplab.kinds.measurements.probing.probes import Probing, RttTask, late_probes, still_under_way
 from hoplab.kinds.measurements.probing.recovery import IN_A_ROW, first_affected, recovery_ms
+from hoplab.kinds.measurements.probing.timeline_figures import ChangeFigures, TimelineFigures
 from hoplab.kinds.radios import Radio
 from hoplab.model import limits
 from hoplab.model.section import fold
-from hoplab.model.statistics import SPREAD, distribution
+from hoplab.model.statistics import distribution
 from hoplab.model.topology import Topology
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.model.wire.base import U16, U32, Side, Task, Wire
@@ -25,7 +26,6 @@ from hoplab.model.wire.results import Sample
 _SIZE, _MOST_PROBES = 64, 100_000
 _SLOW_CHANGE_MS = 150
 _NOTICEABLE_LOSS = 0.02
-_OF_A_CHANGE = ("recovery_ms", "recovered", "loss", "hops", "in_force_after_ms")
 
 
 class PhasePlan(Wire):
@@ -61,11 +61,7 @@ class Timeline(Probing, Restricted, ChangesTopology):
         "({changes}); the links were probed after each change, and recovery ran from the first "
         "lost probe, counting those in flight, to the first of three that came back in a row."
     )
-    figures = ("loss", "sent", "received", *(f"rtt_ms.{name}" for name in SPREAD))
-    columns = (
-        Column("Lost", "%", ("loss",), 100),
-        Column("RTT", "median ms", ("rtt_ms", "median")),
-    )
+    figures = TimelineFigures
 
     @model_validator(mode="after")
     def _can_be_followed(self) -> Self:
@@ -83,32 +79,12 @@ class Timeline(Probing, Restricted, ChangesTopology):
         times = sorted({*(event.at for event in self.events), self.duration})
         return min(later - earlier for earlier, later in pairwise(times))
 
-    @classmethod
-    def columns_in(cls, results: Iterable[Mapping[str, Any]]) -> tuple[Column, ...]:
-        changes = [each for result in results for each in (result.get("changes") or {}).items()]
-
-        def own(number: str) -> Iterator[Column]:
-            found = [change for key, change in changes if key == number and change["has_route"]]
-            names = {change["what"] for change in found}
-            what = names.pop() if len(names) == 1 else f"change {number}"
-            what += f" ({number})" * any(c["what"] == what and k != number for k, c in changes)
-            if found:
-                path = ("changes", number, "recovery_ms")
-                yield Column(f"Recovery: {what}", "ms", path, headline=True, needs_title=True)
-            if not all(change["recovered"] for change in found):
-                path = ("changes", number, "recovered")
-                yield Column(f"Recovered: {what}", "%", path, 100, headline=True, needs_title=True)
-
-        return (*(column for number in dict(changes) for column in own(number)), *cls.columns)
-
-    @classmethod
-    def figures_in(cls, result: Mapping[str, Any]) -> tuple[str, ...]:
-        numbers = result.get("changes") or {}
-        return (*cls.figures, *(f"changes.{n}.{name}" for n in numbers for name in _OF_A_CHANGE))
-
     def gives(self, figure: str) -> bool:
-        numbers = range(1, len({event.at for event in self.events}) + 1)
-        return fold(figure) in self.figures_in({"changes": numbers}) or super().gives(figure)
+        numbers = [str(n + 1) for n in range(len({event.at for event in self.events}))]
+        match fold(figure).split("."):
+            case ["changes", number, _] if number not in numbers:
+                return False
+        return super().gives(figure)
 
     @property
     def described(self) -> dict[str, Any]:
@@ -176,13 +152,15 @@ class Timeline(Probing, Restricted, ChangesTopology):
     def _ends(self, phases: Sequence[Phase]) -> list[int]:
         return [*(phase.at for phase in phases[1:]), self.duration]
 
-    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary[TimelineFigures]:
         own = step_data[self.source]
         probes, times = own.of("rtt_ms"), own.values("rtt_ms")
         phases = self.phases(own.topology) if own.topology else []
         witnessed = [each.facts.get("phases", []) for each in step_data.values()]
         if not probes or any(len(each) != len(phases) for each in witnessed):
-            return Summary({"changes": {}}, error="not every node followed the time line")
+            return Summary(
+                TimelineFigures(changes={}), error="not every node followed the time line"
+            )
         changes, warnings = {}, late_probes(probes, self.interval)
         if isinstance(own.task, TimelineTask):
             warnings += still_under_way(replace(own, task=own.task.probe), probes)
@@ -192,18 +170,18 @@ class Timeline(Probing, Restricted, ChangesTopology):
         for index, (phase, late_ms) in enumerate(zip(phases, lates, strict=True)):
             during = probes[starts[index] : starts[index + 1]]
             changes[str(index + 1)] = change = self._change(phase, during, late_ms)
-            if change["recovered"] == 0:
+            if change.recovered == 0:
                 then = "so its recovery_ms is null, and a mean leaves this trial out"
                 warnings.append(f"the path did not recover from {phase.news} in time, {then}")
             if late_ms > _SLOW_CHANGE_MS:
                 warnings.append(f"a node took over {_SLOW_CHANGE_MS} ms to {phase.news}")
-        figures = {
-            "sent": len(probes),
-            "received": len(times),
-            "loss": 1 - len(times) / len(probes),
-            "rtt_ms": distribution(times),
-            "changes": changes,
-        }
+        figures = TimelineFigures(
+            sent=len(probes),
+            received=len(times),
+            loss=1 - len(times) / len(probes),
+            rtt_ms=distribution(times),
+            changes=changes,
+        )
         return Summary(figures, 2 * _SIZE * len(times), warnings)
 
     def _starts(
@@ -239,18 +217,18 @@ class Timeline(Probing, Restricted, ChangesTopology):
             warnings.append("changes are less than a round trip apart, so their losses overlap")
         return warnings
 
-    def _change(self, phase: Phase, probes: list[Sample], late_ms: float) -> dict[str, Any]:
+    def _change(self, phase: Phase, probes: list[Sample], late_ms: float) -> ChangeFigures:
         has_route = bool(phase.topology.route(self.source, self.to))
         recovery = recovery_ms(probes, phase.at / SECOND + late_ms / 1000) if has_route else None
         replies = [probe for probe in probes if probe.value is not None]
         last = Counter(int(reply.detail["hops_out"]) for reply in replies[-IN_A_ROW:])
-        return {
-            "at_s": phase.at / SECOND,
-            "what": phase.news,
-            "has_route": has_route,
-            "recovered": int(recovery is not None) if has_route else None,
-            "recovery_ms": recovery,
-            "loss": 1 - len(replies) / len(probes) if probes else None,
-            "hops": last.most_common(1)[0][0] if recovery is not None else None,
-            "in_force_after_ms": late_ms,
-        }
+        return ChangeFigures(
+            at_s=phase.at / SECOND,
+            what=phase.news,
+            has_route=has_route,
+            recovered=int(recovery is not None) if has_route else None,
+            recovery_ms=recovery,
+            loss=1 - len(replies) / len(probes) if probes else None,
+            hops=last.most_common(1)[0][0] if recovery is not None else None,
+            in_force_after_ms=late_ms,
+        )

@@ -1,14 +1,15 @@
 """The congestion control of a measurement that uses TCP."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import AfterValidator
 
 from hoplab.kinds.measurements.path import PathModel, milliseconds
-from hoplab.kinds.measurements.traffic.flow import TcpOptions
 from hoplab.model.problems import quoted
 from hoplab.model.section import fold
+from hoplab.model.wire.base import U32, Wire
 
 DEFAULT = "cubic"
 UNRECORDED = "the host's default"
@@ -22,6 +23,13 @@ def _algorithm(text: str) -> str:
 
 
 Congestion = Annotated[str, AfterValidator(_algorithm)]
+
+
+class TcpOptions(Wire):
+    congestion: str | None = None
+    """None: CUBIC, or else the node's default if it will not give that."""
+    handshake_ms: U32 = 0
+    """How long a handshake may take if nothing of it is lost."""
 
 
 def connection(congestion: str | None, path: PathModel) -> TcpOptions:
@@ -40,3 +48,9 @@ def warnings(sender: str, asked: str | None, ran: str | None) -> list[str]:
         why = "an end has no privileges or an earlier agent, or the kernel lacks it"
         return [f"TCP ran with {ran}, not {asked or DEFAULT}: {why}"]
     return []
+
+
+def kept_in_replay(used: Iterable[str | None]) -> str | None:
+    """The one that all trials recorded, unless it is the default anyway."""
+    names = set(used) - {None, OF_THE_AGENTS_TCP}
+    return names.pop() if len(names) == 1 and names != {DEFAULT} else None

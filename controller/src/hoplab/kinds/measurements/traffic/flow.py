@@ -1,16 +1,19 @@
 """What the TCP and UDP measurements share: keys, the choice of tool, and the agent's flows."""
 
+import builtins
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from ipaddress import IPv4Address
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from hoplab.errors import HoplabError
 from hoplab.kinds.measurements.base import for_any_traffic
-from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.path import SEGMENT, PathModel, milliseconds
+from hoplab.kinds.measurements.traffic.congestion import TcpOptions
+from hoplab.kinds.measurements.traffic.figures import TimedFlowFigures
 from hoplab.kinds.measurements.traffic.iperf import (
     IperfFlow,
     IperfTask,
@@ -23,7 +26,6 @@ from hoplab.model.units import DURATION, SECOND, Nanoseconds
 from hoplab.model.wire.base import U8, U16, U32, Side, Task, Wire
 
 Tool = Literal["agent", "iperf3"]
-FAIRNESS = Column("Fairness", "Jain", ("fairness",), needs_title=True)
 # For nodes that start a little apart, and for paths that nobody described.
 _LEAST_WAIT_SECONDS = 1
 _UNKNOWN_PATH_SECONDS = 120
@@ -31,13 +33,6 @@ _MOST_SAMPLES = 100_000
 _IPERF3_INTERVALS = range(SECOND // 10, 60 * SECOND + 1)
 # It opens and closes a flow with this many round trips.
 _IPERF3_EXCHANGES = 8
-
-
-class TcpOptions(Wire):
-    congestion: str | None = None
-    """None: CUBIC, or else the node's default if it will not give that."""
-    handshake_ms: U32 = 0
-    """How long a handshake may take if nothing of it is lost."""
 
 
 class UdpTransport(UdpOptions):
@@ -69,12 +64,6 @@ class FlowTask(Task):
     transport: Annotated[UdpTransport | TcpTransport, Field(discriminator="type")]
 
 
-def with_fairness(
-    columns: tuple[Column, ...], results: Iterable[Mapping[str, Any]]
-) -> tuple[Column, ...]:
-    return (*columns, *[FAIRNESS] * any(each.get("fairness") is not None for each in results))
-
-
 class TimedFlow(IperfFlow):
     tool: Annotated[Tool, one_of("agent", "iperf3", what="tool")] | None = rarely(None)
     """Left out: the agent for UDP. For TCP iperf3, or the agent where iperf3 would be wrong."""
@@ -84,6 +73,7 @@ class TimedFlow(IperfFlow):
     """From one sample of the goodput to the next. Left out: 1s."""
 
     task_types = (IperfTask, FlowTask)
+    figures: ClassVar[builtins.type[TimedFlowFigures]]
 
     @model_validator(mode="after")
     def _can_be_sampled(self) -> Self:
@@ -92,10 +82,6 @@ class TimedFlow(IperfFlow):
         if self.tool == "iperf3" and self._interval not in _IPERF3_INTERVALS:
             raise ValueError("iperf3 takes a sample_interval of 100ms to 1min. Use tool: agent.")
         return self
-
-    @classmethod
-    def columns_in(cls, results: Iterable[Mapping[str, Any]]) -> tuple[Column, ...]:
-        return with_fairness(cls.columns, results)
 
     @property
     def _interval(self) -> int:
@@ -121,10 +107,12 @@ class TimedFlow(IperfFlow):
         return None
 
     @abstractmethod
-    def summarise_iperf3(self, step_data: Mapping[str, StepData], totals: Totals) -> Summary: ...
+    def summarise_iperf3(
+        self, step_data: Mapping[str, StepData], totals: Totals
+    ) -> Summary[TimedFlowFigures]: ...
 
     @abstractmethod
-    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary: ...
+    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary[TimedFlowFigures]: ...
 
     def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
         if role not in self.ends:
@@ -187,27 +175,28 @@ class TimedFlow(IperfFlow):
         by_iperf3 = _IPERF3_EXCHANGES * self._exchange_seconds(path) * (self.tool != "agent")
         return super().longest_seconds(path) + max(own, by_iperf3)
 
-    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary[TimedFlowFigures]:
         sender, receiver = (step_data[role] for role in self.ends)
         tool = "agent" if isinstance(sender.task, FlowTask) else "iperf3"
-        unknown = dict.fromkeys(column.figure for column in self.columns)
+        columns = dict.fromkeys(column.figure for column in self.figures.columns([]))
+        unknown = self.figures.model_validate(columns | {"tool": tool})
         if tool == "iperf3":
             if error := self.failure(totals := self.totals(step_data)):
-                return Summary(unknown | {"tool": tool}, error=error)
+                return Summary(unknown, error=error)
             found = self.summarise_iperf3(step_data, totals)
             warnings = self.iperf3_warnings(step_data, self._interval / SECOND)
         elif "sent" in sender.facts and "received" in receiver.facts:
             found, warnings = self.summarise_own(sender, receiver), []
             if not found.delivered_bytes and not sender.path.may_lose_all:
-                return Summary(unknown | {"tool": tool}, error="the flow moved nothing")
+                return Summary(unknown, error="the flow moved nothing")
             if receiver.facts["received"]["cut_short"]:
                 warnings.append("packets were still arriving at its deadline, and count as lost")
         else:
-            return Summary(unknown | {"tool": tool}, error="an end of the flow did not report")
+            return Summary(unknown, error="an end of the flow did not report")
         if self.dscp and sender.on_path:
             warnings.append("the agents wrap each packet in another, so radios did not see dscp")
-        figures = found.figures | {"tool": tool}
-        return Summary(figures, found.delivered_bytes, found.warnings + warnings)
+        found.figures.tool = tool
+        return Summary(found.figures, found.delivered_bytes, found.warnings + warnings)
 
 
 def window(path: PathModel, sending: float, arriving: float, since_first_sent: float) -> float:

@@ -1,13 +1,16 @@
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from ipaddress import IPv4Address
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, Self
 
 from hoplab.kinds.measurements.base import StreamFlow
-from hoplab.kinds.measurements.data import Column, StepData, Summary
+from hoplab.kinds.measurements.data import StepData, Summary
+from hoplab.kinds.measurements.interfaces import Replayable
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, Load, PathModel, timeout_used
 from hoplab.kinds.measurements.traffic import congestion as control
-from hoplab.kinds.measurements.traffic.flow import TcpOptions, with_fairness
+from hoplab.kinds.measurements.traffic.congestion import TcpOptions
+from hoplab.kinds.measurements.traffic.figures import HttpFigures
+from hoplab.model.results.figures import Figures
 from hoplab.model.section import rarely
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds
 from hoplab.model.wire.base import U16, U64, Side, Task
@@ -24,7 +27,7 @@ class HttpTask(Task):
     tcp: TcpOptions = TcpOptions()
 
 
-class Http(StreamFlow):
+class Http(StreamFlow, Replayable):
     """`from` downloads a file from a web server on `to`."""
 
     type: Literal["http"] = "http"
@@ -36,17 +39,11 @@ class Http(StreamFlow):
     """The server's congestion control, by its name in Linux. Left out: cubic."""
 
     task_types = (HttpTask,)
-    circumstances = {"congestion_control": control.UNRECORDED}
     method = (
         "Node {from} downloaded {size} bytes from {to} over HTTP, timed with connecting "
         "(congestion control: {congestion_control})."
     )
-    figures = ("throughput_bps", "duration_ms", "first_byte_ms", "corrupted_bytes", "fairness")
-    columns = (Column("HTTP", "Mbit/s", ("throughput_bps",), 1e-6, headline=True),)
-
-    @classmethod
-    def columns_in(cls, results: Iterable[Mapping[str, Any]]) -> tuple[Column, ...]:
-        return with_fairness(cls.columns, results)
+    figures = HttpFigures
 
     @property
     def expected_seconds(self) -> float:
@@ -65,6 +62,13 @@ class Http(StreamFlow):
         needed = segments * path.channel_seconds(SEGMENT) + round_trips * path.round_trip(SEGMENT)
         return min(self._timeout_seconds + 2 * (needed + path.backlog), LONGEST_SECONDS)
 
+    def as_it_ran(self, results: Sequence[Figures], outdated: Collection[str]) -> Self:
+        kept = control.kept_in_replay(
+            r.congestion_control for r in results if isinstance(r, HttpFigures)
+        )
+        is_open = not self.congestion and not {self.source, self.to} & {*outdated}
+        return self.model_copy(update={"congestion": kept}) if kept and is_open else self
+
     def offered(self, path: PathModel) -> Load:
         return Load(self.size / SEGMENT + 1, SEGMENT, self.expected_seconds)
 
@@ -78,20 +82,17 @@ class Http(StreamFlow):
     def task_for(self, side: Side, server: IPv4Address, port: int) -> Task:
         return HttpTask(side=side, server=server, port=port, size=self.size)
 
-    def summarise(self, step_data: Mapping[str, StepData]) -> Summary:
+    def summarise(self, step_data: Mapping[str, StepData]) -> Summary[HttpFigures]:
         client, ran = step_data[self.source], step_data[self.to].facts.get("congestion")
-        used = {"congestion_control": ran} | timeout_used(
-            self.timeout, self.longest_seconds(client.path)
-        )
+        timeout = timeout_used(self.timeout, self.longest_seconds(client.path))
+        figures = HttpFigures(throughput_bps=None, congestion_control=ran, timeout=timeout)
         if not client.samples:
-            return Summary({"throughput_bps": None} | used, error="the download did not finish")
+            return Summary(figures, error="the download did not finish")
         [download] = client.samples
-        figures = used | {
-            "throughput_bps": download.value,
-            "duration_ms": download.detail["seconds"] * 1000,
-            "first_byte_ms": download.detail["first_byte_ms"],
-            "corrupted_bytes": (corrupted := int(download.detail["corrupted_bytes"])),
-        }
+        figures.throughput_bps = download.value
+        figures.duration_ms = download.detail["seconds"] * 1000
+        figures.first_byte_ms = download.detail["first_byte_ms"]
+        figures.corrupted_bytes = corrupted = int(download.detail["corrupted_bytes"])
         warnings = [f"{corrupted:,} bytes of the download were altered"] if corrupted else []
         warnings += control.warnings(self.to, self.congestion, ran)
         return Summary(figures, int(download.detail["bytes"]), warnings)

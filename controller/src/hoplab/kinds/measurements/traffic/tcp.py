@@ -1,13 +1,16 @@
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from hoplab.kinds.measurements.data import Column, StepData, Summary, TaskContext
+from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
+from hoplab.kinds.measurements.interfaces import Replayable
 from hoplab.kinds.measurements.path import SEGMENT, Load, PathModel, greedy_load, milliseconds
 from hoplab.kinds.measurements.traffic import congestion as control
+from hoplab.kinds.measurements.traffic.figures import TcpFigures
 from hoplab.kinds.measurements.traffic.flow import TcpTransport, TimedFlow, too_short, window
 from hoplab.kinds.measurements.traffic.iperf import IperfTcp, Totals
+from hoplab.model.results.figures import Figures
 from hoplab.model.section import rarely
 
 _CONNECT_SECONDS, _MOST_HANDSHAKES, _SHORTEST_HANDSHAKE_SECONDS = 5, 8, 0.25
@@ -17,7 +20,7 @@ _SLOW_START_ROUND_TRIPS = 10
 _LARGE_WINDOW_BYTES = 2**20
 
 
-class Tcp(TimedFlow):
+class Tcp(TimedFlow, Replayable):
     """TCP as fast as it goes, counted at the receiver."""
 
     type: Literal["tcp"] = "tcp"
@@ -26,13 +29,11 @@ class Tcp(TimedFlow):
     streams: Annotated[int, Field(ge=1, le=64, exclude_if=lambda count: count == 1)] = 1
     """Connections at the same time. The goodput is their sum."""
 
-    circumstances = {"tool": "iperf3", "congestion_control": control.UNRECORDED}
     method = (
         "TCP goodput from {sender} to {receiver} was measured at the receiver for {duration} "
         "(congestion control: {congestion_control}; streams: {streams}; tool: {tool}; DSCP {dscp})."
     )
-    figures = ("throughput_bps", "seconds", "retransmits", "fairness")
-    columns = (Column("TCP", "Mbit/s", ("throughput_bps",), 1e-6, headline=True),)
+    figures = TcpFigures
 
     @property
     def has_new_keys(self) -> bool:
@@ -41,6 +42,13 @@ class Tcp(TimedFlow):
     @property
     def described(self) -> dict[str, Any]:
         return super().described | {"streams": self.streams}
+
+    def as_it_ran(self, results: Sequence[Figures], outdated: Collection[str]) -> Self:
+        kept = control.kept_in_replay(
+            r.congestion_control for r in results if isinstance(r, TcpFigures)
+        )
+        is_open = not self.congestion and not {self.source, self.to} & {*outdated}
+        return self.model_copy(update={"congestion": kept}) if kept and is_open else self
 
     def offered(self, path: PathModel) -> Load:
         return greedy_load(path, self.expected_seconds, self.streams)
@@ -75,16 +83,16 @@ class Tcp(TimedFlow):
         block = _USUAL_BLOCK if is_fast else SEGMENT if each > 0.001 else _SMALL_BLOCK
         return IperfTcp(congestion=self.congestion, streams=self.streams, block_bytes=block)
 
-    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary:
+    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary[TcpFigures]:
         sent, got, path = sender.facts["sent"], receiver.facts["received"], sender.path
         sending = max(sent["seconds"], self.expected_seconds)
         seconds = window(path, sending, got["seconds"], got["ended_s"] - sent["began_s"])
-        figures = {
-            "throughput_bps": got["bytes"] * 8 / seconds,
-            "seconds": seconds,
-            "retransmits": sent["retransmits"],
-            "congestion_control": sent["congestion"],
-        }
+        figures = TcpFigures(
+            throughput_bps=got["bytes"] * 8 / seconds,
+            seconds=seconds,
+            retransmits=sent["retransmits"],
+            congestion_control=sent["congestion"],
+        )
         warnings = control.warnings(self.ends[0], self.congestion, sent["congestion"])
         warnings += too_short(path, got["bytes"] / SEGMENT, SEGMENT, sending, seconds)
         round_trip = (sent["least_rtt_ms"] or 0) / 1000
@@ -101,18 +109,20 @@ class Tcp(TimedFlow):
             warnings.append(f"the nodes' TCP buffers limited the flow, and not the path. {fix}")
         return Summary(figures, got["bytes"], warnings)
 
-    def summarise_iperf3(self, step_data: Mapping[str, StepData], totals: Totals) -> Summary:
+    def summarise_iperf3(
+        self, step_data: Mapping[str, StepData], totals: Totals
+    ) -> Summary[TcpFigures]:
         sender = step_data[self.ends[0]]
         seen = sender.facts.get("round_trip_ms", 0) / 1000
         round_trip = 2 * sender.path.delay if sender.path.is_emulated else seen
         seconds = max(totals.sending_seconds, totals.seconds - round_trip)
         ran = sender.facts["end"].get("sender_tcp_congestion")
-        figures = {
-            "throughput_bps": totals.received_bytes * 8 / seconds,
-            "seconds": seconds,
-            "retransmits": totals.sent.get("retransmits"),
-            "congestion_control": ran,
-        }
+        figures = TcpFigures(
+            throughput_bps=totals.received_bytes * 8 / seconds,
+            seconds=seconds,
+            retransmits=totals.sent.get("retransmits"),
+            congestion_control=ran,
+        )
         warnings = control.warnings(self.ends[0], self.congestion, ran) + self._slow_start(
             round_trip
         )

@@ -1,8 +1,9 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from hoplab.kinds.measurements.data import Column, StepData, Summary
+from hoplab.kinds.measurements.data import StepData, Summary
 from hoplab.kinds.measurements.path import Load, PathModel
+from hoplab.kinds.measurements.traffic.figures import UdpFigures
 from hoplab.kinds.measurements.traffic.flow import TimedFlow, UdpTransport, too_short, window
 from hoplab.kinds.measurements.traffic.iperf import Totals, UdpOptions, arrival_seconds
 from hoplab.model.units import RATE, SIZE, BitsPerSecond, ByteCount, written
@@ -18,20 +19,11 @@ class Udp(TimedFlow):
     """Payload bytes of each datagram."""
 
     programs = frozenset({"iperf3-udp"})
-    circumstances = {"tool": "iperf3"}
     method = (
         "UDP datagrams of {size} bytes went from {sender} to {receiver}, at {rate} for {duration} "
         "(tool: {tool}; DSCP {dscp})."
     )
-    figures = (
-        *("throughput_bps", "offered_bps", "jitter_ms", "loss", "sent", "received", "seconds"),
-        *("reordered", "duplicates", "corrupted", "fairness"),
-    )
-    columns = (
-        Column("UDP", "Mbit/s", ("throughput_bps",), 1e-6, headline=True),
-        Column("UDP jitter", "ms", ("jitter_ms",)),
-        Column("UDP lost", "%", ("loss",), 100),
-    )
+    figures = UdpFigures
 
     @property
     def datagram_size(self) -> int:
@@ -48,21 +40,23 @@ class Udp(TimedFlow):
         seconds = self.expected_seconds
         return Load(self.rate * seconds / 8 / self.size, self.size, seconds)
 
-    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary:
+    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary[UdpFigures]:
         sent, got = sender.facts["sent"], receiver.facts["received"]
         count, offered = got["datagrams"], sent["datagrams"] * self.size * 8 / sent["seconds"]
         arriving = (got["last_ns"] - got["first_ns"] + got["first_gap_ns"]) / 1e9
         seconds = window(sender.path, sent["seconds"], arriving, got["last_ns"] / 1e9)
-        figures = {
-            "throughput_bps": count * self.size * 8 / seconds,
-            "offered_bps": offered,
-            "jitter_ms": got["variation_ns"] / (count - 1) / 1e6 if count > 1 else None,
-            "loss": _loss(sent["datagrams"], count),
-            "sent": sent["datagrams"],
-            "received": count,
-            "seconds": seconds,
-            **{name: got[name] for name in ("reordered", "duplicates", "corrupted")},
-        }
+        figures = UdpFigures(
+            throughput_bps=count * self.size * 8 / seconds,
+            offered_bps=offered,
+            jitter_ms=got["variation_ns"] / (count - 1) / 1e6 if count > 1 else None,
+            loss=_loss(sent["datagrams"], count),
+            sent=sent["datagrams"],
+            received=count,
+            seconds=seconds,
+            reordered=got["reordered"],
+            duplicates=got["duplicates"],
+            corrupted=got["corrupted"],
+        )
         warnings = too_short(sender.path, count, self.size, sent["seconds"], seconds)
         if offered < 0.97 * self.rate:
             could = f"could offer only {offered:,.0f} bit/s, not {RATE.format(self.rate)}"
@@ -76,21 +70,23 @@ class Udp(TimedFlow):
             warnings.append(f"{'one' if count else 'no'} datagram arrived, so there is no jitter")
         return Summary(figures, count * self.size, warnings)
 
-    def summarise_iperf3(self, step_data: Mapping[str, StepData], totals: Totals) -> Summary:
+    def summarise_iperf3(
+        self, step_data: Mapping[str, StepData], totals: Totals
+    ) -> Summary[UdpFigures]:
         # iperf3's own loss counts only gaps, so a link that dies would show none.
         sent, received = totals.sent["bytes"] // self.size, totals.received_bytes // self.size
         offered = totals.sent["bytes"] * 8 / totals.sending_seconds
         arriving = arrival_seconds(step_data[self.ends[1]].of("received_bps"))
         seconds = max(totals.sending_seconds, arriving)
-        figures = {
-            "throughput_bps": totals.received_bytes * 8 / seconds,
-            "offered_bps": offered,
-            "jitter_ms": totals.received.get("jitter_ms") if received > 1 else None,
-            "loss": _loss(sent, received),
-            "sent": sent,
-            "received": received,
-            "seconds": seconds,
-        }
+        figures = UdpFigures(
+            throughput_bps=totals.received_bytes * 8 / seconds,
+            offered_bps=offered,
+            jitter_ms=totals.received.get("jitter_ms") if received > 1 else None,
+            loss=_loss(sent, received),
+            sent=sent,
+            received=received,
+            seconds=seconds,
+        )
         warnings = []
         if abs(offered - self.rate) > 0.1 * self.rate:
             warnings.append(f"iperf3 offered {offered:,.0f} bit/s, not {RATE.format(self.rate)}")
