@@ -33,17 +33,9 @@ from hoplab.model.wire.messages import (
     Welcome,
 )
 from hoplab.model.wire.network import Network
-from hoplab.model.wire.plan import (
-    ClockOffset,
-    DeviceCosts,
-    Member,
-    Misbehaviour,
-    Peers,
-    ProveLinks,
-    ProvePaths,
-    Radios,
-)
+from hoplab.model.wire.plan import ClockOffset, DeviceCosts, Member, Misbehaviour, Peers, Radios
 from hoplab.model.wire.programs import Programs
+from hoplab.model.wire.proof import ProveLinks, ProvePaths
 from hoplab.util.registry import tagged_union
 
 if TYPE_CHECKING:

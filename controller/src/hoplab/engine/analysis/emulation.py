@@ -10,6 +10,7 @@ from hoplab.kinds.measurements.interfaces import UsesCryptography
 from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally, Emulation
 from hoplab.model.wire.counters import Counters
+from hoplab.model.wire.multiparty import MultipartyFacts
 
 RAN_LATE = "the host ran late"
 _LAGGED = "the host could not keep up"
@@ -60,9 +61,9 @@ def assess(
             if role in devices:
                 busy = paced[role].device_busy if role in paced else 0
                 busy += tally.busy[member] if tally else 0
-                if record := reports[role].facts(step).get("record"):
-                    busy += record["device_ns"]
-                    if record["late_ns"] > max(record["device_ns"] / 2, _LONG_NS / 10):
+                if record := reports[role].facts(step, MultipartyFacts).record:
+                    busy += record.device_ns
+                    if record.late_ns > max(record.device_ns / 2, _LONG_NS / 10):
                         lags.append(f"{role} {_TOO_SLOW}")
                 found.busy_seconds.setdefault(role, {})[step] = busy / 1e9
         if lags and point.measure[index].traits.timed_figures:

@@ -1,7 +1,7 @@
 """Whether the topology held, judged from what each node heard."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from hoplab.engine.analysis.radio import cell_faults
 from hoplab.engine.analysis.reports import NodeReport
@@ -9,6 +9,7 @@ from hoplab.engine.plan.layout import StepLayout
 from hoplab.experiment.experiment import Point
 from hoplab.model.results.proof import Fault, Proof, ProvenPath, TopologyResult
 from hoplab.model.topology import Topology
+from hoplab.model.wire.proof import ChangeFacts, LinkFacts, PathFacts
 
 
 def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyResult:
@@ -21,10 +22,12 @@ def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyR
     by_filter = by_address if user_space else {n.mac: role for role, n in networks.items()}
     step_layout, during = StepLayout(len(point.measure)), list[Proof]()
 
-    def prove(facts: Mapping[str, Any], topology: Topology, moment: str, when: str = "") -> Proof:
+    def prove(
+        facts: Mapping[str, LinkFacts], topology: Topology, moment: str, when: str = ""
+    ) -> Proof:
         proof = Proof(
-            heard={role: _by_role(known["heard"], by_address) for role, known in facts.items()},
-            dropped={role: _by_role(known["dropped"], by_filter) for role, known in facts.items()},
+            heard={role: _by_role(known.heard or {}, by_address) for role, known in facts.items()},
+            dropped={role: _by_role(known.dropped, by_filter) for role, known in facts.items()},
             paths=[],
         )
         for kind, roles, message in _link_faults(topology, proof, facts):
@@ -32,17 +35,17 @@ def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyR
         return proof
 
     for moment, (links_step, paths_step) in step_layout.proofs.items():
-        facts = {role: report.facts(links_step) for role, report in reports.items()}
-        if all("heard" in known for known in facts.values()):
+        facts = {role: report.facts(links_step, LinkFacts) for role, report in reports.items()}
+        if all(known.heard is not None for known in facts.values()):
             faults += cell_faults(point, reports, links_step, moment)
             proof = proofs[moment] = prove(facts, point.topology, moment)
             proof.paths = list(_paths(point, reports, paths_step))
             faults += _path_faults(proof, moment)
     complete = len(proofs) == 2 and all(len(p.paths) == len(point.paths) for p in proofs.values())
     for step in step_layout.measurements:
-        seen = {role: report.facts(step).get("phases") for role, report in reports.items()}
+        seen = {role: report.facts(step, ChangeFacts).phases for role, report in reports.items()}
         for index, phase in enumerate(point.phases if any(seen.values()) else []):
-            facts = {role: own[index] for role, own in seen.items() if own and own[index:]}
+            facts = {role: own[index] for role, own in seen.items() if own[index:]}
             if complete := complete and len(facts) == len(seen):
                 during.append(prove(facts, phase.topology, "during", f"after {phase.news}, "))
     return TopologyResult(
@@ -69,16 +72,16 @@ def _by_role(counts: Mapping[str, int], roles: Mapping[str, str]) -> dict[str, i
 
 def _paths(point: Point, reports: Mapping[str, NodeReport], step: int) -> Iterator[ProvenPath]:
     for source, to in point.paths:
-        reached = reports[source].facts(step).get("reached")
+        reached = reports[source].facts(step, PathFacts).reached
         # If the far end could not listen, silence says nothing about the path.
-        if reached is not None and "reached" in reports[to].facts(step):
+        if reached is not None and reports[to].facts(step, PathFacts).reached is not None:
             hops, back = reached.get(str(reports[to].plan.traffic_address), (None, None))
             route = point.topology.route(source, to) or []
             yield ProvenPath(source=source, to=to, route=route, hops=hops, hops_back=back)
 
 
 def _link_faults(
-    topology: Topology, proof: Proof, facts: Mapping[str, Any]
+    topology: Topology, proof: Proof, facts: Mapping[str, LinkFacts]
 ) -> Iterator[tuple[Literal["leak", "dead_link", "filter_changed"], list[str], str]]:
     for listener, heard in proof.heard.items():
         neighbours = topology.neighbours(listener)
@@ -91,7 +94,7 @@ def _link_faults(
                 message = f"{listener} does not hear its neighbour {sender}"
                 yield "dead_link", [listener, sender], message
     for role, known in facts.items():
-        if not known["filter_intact"]:
+        if not known.filter_intact:
             yield "filter_changed", [role], f"the filter of {role} was removed or changed"
 
 

@@ -11,14 +11,15 @@ from hoplab.experiment.experiment import Point
 from hoplab.kinds.radios import Radio
 from hoplab.model.results.environment import LinkUse, RadioResult, RoutingResult
 from hoplab.model.results.proof import Fault
+from hoplab.model.wire.proof import LinkFacts, PathFacts
 from hoplab.model.wire.sensed import Cell, StationUse, WifiUse
 
 Reports = Mapping[str, NodeReport]
 
 
 def _cells(reports: Reports, step: int) -> dict[str, Cell]:
-    facts = {role: report.facts(step) for role, report in reports.items()}
-    return {role: Cell.model_validate(f["cell"]) for role, f in facts.items() if "cell" in f}
+    cells = {role: report.facts(step, LinkFacts).cell for role, report in reports.items()}
+    return {role: cell for role, cell in cells.items() if cell}
 
 
 def _groups(cells: Mapping[str, Cell]) -> str | None:
@@ -112,9 +113,10 @@ def routing_result(point: Point, reports: Reports) -> RoutingResult | None:
     if not point.daemon:
         return None
     _, step = StepLayout(len(point.measure)).proofs["before"]
-    times = {role: report.facts(step).get("converged_ms") for role, report in reports.items()}
+    facts = {role: report.facts(step, PathFacts) for role, report in reports.items()}
+    times = {role: each.converged_ms for role, each in facts.items()}
     slowest = None if None in times.values() else max(filter(None, times.values()), default=0)
-    together = all(report.facts(step).get("since_links_up") for report in reports.values())
+    together = all(each.since_links_up for each in facts.values())
     return RoutingResult(
         type=point.daemon.type,
         converged_ms=slowest,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hoplab.experiment.plan import Plan
-from hoplab.kinds.measurements.data import StepData
+from hoplab.kinds.measurements.data import FactsType, StepData
 from hoplab.model.wire.counters import Claim, Counters
 from hoplab.model.wire.results import Batch, Sample, StepReport, TrialEnd
 from hoplab.model.wire.sensed import NodeEnvironment
@@ -59,14 +59,19 @@ class NodeReport:
     def surroundings(self) -> NodeEnvironment | None:
         return self.end.surroundings if self.end else None
 
-    def facts(self, step: int) -> dict[str, Any]:
+    def facts(self, step: int, model: type[FactsType]) -> FactsType:
+        return model.model_validate(self._facts(step))
+
+    def _facts(self, step: int) -> dict[str, Any]:
         return self.steps[step].facts if step in self.steps else {}
 
     def step_data(self, step: int) -> StepData:
         holding = (batch for batch in self._batches if step in batch.sampled_steps)
         samples = [each for batch in holding for each in batch.samples() if each.step == step]
         address, task = str(self.plan.network.address), self.plan.steps[step].task
-        return StepData(self.facts(step), samples, address, task=task, on_path=bool(self.plan.path))
+        return StepData(
+            self._facts(step), samples, address, task=task, on_path=bool(self.plan.path)
+        )
 
     def counters(self, steps: range) -> dict[int, Counters]:
         counted = enumerate(self.end.packets if self.end else [])

@@ -9,7 +9,7 @@ from hoplab.kinds.measurements.data import StepData
 from hoplab.model.results.packet_path import Breakdown, LinkDelay, NodeDelay, PacketTiming, Times
 from hoplab.model.statistics import summed
 from hoplab.model.wire.counters import Counters, Histogram, Timing
-from hoplab.model.wire.results import Sample
+from hoplab.model.wire.results import PassageDetail, Sample
 
 _PHASES = ("queueing", "verifying", "signing", "sending")
 
@@ -68,18 +68,20 @@ def breakdown(
     passages: dict[tuple[str, bool], dict[int, Sample]] = {stop: {} for stop in stops}
     for (role, is_reply), seen in passages.items():
         for sample in step_data[role].of("residence_ms"):
-            if sample.detail["is_reply"] == is_reply:
+            if sample.read(PassageDetail)["is_reply"] == is_reply:
                 seen.setdefault(sample.sequence, sample)
     replies = {s.sequence: s for s in step_data[out[0]].of("rtt_ms") if s.value is not None}
     if not (probes := set(replies).intersection(*passages.values())):
         return None
 
-    def mean(samples: Mapping[int, Sample], detail: str | None = None) -> float:
-        return fmean(samples[n].detail[detail] if detail else samples[n].value or 0 for n in probes)
+    def mean(samples: Mapping[int, Sample]) -> float:
+        return fmean(samples[n].value or 0 for n in probes)
 
     def stay(role: str, is_reply: bool) -> NodeDelay:
         seen = passages[role, is_reply]
-        total, verifying, signing = (mean(seen, d) for d in (None, "verifying_ms", "signing_ms"))
+        total, details = mean(seen), [seen[n].read(PassageDetail) for n in probes]
+        verifying = fmean(each["verifying_ms"] for each in details)
+        signing = fmean(each["signing_ms"] for each in details)
         return NodeDelay(
             role=role,
             direction="back" if is_reply else "out",

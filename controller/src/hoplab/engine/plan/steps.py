@@ -15,7 +15,7 @@ from hoplab.kinds.measurements.data import TaskContext
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, milliseconds
 from hoplab.model.units import SECOND
 from hoplab.model.wire.base import Scheme, Signed, Task
-from hoplab.model.wire.plan import ProveLinks, ProvePaths, Target
+from hoplab.model.wire.proof import ProveLinks, ProvePaths, Target
 from hoplab.util.seeded_random import draw
 
 _PROOF_PATIENCE_MS = 2_000

@@ -14,7 +14,7 @@ from hoplab.model.section import one_of
 from hoplab.model.statistics import distribution
 from hoplab.model.topology import Topology
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
-from hoplab.model.wire.base import U16, U32, U64, Mac, Side, Task, Wire
+from hoplab.model.wire.base import U16, U32, U64, Facts, Mac, Side, Task, Wire
 
 Socket = Literal["l2cap", "rfcomm"]
 _SLOWEST_ROUND_TRIP_SECONDS = 2
@@ -34,6 +34,10 @@ class OverTcp(Wire):
     port: U16
 
 
+class MessagesFacts(Facts):
+    carrier: OverBluetooth | OverTcp | None = None
+
+
 class MessagesTask(Task):
     type: Literal["messages"] = "messages"
     side: Side
@@ -41,6 +45,8 @@ class MessagesTask(Task):
     size: U16
     count: U32
     pause_ns: U64
+
+    facts = (MessagesFacts,)
 
 
 class BluetoothRttFigures(Figures):
@@ -108,7 +114,8 @@ class BluetoothRtt(Between, Restricted):
 
     def summarise(self, step_data: Mapping[str, StepData]) -> Summary[BluetoothRttFigures]:
         times = step_data[self.source].values("rtt_ms")
-        carrier = step_data[self.source].facts.get("carrier", {}).get("socket")
+        used = step_data[self.source].read(MessagesFacts).carrier
+        carrier = used.socket if used else None
         figures = BluetoothRttFigures(
             received=len(times),
             rtt_ms=distribution(times),

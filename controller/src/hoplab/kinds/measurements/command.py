@@ -19,8 +19,16 @@ from hoplab.model.results.figures import (
 from hoplab.model.section import Role, SomeRoles
 from hoplab.model.statistics import distribution
 from hoplab.model.units import SECOND, SIZE, ByteCount, written
-from hoplab.model.wire.base import U32, Task, Traffic
+from hoplab.model.wire.base import U32, Facts, Task, Traffic
 from hoplab.model.wire.programs import ProgramCall
+
+
+class CommandFacts(Facts):
+    seconds: float | None = None
+    malformed: U32 = 0
+    """Lines that start like JSON objects, and gave no samples."""
+    congestion: str | None = None
+    """The host's default."""
 
 
 class CommandTask(Task):
@@ -28,6 +36,8 @@ class CommandTask(Task):
     program: ProgramCall
     deadline_ms: U32
     output_bytes: U32
+
+    facts = (CommandFacts,)
 
 
 class Metric(Distribution):
@@ -121,13 +131,13 @@ class Command(Overlapping, Program):
             known = [value for value in values if value is not None]
             spread = dict(distribution(known))
             metrics[name] = Metric(**spread, count=len(known), missing=len(values) - len(known))
-        warnings = []
-        if malformed := own.facts.get("malformed"):
+        warnings, facts = [], own.read(CommandFacts)
+        if malformed := facts.malformed:
             what = "are no JSON objects with finite numbers, and gave no samples"
             warnings.append(f"{malformed} lines of {self.title} {what}. `hoplab logs` has them")
         figures = CommandFigures(
-            seconds=own.facts.get("seconds"),
+            seconds=facts.seconds,
             metrics=metrics,
-            default_congestion_control=own.facts.get("congestion"),
+            default_congestion_control=facts.congestion,
         )
         return Summary(figures, 0, warnings)

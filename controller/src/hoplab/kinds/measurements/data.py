@@ -9,10 +9,11 @@ from hoplab.kinds.measurements.path import PathModel
 from hoplab.model.device import Device
 from hoplab.model.results.figures import Figures
 from hoplab.model.topology import Topology
-from hoplab.model.wire.base import Scheme, Signed, Task
+from hoplab.model.wire.base import Facts, Scheme, Signed, Task
 from hoplab.model.wire.network import Network
 from hoplab.model.wire.results import Sample
 
+FactsType = TypeVar("FactsType", bound=Facts)
 Own = TypeVar("Own", bound=Figures, covariant=True)
 
 
@@ -73,6 +74,9 @@ class StepData:
     """What it was told to do."""
     on_path: bool = False
     """The agents passed packets on, and not the kernels."""
+
+    def read(self, model: type[FactsType]) -> FactsType:
+        return model.model_validate(self.facts)
 
     def of(self, metric: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.metric == metric]

@@ -10,7 +10,7 @@ from hoplab.kinds.measurements.interfaces import Traits
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, milliseconds
 from hoplab.model import limits
 from hoplab.model.results.figures import NUMBER, Figures, InTable
-from hoplab.model.wire.base import U16, U32, Task
+from hoplab.model.wire.base import U16, U32, U64, Facts, Task
 
 # A full-size broadcast takes 12 ms at Wi-Fi's lowest rate.
 _TURN_MS = 25
@@ -18,6 +18,11 @@ _TURN_MS = 25
 
 def _turn_ms(path: PathModel) -> int:
     return max(_TURN_MS, milliseconds(1.1 * replace(path, added_bytes=0).channel_seconds(SEGMENT)))
+
+
+class SurveyFacts(Facts):
+    heard: dict[str, U64] | None = None
+    """Probes that arrived, by the sender's link address."""
 
 
 class SurveyTask(Task):
@@ -28,6 +33,8 @@ class SurveyTask(Task):
     offset_ms: U32
     delay_ms: U32 = 0
     """How long a probe may be under way."""
+
+    facts = (SurveyFacts,)
 
 
 class SurveyFigures(Figures):
@@ -82,15 +89,16 @@ class Survey(Measurement):
         }
 
     def summarise(self, step_data: Mapping[str, StepData]) -> Summary[SurveyFigures]:
-        if not all("heard" in each.facts for each in step_data.values()):
+        counts = {role: each.read(SurveyFacts).heard for role, each in step_data.items()}
+        if None in counts.values():
             return Summary(SurveyFigures(heard=None), error="a node did not report")
         heard = {
             listener: {
-                sender: own.facts["heard"].get(theirs.link_address, 0) / self.count
+                sender: (own or {}).get(theirs.link_address, 0) / self.count
                 for sender, theirs in step_data.items()
                 if sender != listener
             }
-            for listener, own in step_data.items()
+            for listener, own in counts.items()
         }
         shares = [share for senders in heard.values() for share in senders.values()]
         return Summary(

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from uuid import UUID
 
 from pydantic import (
@@ -71,10 +71,21 @@ class Wire(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+class Facts(Wire):
+    """What a node reports about its task, beside the samples. A task that fails may report none."""
+
+
+FactsModel = type[Facts]
+
+
 class Task(Wire):
     """What one node does in one step of a trial."""
 
     type: str
+    facts: ClassVar[tuple[FactsModel, ...]] = ()
+    """The forms that its report can have."""
+    details: ClassVar[tuple[Any, ...]] = ()
+    """Likewise for the details of its samples. Each is a TypedDict, since samples are many."""
 
 
 class Traffic(Wire):

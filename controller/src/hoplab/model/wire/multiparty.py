@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hoplab.model.wire.base import U16, U32, U64, Bytes, Scheme, Signed, Task, Wire
+from hoplab.model.wire.base import U16, U32, U64, Bytes, Facts, Scheme, Signed, Task, Wire
 
 HEADER_BYTES = 24
 """Of each datagram of a dialogue."""
@@ -73,17 +73,6 @@ class MultipartyPath(Wire):
     """For how long a live party may go unheard, because of delay and loss."""
 
 
-class MultipartyTask(Task):
-    type: Literal["dialogue"] = "dialogue"
-    me: U16
-    parties: list[Peer]
-    port: U16
-    costs: dict[str, U64]
-    """Nanoseconds that an emulated device takes, by operation."""
-    subject: Subject
-    path: MultipartyPath = MultipartyPath()
-
-
 class Sent(Wire):
     of_class: str = Field(alias="class")
     to: U16 | None
@@ -114,3 +103,31 @@ class Record(Wire):
     refused: str | None
     course: list[tuple[U64, Turn]] | None = None
     """Each turn, after `computing_ns` at that time."""
+
+
+class DatagramCounts(Wire):
+    pieces: U64
+    repairs: U64
+    """Fragments that were sent again."""
+    signals: U64
+
+
+class MultipartyFacts(Facts):
+    record: Record | None = None
+    traffic: DatagramCounts | None = None
+    clock_within_ms: float | None = None
+    """How far the node's reckoning of the controller's clock may be off."""
+    virtual: bool = False
+
+
+class MultipartyTask(Task):
+    type: Literal["dialogue"] = "dialogue"
+    me: U16
+    parties: list[Peer]
+    port: U16
+    costs: dict[str, U64]
+    """Nanoseconds that an emulated device takes, by operation."""
+    subject: Subject
+    path: MultipartyPath = MultipartyPath()
+
+    facts = (MultipartyFacts,)

@@ -1,27 +1,8 @@
 """The parts of a plan that no registry decides."""
 
 from ipaddress import IPv4Address
-from typing import Literal
 
-from hoplab.model.wire.base import U8, U16, U32, U64, Bytes, Mac, Scheme, Task, Wire
-
-
-class ProveLinks(Task):
-    type: Literal["prove_links"] = "prove_links"
-    port: U16
-    patience_ms: U32
-
-
-class Target(Wire):
-    address: IPv4Address
-    hops: U8
-
-
-class ProvePaths(Task):
-    type: Literal["prove_paths"] = "prove_paths"
-    port: U16
-    targets: list[Target]
-    patience_ms: U32
+from hoplab.model.wire.base import U8, U16, U32, U64, Bytes, Mac, Scheme, Wire
 
 
 class NewCell(Wire):

@@ -1,6 +1,7 @@
 """What a node reports about a trial."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
@@ -12,6 +13,7 @@ from hoplab.model.wire.sensed import EnergyUse, NodeEnvironment, WifiUse
 
 OF_THE_PACKET_PATH = "is_reply"
 """Only the packet path's samples have this detail. Their time includes the step's delay already."""
+Detail = TypeVar("Detail", bound=Mapping[str, object])
 
 
 class Sample(Wire):
@@ -23,6 +25,18 @@ class Sample(Wire):
     value: float | None
     """None for a probe that was lost."""
     detail: dict[str, float]
+    """Its task says which keys it has."""
+
+    def read(self, _: type[Detail]) -> Detail:
+        return cast(Detail, self.detail)
+
+
+class PassageDetail(TypedDict):
+    """Of `residence_ms`: one probe's time in one node of the packet path."""
+
+    is_reply: float
+    verifying_ms: float
+    signing_ms: float
 
 
 class PlainSample(TypedDict):
@@ -62,6 +76,7 @@ class Usage(Wire):
 class StepReport(Wire):
     step: U16
     facts: dict[str, Any]
+    """In one of the forms that the step's task names."""
     error: str | None
     usage: Usage
     draw: EnergyUse | None = None

@@ -18,7 +18,7 @@ from hoplab.model.schemes import CIPHER, GROUPS, KEMS, AnyScheme, Signing
 from hoplab.model.section import Role, fold, one_of
 from hoplab.model.statistics import distribution
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
-from hoplab.model.wire.base import U32, Task, Wire
+from hoplab.model.wire.base import U32, Facts, Task, Wire
 
 HASHES = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
 Kind = Literal["signature", "group", "kem", "cipher", "hash"]
@@ -36,12 +36,22 @@ class BenchmarkItem(Wire):
     """The names of its metrics start with this."""
 
 
+class CryptoFacts(Facts):
+    on_battery: list[bool] = []
+    """This and the next: at the start, and at the end."""
+    radios_on: list[bool] = []
+    busy_seconds: float | None = None
+    virtual: bool = False
+
+
 class CryptoTask(Task):
     type: Literal["crypto"] = "crypto"
     subjects: list[BenchmarkItem]
     count: U32
     keygen: bool
     load: bool
+
+    facts = (CryptoFacts,)
 
 
 def _kind(scheme: str) -> Kind:
@@ -135,8 +145,8 @@ class Crypto(Signing, Measurement):
 
     def summarise(self, step_data: Mapping[str, StepData]) -> Summary[CryptoFigures]:
         own = step_data[self.node]
-        rows = list(self._operations(own))
-        failures, scenario = sum(row.failures for row in rows), self._scenario(own.facts)
+        rows, facts = list(self._operations(own)), own.read(CryptoFacts)
+        failures, scenario = sum(row.failures for row in rows), self._scenario(facts)
         figures = CryptoFigures(
             sign_ms=distribution(own.values("sign_ms")),
             verify_ms=distribution(own.values("verify_ms")),
@@ -157,8 +167,8 @@ class Crypto(Signing, Measurement):
             if asked and found != asked:
                 unmet = f"{key} was asked to be {asked}, but was {found}"
                 # Virtual nodes stand in, whatever is asked of a node.
-                warnings += [unmet] * bool(own.facts.get("virtual"))
-                error = error or (None if own.facts.get("virtual") else unmet)
+                warnings += [unmet] * facts.virtual
+                error = error or (None if facts.virtual else unmet)
         return Summary(figures, warnings=warnings, error=error)
 
     def _operations(self, own: StepData) -> Iterator[Operation]:
@@ -166,7 +176,7 @@ class Crypto(Signing, Measurement):
         for sample in own.samples:
             times[sample.metric].append(sample.value)
         # The meter cannot tell operations apart, so each gets the mean draw. A load would be in it.
-        seconds = own.facts.get("busy_seconds")
+        seconds = own.read(CryptoFacts).busy_seconds
         watts = (
             own.joules / seconds if own.joules is not None and seconds and not self.load else None
         )
@@ -180,21 +190,14 @@ class Crypto(Signing, Measurement):
                 each, watts, scheme=subject.scheme, operation=name, size=size, metric=metric
             )
 
-    def _scenario(self, facts: Mapping[str, Any]) -> Scenario:
-        def state(fact: str, if_so: str, if_not: str) -> str:
-            seen = set(facts.get(fact, ()))
-            return (
-                "unknown"
-                if not seen
-                else "changing"
-                if len(seen) > 1
-                else if_so
-                if True in seen
-                else if_not
-            )
+    def _scenario(self, facts: CryptoFacts) -> Scenario:
+        def state(seen: list[bool], if_so: str, if_not: str) -> str:
+            if len(set(seen)) != 1:
+                return "changing" if seen else "unknown"
+            return if_so if seen[0] else if_not
 
         return Scenario(
-            power=state("on_battery", "battery", "mains"),
-            radios=state("radios_on", "on", "off"),
+            power=state(facts.on_battery, "battery", "mains"),
+            radios=state(facts.radios_on, "on", "off"),
             load="loaded" if self.load else "idle",
         )

@@ -17,7 +17,14 @@ from hoplab.model.section import Role, rarely
 from hoplab.model.topology import distinct
 from hoplab.model.units import DURATION, SECOND, Nanoseconds
 from hoplab.model.wire.base import Task
-from hoplab.model.wire.multiparty import MultipartyPath, MultipartyTask, Peer, Record, Subject
+from hoplab.model.wire.multiparty import (
+    MultipartyFacts,
+    MultipartyPath,
+    MultipartyTask,
+    Peer,
+    Record,
+    Subject,
+)
 
 Roles = Annotated[list[Role], AfterValidator(distinct)]
 _LEAST_DATAGRAM = 24
@@ -45,22 +52,22 @@ class Transcript:
     """The records of all parties, by role."""
 
     def __init__(self, step_data: Mapping[str, StepData], roles: list[str]) -> None:
-        self._facts = {role: step_data[role].facts for role in roles}
+        self._facts = {role: step_data[role].read(MultipartyFacts) for role in roles}
         self.warnings: list[str] = []
 
     @property
     def absent(self) -> list[str]:
-        return [role for role, facts in self._facts.items() if "traffic" not in facts]
+        return [role for role, facts in self._facts.items() if not facts.traffic]
 
     @cached_property
     def records(self) -> dict[str, Record]:
-        return {role: Record.model_validate(f["record"]) for role, f in self._facts.items()}
+        return {role: facts.record for role, facts in self._facts.items() if facts.record}
 
     @property
     def shares_cores(self) -> bool:
         """Parties that run at their own speed on one machine."""
         own_speed = [role for role, record in self.records.items() if not record.device_ns]
-        return sum(bool(self._facts[role].get("virtual")) for role in own_speed) > 1
+        return sum(self._facts[role].virtual for role in own_speed) > 1
 
     def sent(self, *classes: str) -> tuple[int, int]:
         """Messages, and their payload's bytes."""
@@ -83,19 +90,19 @@ class Transcript:
             return None
         first, last = min(starts, key=starts.__getitem__), max(ends, key=ends.__getitem__)
         span = (ends[last] - starts[first]) / 1e6
-        errors = [self._facts[role]["clock_within_ms"] for role in (first, last) if first != last]
+        errors = [self._facts[role].clock_within_ms for role in (first, last) if first != last]
         if None in errors:
             self.warnings.append("a node's clock offset is unknown, so there is no duration")
             return None
-        if sum(errors) > _WORTH_A_WARNING * span:
+        if sum(filter(None, errors)) > _WORTH_A_WARNING * span:
             self.warnings.append("the nodes' clock offsets leave the duration over 5% in doubt")
         return span
 
     def add_traffic(self, figures: MultipartyFigures) -> None:
-        traffic = [facts["traffic"] for facts in self._facts.values()]
-        figures.datagrams = sum(each["pieces"] for each in traffic)
-        figures.retries = sum(each["repairs"] for each in traffic)
-        figures.signals = sum(each["signals"] for each in traffic)
+        traffic = [facts.traffic for facts in self._facts.values() if facts.traffic]
+        figures.datagrams = sum(each.pieces for each in traffic)
+        figures.retries = sum(each.repairs for each in traffic)
+        figures.signals = sum(each.signals for each in traffic)
         figures.computing_ms = max(record.computing_ns for record in self.records.values()) / 1e6
 
 

@@ -6,6 +6,7 @@ from hoplab.kinds.measurements.data import StepData, Summary
 from hoplab.kinds.measurements.probing import e_model
 from hoplab.kinds.measurements.probing.probes import (
     Probing,
+    RttFacts,
     RttTask,
     by_arrival,
     late_probes,
@@ -81,7 +82,7 @@ class Call(Probing):
         )
 
     def summarise(self, step_data: Mapping[str, StepData]) -> Summary[CallFigures]:
-        own, reflected = step_data[self.source], step_data[self.to].facts.get("reflected")
+        own, reflected = step_data[self.source], step_data[self.to].read(RttFacts).reflected
         sent = own.of("rtt_ms")
         times = [reply.value or 0 for reply in by_arrival(sent)]
         warnings = late_probes(sent, _FRAME_MS * 10**6) + still_under_way(own, sent)

@@ -5,15 +5,40 @@ from collections.abc import Sequence
 from ipaddress import IPv4Address
 from typing import Literal
 
+from typing_extensions import TypedDict
+
 from hoplab.kinds.measurements.base import Flow
 from hoplab.kinds.measurements.data import StepData
 from hoplab.kinds.measurements.path import Load, PathModel, milliseconds
 from hoplab.model.units import SECOND
-from hoplab.model.wire.base import U16, U32, U64, Side, Task
+from hoplab.model.wire.base import U16, U32, U64, Facts, Side, Task
 from hoplab.model.wire.results import Sample
 
 # The wait grows with the round trips that are seen, up to this on a path that nobody described.
 _UNKNOWN_PATH_SECONDS = 120
+
+
+class RttFacts(Facts):
+    reflected: U64 | None = None
+    """At the far end: probes that it answered."""
+    duplicates: U32 | None = None
+    waited_ms: float | None = None
+    """For replies, after the last probe."""
+
+
+class ProbeDetail(TypedDict, total=False):
+    """A lost probe has only `late_ms`. A flag is 0 or 1."""
+
+    late_ms: float
+    """How long after its time it was sent."""
+    arrival: float
+    """Its place among the replies, from 0."""
+    corrupted: float
+    held_ms: float
+    """By the far end."""
+    hops_out: float
+    hops_back: float
+    kernel_stamps: float
 
 
 class RttTask(Task):
@@ -31,10 +56,13 @@ class RttTask(Task):
     may_lose_all: bool = False
     """The experiment itself may lose every probe, so that is a result and no failure."""
 
+    facts = (RttFacts,)
+    details = (ProbeDetail,)
+
 
 def late_probes(probes: list[Sample], interval: int) -> list[str]:
     """A warning, if there are many."""
-    late = sum(probe.detail["late_ms"] > max(interval / 10**6, 1) for probe in probes)
+    late = sum(probe.read(ProbeDetail)["late_ms"] > max(interval / 10**6, 1) for probe in probes)
     warning = f"{late} probes left over an interval late; the node was busy"
     return [warning] if late > len(probes) / 20 else []
 
@@ -42,14 +70,14 @@ def late_probes(probes: list[Sample], interval: int) -> list[str]:
 def by_arrival(probes: Sequence[Sample]) -> list[Sample]:
     """Those that were answered."""
     replies = (probe for probe in probes if probe.value is not None)
-    return sorted(replies, key=lambda reply: reply.detail["arrival"])
+    return sorted(replies, key=lambda reply: reply.read(ProbeDetail)["arrival"])
 
 
 def still_under_way(prober: StepData, probes: Sequence[Sample]) -> list[str]:
     """A warning, if the wait ended sooner after some lost probe than a reply can take."""
     if not probes or not isinstance(prober.task, RttTask):
         return []
-    waited = prober.facts.get("waited_ms") or prober.task.patience_ms
+    waited = prober.read(RttFacts).waited_ms or prober.task.patience_ms
     by_path = 2000 * prober.path.delay if prober.path.is_emulated else 0
     longest = max(by_path, *(probe.value or 0 for probe in probes))
     if not any(probe.value for probe in probes) and prober.path.is_emulated:

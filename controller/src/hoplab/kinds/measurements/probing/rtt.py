@@ -9,7 +9,9 @@ from hoplab.kinds.measurements.data import StepData, Summary
 from hoplab.kinds.measurements.interfaces import Traced
 from hoplab.kinds.measurements.path import timeout_used
 from hoplab.kinds.measurements.probing.probes import (
+    ProbeDetail,
     Probing,
+    RttFacts,
     RttTask,
     by_arrival,
     late_probes,
@@ -109,14 +111,14 @@ class Rtt(Probing, Traced):
         own = step_data[self.source]
         replies = by_arrival(probes := own.of("rtt_ms"))
         times = [reply.value for reply in replies if reply.value is not None]
-        hops = Counter(int(reply.detail["hops_out"]) for reply in replies)
+        hops = Counter(int(reply.read(ProbeDetail)["hops_out"]) for reply in replies)
         figures = RttFigures(
             sent=len(probes),
             received=len(replies),
             loss=(len(probes) - len(replies)) / len(probes) if probes else None,
             reordered=count_reordered([reply.sequence for reply in replies]),
-            duplicates=own.facts.get("duplicates"),
-            corrupted=sum(bool(reply.detail["corrupted"]) for reply in replies),
+            duplicates=own.read(RttFacts).duplicates,
+            corrupted=sum(bool(reply.read(ProbeDetail)["corrupted"]) for reply in replies),
             hops=hops.most_common(1)[0][0] if hops else None,
             jitter_ms=interarrival_jitter(times),
             rtt_ms=distribution(times),
@@ -130,9 +132,9 @@ class Rtt(Probing, Traced):
 
     def _warnings(self, probes: list[Sample], replies: list[Sample]) -> list[str]:
         warnings = late_probes(probes, self.interval)
-        if by_agent := sum(not reply.detail["kernel_stamps"] for reply in replies):
+        if by_agent := sum(not reply.read(ProbeDetail)["kernel_stamps"] for reply in replies):
             warnings.append(f"{by_agent} probes lack kernel timestamps and were timed by the agent")
-        if corrupted := sum(bool(reply.detail["corrupted"]) for reply in replies):
+        if corrupted := sum(bool(reply.read(ProbeDetail)["corrupted"]) for reply in replies):
             warnings.append(f"{corrupted} probes came back altered")
         if len(replies) == 1:
             warnings.append("one reply gives no jitter or standard deviation")

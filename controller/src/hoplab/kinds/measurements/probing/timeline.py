@@ -10,7 +10,14 @@ from pydantic import Field, model_validator
 from hoplab.kinds.measurements.data import Phase, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import ChangesTopology, Restricted
 from hoplab.kinds.measurements.probing.events import Event, phases_of
-from hoplab.kinds.measurements.probing.probes import Probing, RttTask, late_probes, still_under_way
+from hoplab.kinds.measurements.probing.probes import (
+    ProbeDetail,
+    Probing,
+    RttFacts,
+    RttTask,
+    late_probes,
+    still_under_way,
+)
 from hoplab.kinds.measurements.probing.recovery import IN_A_ROW, first_affected, recovery_ms
 from hoplab.kinds.measurements.probing.timeline_figures import ChangeFigures, TimelineFigures
 from hoplab.kinds.radios import Radio
@@ -21,6 +28,7 @@ from hoplab.model.topology import Topology
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.model.wire.base import U16, U32, Side, Task, Wire
 from hoplab.model.wire.network import Network
+from hoplab.model.wire.proof import ChangeFacts
 from hoplab.model.wire.results import Sample
 
 _SIZE, _MOST_PROBES = 64, 100_000
@@ -37,11 +45,18 @@ class PhasePlan(Wire):
     news: str
 
 
+class TimelineFacts(ChangeFacts, RttFacts):
+    pass
+
+
 class TimelineTask(Task):
     type: Literal["timeline"] = "timeline"
     port: U16
     phases: list[PhasePlan]
     probe: RttTask | None
+
+    facts = (TimelineFacts,)
+    details = (ProbeDetail,)
 
 
 class Timeline(Probing, Restricted, ChangesTopology):
@@ -156,15 +171,15 @@ class Timeline(Probing, Restricted, ChangesTopology):
         own = step_data[self.source]
         probes, times = own.of("rtt_ms"), own.values("rtt_ms")
         phases = self.phases(own.topology) if own.topology else []
-        witnessed = [each.facts.get("phases", []) for each in step_data.values()]
-        if not probes or any(len(each) != len(phases) for each in witnessed):
+        followed = [each.read(TimelineFacts).phases for each in step_data.values()]
+        if not probes or any(len(each) != len(phases) for each in followed):
             return Summary(
                 TimelineFigures(changes={}), error="not every node followed the time line"
             )
         changes, warnings = {}, late_probes(probes, self.interval)
         if isinstance(own.task, TimelineTask):
             warnings += still_under_way(replace(own, task=own.task.probe), probes)
-        lates = [max(each[index]["late_ms"] for each in witnessed) for index in range(len(phases))]
+        lates = [max(each[index].late_ms for each in followed) for index in range(len(phases))]
         starts = self._starts(own, probes, phases, lates)
         warnings += self._warnings(own, probes[: starts[0]], phases, max(times, default=0))
         for index, (phase, late_ms) in enumerate(zip(phases, lates, strict=True)):
@@ -221,7 +236,7 @@ class Timeline(Probing, Restricted, ChangesTopology):
         has_route = bool(phase.topology.route(self.source, self.to))
         recovery = recovery_ms(probes, phase.at / SECOND + late_ms / 1000) if has_route else None
         replies = [probe for probe in probes if probe.value is not None]
-        last = Counter(int(reply.detail["hops_out"]) for reply in replies[-IN_A_ROW:])
+        last = Counter(int(reply.read(ProbeDetail)["hops_out"]) for reply in replies[-IN_A_ROW:])
         return ChangeFigures(
             at_s=phase.at / SECOND,
             what=phase.news,

@@ -13,6 +13,7 @@ from hoplab.kinds.measurements.base import for_any_traffic
 from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.path import SEGMENT, PathModel, milliseconds
 from hoplab.kinds.measurements.traffic.congestion import TcpOptions
+from hoplab.kinds.measurements.traffic.facts import IntervalDetail, TcpFacts, UdpFacts
 from hoplab.kinds.measurements.traffic.figures import TimedFlowFigures
 from hoplab.kinds.measurements.traffic.iperf import (
     IperfFlow,
@@ -26,6 +27,7 @@ from hoplab.model.units import DURATION, SECOND, Nanoseconds
 from hoplab.model.wire.base import U8, U16, U32, Side, Task, Wire
 
 Tool = Literal["agent", "iperf3"]
+CUT_SHORT = "packets were still arriving at its deadline, and count as lost"
 # For nodes that start a little apart, and for paths that nobody described.
 _LEAST_WAIT_SECONDS = 1
 _UNKNOWN_PATH_SECONDS = 120
@@ -62,6 +64,9 @@ class FlowTask(Task):
     quiet_ms: U32
     """After its last packet, a flow that is silent for this long is over."""
     transport: Annotated[UdpTransport | TcpTransport, Field(discriminator="type")]
+
+    facts = (UdpFacts, TcpFacts)
+    details = (IntervalDetail,)
 
 
 class TimedFlow(IperfFlow):
@@ -112,7 +117,10 @@ class TimedFlow(IperfFlow):
     ) -> Summary[TimedFlowFigures]: ...
 
     @abstractmethod
-    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary[TimedFlowFigures]: ...
+    def summarise_own(
+        self, sender: StepData, receiver: StepData
+    ) -> Summary[TimedFlowFigures] | None:
+        """None if an end did not report."""
 
     def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
         if role not in self.ends:
@@ -181,16 +189,17 @@ class TimedFlow(IperfFlow):
         columns = dict.fromkeys(column.figure for column in self.figures.columns([]))
         unknown = self.figures.model_validate(columns | {"tool": tool})
         if tool == "iperf3":
-            if error := self.failure(totals := self.totals(step_data)):
+            if not (totals := self.totals(step_data)):
+                error = "iperf3 gave no totals; version 3.11 or later is needed"
                 return Summary(unknown, error=error)
+            if failure := self.failure(totals):
+                return Summary(unknown, error=failure)
             found = self.summarise_iperf3(step_data, totals)
-            warnings = self.iperf3_warnings(step_data, self._interval / SECOND)
-        elif "sent" in sender.facts and "received" in receiver.facts:
-            found, warnings = self.summarise_own(sender, receiver), []
+            warnings = self.iperf3_warnings(sender, totals, self._interval / SECOND)
+        elif own := self.summarise_own(sender, receiver):
+            found, warnings = own, []
             if not found.delivered_bytes and not sender.path.may_lose_all:
                 return Summary(unknown, error="the flow moved nothing")
-            if receiver.facts["received"]["cut_short"]:
-                warnings.append("packets were still arriving at its deadline, and count as lost")
         else:
             return Summary(unknown, error="an end of the flow did not report")
         if self.dscp and sender.on_path:

@@ -3,6 +3,8 @@ from collections.abc import Collection, Mapping, Sequence
 from ipaddress import IPv4Address
 from typing import Annotated, Literal, Self
 
+from typing_extensions import TypedDict
+
 from hoplab.kinds.measurements.base import StreamFlow
 from hoplab.kinds.measurements.data import StepData, Summary
 from hoplab.kinds.measurements.interfaces import Replayable
@@ -13,9 +15,21 @@ from hoplab.kinds.measurements.traffic.figures import HttpFigures
 from hoplab.model.results.figures import Figures
 from hoplab.model.section import rarely
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds
-from hoplab.model.wire.base import U16, U64, Side, Task
+from hoplab.model.wire.base import U16, U64, Facts, Side, Task
 
 _USUAL_TIMEOUT_SECONDS = 120
+
+
+class HttpFacts(Facts):
+    congestion: str | None = None
+    """At the server."""
+
+
+class DownloadDetail(TypedDict):
+    bytes: float
+    corrupted_bytes: float
+    seconds: float
+    first_byte_ms: float
 
 
 class HttpTask(Task):
@@ -25,6 +39,9 @@ class HttpTask(Task):
     port: U16
     size: U64
     tcp: TcpOptions = TcpOptions()
+
+    facts = (HttpFacts,)
+    details = (DownloadDetail,)
 
 
 class Http(StreamFlow, Replayable):
@@ -83,16 +100,17 @@ class Http(StreamFlow, Replayable):
         return HttpTask(side=side, server=server, port=port, size=self.size)
 
     def summarise(self, step_data: Mapping[str, StepData]) -> Summary[HttpFigures]:
-        client, ran = step_data[self.source], step_data[self.to].facts.get("congestion")
+        client, ran = step_data[self.source], step_data[self.to].read(HttpFacts).congestion
         timeout = timeout_used(self.timeout, self.longest_seconds(client.path))
         figures = HttpFigures(throughput_bps=None, congestion_control=ran, timeout=timeout)
         if not client.samples:
             return Summary(figures, error="the download did not finish")
         [download] = client.samples
+        detail = download.read(DownloadDetail)
         figures.throughput_bps = download.value
-        figures.duration_ms = download.detail["seconds"] * 1000
-        figures.first_byte_ms = download.detail["first_byte_ms"]
-        figures.corrupted_bytes = corrupted = int(download.detail["corrupted_bytes"])
+        figures.duration_ms = detail["seconds"] * 1000
+        figures.first_byte_ms = detail["first_byte_ms"]
+        figures.corrupted_bytes = corrupted = int(detail["corrupted_bytes"])
         warnings = [f"{corrupted:,} bytes of the download were altered"] if corrupted else []
         warnings += control.warnings(self.to, self.congestion, ran)
-        return Summary(figures, int(download.detail["bytes"]), warnings)
+        return Summary(figures, int(detail["bytes"]), warnings)

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import field_validator
 
 from hoplab.kinds.measurements.base import StreamFlow
 from hoplab.kinds.measurements.data import StepData
 from hoplab.kinds.measurements.path import PathModel
+from hoplab.kinds.measurements.traffic.facts import IntervalDetail, IperfEnd, IperfFacts, IperfSum
 from hoplab.model.section import rarely
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.model.wire.base import U8, U16, U32, U64, Side, Task, Wire
@@ -44,38 +45,33 @@ class IperfTask(Task):
     exchange_ms: U32 = 0
     """How much longer than on a fast path each of iperf3's own exchanges may take."""
 
+    facts = (IperfFacts,)
+    details = (IntervalDetail,)
+
 
 @dataclass(frozen=True)
 class Totals:
     """Each end's own account. iperf3's combined figures mix the two, and are not used."""
 
-    sent: Mapping[str, Any]
-    received: Mapping[str, Any]
+    sent: IperfSum
+    received: IperfSum
+    """Its seconds include a round trip of iperf3's own messages."""
 
-    @property
-    def received_bytes(self) -> int:
-        return int(self.received.get("bytes") or 0)
 
-    @property
-    def seconds(self) -> float:
-        """The server's. They include a round trip of iperf3's own messages."""
-        return float(self.received.get("seconds") or 0)
-
-    @property
-    def sending_seconds(self) -> float:
-        return float(self.sent.get("seconds") or 0)
+def _seconds(interval: Sample) -> float:
+    return interval.read(IntervalDetail).get("seconds", 0)
 
 
 def arrival_seconds(intervals: Sequence[Sample]) -> float:
     """From the first arrival to the last, of a steady flow. iperf3 gives only its intervals, so the
     first and the last one count for as long as their bytes take at the flow's rate."""
-    busy = [each for each in intervals if each.value and "seconds" in each.detail]
-    rates = [s.value or 0 for s in busy if s.detail["seconds"] > _SHORTEST_INTERVAL_SECONDS]
+    busy = [each for each in intervals if each.value and _seconds(each)]
+    rates = [s.value or 0 for s in busy if _seconds(s) > _SHORTEST_INTERVAL_SECONDS]
     if len(busy) < 2 or not rates:
         return 0
     first, last = busy[0], busy[-1]
-    edges = (s.detail["seconds"] * min((s.value or 0) / max(rates), 1) for s in (first, last))
-    return last.time_s - first.time_s - first.detail["seconds"] + sum(edges)
+    edges = (_seconds(s) * min((s.value or 0) / max(rates), 1) for s in (first, last))
+    return last.time_s - first.time_s - _seconds(first) + sum(edges)
 
 
 class IperfFlow(StreamFlow):
@@ -111,30 +107,31 @@ class IperfFlow(StreamFlow):
         seconds = self.duration // SECOND
         return IperfTask(side=side, server=server, port=port, seconds=seconds, udp=self.udp_options)
 
-    def totals(self, step_data: Mapping[str, StepData]) -> Totals:
-        client, server = (step_data[role].facts.get("end") or {} for role in self.ends)
-        return Totals(client.get("sum_sent") or {}, server.get("sum_received") or {})
+    def totals(self, step_data: Mapping[str, StepData]) -> Totals | None:
+        client, server = (step_data[role].read(IperfFacts).end or IperfEnd() for role in self.ends)
+        sent, received = client.sum_sent, server.sum_received
+        return Totals(sent, received) if sent and received else None
 
     def failure(self, totals: Totals) -> str | None:
-        if not totals.sent or not totals.received:
-            return "iperf3 gave no totals; version 3.11 or later is needed"
-        if not totals.received_bytes:
+        if not totals.received.bytes:
             return "the flow moved nothing"
         # iperf3 can exit with 0 after a signal.
-        if totals.seconds < 0.9 * self.expected_seconds:
-            return f"the flow ended after {totals.seconds:.2f} of {self.expected_seconds:g} s"
+        if totals.received.seconds < 0.9 * self.expected_seconds:
+            return (
+                f"the flow ended after {totals.received.seconds:.2f} of {self.expected_seconds:g} s"
+            )
         return None
 
     def is_hard_on_iperf3(self, path: PathModel) -> bool:
         """Its own messages cross the path, and must be neither lost nor slow beside the flow."""
         return path.is_lossy or path.changes or path.round_trip() > self.expected_seconds / 100
 
-    def iperf3_warnings(self, step_data: Mapping[str, StepData], interval: float) -> list[str]:
-        sender, totals, warnings = step_data[self.ends[0]], self.totals(step_data), []
-        longest = max((each.detail.get("seconds", 0) for each in sender.of("sent_bps")), default=0)
+    def iperf3_warnings(self, sender: StepData, totals: Totals, interval: float) -> list[str]:
+        warnings = []
+        longest = max((_seconds(each) for each in sender.of("sent_bps")), default=0)
         if longest > interval + 0.25:
             warnings.append(f"iperf3 stalled on {self.ends[0]}, so the goodput may be too low")
-        ended_late = totals.seconds > 1.5 * self.expected_seconds
+        ended_late = totals.received.seconds > 1.5 * self.expected_seconds
         if ended_late or (sender.path.is_emulated and self.is_hard_on_iperf3(sender.path)):
             warnings.append(
                 "iperf3's own messages crossed a slow or lossy path, which makes its goodput and "

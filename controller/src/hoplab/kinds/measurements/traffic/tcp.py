@@ -7,8 +7,15 @@ from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import Replayable
 from hoplab.kinds.measurements.path import SEGMENT, Load, PathModel, greedy_load, milliseconds
 from hoplab.kinds.measurements.traffic import congestion as control
+from hoplab.kinds.measurements.traffic.facts import IperfFacts, TcpFacts
 from hoplab.kinds.measurements.traffic.figures import TcpFigures
-from hoplab.kinds.measurements.traffic.flow import TcpTransport, TimedFlow, too_short, window
+from hoplab.kinds.measurements.traffic.flow import (
+    CUT_SHORT,
+    TcpTransport,
+    TimedFlow,
+    too_short,
+    window,
+)
 from hoplab.kinds.measurements.traffic.iperf import IperfTcp, Totals
 from hoplab.model.results.figures import Figures
 from hoplab.model.section import rarely
@@ -83,54 +90,57 @@ class Tcp(TimedFlow, Replayable):
         block = _USUAL_BLOCK if is_fast else SEGMENT if each > 0.001 else _SMALL_BLOCK
         return IperfTcp(congestion=self.congestion, streams=self.streams, block_bytes=block)
 
-    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary[TcpFigures]:
-        sent, got, path = sender.facts["sent"], receiver.facts["received"], sender.path
-        sending = max(sent["seconds"], self.expected_seconds)
-        seconds = window(path, sending, got["seconds"], got["ended_s"] - sent["began_s"])
+    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary[TcpFigures] | None:
+        sent, got, path = sender.read(TcpFacts).sent, receiver.read(TcpFacts).received, sender.path
+        if not (sent and got):
+            return None
+        sending = max(sent.seconds, self.expected_seconds)
+        seconds = window(path, sending, got.seconds, got.ended_s - sent.began_s)
         figures = TcpFigures(
-            throughput_bps=got["bytes"] * 8 / seconds,
+            throughput_bps=got.bytes * 8 / seconds,
             seconds=seconds,
-            retransmits=sent["retransmits"],
-            congestion_control=sent["congestion"],
+            retransmits=sent.retransmits,
+            congestion_control=sent.congestion,
         )
-        warnings = control.warnings(self.ends[0], self.congestion, sent["congestion"])
-        warnings += too_short(path, got["bytes"] / SEGMENT, SEGMENT, sending, seconds)
-        round_trip = (sent["least_rtt_ms"] or 0) / 1000
-        if not sent["streams"]:
+        warnings = control.warnings(self.ends[0], self.congestion, sent.congestion)
+        warnings += too_short(path, got.bytes / SEGMENT, SEGMENT, sending, seconds)
+        round_trip = (sent.least_rtt_ms or 0) / 1000
+        if not sent.streams:
             warnings.append("the path lost every attempt to connect, so the goodput is 0")
-        elif not got["bytes"]:
+        elif not got.bytes:
             warnings.append("the path lost the first segment each time, so the goodput is 0")
-        elif (lacking := self.streams - sent["streams"] + sent["broken"]) > 0:
+        elif (lacking := self.streams - sent.streams + sent.broken) > 0:
             warnings.append(f"{lacking} of {self.streams} streams did not connect, or broke")
-        warnings += self._slow_start(round_trip) if got["bytes"] else []
-        in_flight = got["bytes"] / seconds * round_trip / self.streams
-        if (sent["buffer_limited_seconds"] or 0) > sending / 4 and in_flight > _LARGE_WINDOW_BYTES:
+        warnings += self._slow_start(round_trip) if got.bytes else []
+        in_flight = got.bytes / seconds * round_trip / self.streams
+        if (sent.buffer_limited_seconds or 0) > sending / 4 and in_flight > _LARGE_WINDOW_BYTES:
             fix = "Raise net.ipv4.tcp_rmem and tcp_wmem, or add streams"
             warnings.append(f"the nodes' TCP buffers limited the flow, and not the path. {fix}")
-        return Summary(figures, got["bytes"], warnings)
+        return Summary(figures, got.bytes, warnings + [CUT_SHORT] * got.cut_short)
 
     def summarise_iperf3(
         self, step_data: Mapping[str, StepData], totals: Totals
     ) -> Summary[TcpFigures]:
         sender = step_data[self.ends[0]]
-        seen = sender.facts.get("round_trip_ms", 0) / 1000
+        facts = sender.read(IperfFacts)
+        seen = facts.round_trip_ms / 1000
         round_trip = 2 * sender.path.delay if sender.path.is_emulated else seen
-        seconds = max(totals.sending_seconds, totals.seconds - round_trip)
-        ran = sender.facts["end"].get("sender_tcp_congestion")
+        seconds = max(totals.sent.seconds, totals.received.seconds - round_trip)
+        ran = facts.end.sender_tcp_congestion if facts.end else None
         figures = TcpFigures(
-            throughput_bps=totals.received_bytes * 8 / seconds,
+            throughput_bps=totals.received.bytes * 8 / seconds,
             seconds=seconds,
-            retransmits=totals.sent.get("retransmits"),
+            retransmits=totals.sent.retransmits,
             congestion_control=ran,
         )
         warnings = control.warnings(self.ends[0], self.congestion, ran) + self._slow_start(
             round_trip
         )
-        blocks, rest = divmod(totals.received_bytes, _USUAL_BLOCK)
+        blocks, rest = divmod(totals.received.bytes, _USUAL_BLOCK)
         if blocks < 50 and not rest:
             why = "this iperf3 counted only whole blocks of 128 KiB"
             warnings.append(f"{why}, so the goodput may be {1 / (blocks + 1):.0%} too low")
-        return Summary(figures, totals.received_bytes, warnings)
+        return Summary(figures, totals.received.bytes, warnings)
 
     def _slow_start(self, round_trip: float) -> list[str]:
         if self.expected_seconds >= _SLOW_START_ROUND_TRIPS * round_trip:

@@ -3,8 +3,15 @@ from typing import Annotated, Literal
 
 from hoplab.kinds.measurements.data import StepData, Summary
 from hoplab.kinds.measurements.path import Load, PathModel
+from hoplab.kinds.measurements.traffic.facts import UdpFacts
 from hoplab.kinds.measurements.traffic.figures import UdpFigures
-from hoplab.kinds.measurements.traffic.flow import TimedFlow, UdpTransport, too_short, window
+from hoplab.kinds.measurements.traffic.flow import (
+    CUT_SHORT,
+    TimedFlow,
+    UdpTransport,
+    too_short,
+    window,
+)
 from hoplab.kinds.measurements.traffic.iperf import Totals, UdpOptions, arrival_seconds
 from hoplab.model.units import RATE, SIZE, BitsPerSecond, ByteCount, written
 
@@ -40,48 +47,50 @@ class Udp(TimedFlow):
         seconds = self.expected_seconds
         return Load(self.rate * seconds / 8 / self.size, self.size, seconds)
 
-    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary[UdpFigures]:
-        sent, got = sender.facts["sent"], receiver.facts["received"]
-        count, offered = got["datagrams"], sent["datagrams"] * self.size * 8 / sent["seconds"]
-        arriving = (got["last_ns"] - got["first_ns"] + got["first_gap_ns"]) / 1e9
-        seconds = window(sender.path, sent["seconds"], arriving, got["last_ns"] / 1e9)
+    def summarise_own(self, sender: StepData, receiver: StepData) -> Summary[UdpFigures] | None:
+        sent, got = sender.read(UdpFacts).sent, receiver.read(UdpFacts).received
+        if not (sent and got):
+            return None
+        count, offered = got.datagrams, sent.datagrams * self.size * 8 / sent.seconds
+        arriving = (got.last_ns - got.first_ns + got.first_gap_ns) / 1e9
+        seconds = window(sender.path, sent.seconds, arriving, got.last_ns / 1e9)
         figures = UdpFigures(
             throughput_bps=count * self.size * 8 / seconds,
             offered_bps=offered,
-            jitter_ms=got["variation_ns"] / (count - 1) / 1e6 if count > 1 else None,
-            loss=_loss(sent["datagrams"], count),
-            sent=sent["datagrams"],
+            jitter_ms=got.variation_ns / (count - 1) / 1e6 if count > 1 else None,
+            loss=_loss(sent.datagrams, count),
+            sent=sent.datagrams,
             received=count,
             seconds=seconds,
-            reordered=got["reordered"],
-            duplicates=got["duplicates"],
-            corrupted=got["corrupted"],
+            reordered=got.reordered,
+            duplicates=got.duplicates,
+            corrupted=got.corrupted,
         )
-        warnings = too_short(sender.path, count, self.size, sent["seconds"], seconds)
+        warnings = too_short(sender.path, count, self.size, sent.seconds, seconds)
         if offered < 0.97 * self.rate:
             could = f"could offer only {offered:,.0f} bit/s, not {RATE.format(self.rate)}"
             warnings.append(f"{self.ends[0]} {could}")
-        if got["overflowed"]:
-            lost = f"{got['overflowed']:,} datagrams that had arrived, and they count as lost"
+        if got.overflowed:
+            lost = f"{got.overflowed:,} datagrams that had arrived, and they count as lost"
             warnings.append(f"{self.ends[1]} was too slow to read {lost}")
-        if got["corrupted"]:
-            warnings.append(f"{got['corrupted']:,} datagrams arrived altered")
+        if got.corrupted:
+            warnings.append(f"{got.corrupted:,} datagrams arrived altered")
         if count < 2:
             warnings.append(f"{'one' if count else 'no'} datagram arrived, so there is no jitter")
-        return Summary(figures, count * self.size, warnings)
+        return Summary(figures, count * self.size, warnings + [CUT_SHORT] * got.cut_short)
 
     def summarise_iperf3(
         self, step_data: Mapping[str, StepData], totals: Totals
     ) -> Summary[UdpFigures]:
         # iperf3's own loss counts only gaps, so a link that dies would show none.
-        sent, received = totals.sent["bytes"] // self.size, totals.received_bytes // self.size
-        offered = totals.sent["bytes"] * 8 / totals.sending_seconds
+        sent, received = totals.sent.bytes // self.size, totals.received.bytes // self.size
+        offered = totals.sent.bytes * 8 / totals.sent.seconds
         arriving = arrival_seconds(step_data[self.ends[1]].of("received_bps"))
-        seconds = max(totals.sending_seconds, arriving)
+        seconds = max(totals.sent.seconds, arriving)
         figures = UdpFigures(
-            throughput_bps=totals.received_bytes * 8 / seconds,
+            throughput_bps=totals.received.bytes * 8 / seconds,
             offered_bps=offered,
-            jitter_ms=totals.received.get("jitter_ms") if received > 1 else None,
+            jitter_ms=totals.received.jitter_ms if received > 1 else None,
             loss=_loss(sent, received),
             sent=sent,
             received=received,
@@ -94,7 +103,7 @@ class Udp(TimedFlow):
             warnings.append("more datagrams came than were sent, so duplicates hide any loss")
         if received == 1:
             warnings.append("one datagram gives no jitter")
-        return Summary(figures, totals.received_bytes, warnings)
+        return Summary(figures, totals.received.bytes, warnings)
 
 
 def _loss(sent: int, received: int) -> float | None:
