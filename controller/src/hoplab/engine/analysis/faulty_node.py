@@ -9,10 +9,10 @@ from hoplab.model.results.trial import Outcome
 def faulty_node(outcome: Outcome, node_data: Mapping[str, NodeTrialData]) -> dict[str, str]:
     """Its role, and what it did. What several nodes share may be the experiment's fault."""
     unfit = {
-        role: error
+        role: failure.message
         for role, data in node_data.items()
         for batch in data.batches
-        if batch.head.end and (error := batch.head.end.error or "").startswith("cannot set up")
+        if batch.head.end and (failure := batch.head.end.failure) and failure.kind == "setup"
     }
     if unfit:
         return unfit if len(unfit) == 1 < len(node_data) else {}

@@ -20,6 +20,7 @@ from hoplab.model.device import Device
 from hoplab.model.results.packet_path import AirTally
 from hoplab.model.results.trial import MeasurementResult
 from hoplab.model.statistics import fairness
+from hoplab.model.wire.failures import Failure
 
 Reports = Mapping[str, NodeReport]
 Measured = tuple[MeasurementResult, list[str]]
@@ -49,15 +50,21 @@ def measured(
             return
 
 
+def causes_first(failures: Mapping[str, Failure]) -> list[str]:
+    """A node that failed says why. The others only say that they lost it."""
+    knock_on = ("out_of_step", "peer_failed")
+    ordered = sorted(failures, key=lambda role: failures[role].kind in knock_on)
+    return [f"{role}: {failures[role].message}" for role in ordered]
+
+
 def errors_in(reports: Reports, step: int) -> list[str]:
-    return [f"{role}: {error}" for role, report in reports.items() if (error := report.error(step))]
+    return causes_first({role: f for role, each in reports.items() if (f := each.failure(step))})
 
 
 def _first_few(errors: list[str]) -> str:
     """In a large group, nearly all have the same to say."""
     more = [f"and {len(errors) - _MOST_ERRORS} more"] * (len(errors) > _MOST_ERRORS)
-    # A party that failed says why, and the others only that it did.
-    return "; ".join([*sorted(errors, key=lambda e: e.endswith(" failed"))[:_MOST_ERRORS], *more])
+    return "; ".join([*errors[:_MOST_ERRORS], *more])
 
 
 def _with_power(emulated: Device | None) -> Device:

@@ -7,6 +7,7 @@ from typing import Any
 from hoplab.experiment.plan import Plan
 from hoplab.kinds.measurements.data import FactsType, StepData
 from hoplab.model.wire.counters import Claim, Counters
+from hoplab.model.wire.failures import Failure
 from hoplab.model.wire.results import Batch, Sample, StepReport, TrialEnd
 from hoplab.model.wire.sensed import NodeEnvironment
 
@@ -77,6 +78,5 @@ class NodeReport:
         counted = enumerate(self.end.packets if self.end else [])
         return {step: counters for step, counters in counted if step in steps}
 
-    def error(self, step: int) -> str | None:
-        report = self.steps.get(step)
-        return report.error if report else None
+    def failure(self, step: int) -> Failure | None:
+        return self.steps[step].failure if step in self.steps else None

@@ -8,7 +8,7 @@ from hoplab.engine.analysis.cheats import cheat_results
 from hoplab.engine.analysis.conditions import condition_warnings
 from hoplab.engine.analysis.emulation import assess
 from hoplab.engine.analysis.energy import airtime_of, choose_model, usual_model
-from hoplab.engine.analysis.measured import errors_in, measured
+from hoplab.engine.analysis.measured import causes_first, errors_in, measured
 from hoplab.engine.analysis.metering import meter_warnings
 from hoplab.engine.analysis.proof import describe_faults, judge_topology
 from hoplab.engine.analysis.radio import radio_result, routing_result
@@ -84,10 +84,9 @@ def judge(
         airtime = {step: airtime_of(tally, station) for step, tally in tallies.items()}
         usages[role] = nodes.NodeUsage(reports[role], data.virtual, model, busy, airtime)
 
-    errors = [f"{role}: {r.end.error}" for role, r in reports.items() if r.end and r.end.error]
-    gave_up = any(": out of step: " not in error for error in errors)
-    # The node that gave up is the cause, and those that then lost step are not.
-    errors.sort(key=lambda error: ": out of step: " in error)
+    ends = {role: f for role, r in reports.items() if r.end and (f := r.end.failure)}
+    gave_up = any(failure.kind != "out_of_step" for failure in ends.values())
+    errors = causes_first(ends)
     radio, warnings = radio_result(point, reports)
     measurements, warnings = [], emulated.warnings + warnings
     if point.protocol != asked.protocol:

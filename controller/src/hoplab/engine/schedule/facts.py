@@ -60,8 +60,8 @@ class Candidate:
     @cached_property
     def _is_wired(self) -> bool:
         """Only if its agent says so. A phone cannot tell."""
-        checks = self.inventory.checks
-        return any(c.ability == "wifi" and c.detail.endswith(" is not Wi-Fi") for c in checks)
+        failures = (check.failure for check in self.inventory.checks)
+        return any(failure and failure.kind == "not_wifi" for failure in failures)
 
     def claims(self, selector: NodeSelector) -> set[BandClaim]:
         if self.virtual:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from hoplab.model.wire.base import U16, U32, U64, Bytes, Mac, Scheme, Signed, Wire
+from hoplab.model.wire.failures import Failure, FailureKind
 from hoplab.model.wire.results import Usage
 from hoplab.model.wire.sensed import MeterFacts
 
@@ -20,6 +21,12 @@ class Check(Wire):
     found: bool
     detail: str
     fix: str | None = None
+    kind: FailureKind | None = None
+    """Why it was not found."""
+
+    @property
+    def failure(self) -> Failure | None:
+        return None if self.found else Failure.of(self.kind, self.detail, "not_wifi")
 
 
 def iperf3_udp_flaw(version: str) -> str | None:
@@ -205,6 +212,11 @@ class Released(Wire):
     type: Literal["released"] = "released"
     run: str
     reason: str
+    kind: FailureKind | None = None
+
+    @property
+    def failure(self) -> Failure:
+        return Failure.of(self.kind, self.reason, "lease_lapsed", "plan_unreadable")
 
 
 FromAgent = Annotated[

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from hoplab.model.wire.base import U16, U32, U64, Wire
 from hoplab.model.wire.counters import Claim, Counters
+from hoplab.model.wire.failures import Failure, FailureKind
 from hoplab.model.wire.programs import FilePiece, LogLine
 from hoplab.model.wire.sensed import EnergyUse, NodeEnvironment, WifiUse
 
@@ -78,21 +79,33 @@ class StepReport(Wire):
     facts: dict[str, Any]
     """In one of the forms that the step's task names."""
     error: str | None
+    error_kind: FailureKind | None = None
     usage: Usage
     draw: EnergyUse | None = None
     wifi: WifiUse | None = None
     stalled_seconds: float = 0
     """For how long the agent did not get to run."""
 
+    @property
+    def failure(self) -> Failure | None:
+        return Failure.of(self.error_kind, self.error, "peer_failed") if self.error else None
+
 
 class TrialEnd(Wire):
     error: str | None
+    error_kind: FailureKind | None = None
     packets: list[Counters]
     """One entry per step; empty when the agent was not on the packet path."""
     mtu: U16 | None
     surroundings: NodeEnvironment | None = None
     warnings: list[str] = []
     """Each goes on from the node's name."""
+
+    @property
+    def failure(self) -> Failure | None:
+        if not self.error:
+            return None
+        return Failure.of(self.error_kind, self.error, "setup", "out_of_step")
 
 
 class Batch(Wire):

@@ -108,7 +108,7 @@ class Agent:
     def quit(self, reason: str) -> None:
         if self.assignment:
             self.assignment.standing.clear()
-            self.report(Released(run=str(self.assignment.attempt), reason=reason))
+            self.report(Released(run=str(self.assignment.attempt), reason=reason, kind="other"))
 
 
 class Fleet:

@@ -10,6 +10,7 @@ from hoplab.experiment.plan import Execute, Plan
 from hoplab.model.results.trial import Status
 from hoplab.model.wire import messages
 from hoplab.model.wire.base import RunAttempt, Scheme, Wire
+from hoplab.model.wire.failures import FailureKind
 from hoplab.model.wire.plan import ClockOffset
 from hoplab.model.wire.results import Batch
 from hoplab.server.agents.fleet import Agent, Assignment, Report
@@ -21,7 +22,7 @@ _SECONDS_PER_KEY = 120
 _RESTORE_SECONDS = 5
 _CLOCK_SECONDS = 2
 _RETURN_SECONDS = 150
-_NOT_THE_NODES_FAULT = ("this agent cannot read its plan", "its lease lapsed")
+_NOT_THE_NODES_FAULT: tuple[FailureKind, ...] = ("plan_unreadable", "lease_lapsed")
 
 
 class Interrupted(Exception):
@@ -196,7 +197,7 @@ class RunNodes:
             case messages.Released():
                 self._released.add(role)
                 # Neither a plan that is too new for it nor a stalled controller is its fault.
-                excused = report.reason.startswith(_NOT_THE_NODES_FAULT)
+                excused = report.failure.kind in _NOT_THE_NODES_FAULT
                 why = f"{self._name(role)} left the run: {report.reason}"
                 self.interrupt("failed", why, None if excused else role)
             case messages.Visit() if self._station and report.trial == self._trial:
