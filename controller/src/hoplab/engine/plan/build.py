@@ -18,6 +18,7 @@ from hoplab.kinds.measurements.interfaces import UsesCryptography
 from hoplab.kinds.measurements.path import milliseconds
 from hoplab.kinds.protocols.base import PathProtocol, SigningProtocol
 from hoplab.model.device import Device
+from hoplab.model.wire.abilities import TUN
 from hoplab.model.wire.base import Scheme, Signed
 from hoplab.model.wire.plan import (
     Certificate,
@@ -174,7 +175,7 @@ def _packet_paths(context: RunContext, trial: Trial, now: int) -> dict[str, Pack
             last_flow_port=layout.STEP_PORTS[-1],
             misbehaviour=misbehaviour(role),
             device=_costs(context.devices.get(role), protocol.scheme),
-            without_tun=context.user_space and "tun" not in context.abilities[role],
+            without_tun=context.user_space and TUN not in context.abilities[role],
             round_trip_ms=round_trip_ms,
         )
         for role, address in addresses.items()

@@ -10,6 +10,7 @@ from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Metering, Point
 from hoplab.kinds.protocols.passthrough import Pass
 from hoplab.model.device import Device
+from hoplab.model.wire.abilities import FILTER, RELAY, Ability
 from hoplab.model.wire.base import Signed
 from hoplab.model.wire.messages import Ready
 from hoplab.model.wire.plan import Certificate
@@ -34,14 +35,14 @@ class RunContext:
     """By role, in the experiment's order."""
     certify: Callable[[Certificate], Signed]
     devices: Mapping[str, Device]
-    abilities: Mapping[str, frozenset[str]]
+    abilities: Mapping[str, frozenset[Ability]]
     virtual: bool
     metering: Metering | None
 
     @cached_property
     def user_space(self) -> bool:
         """One node that can take no address makes all keep their own."""
-        return any("filter" not in able for able in self.abilities.values())
+        return any(FILTER not in able for able in self.abilities.values())
 
     @cached_property
     def link_addresses(self) -> dict[str, IPv4Address]:
@@ -49,7 +50,7 @@ class RunContext:
             return layout.link_addresses(self.nodes)
         addresses = {}
         for role, ready in self.nodes.items():
-            if "relay" not in self.abilities[role]:
+            if RELAY not in self.abilities[role]:
                 raise HoplabError(
                     f"role {role}'s agent is too old to work with an unprivileged node"
                 )

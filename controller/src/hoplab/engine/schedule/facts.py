@@ -10,6 +10,7 @@ from uuid import UUID
 
 from hoplab.engine.schedule.bands import MACHINE, Band, BandClaim
 from hoplab.model.section import fold
+from hoplab.model.wire.abilities import Ability
 from hoplab.model.wire.messages import Inventory
 
 Priority = Literal["low", "normal", "high"]
@@ -31,7 +32,7 @@ class NodeSelector:
 
     name: str | None = None
     labels: frozenset[tuple[str, str]] = frozenset()
-    needs: frozenset[str] = frozenset()
+    needs: frozenset[Ability] = frozenset()
     """Abilities."""
     bands: frozenset[Band] = frozenset()
     virtual: bool = False
@@ -50,7 +51,7 @@ class Candidate:
     absence: Absence | None = None
 
     @cached_property
-    def abilities(self) -> frozenset[str]:
+    def abilities(self) -> frozenset[Ability]:
         return self.inventory.abilities
 
     @cached_property

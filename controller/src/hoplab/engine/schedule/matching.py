@@ -7,6 +7,7 @@ from hoplab.engine.schedule.needs import OF_REAL_NODES, PASSING
 from hoplab.experiment.experiment import NodeChoice
 from hoplab.model.results.run import NodeSnapshot
 from hoplab.model.section import fold
+from hoplab.model.wire.abilities import FILTER, Ability
 
 NodesByRole = dict[str, Candidate]
 
@@ -19,10 +20,10 @@ def is_asked_for(selector: NodeSelector, node: Candidate) -> bool:
     )
 
 
-def lacks(selector: NodeSelector, node: Candidate) -> frozenset[str]:
+def lacks(selector: NodeSelector, node: Candidate) -> frozenset[Ability]:
     """A need such as "flows or iperf3" is met by either."""
     unmet = (selector.needs - OF_REAL_NODES if node.virtual else selector.needs) - node.abilities
-    return frozenset(need for need in unmet if node.abilities.isdisjoint(need.split(" or ")))
+    return frozenset(need for need in unmet if node.abilities.isdisjoint(need.alternatives))
 
 
 class Pool:
@@ -30,9 +31,7 @@ class Pool:
 
     def __init__(self, nodes: Iterable[Candidate]) -> None:
         # One unprivileged node weakens the filter of the whole run, so those are taken last.
-        self.nodes = sorted(
-            nodes, key=lambda n: ("filter" not in n.abilities, natural_order(n.name))
-        )
+        self.nodes = sorted(nodes, key=lambda n: (FILTER not in n.abilities, natural_order(n.name)))
         self._fitting: dict[NodeSelector, list[Candidate]] = {}
         self._rooms: dict[Request, Sequence[str | None]] = {}
 

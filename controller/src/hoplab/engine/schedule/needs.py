@@ -4,10 +4,11 @@ from hoplab.engine.plan.paths import paths_of
 from hoplab.engine.plan.radios import bluetooth_pairs, wifi_roles
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.model.units import SECOND
+from hoplab.model.wire.abilities import CAPTURE, COMMANDS, FILTER, OVERLAP, STATES, Ability
 
-PASSING = frozenset({"mains", "battery", "radios-on", "radios-off"})
+PASSING = frozenset(STATES)
 """States that can change while an agent runs."""
-OF_REAL_NODES = PASSING | {"wifi", "ibss", "802.11s", "bluetooth"}
+OF_REAL_NODES = PASSING | set(map(Ability, ("wifi", "ibss", "802.11s", "bluetooth")))
 """Virtual nodes are excused from these."""
 _SECONDS_PER_TRIAL = 2
 _SECONDS_FOR_RADIOS = 10
@@ -33,20 +34,20 @@ def expected_seconds(experiment: Experiment, per_trial: float = _SECONDS_PER_TRI
     return sum(map(trial, experiment.points)) * experiment.most_repeats
 
 
-def _for_scenario(point: Point, role: str) -> set[str]:
+def _for_scenario(point: Point, role: str) -> set[Ability]:
     routing = point.daemon and point.daemon.type
     asked = {
-        "babeld": routing == "babeld",
-        "routing": routing == "program",
-        "commands": point.programs_on(role),
-        "capture": point.capture and point.capture.snap_at(role),
-        "overlap": any(step.joins or step.delay_seconds for step in point.measure),
+        Ability("babeld"): routing == "babeld",
+        Ability("routing"): routing == "program",
+        COMMANDS: point.programs_on(role),
+        CAPTURE: point.capture and point.capture.snap_at(role),
+        OVERLAP: any(step.joins or step.delay_seconds for step in point.measure),
     }
     return {ability for ability, is_needed in asked.items() if is_needed}
 
 
-def needs_of(experiment: Experiment) -> dict[str, set[str]]:
-    needs: dict[str, set[str]] = {role: set() for role in experiment.nodes}
+def needs_of(experiment: Experiment) -> dict[str, set[Ability]]:
+    needs: dict[str, set[Ability]] = {role: set() for role in experiment.nodes}
     for point in experiment.points:
         radio, pairs = point.radio, bluetooth_pairs(point)
         on_path, relayed = point.protocol.settings is not None, point.has_relays
@@ -54,10 +55,10 @@ def needs_of(experiment: Experiment) -> dict[str, set[str]]:
             for step in point.measure:
                 needed |= step.abilities(role, on_path=on_path, relayed=relayed)
             needed |= _for_scenario(point, role)
-            needed |= {"filter"} if pairs or (radio and radio.has_own_cell) else set()
+            needed |= {FILTER} if pairs or (radio and radio.has_own_cell) else set()
         for role in {role for pair in pairs for role in pair}:
-            needs[role].add("bluetooth")
+            needs[role].add(Ability("bluetooth"))
         if radio and (radio.has_own_cell or radio.channel or radio.tx_power is not None):
             for role in wifi_roles(point, list(needs)):
-                needs[role].add(radio.type if radio.has_own_cell else "wifi")
+                needs[role].add(Ability(radio.type if radio.has_own_cell else "wifi"))
     return needs

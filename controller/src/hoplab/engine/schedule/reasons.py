@@ -8,6 +8,7 @@ from hoplab.engine.schedule.bands import MACHINE, BandClaim
 from hoplab.engine.schedule.facts import Booking, Candidate, NodeSelector, Request
 from hoplab.engine.schedule.matching import Pool, is_asked_for, lacks
 from hoplab.engine.schedule.needs import PASSING
+from hoplab.model.wire.abilities import BATTERY, IPERF3_UDP, MAINS, RADIOS_OFF, RADIOS_ON, Ability
 from hoplab.model.wire.messages import iperf3_udp_flaw
 
 _MOST = 8
@@ -15,10 +16,10 @@ _CHANGES = {
     "offline": "come online",
     "drained": "be resumed (it is drained)",
     "quarantined": "be resumed (it is quarantined)",
-    "mains": "be plugged in",
-    "battery": "be unplugged",
-    "radios-on": "have a radio on",
-    "radios-off": "have its radios off",
+    MAINS: "be plugged in",
+    BATTERY: "be unplugged",
+    RADIOS_ON: "have a radio on",
+    RADIOS_OFF: "have its radios off",
 }
 
 
@@ -88,9 +89,9 @@ def _role(role: str, selector: NodeSelector) -> str:
     return f"{role} ({', '.join(wants)})" if wants else role
 
 
-def _lack(node: Candidate, ability: str) -> str:
+def _lack(node: Candidate, ability: Ability) -> str:
     why = "upgrade its agent"
-    if "iperf3-udp" in ability and (
+    if IPERF3_UDP in ability.alternatives and (
         flaw := iperf3_udp_flaw(node.inventory.versions.get("iperf3", ""))
     ):
         why = f"{flaw}; {why}, or iperf3"

@@ -11,6 +11,7 @@ from hoplab.kinds.measurements.interfaces import Analysed, Planned, Reported
 from hoplab.kinds.measurements.path import PathModel
 from hoplab.model.section import Name, Role, rarely
 from hoplab.model.units import DURATION, SECOND, Nanoseconds
+from hoplab.model.wire.abilities import FILTER, FLOWS, TUN, Ability
 from hoplab.model.wire.base import Side, Task
 
 
@@ -75,18 +76,18 @@ class Flow(Overlapping, Between):
     def task_for(self, side: Side, server: IPv4Address, port: int) -> Task: ...
 
 
-def for_any_traffic(*, on_path: bool, relayed: bool) -> set[str]:
+def for_any_traffic(*, on_path: bool, relayed: bool) -> set[Ability]:
     """What an end needs for other packets than the agent's own probes."""
-    return {"tun"} if on_path else {"filter"} if relayed else set()
+    return {TUN} if on_path else {FILTER} if relayed else set()
 
 
 class StreamFlow(Flow):
     """Its ends need `programs` and privileges, unless their agents have flows of their own."""
 
-    programs: ClassVar[frozenset[str]] = frozenset()
+    programs: ClassVar[frozenset[Ability]] = frozenset()
 
-    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[Ability]:
         if role not in (self.source, self.to):
             return set()
         otherwise = {*self.programs, *for_any_traffic(on_path=on_path, relayed=relayed)}
-        return {f"flows or {ability}" for ability in otherwise}
+        return {FLOWS | ability for ability in otherwise}

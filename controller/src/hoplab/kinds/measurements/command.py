@@ -19,6 +19,7 @@ from hoplab.model.results.figures import (
 from hoplab.model.section import Role, SomeRoles
 from hoplab.model.statistics import distribution
 from hoplab.model.units import SECOND, SIZE, ByteCount, written
+from hoplab.model.wire.abilities import Ability
 from hoplab.model.wire.base import U32, Facts, Task, Traffic
 from hoplab.model.wire.programs import ProgramCall
 
@@ -104,7 +105,7 @@ class Command(Overlapping, Program):
     def expected_seconds(self) -> float:
         return self.deadline / SECOND
 
-    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[Ability]:
         is_end = any(role in path for path in self.paths)
         return for_any_traffic(on_path=on_path, relayed=relayed) if is_end else set()
 

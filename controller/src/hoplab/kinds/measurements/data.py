@@ -9,6 +9,7 @@ from hoplab.kinds.measurements.path import PathModel
 from hoplab.model.device import Device
 from hoplab.model.results.figures import Figures
 from hoplab.model.topology import Topology
+from hoplab.model.wire.abilities import Ability
 from hoplab.model.wire.base import Facts, Scheme, Signed, Task
 from hoplab.model.wire.network import Network
 from hoplab.model.wire.results import Sample
@@ -47,7 +48,7 @@ class TaskContext:
     proof_port: int
     """For the probes after a change."""
     path: PathModel = field(default_factory=PathModel)
-    abilities: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    abilities: Mapping[str, frozenset[Ability]] = field(default_factory=dict)
     """By role."""
     on_path: bool = False
     """The agents pass packets on, and not the kernels."""

@@ -15,6 +15,7 @@ from hoplab.kinds.radios import Radio
 from hoplab.model.results.figures import Figures
 from hoplab.model.section import Section, fold
 from hoplab.model.topology import Topology
+from hoplab.model.wire.abilities import Ability
 from hoplab.model.wire.base import Scheme, Task, Traffic
 
 # Less than a full segment, and more than iperf3's and HTTP's own messages.
@@ -35,7 +36,7 @@ class Scheduled(Section):
     @abstractmethod
     def expected_seconds(self) -> float: ...
 
-    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[Ability]:
         """What the role's node needs. With `on_path` agents forward, and else kernels do."""
         return set()
 

@@ -10,6 +10,7 @@ from hoplab.kinds.measurements.interfaces import Traits
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, milliseconds
 from hoplab.model import limits
 from hoplab.model.results.figures import NUMBER, Figures, InTable
+from hoplab.model.wire.abilities import RELAY, Ability
 from hoplab.model.wire.base import U16, U32, U64, Facts, Task
 
 # A full-size broadcast takes 12 ms at Wi-Fi's lowest rate.
@@ -60,8 +61,8 @@ class Survey(Measurement):
     method = "Each node broadcast {count} full-size probes, and the others counted them."
     figures = SurveyFigures
 
-    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
-        return {"relay"}
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[Ability]:
+        return {RELAY}
 
     @property
     def paths(self) -> list[tuple[str, str]]:

@@ -1,11 +1,14 @@
 """The messages on an agent's WebSocket, one JSON document per text frame."""
 
 import re
+from collections.abc import Mapping
 from ipaddress import IPv4Address
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from pydantic import Field
+from typing_extensions import TypedDict
 
+from hoplab.model.wire.abilities import FILTER, FLOWS, IPERF3, IPERF3_UDP, TUN, Ability
 from hoplab.model.wire.base import U16, U32, U64, Bytes, Mac, Scheme, Signed, Wire
 from hoplab.model.wire.failures import Failure, FailureKind
 from hoplab.model.wire.results import Usage
@@ -45,14 +48,14 @@ class Inventory(Wire):
     checks: list[Check] = []
 
     @property
-    def abilities(self) -> frozenset[str]:
+    def abilities(self) -> frozenset[Ability]:
         # An agent that makes no checks is one that runs only as root.
-        found = (check.ability for check in self.checks if check.found)
-        able = frozenset(found if self.checks else ("filter", "tun", "iperf3"))
+        found = (Ability(check.ability) for check in self.checks if check.found)
+        able = frozenset(found if self.checks else (FILTER, TUN, IPERF3))
         # An agent from before its own flows does not look at iperf3's version itself.
-        unchecked = "iperf3" in able and "flows" not in able
+        unchecked = IPERF3 in able and FLOWS not in able
         fits_udp = unchecked and not iperf3_udp_flaw(self.versions.get("iperf3", ""))
-        return able | {"iperf3-udp"} if fits_udp else able
+        return able | {IPERF3_UDP} if fits_udp else able
 
 
 class Link(Wire):
@@ -193,10 +196,31 @@ class Stored(Wire):
     refusal: str | None
 
 
+class Gauges(TypedDict, total=False):
+    """The latest value of each. A flag is 0 or 1, and the three counts run since the start."""
+
+    rtt_seconds: float
+    jitter_seconds: float
+    loss_ratio: float
+    goodput_bits_per_second: float
+    signatures_made: float
+    signatures_checked: float
+    packets_rejected: float
+    power_watts: float
+    temperature_celsius: float
+    battery_ratio: float
+    on_battery: float
+    radios_on: float
+
+
+def readings(gauges: Gauges) -> Mapping[str, float]:
+    return cast(Mapping[str, float], gauges)
+
+
 class Live(Wire):
     type: Literal["live"] = "live"
     totals: Usage
-    gauges: dict[str, float]
+    gauges: Gauges
     meter: str | None = None
     """The source of `power_watts`."""
 

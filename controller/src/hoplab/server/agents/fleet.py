@@ -9,6 +9,7 @@ from datetime import datetime
 from uuid import UUID
 
 from hoplab.errors import Refusal
+from hoplab.model.wire.abilities import BATTERY, MAINS, RADIOS_OFF, RADIOS_ON
 from hoplab.model.wire.base import RunAttempt, Wire
 from hoplab.model.wire.messages import (
     Check,
@@ -83,10 +84,10 @@ class Agent:
             return stated
         on_battery, radios_on = bool(gauges.get("on_battery")), bool(gauges["radios_on"])
         states = (
-            ("battery", on_battery, "it is on mains", "unplug it"),
-            ("mains", not on_battery, "it is on battery", "plug it in"),
-            ("radios-on", radios_on, "no radio is on", "sudo rfkill unblock all"),
-            ("radios-off", not radios_on, "a radio is on", "sudo rfkill block all"),
+            (BATTERY, on_battery, "it is on mains", "unplug it"),
+            (MAINS, not on_battery, "it is on battery", "plug it in"),
+            (RADIOS_ON, radios_on, "no radio is on", "sudo rfkill unblock all"),
+            (RADIOS_OFF, not radios_on, "a radio is on", "sudo rfkill block all"),
         )
         now = [
             Check(ability=name, found=holds, detail=why, fix=fix)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain, starmap
 
 from hoplab.engine.analysis.energy import usual_model
-from hoplab.model.wire.messages import Live
+from hoplab.model.wire.messages import Live, readings
 from hoplab.server.agents.fleet import Agent, Fleet
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -38,18 +38,6 @@ _COUNTERS = {
     "broken_proofs": "Trials whose proof had a fault that names the node.",
     "live_samples": "Live samples that the controller has received from the node.",
 }
-_SET_BY_AGENT = (
-    "rtt_seconds",
-    "jitter_seconds",
-    "loss_ratio",
-    "signatures_made",
-    "signatures_checked",
-    "packets_rejected",
-    "goodput_bits_per_second",
-    "temperature_celsius",
-    "battery_ratio",
-    "on_battery",
-)
 
 
 FAMILIES = {name: (f"hoplab_{name}", "gauge", text) for name, text in _GAUGES.items()} | {
@@ -113,8 +101,6 @@ def _reported(previous: Live, latest: Live) -> Iterator[Sample]:
         if now.seconds > before.seconds and total >= earlier:
             rate = (total - earlier) * 8 / (now.seconds - before.seconds)
             yield "throughput_bits_per_second", {"direction": direction}, rate
-    for name, value in latest.gauges.items():
-        if name in _SET_BY_AGENT:
-            yield name, {}, value
-        elif name == "power_watts":
-            yield name, {"source": latest.meter or ""}, value
+    for name, value in readings(latest.gauges).items():
+        if name in FAMILIES:
+            yield name, {"source": latest.meter or ""} if name == "power_watts" else {}, value

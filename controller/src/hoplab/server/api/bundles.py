@@ -18,6 +18,7 @@ from hoplab.engine.schedule.matching import reassign
 from hoplab.errors import BadInput, Conflict, HoplabError
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import UNFINISHED, NodeSnapshot, RunProgress
+from hoplab.model.wire.abilities import FLOWS
 from hoplab.output.bundle.verify import open_verified
 from hoplab.server.api.context import Body, Controller, Experimenter, Parts
 from hoplab.server.api.runs import RunId, enqueue
@@ -58,7 +59,7 @@ async def replay(parts: Parts, caller: Experimenter, run_id: RunId, options: Rep
     outdated = [
         role
         for role, node in original.nodes.items()
-        if not options.virtual and "flows" not in today.get(node.public_key, ["flows"])
+        if not options.virtual and FLOWS not in today.get(node.public_key, [FLOWS])
     ]
     entry = queue.Entry(
         options.id or uuid4(),

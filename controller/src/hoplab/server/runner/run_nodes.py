@@ -9,6 +9,7 @@ from functools import partial
 from hoplab.experiment.plan import Execute, Plan
 from hoplab.model.results.trial import Status
 from hoplab.model.wire import messages
+from hoplab.model.wire.abilities import COMMANDS
 from hoplab.model.wire.base import RunAttempt, Scheme, Wire
 from hoplab.model.wire.failures import FailureKind
 from hoplab.model.wire.plan import ClockOffset
@@ -73,7 +74,7 @@ class RunNodes:
                 seconds=self.lease_seconds,
                 schemes=schemes[role],
                 bluetooth=role in bluetooth,
-                files=dict(files) if "commands" in agent.hello.inventory.abilities else {},
+                files=dict(files) if COMMANDS in agent.hello.inventory.abilities else {},
             )
             self._order(role, order, keep=0)
         patience = self.lease_seconds + _SECONDS_PER_KEY * max(map(len, schemes.values()))

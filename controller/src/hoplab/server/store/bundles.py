@@ -16,6 +16,7 @@ from hoplab.kinds.measurements.probing.call import Call
 from hoplab.model.results.run import UNFINISHED, RunSummary
 from hoplab.model.results.trial import Outcome, TrialHead
 from hoplab.model.wire import results
+from hoplab.model.wire.abilities import COMMANDS, OVERLAP, TIMELINE
 from hoplab.output.bundle.archive import pack
 from hoplab.output.bundle.contents import PLANS, Contents, batches_part
 from hoplab.server.auth.access import Caller
@@ -55,7 +56,7 @@ def _is_own_scenario(experiment: Experiment) -> bool:
         or any(isinstance(step, Call) for step in point.measure)
         for point in experiment.points
     )
-    return bool(has_new_key or experiment.files or needed & {"commands", "overlap", "timeline"})
+    return bool(has_new_key or experiment.files or needed & {COMMANDS, OVERLAP, TIMELINE})
 
 
 def contents_of(database: Database, run: UUID) -> Contents:

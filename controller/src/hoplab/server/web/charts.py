@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from hoplab.model.wire.messages import Live
+from hoplab.model.wire.messages import Live, readings
 from hoplab.server.agents.fleet import RECENT_SECONDS, Assignment
 
 WIDTH, HEIGHT = 300, 150
@@ -18,7 +18,7 @@ Reading = Callable[[Live, Live], float | None]
 
 
 def _latest(gauge: str, scale: float = 1) -> Reading:
-    return lambda _, now: now.gauges[gauge] * scale if gauge in now.gauges else None
+    return lambda _, now: readings(now.gauges)[gauge] * scale if gauge in now.gauges else None
 
 
 def _rate(count: Callable[[Live], float | None], scale: float = 1) -> Reading:

@@ -1,6 +1,6 @@
 """The fleet, the queue and the history."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Annotated, Literal, get_args
 from urllib.parse import urlencode
 
@@ -9,6 +9,8 @@ from fastapi import APIRouter, Query, Request, Response
 from hoplab.engine.analysis.conditions import HOT_CELSIUS, LOW_BATTERY_PERCENT
 from hoplab.model.results.run import UNFINISHED, NodeStatus
 from hoplab.model.results.trial import Status
+from hoplab.model.wire.abilities import FILTER
+from hoplab.model.wire.messages import Gauges
 from hoplab.server.api.context import Parts
 from hoplab.server.api.fleet import statuses
 from hoplab.server.api.runs import Search
@@ -23,7 +25,7 @@ _SILENT_SECONDS = 10
 _RADIOS = {"wifi": "Wi-Fi", "ibss": "ad hoc", "802.11s": "802.11s", "bluetooth": "Bluetooth"}
 
 
-def _troubles(node: NodeStatus, gauges: Mapping[str, float], silent: float) -> Iterator[str]:
+def _troubles(node: NodeStatus, gauges: Gauges, silent: float) -> Iterator[str]:
     if node.condition:
         yield f"{node.condition}: {node.reason}" if node.reason else node.condition
     if node.state != "offline" and silent > _SILENT_SECONDS:
@@ -32,7 +34,7 @@ def _troubles(node: NodeStatus, gauges: Mapping[str, float], silent: float) -> I
         yield "low battery"
     if gauges.get("temperature_celsius", 0) >= HOT_CELSIUS:
         yield "hot"
-    if "filter" not in node.abilities:
+    if FILTER not in node.abilities:
         yield "no MAC filter"
 
 

@@ -18,6 +18,7 @@ from hoplab.model.schemes import CIPHER, GROUPS, KEMS, AnyScheme, Signing
 from hoplab.model.section import Role, fold, one_of
 from hoplab.model.statistics import distribution
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
+from hoplab.model.wire.abilities import CRYPTO, Ability
 from hoplab.model.wire.base import U32, Facts, Task, Wire
 
 HASHES = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
@@ -119,9 +120,9 @@ class Crypto(Signing, Measurement):
         names = dict.fromkeys(subject.scheme for subject in self.subjects)
         return super().described | {"schemes": ", ".join(names)}
 
-    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[Ability]:
         scenario = (self.power, self.radios and f"radios-{self.radios}")
-        return {"crypto", *filter(None, scenario)} if role == self.node else set()
+        return {CRYPTO, *map(Ability, filter(None, scenario))} if role == self.node else set()
 
     def gives(self, figure: str) -> bool:
         return super().gives(figure) or fold(figure).startswith(("operations.", "ratios."))

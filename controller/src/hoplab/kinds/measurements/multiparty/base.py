@@ -16,6 +16,7 @@ from hoplab.model.results.figures import MS, NUMBER, Figures
 from hoplab.model.section import Role, rarely
 from hoplab.model.topology import distinct
 from hoplab.model.units import DURATION, SECOND, Nanoseconds
+from hoplab.model.wire.abilities import MULTIPARTY, Ability
 from hoplab.model.wire.base import Task
 from hoplab.model.wire.multiparty import (
     MultipartyFacts,
@@ -133,8 +134,8 @@ class Multiparty(Measurement, UsesCryptography):
         self, transcript: Transcript, step_data: Mapping[str, StepData]
     ) -> Summary[MultipartyFigures]: ...
 
-    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
-        return {"dialogues"} if role in self.roles else set()
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[Ability]:
+        return {MULTIPARTY} if role in self.roles else set()
 
     @property
     def datagram_size(self) -> int:

@@ -26,6 +26,7 @@ from hoplab.model.section import fold
 from hoplab.model.statistics import distribution
 from hoplab.model.topology import Topology
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
+from hoplab.model.wire.abilities import TIMELINE, Ability
 from hoplab.model.wire.base import U16, U32, Side, Task, Wire
 from hoplab.model.wire.network import Network
 from hoplab.model.wire.proof import ChangeFacts
@@ -126,8 +127,8 @@ class Timeline(Probing, Restricted, ChangesTopology):
             return str(error)
         return None
 
-    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
-        return {"timeline"}
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[Ability]:
+        return {TIMELINE}
 
     def task_for(self, side: Side, server: IPv4Address, port: int) -> RttTask:
         return RttTask(

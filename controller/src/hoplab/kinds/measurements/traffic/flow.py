@@ -24,6 +24,7 @@ from hoplab.kinds.measurements.traffic.iperf import (
 )
 from hoplab.model.section import one_of, rarely
 from hoplab.model.units import DURATION, SECOND, Nanoseconds
+from hoplab.model.wire.abilities import FLOWS, TUN, Ability
 from hoplab.model.wire.base import U8, U16, U32, Side, Task, Wire
 
 Tool = Literal["agent", "iperf3"]
@@ -122,19 +123,19 @@ class TimedFlow(IperfFlow):
     ) -> Summary[TimedFlowFigures] | None:
         """None if an end did not report."""
 
-    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[Ability]:
         if role not in self.ends:
             return set()
         needed = super().abilities(role, on_path=on_path, relayed=relayed)
         if self.tool == "iperf3":
             needed = {*self.programs, *for_any_traffic(on_path=on_path, relayed=relayed)}
-        return needed | {"flows"} if self.has_new_keys else needed
+        return needed | {FLOWS} if self.has_new_keys else needed
 
     def tool_at(self, context: TaskContext) -> Tool:
         """Each end can use some tool, or the scheduler would not have chosen it."""
         able = {role: context.abilities.get(role, frozenset()) for role in self.ends}
-        outdated = [role for role in self.ends if "flows" not in able[role]]
-        needed = self.programs | ({"tun"} if context.on_path else set())
+        outdated = [role for role in self.ends if FLOWS not in able[role]]
+        needed = self.programs | ({TUN} if context.on_path else set())
         unfit = [role for role in self.ends if role not in outdated and not needed <= able[role]]
         if self.tool:
             return self.tool

@@ -15,6 +15,7 @@ from hoplab.kinds.measurements.traffic.figures import HttpFigures
 from hoplab.model.results.figures import Figures
 from hoplab.model.section import rarely
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds
+from hoplab.model.wire.abilities import FLOWS, Ability
 from hoplab.model.wire.base import U16, U64, Facts, Side, Task
 
 _USUAL_TIMEOUT_SECONDS = 120
@@ -89,9 +90,9 @@ class Http(StreamFlow, Replayable):
     def offered(self, path: PathModel) -> Load:
         return Load(self.size / SEGMENT + 1, SEGMENT, self.expected_seconds)
 
-    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[str]:
+    def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[Ability]:
         needed = super().abilities(role, on_path=on_path, relayed=relayed)
-        return needed | {"flows"} if self.congestion and role == self.to else needed
+        return needed | {FLOWS} if self.congestion and role == self.to else needed
 
     def fitted(self, task: Task, path: PathModel) -> Task:
         return task.model_copy(update={"tcp": control.connection(self.congestion, path)})

@@ -13,6 +13,7 @@ from hoplab.kinds.measurements.path import PathModel
 from hoplab.kinds.measurements.traffic.facts import IntervalDetail, IperfEnd, IperfFacts, IperfSum
 from hoplab.model.section import rarely
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
+from hoplab.model.wire.abilities import IPERF3
 from hoplab.model.wire.base import U8, U16, U32, U64, Side, Task, Wire
 from hoplab.model.wire.results import Sample
 
@@ -80,7 +81,7 @@ class IperfFlow(StreamFlow):
     reverse: bool = rarely(False)
     """`to` sends, and `from` receives."""
 
-    programs = frozenset({"iperf3"})
+    programs = frozenset({IPERF3})
 
     @field_validator("duration")
     @classmethod

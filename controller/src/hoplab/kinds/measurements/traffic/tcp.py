@@ -19,6 +19,7 @@ from hoplab.kinds.measurements.traffic.flow import (
 from hoplab.kinds.measurements.traffic.iperf import IperfTcp, Totals
 from hoplab.model.results.figures import Figures
 from hoplab.model.section import rarely
+from hoplab.model.wire.abilities import FILTER
 
 _CONNECT_SECONDS, _MOST_HANDSHAKES, _SHORTEST_HANDSHAKE_SECONDS = 5, 8, 0.25
 _SMALL_BLOCK, _USUAL_BLOCK = 4096, 128 * 1024
@@ -78,7 +79,7 @@ class Tcp(TimedFlow, Replayable):
         return not is_unfit and self._is_privileged(context, *self.ends)
 
     def _is_privileged(self, context: TaskContext, *roles: str) -> bool:
-        return all("filter" in context.abilities.get(role, ()) for role in roles)
+        return all(FILTER in context.abilities.get(role, ()) for role in roles)
 
     def iperf3_tcp(self, context: TaskContext) -> IperfTcp | None:
         # iperf3 sets the congestion control at the receiver too, and fails if that may not.

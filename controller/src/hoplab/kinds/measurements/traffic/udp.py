@@ -14,6 +14,7 @@ from hoplab.kinds.measurements.traffic.flow import (
 )
 from hoplab.kinds.measurements.traffic.iperf import Totals, UdpOptions, arrival_seconds
 from hoplab.model.units import RATE, SIZE, BitsPerSecond, ByteCount, written
+from hoplab.model.wire.abilities import IPERF3_UDP
 
 
 class Udp(TimedFlow):
@@ -25,7 +26,7 @@ class Udp(TimedFlow):
     size: Annotated[ByteCount, SIZE.within("16", "65507")] = 64
     """Payload bytes of each datagram."""
 
-    programs = frozenset({"iperf3-udp"})
+    programs = frozenset({IPERF3_UDP})
     method = (
         "UDP datagrams of {size} bytes went from {sender} to {receiver}, at {rate} for {duration} "
         "(tool: {tool}; DSCP {dscp})."

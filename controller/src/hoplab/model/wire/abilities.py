@@ -1,0 +1,49 @@
+"""What a node can do. An agent lists its abilities, and the scheduler matches them to needs."""
+
+
+class Ability(str):
+    def __or__(self, other: "Ability") -> "Ability":
+        """A need that either of the two meets."""
+        return Ability(f"{self} or {other}")
+
+    @property
+    def alternatives(self) -> list["Ability"]:
+        return [Ability(name) for name in self.split(" or ")]
+
+
+RELAY = Ability("relay")
+CRYPTO = Ability("crypto")
+MULTIPARTY = Ability("dialogues")
+FLOWS = Ability("flows")
+OVERLAP = Ability("overlap")
+FILTER = Ability("filter")
+TIMELINE = Ability("timeline")
+CAPTURE = Ability("capture")
+COMMANDS = Ability("commands")
+TUN = Ability("tun")
+IPERF3 = Ability("iperf3")
+IPERF3_UDP = Ability("iperf3-udp")
+METER = Ability("meter")
+GENERAL = (
+    RELAY,
+    CRYPTO,
+    MULTIPARTY,
+    FLOWS,
+    OVERLAP,
+    FILTER,
+    TIMELINE,
+    CAPTURE,
+    COMMANDS,
+    TUN,
+    IPERF3,
+    IPERF3_UDP,
+    METER,
+)
+"""Every agent reports these. Radios and routing daemons name their own."""
+
+MAINS = Ability("mains")
+BATTERY = Ability("battery")
+RADIOS_ON = Ability("radios-on")
+RADIOS_OFF = Ability("radios-off")
+STATES = (MAINS, BATTERY, RADIOS_ON, RADIOS_OFF)
+"""The controller reads these from the live gauges, since they change while an agent runs."""
