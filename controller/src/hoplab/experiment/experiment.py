@@ -19,7 +19,7 @@ from hoplab.kinds.measurements.interfaces import ChangesTopology
 from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.kinds.protocols.base import Protocol
 from hoplab.kinds.radios import Radio
-from hoplab.kinds.routing import Routing
+from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.device import Device, Emulate
@@ -111,7 +111,7 @@ class Point(BaseModel):
 
     @property
     def daemon(self) -> Routing | None:
-        return self.routing if self.routing and self.routing.type != "static" else None
+        return self.routing if self.routing and self.routing.kind.ability else None
 
     @property
     def groups(self) -> list[list[int]]:

@@ -11,7 +11,8 @@ from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Flow
 from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.kinds.radios import RADIOS, Radio
-from hoplab.kinds.routing import ROUTINGS, Routing
+from hoplab.kinds.routing import ROUTINGS
+from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.medium import PRESETS, Medium

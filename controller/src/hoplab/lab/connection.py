@@ -64,8 +64,9 @@ def check_fit(experiment: "Experiment") -> None:
         from hoplab.lab.bridge import check_tun
 
         check_tun()
-    if any(point.daemon and not point.daemon.program for point in experiment.points):
-        programs.find("babeld")
+    daemons = (point.daemon.kind.executable for point in experiment.points if point.daemon)
+    for executable in filter(None, set(daemons)):
+        programs.find(executable)
     steps = (step for point in experiment.points for step in point.measure)
     if any(step.type == "udp" and getattr(step, "tool", None) == "iperf3" for step in steps):
         programs.check_iperf3_for_udp()

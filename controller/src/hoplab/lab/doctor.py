@@ -10,12 +10,14 @@ from functools import partial
 from hoplab import __version__
 from hoplab.client import Client
 from hoplab.errors import HoplabError
+from hoplab.kinds.routing import ROUTINGS
 from hoplab.lab import bridge, grafana, postgres, programs
 from hoplab.model.results.run import NodeStatus
 from hoplab.model.wire.messages import Check
 from hoplab.util.files import home
 
-OPTIONAL = {"babeld", "grafana", "iperf3-udp"}
+_DAEMONS = [each.executable for each in ROUTINGS.values() if each.executable]
+OPTIONAL = {*_DAEMONS, "grafana", "iperf3-udp"}
 
 
 def _check(ability: str, find: Callable[[], object]) -> Check:
@@ -58,7 +60,7 @@ def check_machine() -> list[Check]:
     if sys.platform != "linux":
         fix = "Set HOPLAB_CONTROLLER and HOPLAB_TOKEN, or run `docker compose up`."
         return [Check(ability="linux", found=False, detail="virtual nodes need Linux", fix=fix)]
-    names = ("prometheus", "nft", "ip", "iperf3", "setpriv", "babeld")
+    names = ("prometheus", "nft", "ip", "iperf3", "setpriv", *_DAEMONS)
     finders: dict[str, Callable[[], object]] = {
         "agent": _agent,
         "postgresql": partial(postgres.binaries, home() / "lab/postgres/data"),

@@ -8,7 +8,7 @@ from hoplab.engine.plan.radios import adapters
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Point
 from hoplab.kinds.measurements.data import Phase
-from hoplab.model.wire.network import Babel, Neighbour, Network, Route
+from hoplab.model.wire.network import DaemonSettings, Neighbour, Network, Route
 
 _BLUETOOTH_MTU = 1500
 
@@ -33,8 +33,10 @@ def networks(context: RunContext, point: Point, phase: Phase | None = None) -> d
     mtu = min(ready.link.mtu for ready in context.nodes.values())
     next_hops = {destination: topology.next_hops(destination) for destination in addresses}
     texts = {role: str(address) for role, address in addresses.items()}
-    daemon = point.daemon
-    babel = daemon and Babel(port=daemon.port or layout.BABEL_PORT, hello_ms=daemon.hello // 10**6)
+    asked = point.daemon
+    daemon = asked and DaemonSettings(
+        port=asked.port or layout.ROUTING_PORT, hello_ms=asked.hello // 10**6, name=asked.type
+    )
 
     def network(role: str) -> Network:
         neighbours = topology.neighbours(role)
@@ -62,7 +64,7 @@ def networks(context: RunContext, point: Point, phase: Phase | None = None) -> d
             strangers=[addresses[other] for other in strangers if context.user_space],
             probe_ports=probe_ports,
             user_space=context.user_space,
-            babel=babel,
+            daemon=daemon,
         )
 
     return {role: network(role) for role in addresses}

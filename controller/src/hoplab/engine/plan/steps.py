@@ -25,10 +25,6 @@ _PATIENCE_PER_HOP_MS = 20
 _REAL_PATIENCE_PER_HOP_MS = 5_000
 _MOST_PROOF_TRIES = 50
 _PROOF_SLACK_MS = 18_000
-_BABEL_HELLOS = 30
-_BABEL_SLACK_MS = 30_000
-# babeld halves a lost route's penalty every 4 s, and needs ten halvings to take it back.
-_WAY_BACK_MS = 45_000
 # Pairing, scanning, and waiting for a daemon to let go of an interface.
 _RADIO_SECONDS = 150
 _METER_SETTLING_SECONDS = 10
@@ -55,9 +51,9 @@ def _patience_ms(context: RunContext, point: Point, paths: Sequence[PathModel]) 
         # An emulated air lets proofs pass. On real nodes, a medium describes what they cross.
         tries = max(path.tries(path.delivery(SEGMENT) ** 2, _MOST_PROOF_TRIES) for path in paths)
         links += milliseconds(2 * tries * air_round_trip(paths))
-    routing = _BABEL_SLACK_MS + _BABEL_HELLOS * point.daemon.hello // 10**6 if point.daemon else 0
-    way_back = _WAY_BACK_MS if point.daemon and (point.phases or point.medium) else 0
-    return links, links + by_path + routing + way_back
+    daemon, after_loss = point.daemon, bool(point.phases or point.medium)
+    routing = daemon.kind.patience_ms(daemon, after_loss=after_loss) if daemon else 0
+    return links, links + by_path + routing
 
 
 def longest_seconds(context: RunContext, point: Point) -> int:

@@ -3,7 +3,6 @@
 from hoplab.engine.plan.paths import paths_of
 from hoplab.engine.plan.radios import bluetooth_pairs, wifi_roles
 from hoplab.experiment.experiment import Experiment, Point
-from hoplab.model.units import SECOND
 from hoplab.model.wire.abilities import CAPTURE, COMMANDS, FILTER, OVERLAP, STATES, Ability
 
 PASSING = frozenset(STATES)
@@ -12,7 +11,6 @@ OF_REAL_NODES = PASSING | set(map(Ability, ("wifi", "ibss", "802.11s", "bluetoot
 """Virtual nodes are excused from these."""
 _SECONDS_PER_TRIAL = 2
 _SECONDS_FOR_RADIOS = 10
-_HELLOS_TO_CONVERGE = 5
 _SECONDS_FOR_THE_WAY_BACK = 20
 
 
@@ -23,7 +21,7 @@ def expected_seconds(experiment: Experiment, per_trial: float = _SECONDS_PER_TRI
         slow = point.radio and point.radio.type != "existing"
         around = per_trial + (_SECONDS_FOR_RADIOS if slow else 0)
         around += _SECONDS_FOR_THE_WAY_BACK if point.daemon and point.phases else 0
-        around += _HELLOS_TO_CONVERGE * point.daemon.hello / SECOND if point.daemon else 0
+        around += point.daemon.kind.usual_seconds(point.daemon) if point.daemon else 0
         paths = paths_of(point, experiment.devices, emulated=True)
         ends = [
             step.delay_seconds + step.expected_seconds + path.round_trip() + path.backlog
@@ -35,15 +33,13 @@ def expected_seconds(experiment: Experiment, per_trial: float = _SECONDS_PER_TRI
 
 
 def _for_scenario(point: Point, role: str) -> set[Ability]:
-    routing = point.daemon and point.daemon.type
     asked = {
-        Ability("babeld"): routing == "babeld",
-        Ability("routing"): routing == "program",
+        point.daemon and point.daemon.kind.ability: True,
         COMMANDS: point.programs_on(role),
         CAPTURE: point.capture and point.capture.snap_at(role),
         OVERLAP: any(step.joins or step.delay_seconds for step in point.measure),
     }
-    return {ability for ability, is_needed in asked.items() if is_needed}
+    return {ability for ability, is_needed in asked.items() if ability and is_needed}
 
 
 def needs_of(experiment: Experiment) -> dict[str, set[Ability]]:

@@ -2,6 +2,8 @@
 
 from ipaddress import IPv4Address
 
+from pydantic import ConfigDict, Field
+
 from hoplab.model.wire.base import U16, U32, AddressText, Mac, Wire
 
 
@@ -13,9 +15,11 @@ class Neighbour(Wire):
     """The share of its frames that the filter drops."""
 
 
-class Babel(Wire):
+class DaemonSettings(Wire):
     port: U16
     hello_ms: U32
+    name: str | None = None
+    """In the agent's registry. Earlier plans lack it, and mean babeld or the user's program."""
 
 
 class Route(Wire):
@@ -24,6 +28,8 @@ class Route(Wire):
 
 
 class Network(Wire):
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
     address: IPv4Address
     mac: Mac
     mtu: U16
@@ -36,5 +42,5 @@ class Network(Wire):
     """In user space: the link addresses of the nodes that are not neighbours."""
     user_space: bool = False
     """Nodes keep their own addresses, and the agent filters and routes."""
-    babel: Babel | None = None
-    """Set for any routing daemon. `routes` then only says where routes are to lead."""
+    daemon: DaemonSettings | None = Field(None, alias="babel")
+    """If set, `routes` only says where routes are to lead. Agents know it as `babel`."""

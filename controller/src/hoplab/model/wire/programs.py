@@ -26,7 +26,7 @@ class Programs(Wire):
     members: list[str]
     """For that program: the role of each member of the packet path."""
     routing: ProgramCall | None
-    """In place of babeld."""
+    """The user's own routing daemon."""
 
 
 class FilePiece(Wire):

@@ -73,7 +73,7 @@ def _shape(point: Point) -> str:
 def _routes(point: Point) -> str:
     if not point.daemon:
         return "static routes" + " (replaced at each change)" * bool(point.phases)
-    return f"routes from {point.daemon.program.title if point.daemon.program else 'babeld'}"
+    return f"routes from {point.daemon.title}"
 
 
 def _topology(sweep: RunCases, points: list[Point]) -> Iterator[str]:

@@ -1,0 +1,8 @@
+from hoplab.kinds.routing.base import RoutingDaemon
+from hoplab.model.wire.abilities import Ability
+
+
+class Babeld(RoutingDaemon):
+    name = "babeld"
+    ability = Ability("babeld")
+    executable = "babeld"

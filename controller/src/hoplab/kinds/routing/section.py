@@ -1,0 +1,34 @@
+"""The key `routing` of an experiment."""
+
+from typing import Annotated, Self
+
+from pydantic import model_validator
+
+from hoplab.kinds.routing import ROUTINGS
+from hoplab.kinds.routing.base import RoutingDaemon, RoutingKeys
+from hoplab.model.programs import Program
+from hoplab.model.section import one_of
+
+
+class Routing(RoutingKeys):
+    """Where routes come from. Each trial starts a daemon anew, and times it."""
+
+    type: Annotated[str, one_of(*ROUTINGS, what="routing")] = "static"
+    """static: shortest paths. program: your own daemon."""
+
+    @model_validator(mode="after")
+    def _keys_apply(self) -> Self:
+        self.kind.check(self)
+        return self
+
+    @property
+    def kind(self) -> RoutingDaemon:
+        return ROUTINGS[self.type]
+
+    @property
+    def program(self) -> Program | None:
+        return self.kind.program(self)
+
+    @property
+    def title(self) -> str:
+        return self.program.title if self.program else self.type
