@@ -9,7 +9,7 @@ from hoplab.experiment.resolve import Placed
 from hoplab.experiment.tree import Node
 from hoplab.kinds.measurements.base import Overlapping
 from hoplab.kinds.measurements.interfaces import ChangesTopology, Restricted
-from hoplab.kinds.radios import Radio
+from hoplab.kinds.radios.section import Radio
 from hoplab.model import limits
 from hoplab.model.topology import Topology
 

@@ -1,7 +1,7 @@
 """An experiment with its sweep written out and every default filled in."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -18,7 +18,8 @@ from hoplab.kinds.measurements.data import Phase
 from hoplab.kinds.measurements.interfaces import ChangesTopology
 from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.kinds.protocols.base import Protocol
-from hoplab.kinds.radios import Radio
+from hoplab.kinds.radios.base import RadioUse
+from hoplab.kinds.radios.section import Radio
 from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits
 from hoplab.model.capture import Capture
@@ -112,6 +113,9 @@ class Point(BaseModel):
     @property
     def daemon(self) -> Routing | None:
         return self.routing if self.routing and self.routing.kind.ability else None
+
+    def radio_uses(self, roles: Iterable[str]) -> list[RadioUse]:
+        return (self.radio or Radio()).uses(self.topology, roles)
 
     @property
     def groups(self) -> list[list[int]]:

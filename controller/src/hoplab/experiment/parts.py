@@ -12,7 +12,7 @@ from hoplab.experiment.tree import Node
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Flow, Measurement
 from hoplab.kinds.protocols import PROTOCOLS
-from hoplab.kinds.radios import Radio
+from hoplab.kinds.radios.section import Radio
 from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits
 from hoplab.model.capture import Capture

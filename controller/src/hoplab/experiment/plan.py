@@ -3,10 +3,11 @@
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
 
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.protocols import PROTOCOLS
+from hoplab.kinds.radios import DRIVERS
 from hoplab.model.wire.base import (
     U8,
     U16,
@@ -33,15 +34,26 @@ from hoplab.model.wire.messages import (
     Welcome,
 )
 from hoplab.model.wire.network import Network
-from hoplab.model.wire.plan import ClockOffset, DeviceCosts, Member, Misbehaviour, Peers, Radios
+from hoplab.model.wire.plan import ClockOffset, DeviceCosts, Member, Misbehaviour, Peers
 from hoplab.model.wire.programs import Programs
 from hoplab.model.wire.proof import ProveLinks, ProvePaths
 from hoplab.util.registry import tagged_union
 
+
+class _KeptRadios(Wire):
+    """Beside `keep`, it has the settings of each driver under that driver's name."""
+
+    keep: bool
+    """The next trial wants the same of every node."""
+
+
 if TYPE_CHECKING:
+    Radios = _KeptRadios
     AnyTask = Task
     AnyPathSettings = PathSettings
 else:
+    _DRIVERS = {name: (driver.settings, driver.unused) for name, driver in DRIVERS.items()}
+    Radios = create_model("Radios", __base__=_KeptRadios, __module__=__name__, **_DRIVERS)
     _TASKS = (task for kind in MEASUREMENTS.values() for task in kind.task_types)
     AnyTask = tagged_union([ProveLinks, ProvePaths, *_TASKS])
     AnyPathSettings = tagged_union(p.settings for p in PROTOCOLS.values() if p.settings)

@@ -10,7 +10,8 @@ from hoplab.experiment.pairs import Pairs
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Flow
 from hoplab.kinds.protocols import PROTOCOLS
-from hoplab.kinds.radios import RADIOS, Radio
+from hoplab.kinds.radios import RADIOS
+from hoplab.kinds.radios.section import Radio
 from hoplab.kinds.routing import ROUTINGS
 from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits

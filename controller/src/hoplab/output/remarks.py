@@ -6,6 +6,8 @@ from typing import Any
 
 from hoplab.engine.analysis import circumstances
 from hoplab.engine.analysis.emulation import RAN_LATE
+from hoplab.kinds.radios import RADIOS
+from hoplab.kinds.radios.bluetooth import Bluetooth
 from hoplab.model.problems import describe, describe_params
 from hoplab.model.results.environment import RadioResult
 from hoplab.model.results.run import RunResult
@@ -124,16 +126,13 @@ def _settled(values: Sequence[Any]) -> dict[str, Any]:
     return settled
 
 
-_NAMES = {"ibss": "ad hoc Wi-Fi", "802.11s": "802.11s mesh", "bluetooth": "Bluetooth PAN"}
-
-
 def describe_radio(radio: RadioResult) -> str:
-    words = [_NAMES.get(radio.type, "an existing network")]
+    words = [RADIOS[radio.type].title if radio.type in RADIOS else radio.type]
     frequencies = {cell.megahertz for cell in radio.cells.values() if cell.megahertz}
     words += [f"{megahertz} MHz" for megahertz in sorted(frequencies)]
     if radio.through_access_point:
         words.append("through an access point, so each hop is two transmissions")
-    if radio.bluetooth and radio.type != "bluetooth":
+    if radio.bluetooth and radio.type != Bluetooth.name:
         words.append(f"Bluetooth on {' '.join('–'.join(pair) for pair in radio.bluetooth)}")
     if radio.without_controller:
         words.append("away from the controller")

@@ -6,9 +6,9 @@ from statistics import fmean
 
 from hoplab.engine.analysis.reports import NodeReport
 from hoplab.engine.plan.layout import StepLayout
-from hoplab.engine.plan.radios import bluetooth_pairs
 from hoplab.experiment.experiment import Point
-from hoplab.kinds.radios import Radio
+from hoplab.kinds.radios.bluetooth import Bluetooth
+from hoplab.kinds.radios.section import Radio
 from hoplab.model.results.environment import LinkUse, RadioResult, RoutingResult
 from hoplab.model.results.proof import Fault
 from hoplab.model.wire.proof import LinkFacts, PathFacts
@@ -60,7 +60,8 @@ def _links(point: Point, reports: Reports, role: str, uses: list[WifiUse]) -> It
     radio = point.radio or Radio()
     for mac, each in readings.items():
         to = roles.get(mac)
-        linked = to in point.topology.neighbours(role) and not radio.is_bluetooth(role, to or "")
+        driver = radio.kind_between(role, to or "").driver
+        linked = to in point.topology.neighbours(role) and driver.own_interface
         if linked or (to is None and not radio.has_own_cell):
             yield LinkUse(
                 at=role,
@@ -88,7 +89,11 @@ def radio_result(point: Point, reports: Reports) -> tuple[RadioResult | None, li
     result = RadioResult(
         type=radio.type,
         through_access_point=any(cell.mode == "managed" for cell in cells.values()),
-        bluetooth=bluetooth_pairs(point),
+        bluetooth=[
+            pair
+            for pair in point.topology.pairs
+            if isinstance(radio.kind_between(*pair), Bluetooth)
+        ],
         without_controller=plan.peers is not None,
         cells=cells,
         links=[link for role in cells for link in _links(point, reports, role, uses[role])],

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 
 from hoplab.engine.plan import layout
 from hoplab.engine.plan.context import RunContext
-from hoplab.engine.plan.radios import adapters
+from hoplab.engine.plan.radios import radio_uses
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Point
 from hoplab.kinds.measurements.data import Phase
+from hoplab.kinds.radios.bluetooth import Bluetooth
 from hoplab.model.wire.network import DaemonSettings, Neighbour, Network, Route
-
-_BLUETOOTH_MTU = 1500
 
 
 def _check_distinct(what: str, values: Mapping[str, object]) -> None:
@@ -29,8 +28,15 @@ def networks(context: RunContext, point: Point, phase: Phase | None = None) -> d
         _check_distinct("address", addresses)
     else:
         _check_distinct("MAC address", macs)
-    bluetooth = adapters(context, point)
-    mtu = min(ready.link.mtu for ready in context.nodes.values())
+    uses = radio_uses(context, point)
+    drivers = {
+        frozenset(pair): use.kind.driver.name
+        for use in uses
+        if not use.kind.driver.own_interface
+        for pair in use.pairs
+    }
+    limits = filter(None, (use.kind.driver.mtu for use in uses))
+    mtu = min([*limits, *(ready.link.mtu for ready in context.nodes.values())])
     next_hops = {destination: topology.next_hops(destination) for destination in addresses}
     texts = {role: str(address) for role, address in addresses.items()}
     asked = point.daemon
@@ -45,12 +51,13 @@ def networks(context: RunContext, point: Point, phase: Phase | None = None) -> d
         return Network(
             address=addresses[role],
             mac=macs[role],
-            mtu=min(mtu, _BLUETOOTH_MTU) if bluetooth else mtu,
+            mtu=mtu,
             neighbours=[
                 Neighbour(
                     address=addresses[n],
                     mac=macs[n],
-                    bluetooth=(role, n) in bluetooth,
+                    radio=drivers.get(frozenset((role, n))),
+                    bluetooth=drivers.get(frozenset((role, n))) == Bluetooth.driver.name,
                     loss=losses.get(frozenset((role, n)), 0),
                 )
                 for n in neighbours

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Literal
 from uuid import UUID
 
-from hoplab.engine.schedule.bands import MACHINE, Band, BandClaim
+from hoplab.engine.schedule.bands import MACHINE, BandClaim, is_of_another_radio
+from hoplab.kinds.radios.base import Band
 from hoplab.model.section import fold
 from hoplab.model.wire.abilities import Ability
 from hoplab.model.wire.messages import Inventory
@@ -68,7 +69,9 @@ class Candidate:
         if self.virtual:
             return {MACHINE}
         return {
-            BandClaim(self.room, b) for b in selector.bands if b.is_bluetooth or not self._is_wired
+            BandClaim(self.room, b)
+            for b in selector.bands
+            if is_of_another_radio(b) or not self._is_wired
         }
 
 

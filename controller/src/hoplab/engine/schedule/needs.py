@@ -1,13 +1,13 @@
 """What an experiment needs: abilities of each role's node, and time."""
 
 from hoplab.engine.plan.paths import paths_of
-from hoplab.engine.plan.radios import bluetooth_pairs, wifi_roles
 from hoplab.experiment.experiment import Experiment, Point
+from hoplab.kinds.radios import RADIOS
 from hoplab.model.wire.abilities import CAPTURE, COMMANDS, FILTER, OVERLAP, STATES, Ability
 
 PASSING = frozenset(STATES)
 """States that can change while an agent runs."""
-OF_REAL_NODES = PASSING | set(map(Ability, ("wifi", "ibss", "802.11s", "bluetooth")))
+OF_REAL_NODES = PASSING | {kind.ability for kind in RADIOS.values()}
 """Virtual nodes are excused from these."""
 _SECONDS_PER_TRIAL = 2
 _SECONDS_FOR_RADIOS = 10
@@ -18,7 +18,7 @@ def expected_seconds(experiment: Experiment, per_trial: float = _SECONDS_PER_TRI
     """A command counts with its deadline."""
 
     def trial(point: Point) -> float:
-        slow = point.radio and point.radio.type != "existing"
+        slow = point.radio and point.radio.kind.own_network
         around = per_trial + (_SECONDS_FOR_RADIOS if slow else 0)
         around += _SECONDS_FOR_THE_WAY_BACK if point.daemon and point.phases else 0
         around += point.daemon.kind.usual_seconds(point.daemon) if point.daemon else 0
@@ -45,16 +45,14 @@ def _for_scenario(point: Point, role: str) -> set[Ability]:
 def needs_of(experiment: Experiment) -> dict[str, set[Ability]]:
     needs: dict[str, set[Ability]] = {role: set() for role in experiment.nodes}
     for point in experiment.points:
-        radio, pairs = point.radio, bluetooth_pairs(point)
+        uses = point.radio_uses(needs)
         on_path, relayed = point.protocol.settings is not None, point.has_relays
         for role, needed in needs.items():
             for step in point.measure:
                 needed |= step.abilities(role, on_path=on_path, relayed=relayed)
             needed |= _for_scenario(point, role)
-            needed |= {FILTER} if pairs or (radio and radio.has_own_cell) else set()
-        for role in {role for pair in pairs for role in pair}:
-            needs[role].add(Ability("bluetooth"))
-        if radio and (radio.has_own_cell or radio.channel or radio.tx_power is not None):
-            for role in wifi_roles(point, list(needs)):
-                needs[role].add(Ability(radio.type if radio.has_own_cell else "wifi"))
+            needed |= {FILTER} if any(use.kind.own_network for use in uses) else set()
+        for use in uses:
+            for role in use.roles:
+                needs[role] |= use.kind.needs(use.keys)
     return needs

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from uuid import UUID
 
-from hoplab.engine.schedule.bands import MACHINE, BandClaim
+from hoplab.engine.schedule.bands import MACHINE, BandClaim, describe_band
 from hoplab.engine.schedule.facts import Booking, Candidate, NodeSelector, Request
 from hoplab.engine.schedule.matching import Pool, is_asked_for, lacks
 from hoplab.engine.schedule.needs import PASSING
@@ -46,7 +46,7 @@ def busy_air(claim: BandClaim, run: UUID) -> str:
     if claim == MACHINE:
         return f"run {_runs([run])} to leave the virtual nodes' machine"
     where = f" in room {claim.room}" if claim.room else ""
-    return f"the air{where} to be free (run {_runs([run])} takes {claim.band})"
+    return f"the air{where} to be free (run {_runs([run])} takes {describe_band(claim.band)})"
 
 
 def change(node: Candidate, state: str) -> str:

@@ -8,7 +8,8 @@ from hoplab.kinds.measurements.base import Between
 from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import Restricted
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, PathModel
-from hoplab.kinds.radios import Radio
+from hoplab.kinds.radios.bluetooth import Bluetooth
+from hoplab.kinds.radios.section import Radio
 from hoplab.model.results.figures import MS, NUMBER, Distribution, Figures, InTable
 from hoplab.model.section import one_of
 from hoplab.model.statistics import distribution
@@ -83,7 +84,8 @@ class BluetoothRtt(Between, Restricted):
     figures = BluetoothRttFigures
 
     def incompatibility(self, topology: Topology, radio: Radio) -> str | None:
-        if self.to in topology.neighbours(self.source) and radio.is_bluetooth(self.source, self.to):
+        kind = radio.kind_between(self.source, self.to)
+        if self.to in topology.neighbours(self.source) and isinstance(kind, Bluetooth):
             return None
         fix = "Make them neighbours, and set `radio: bluetooth` or list them in radio.bluetooth."
         return f"{self.source} and {self.to} have no Bluetooth link. {fix}"

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 
 from hoplab.kinds.measurements.data import Phase, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.path import Load, PathModel
-from hoplab.kinds.radios import Radio
+from hoplab.kinds.radios.section import Radio
 from hoplab.model.results.figures import Figures
 from hoplab.model.section import Section, fold
 from hoplab.model.topology import Topology

@@ -10,7 +10,10 @@ from hoplab.model.wire.base import U16, U32, AddressText, Mac, Wire
 class Neighbour(Wire):
     address: IPv4Address
     mac: Mac
+    radio: str | None = None
+    """The driver of this link, unless it is on the node's own interface."""
     bluetooth: bool = False
+    """Says the same to agents that do not know `radio`."""
     loss: float = 0
     """The share of its frames that the filter drops."""
 

@@ -2,36 +2,7 @@
 
 from ipaddress import IPv4Address
 
-from hoplab.model.wire.base import U8, U16, U32, U64, Bytes, Mac, Scheme, Wire
-
-
-class NewCell(Wire):
-    mesh: bool
-    bssid: Mac
-    megahertz: U16
-    founder: bool
-    """The others wait until they see this node's beacons."""
-
-
-class Wifi(Wire):
-    cell: NewCell | None
-    """None: the interface stays in its network."""
-    tx_power_dbm: U8 | None
-
-
-class PanLink(Wire):
-    adapter: Mac
-    peer: Mac
-    calls: bool
-    """This end connects, and the other listens."""
-
-
-class Radios(Wire):
-    wifi: Wifi | None
-    """None if all of the node's links are Bluetooth."""
-    bluetooth: list[PanLink]
-    keep: bool
-    """The next trial wants the same of every node."""
+from hoplab.model.wire.base import U16, U32, U64, Bytes, Scheme, Wire
 
 
 class Peers(Wire):

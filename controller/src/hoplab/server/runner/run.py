@@ -22,6 +22,7 @@ from hoplab.engine.schedule.needs import needs_of
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment, Point, Trial
 from hoplab.experiment.plan import Plan
+from hoplab.kinds.radios.bluetooth import Bluetooth
 from hoplab.model.results.trial import Outcome, Status, TrialHead, TrialResult
 from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.air import OpenAir, TrialAir
@@ -124,7 +125,7 @@ class Runner:
         hellos = {role: agent.hello for role, agent in self._nodes.agents_by_role.items()}
         virtual = any(hello.virtual for hello in hellos.values())
         needs = {} if virtual else await asyncio.to_thread(needs_of, experiment)
-        bluetooth = {role for role, needed in needs.items() if "bluetooth" in needed}
+        bluetooth = {role for role, needed in needs.items() if Bluetooth.ability in needed}
         return RunContext(
             run=self._nodes.run,
             seed=experiment.seed,

@@ -11,12 +11,13 @@ from sqlalchemy.orm import Session
 
 from hoplab import __version__
 from hoplab.engine.schedule import reasons
-from hoplab.engine.schedule.bands import Band, bands_of
+from hoplab.engine.schedule.bands import bands_of
 from hoplab.engine.schedule.facts import NodeSelector, Priority, Request, folded
 from hoplab.engine.schedule.matching import Pool
 from hoplab.engine.schedule.needs import expected_seconds, needs_of
 from hoplab.errors import BadInput, Conflict, Forbidden
 from hoplab.experiment.experiment import Experiment, NodeChoice
+from hoplab.kinds.radios.base import Band
 from hoplab.model.results.run import UNFINISHED
 from hoplab.model.results.trial import Outcome, Status
 from hoplab.model.section import fold

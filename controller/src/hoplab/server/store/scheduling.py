@@ -9,8 +9,9 @@ from sqlalchemy.dialects.postgresql import Range
 from sqlalchemy.orm import Session, undefer
 
 from hoplab.engine.schedule import facts
-from hoplab.engine.schedule.bands import Band, BandClaim
+from hoplab.engine.schedule.bands import BandClaim
 from hoplab.engine.schedule.decide import claims_of, decide
+from hoplab.kinds.radios.base import Band
 from hoplab.model.results.run import NodeSnapshot
 from hoplab.model.wire.messages import Hello, Inventory
 from hoplab.server.store import nodes, queue, reservations

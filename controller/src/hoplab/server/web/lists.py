@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query, Request, Response
 
 from hoplab.engine.analysis.conditions import HOT_CELSIUS, LOW_BATTERY_PERCENT
+from hoplab.kinds.radios import RADIOS
 from hoplab.model.results.run import UNFINISHED, NodeStatus
 from hoplab.model.results.trial import Status
 from hoplab.model.wire.abilities import FILTER
@@ -22,7 +23,6 @@ router = APIRouter()
 _PAGE = 50
 _LONGEST_QUEUE = 500
 _SILENT_SECONDS = 10
-_RADIOS = {"wifi": "Wi-Fi", "ibss": "ad hoc", "802.11s": "802.11s", "bluetooth": "Bluetooth"}
 
 
 def _troubles(node: NodeStatus, gauges: Gauges, silent: float) -> Iterator[str]:
@@ -49,7 +49,7 @@ async def fleet(request: Request, parts: Parts) -> Response:
             continue
         gauges = agent.live[-1].gauges if agent and agent.live else {}
         troubles = list(_troubles(node, gauges, agent.silent_seconds if agent else 0))
-        radios = [name for ability, name in _RADIOS.items() if ability in node.abilities]
+        radios = [kind.label for kind in RADIOS.values() if kind.ability in node.abilities]
         rows.append({"node": node, "gauges": gauges, "radios": radios, "troubles": troubles})
     return page(request, "fleet.html", rows=rows)
 

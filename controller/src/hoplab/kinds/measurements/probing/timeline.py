@@ -20,7 +20,7 @@ from hoplab.kinds.measurements.probing.probes import (
 )
 from hoplab.kinds.measurements.probing.recovery import IN_A_ROW, first_affected, recovery_ms
 from hoplab.kinds.measurements.probing.timeline_figures import ChangeFigures, TimelineFigures
-from hoplab.kinds.radios import Radio
+from hoplab.kinds.radios.section import Radio
 from hoplab.model import limits
 from hoplab.model.section import fold
 from hoplab.model.statistics import distribution
@@ -119,8 +119,9 @@ class Timeline(Probing, Restricted, ChangesTopology):
         return list(phases_of(self.events, topology))
 
     def incompatibility(self, topology: Topology, radio: Radio) -> str | None:
-        if radio.type == "bluetooth" or radio.bluetooth:
-            return "a timeline cannot change Bluetooth links. Use Wi-Fi."
+        for use in radio.uses(topology, topology.roles):
+            if not use.kind.driver.own_interface:
+                return f"a timeline cannot change {use.kind.name.title()} links. Use Wi-Fi."
         try:
             self.phases(topology)
         except ValueError as error:
