@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
+from hoplab.experiment.decode import decode
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.load import load
 from hoplab.experiment.schema import json_schema
@@ -80,6 +81,13 @@ def test_a_resolved_experiment_reads_back_as_itself():
 )
 def test_a_file_as_people_save_it_means_the_same(saved):
     assert load(saved).model_dump() == load(GOOD).model_dump()
+
+
+@pytest.mark.parametrize("name", ["x", "Küche", "±×÷", "厨房实验" * 20, "📡"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32-be", "cp1252"])
+def test_a_short_file_in_any_script_is_decoded_as_it_was_saved(name, encoding):
+    saved = f"name: {name}\n\x1a".encode(encoding, "replace")
+    assert decode(saved) == saved.decode(encoding).rstrip("\x1a")
 
 
 def test_roles_that_look_like_other_types_stay_text():
