@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::host::{Journal, Meter, inventory, memory};
 use crate::identity::Identity;
 use crate::link::{Dialler, Endpoint, Event, Pin, Session};
-use crate::path::Station;
+use crate::path::ServiceStation;
 use crate::sensors::Sensors;
 use crate::spool::{Spool, Spooled};
 use crate::wire::{FromAgent, FromController};
@@ -48,7 +48,7 @@ pub async fn serve(config: Config) -> Result<()> {
         spool: Spool::open(&config.state_dir.join("spool"))?,
         meter: Meter::new(config.interface.clone(), config.r#virtual),
         gauges: Default::default(),
-        station: Station::new(to_station),
+        station: ServiceStation::new(to_station),
     });
     if !node.can("filter") {
         tracing::warn!("relaying in user space only; `hoplab-agent doctor` says why");

@@ -16,7 +16,7 @@ use crate::host::{InterfaceName, Journal, Meter};
 use crate::identity::Identity;
 use crate::link::Session;
 use crate::live::Gauges;
-use crate::path::Station;
+use crate::path::ServiceStation;
 use crate::peers::AmongPeers;
 use crate::radio::{self, Radios};
 use crate::sensors::Sensors;
@@ -40,7 +40,7 @@ pub struct Node {
     pub meter: Meter,
     pub sensors: Sensors,
     pub gauges: Gauges,
-    pub station: Station,
+    pub station: ServiceStation,
 }
 
 impl Node {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
-use crate::{Parcel, ipv4};
+use crate::{PacketBuffer, ipv4};
 
 /// With less, the altered bytes would be those that number and time a probe.
 const LEAST_TO_ALTER: usize = 20;
@@ -51,12 +51,12 @@ impl Cheater {
     }
 
     /// Another cheat's frames are left alone, so that each is counted once.
-    pub fn choose(&mut self, parcel: &Parcel, context: &Context) -> Option<Cheat> {
-        let (flow, packet) = (context.flow(parcel.header.session.step)?, parcel.packet()?);
+    pub fn choose(&mut self, buffer: &PacketBuffer, context: &Context) -> Option<Cheat> {
+        let (flow, packet) = (context.flow(buffer.header.session.step)?, buffer.packet()?);
         let payload = packet.payload().len();
         let measured =
             flow.each().any(|f| f.includes(&packet) && payload >= f.least_payload.into());
-        if !measured || parcel.header.mark.is_some() {
+        if !measured || buffer.header.mark.is_some() {
             return None;
         }
         let mut draw = self.dice.f64();
@@ -66,31 +66,31 @@ impl Cheater {
         })?;
         match cheat {
             Cheat::Tamper | Cheat::Forge if payload < LEAST_TO_ALTER => None,
-            Cheat::Strip if parcel.source_signature.is_empty() => None,
+            Cheat::Strip if buffer.source_signature.is_empty() => None,
             _ => Some(cheat),
         }
     }
 
-    /// Sends what the cheat leaves of the parcel, and what it adds.
-    pub fn commit(&self, cheat: Cheat, mut parcel: Parcel, context: &mut Context) {
+    /// Sends what the cheat leaves of the buffer, and what it adds.
+    pub fn commit(&self, cheat: Cheat, mut buffer: PacketBuffer, context: &mut Context) {
         if matches!(cheat, Cheat::Replay | Cheat::Forge) {
-            let copy = parcel.duplicate(context.buffer());
-            context.out.push(std::mem::replace(&mut parcel, copy));
+            let copy = buffer.duplicate(context.buffer());
+            context.out.push(std::mem::replace(&mut buffer, copy));
         }
         match cheat {
-            Cheat::Drop => return context.recycle(parcel),
+            Cheat::Drop => return context.recycle(buffer),
             Cheat::Replay => {}
-            Cheat::Tamper => ipv4::alter_unnoticed(parcel.body_mut()),
+            Cheat::Tamper => ipv4::alter_unnoticed(buffer.body_mut()),
             Cheat::Forge => {
-                ipv4::alter_unnoticed(parcel.body_mut());
-                parcel.header.sequence += self.leap;
+                ipv4::alter_unnoticed(buffer.body_mut());
+                buffer.header.sequence += self.leap;
             }
             Cheat::Strip => {
-                let signature = std::mem::take(&mut parcel.source_signature);
-                parcel.signature_bytes -= parcel.bytes.drain(signature).len();
+                let signature = std::mem::take(&mut buffer.source_signature);
+                buffer.signature_bytes -= buffer.bytes.drain(signature).len();
             }
         }
-        parcel.header.mark = Some(cheat);
-        context.out.push(parcel);
+        buffer.header.mark = Some(cheat);
+        context.out.push(buffer);
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::frame::{Header, Kind, Member, Session};
 use crate::ipv4::Packet;
-use crate::{Bytes, Device, Misbehaviour, Parcel};
+use crate::{Bytes, Device, Misbehaviour, PacketBuffer};
 
 pub const SECOND: u64 = 1_000_000_000;
 
@@ -86,11 +86,11 @@ pub(crate) struct Context {
     /// Nanoseconds on the machine's clock.
     pub now: u64,
     pub step: u16,
-    /// Set by the protocol when parcels that wait may be able to go on.
+    /// Set by the protocol when buffers that wait may be able to go on.
     pub wake: bool,
     pub visit: Option<Visit>,
     /// What leaves next, in order.
-    pub out: Vec<Parcel>,
+    pub out: Vec<PacketBuffer>,
     spare: Vec<Vec<u8>>,
 }
 
@@ -125,12 +125,19 @@ impl Context {
         step >= self.step && self.is_measured(step)
     }
 
-    /// Sends a message of the protocol's own, ahead of the parcel that is being handled.
-    pub fn emit(&mut self, kind: Kind, step: u16, destination: Member, body: &[u8]) -> &mut Parcel {
+    /// Sends a message of the protocol's own, ahead of the buffer that is being handled.
+    pub fn emit(
+        &mut self,
+        kind: Kind,
+        step: u16,
+        destination: Member,
+        body: &[u8],
+    ) -> &mut PacketBuffer {
         let session = Session { step, source: self.setup.me, destination };
         let header = Header { trial: self.setup.trial, kind, session, ..Header::default() };
-        let (parcel, index) = (Parcel::wrap(self.buffer(), header, body, self.now), self.out.len());
-        self.out.push(parcel);
+        let (buffer, index) =
+            (PacketBuffer::wrap(self.buffer(), header, body, self.now), self.out.len());
+        self.out.push(buffer);
         &mut self.out[index]
     }
 
@@ -138,8 +145,8 @@ impl Context {
         self.spare.pop().unwrap_or_default()
     }
 
-    pub fn recycle(&mut self, parcel: Parcel) {
-        let mut bytes = parcel.bytes;
+    pub fn recycle(&mut self, buffer: PacketBuffer) {
+        let mut bytes = buffer.bytes;
         bytes.clear();
         self.spare.push(bytes);
     }

@@ -43,13 +43,13 @@ struct Partial {
 pub struct Malformed;
 
 #[derive(Default)]
-pub struct Joiner {
+pub struct Reassembler {
     slots: [Partial; OPEN_FRAMES],
     abandoned: u64,
     round_trip: u64,
 }
 
-impl Joiner {
+impl Reassembler {
     /// On a slow path, the pieces of a frame come far apart.
     pub fn new(round_trip: u64) -> Self {
         Self { round_trip, ..Self::default() }

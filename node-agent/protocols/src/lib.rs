@@ -1,7 +1,7 @@
 //! Forwarding protocols as state machines without I/O.
 //!
 //! The caller hands a [`Forwarder`] packets and datagrams, lends it a clock and cores, and gets its
-//! output through an [`Outlet`]. A protocol decides what wraps a packet and whether a frame may go
+//! output through an [`Sink`]. A protocol decides what wraps a packet and whether a frame may go
 //! on. It only asks for signatures to be made and checked, so that the forwarder can time them and
 //! spread them over cores.
 
@@ -14,7 +14,7 @@ mod forwarder;
 pub mod fragments;
 mod frame;
 mod ipv4;
-mod parcel;
+mod packet_buffer;
 mod pass;
 pub mod program;
 mod record;
@@ -31,9 +31,9 @@ pub use bytes::Bytes;
 pub use cheat::Misbehaviour;
 pub use context::{Flow, Served, Setup, Visit};
 pub use credentials::{Authority, Certified, Credentials};
-pub use forwarder::{Device, Forwarder, Machine, Outlet, Report, Totals};
+pub use forwarder::{Device, Forwarder, Machine, Report, Sink, Totals};
 pub use frame::{HEADER_LEN, Member};
-pub use parcel::{Parcel, Place};
+pub use packet_buffer::{PacketBuffer, Place};
 pub use record::{Counters, Passage};
 
 use context::Context;
@@ -86,7 +86,7 @@ pub enum Claim {
     Wallet(cashnet::Wallet),
 }
 
-/// Why a parcel does not go on now.
+/// Why a buffer does not go on now.
 enum Halt {
     Reject(Reject),
     /// It is tried again when the protocol wakes it, and rejected if that takes too long.
@@ -104,13 +104,13 @@ trait Protocol: Send {
     fn trailer_len(&self, relays: u8) -> usize;
 
     /// Adds the trailer to a packet that starts at this node.
-    fn seal(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt>;
+    fn seal(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt>;
 
     /// Looks at a frame from a neighbour, and names the signatures to check.
-    fn screen(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt>;
+    fn screen(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt>;
 
     /// Once they are checked, decides whether the frame goes on. Only this may trust the frame.
-    fn admit(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt>;
+    fn admit(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt>;
 
     /// Each kind is numbered by itself.
     fn kind_of(&self, _packet: &ipv4::Packet) -> Kind {
@@ -123,7 +123,7 @@ trait Protocol: Send {
     }
 
     /// A packet of another node has left for `next_hop`, with its signatures in place.
-    fn forwarded(&mut self, _parcel: &Parcel, _next_hop: Member, _context: &Context) {}
+    fn forwarded(&mut self, _parcel: &PacketBuffer, _next_hop: Member, _context: &Context) {}
 
     /// A new step has begun.
     fn enter(&mut self, _context: &mut Context) {}

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::context::Context;
 use crate::frame::Kind;
 use crate::record::Reject;
-use crate::{Credentials, Halt, Parcel, Protocol, SetupError};
+use crate::{Credentials, Halt, PacketBuffer, Protocol, SetupError};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {}
@@ -23,16 +23,16 @@ impl Protocol for Pass {
         0
     }
 
-    fn seal(&mut self, _: &mut Parcel, _: &mut Context) -> Result<(), Halt> {
+    fn seal(&mut self, _: &mut PacketBuffer, _: &mut Context) -> Result<(), Halt> {
         Ok(())
     }
 
-    fn screen(&mut self, parcel: &mut Parcel, _: &mut Context) -> Result<(), Halt> {
-        let bare = parcel.header.kind == Kind::Data && parcel.trailer().is_empty();
+    fn screen(&mut self, buffer: &mut PacketBuffer, _: &mut Context) -> Result<(), Halt> {
+        let bare = buffer.header.kind == Kind::Data && buffer.trailer().is_empty();
         if bare { Ok(()) } else { Err(Reject::Malformed.into()) }
     }
 
-    fn admit(&mut self, _: &mut Parcel, _: &mut Context) -> Result<(), Halt> {
+    fn admit(&mut self, _: &mut PacketBuffer, _: &mut Context) -> Result<(), Halt> {
         Ok(())
     }
 }

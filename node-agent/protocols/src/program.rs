@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::frame::{Kind, Member};
-use crate::parcel::Place;
+use crate::packet_buffer::Place;
 use crate::record::Reject;
-use crate::{Credentials, Halt, Parcel, Protocol, SetupError};
+use crate::{Credentials, Halt, PacketBuffer, Protocol, SetupError};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
@@ -15,7 +15,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub(crate) fn build(&self, _: &Credentials) -> Result<Hosted, SetupError> {
+    pub(crate) fn build(&self, _: &Credentials) -> Result<External, SetupError> {
         Err(SetupError::Plan("it names no program"))
     }
 }
@@ -43,62 +43,62 @@ pub struct Answer {
 }
 
 /// The way to the program.
-pub trait Guest: Send {
+pub trait ExternalProtocol: Send {
     /// `None` drops the packet.
     fn ask(&mut self, question: &Question) -> Option<Answer>;
 }
 
-pub(crate) struct Hosted {
-    pub guest: Box<dyn Guest>,
+pub(crate) struct External {
+    pub external: Box<dyn ExternalProtocol>,
     pub trailer: usize,
 }
 
-impl Hosted {
-    fn consult(&mut self, parcel: &mut Parcel, context: &Context) -> Result<(), Halt> {
-        let (header, session) = (parcel.header, parcel.header.session);
+impl External {
+    fn consult(&mut self, buffer: &mut PacketBuffer, context: &Context) -> Result<(), Halt> {
+        let (header, session) = (buffer.header, buffer.header.session);
         let question = Question {
-            place: parcel.place,
+            place: buffer.place,
             source: session.source,
             destination: session.destination,
-            from: parcel.from,
+            from: buffer.from,
             relays: header.relays,
             step: session.step,
             sequence: header.sequence,
             measured: context.is_measured(session.step),
-            packet: parcel.body(),
-            trailer: parcel.trailer(),
+            packet: buffer.body(),
+            trailer: buffer.trailer(),
         };
-        let answer = self.guest.ask(&question).ok_or(Reject::ByProgram)?;
+        let answer = self.external.ask(&question).ok_or(Reject::ByProgram)?;
         if let Some(packet) = answer.packet {
-            if packet.len() != parcel.body().len() {
+            if packet.len() != buffer.body().len() {
                 return Err(Reject::Malformed.into());
             }
-            parcel.body_mut().copy_from_slice(&packet);
+            buffer.body_mut().copy_from_slice(&packet);
         }
         if let Some(trailer) = answer.trailer {
-            parcel.bytes.truncate(header.body_end());
-            parcel.bytes.extend(trailer);
+            buffer.bytes.truncate(header.body_end());
+            buffer.bytes.extend(trailer);
         }
-        parcel.signature_bytes = parcel.trailer().len();
+        buffer.signature_bytes = buffer.trailer().len();
         Ok(())
     }
 }
 
-impl Protocol for Hosted {
+impl Protocol for External {
     fn trailer_len(&self, _: u8) -> usize {
         self.trailer
     }
 
-    fn seal(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
-        self.consult(parcel, context)
+    fn seal(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt> {
+        self.consult(buffer, context)
     }
 
-    fn screen(&mut self, parcel: &mut Parcel, _: &mut Context) -> Result<(), Halt> {
-        let fits = parcel.header.kind == Kind::Data && parcel.trailer().len() <= self.trailer;
+    fn screen(&mut self, buffer: &mut PacketBuffer, _: &mut Context) -> Result<(), Halt> {
+        let fits = buffer.header.kind == Kind::Data && buffer.trailer().len() <= self.trailer;
         if fits { Ok(()) } else { Err(Reject::Malformed.into()) }
     }
 
-    fn admit(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
-        self.consult(parcel, context)
+    fn admit(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt> {
+        self.consult(buffer, context)
     }
 }

@@ -19,10 +19,10 @@ use serde::{Deserialize, Serialize};
 use crate::context::{Context, SECOND};
 use crate::frame::{FIXED, IDENTITY_LEN, Kind, Member, Session};
 use crate::ipv4::Packet;
-use crate::parcel::Place;
+use crate::packet_buffer::Place;
 use crate::record::Reject;
 use crate::signing::{self, SourceSigning};
-use crate::{Bytes, Claim, Credentials, Halt, Parcel, Protocol, SetupError};
+use crate::{Bytes, Claim, Credentials, Halt, PacketBuffer, Protocol, SetupError};
 
 const LINK_LEN: usize = 16;
 const SAMPLE_LEN: usize = IDENTITY_LEN + LINK_LEN;
@@ -122,9 +122,9 @@ impl Bundle {
 }
 
 impl Scp {
-    fn note(&mut self, parcel: &Parcel, context: &mut Context) -> Result<(), Reject> {
-        let header = &parcel.header;
-        let tail = &parcel.bytes[parcel.bytes.len() - tail_len(header.relays)..];
+    fn note(&mut self, buffer: &PacketBuffer, context: &mut Context) -> Result<(), Reject> {
+        let header = &buffer.header;
+        let tail = &buffer.bytes[buffer.bytes.len() - tail_len(header.relays)..];
         let (chain, route) = tail.split_at(LINK_LEN);
         let bundles = self.received.entry(header.session).or_default();
         let index = bundles.iter().position(|b| b.route == route).unwrap_or(bundles.len());
@@ -151,8 +151,8 @@ impl Scp {
         Ok(())
     }
 
-    fn hold(&mut self, parcel: &Parcel, context: &mut Context) -> Result<(), Reject> {
-        let (statement, Session { step, source, .. }) = (parcel.body(), parcel.header.session);
+    fn hold(&mut self, buffer: &PacketBuffer, context: &mut Context) -> Result<(), Reject> {
+        let (statement, Session { step, source, .. }) = (buffer.body(), buffer.header.session);
         let (packets, route) = read(statement).ok_or(Reject::Malformed)?;
         let session_and_route = [&statement[1..7], route].concat();
         let held = self.held.entry((source, session_and_route)).or_default();
@@ -200,40 +200,40 @@ impl Protocol for Scp {
         self.signing.period()
     }
 
-    fn seal(&mut self, parcel: &mut Parcel, _: &mut Context) -> Result<(), Halt> {
-        self.signing.seal(parcel, &link(&self.secret, &parcel.header.identity()));
+    fn seal(&mut self, buffer: &mut PacketBuffer, _: &mut Context) -> Result<(), Halt> {
+        self.signing.seal(buffer, &link(&self.secret, &buffer.header.identity()));
         Ok(())
     }
 
-    fn screen(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
-        let (header, signature_len) = (parcel.header, self.signing.signature_len);
-        match (header.kind, parcel.place, parcel.trailer().len()) {
+    fn screen(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt> {
+        let (header, signature_len) = (buffer.header, self.signing.signature_len);
+        match (header.kind, buffer.place, buffer.trailer().len()) {
             (Kind::Confirmation, Place::Destination, length) if length == signature_len => {
                 let sender = header.session.source;
                 let verifier = self.signing.directory.verifier(sender, context.seconds())?;
-                parcel.has_source_signature(length);
-                parcel.check_source(verifier.clone(), length);
+                buffer.has_source_signature(length);
+                buffer.check_source(verifier.clone(), length);
                 Ok(())
             }
             (Kind::Confirmed, Place::Destination, 0) => Ok(()),
-            _ => Ok(self.signing.screen(parcel, tail_len(header.relays), context)?),
+            _ => Ok(self.signing.screen(buffer, tail_len(header.relays), context)?),
         }
     }
 
-    fn admit(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
-        match (parcel.header.kind, parcel.fault) {
+    fn admit(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt> {
+        match (buffer.header.kind, buffer.fault) {
             (Kind::Confirmation, Some(fault)) => return Err(fault.into()),
-            (Kind::Confirmation, None) => return Ok(self.hold(parcel, context)?),
-            (Kind::Confirmed, _) => return Ok(self.take_answer(parcel.body())?),
-            _ => self.signing.admit(parcel)?,
+            (Kind::Confirmation, None) => return Ok(self.hold(buffer, context)?),
+            (Kind::Confirmed, _) => return Ok(self.take_answer(buffer.body())?),
+            _ => self.signing.admit(buffer)?,
         }
-        if parcel.place == Place::Relay {
-            let at = parcel.bytes.len() - tail_len(parcel.header.relays);
-            let chain = &mut parcel.bytes[at..][..LINK_LEN];
+        if buffer.place == Place::Relay {
+            let at = buffer.bytes.len() - tail_len(buffer.header.relays);
+            let chain = &mut buffer.bytes[at..][..LINK_LEN];
             chain.copy_from_slice(&link(&self.secret, chain));
-            parcel.bytes.extend(context.setup.me.to_be_bytes());
-        } else if context.is_measured(parcel.header.session.step) {
-            self.note(parcel, context)?;
+            buffer.bytes.extend(context.setup.me.to_be_bytes());
+        } else if context.is_measured(buffer.header.session.step) {
+            self.note(buffer, context)?;
         }
         Ok(())
     }

@@ -6,10 +6,10 @@ use crate::context::Context;
 use crate::credentials::Directory;
 use crate::frame::{FIXED, Header, Kind};
 use crate::ipv4::Packet;
-use crate::parcel::Place;
+use crate::packet_buffer::Place;
 use crate::record::Reject;
 use crate::replay::{OnBadSignature, Sessions};
-use crate::{Credentials, Parcel, SetupError};
+use crate::{Credentials, PacketBuffer, SetupError};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {
@@ -63,51 +63,51 @@ impl SourceSigning {
     }
 
     /// `tail` is the rest of the protocol's trailer, which the signature does not cover.
-    pub fn seal(&self, parcel: &mut Parcel, tail: &[u8]) {
-        if self.signs(&parcel.header) {
-            parcel.append_signature(FIXED, self.signature_len, tail);
+    pub fn seal(&self, buffer: &mut PacketBuffer, tail: &[u8]) {
+        if self.signs(&buffer.header) {
+            buffer.append_signature(FIXED, self.signature_len, tail);
         } else {
-            parcel.bytes.extend_from_slice(tail);
+            buffer.bytes.extend_from_slice(tail);
         }
     }
 
-    fn trusts(&self, parcel: &Parcel) -> bool {
-        parcel.place == Place::Destination && self.settings.verify_at == VerifyAt::Relays
+    fn trusts(&self, buffer: &PacketBuffer) -> bool {
+        buffer.place == Place::Destination && self.settings.verify_at == VerifyAt::Relays
     }
 
     pub fn screen(
         &mut self,
-        parcel: &mut Parcel,
+        buffer: &mut PacketBuffer,
         tail_len: usize,
         context: &Context,
     ) -> Result<(), Reject> {
-        let header = parcel.header;
-        let packet = parcel.packet().ok_or(Reject::Malformed)?;
-        let length = parcel.trailer().len().checked_sub(tail_len).ok_or(Reject::Malformed)?;
+        let header = buffer.header;
+        let packet = buffer.packet().ok_or(Reject::Malformed)?;
+        let length = buffer.trailer().len().checked_sub(tail_len).ok_or(Reject::Malformed)?;
         let allowed = length == 0 || (length == self.signature_len && self.signs(&header));
         if !allowed || (header.kind == Kind::TcpAck && self.kind_of(&packet) != Kind::TcpAck) {
             return Err(Reject::Malformed);
         }
-        parcel.has_source_signature(length);
-        if self.trusts(parcel) {
+        buffer.has_source_signature(length);
+        if self.trusts(buffer) {
             return Ok(());
         }
         self.sessions.ensure_open(header.session)?;
         let verifier = self.directory.verifier(header.session.source, context.seconds())?;
         if length > 0 {
-            parcel.check_source(verifier.clone(), length);
+            buffer.check_source(verifier.clone(), length);
         }
         Ok(())
     }
 
-    pub fn admit(&mut self, parcel: &Parcel) -> Result<(), Reject> {
-        if self.trusts(parcel) {
+    pub fn admit(&mut self, buffer: &PacketBuffer) -> Result<(), Reject> {
+        if self.trusts(buffer) {
             return Ok(());
         }
-        let (header, signed) = (&parcel.header, self.signs(&parcel.header));
+        let (header, signed) = (&buffer.header, self.signs(&buffer.header));
         self.sessions.ensure_open(header.session)?;
-        let stripped = signed && parcel.source_signature.is_empty();
-        if let Some(fault) = parcel.fault.or(stripped.then_some(Reject::MissingSignature)) {
+        let stripped = signed && buffer.source_signature.is_empty();
+        if let Some(fault) = buffer.fault.or(stripped.then_some(Reject::MissingSignature)) {
             return Err(self.sessions.offence(header.session, fault));
         }
         let allowed = self.period() + u64::from(self.settings.tolerance);

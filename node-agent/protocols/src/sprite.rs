@@ -19,7 +19,7 @@ use crate::frame::{Header, IDENTITY_LEN, Kind, Member};
 use crate::ipv4::Packet;
 use crate::record::Reject;
 use crate::signing::{self, SourceSigning};
-use crate::{Bytes, Claim, Credentials, Halt, Parcel, Protocol, SetupError};
+use crate::{Bytes, Claim, Credentials, Halt, PacketBuffer, Protocol, SetupError};
 
 const TOKEN_LEN: usize = 16;
 const WINDOW: u64 = 4096;
@@ -63,24 +63,24 @@ pub(crate) struct Sprite {
 }
 
 impl Sprite {
-    fn keep_receipt(&mut self, parcel: &Parcel) {
-        let offset = parcel.header.sequence % WINDOW;
+    fn keep_receipt(&mut self, buffer: &PacketBuffer) {
+        let offset = buffer.header.sequence % WINDOW;
         let first =
-            Header { sequence: parcel.header.sequence - offset, ..parcel.header }.identity();
-        let key = (first, parcel.from, self.signing.signs(&parcel.header));
+            Header { sequence: buffer.header.sequence - offset, ..buffer.header }.identity();
+        let key = (first, buffer.from, self.signing.signs(&buffer.header));
         if self.receipts.len() >= MOST_RECEIPTS && !self.receipts.contains_key(&key) {
             return;
         }
         let receipt = self.receipts.entry(key).or_insert_with(|| Receipt {
             first: Bytes(first.to_vec()),
-            previous_hop: parcel.from,
+            previous_hop: buffer.from,
             received: Bytes(vec![0; WINDOW as usize / 8]),
             tokens: Bytes(vec![0; TOKEN_LEN]),
         });
         let (byte, bit) = (&mut receipt.received.0[offset as usize / 8], 1 << (offset % 8));
         if *byte & bit == 0 {
             *byte |= bit;
-            let token = &parcel.bytes[parcel.bytes.len() - TOKEN_LEN..];
+            let token = &buffer.bytes[buffer.bytes.len() - TOKEN_LEN..];
             receipt.tokens.0.iter_mut().zip(token).for_each(|(sum, byte)| *sum ^= byte);
         }
     }
@@ -99,22 +99,22 @@ impl Protocol for Sprite {
         self.signing.period()
     }
 
-    fn seal(&mut self, parcel: &mut Parcel, _: &mut Context) -> Result<(), Halt> {
+    fn seal(&mut self, buffer: &mut PacketBuffer, _: &mut Context) -> Result<(), Halt> {
         let mut token = [0; TOKEN_LEN];
-        token[..IDENTITY_LEN].copy_from_slice(&parcel.header.identity());
+        token[..IDENTITY_LEN].copy_from_slice(&buffer.header.identity());
         self.secret.encrypt(&mut token).map_err(|_| Reject::CannotSign)?;
-        self.signing.seal(parcel, &token);
+        self.signing.seal(buffer, &token);
         Ok(())
     }
 
-    fn screen(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
-        Ok(self.signing.screen(parcel, TOKEN_LEN, context)?)
+    fn screen(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt> {
+        Ok(self.signing.screen(buffer, TOKEN_LEN, context)?)
     }
 
-    fn admit(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
-        self.signing.admit(parcel)?;
-        if context.is_measured(parcel.header.session.step) {
-            self.keep_receipt(parcel);
+    fn admit(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt> {
+        self.signing.admit(buffer)?;
+        if context.is_measured(buffer.header.session.step) {
+            self.keep_receipt(buffer);
         }
         Ok(())
     }

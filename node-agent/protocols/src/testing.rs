@@ -67,8 +67,8 @@ impl Machine for Clock {
     }
 
     /// Backwards, to show that order does not depend on which core finishes first.
-    fn share(&self, parcels: &mut [Parcel], work: &(dyn Fn(&mut Parcel) + Sync)) {
-        parcels.iter_mut().rev().for_each(work);
+    fn share(&self, buffers: &mut [PacketBuffer], work: &(dyn Fn(&mut PacketBuffer) + Sync)) {
+        buffers.iter_mut().rev().for_each(work);
     }
 }
 
@@ -87,7 +87,7 @@ pub struct World {
     pub visits: Vec<(Member, Visit)>,
 }
 
-impl Outlet for World {
+impl Sink for World {
     fn next_hop(&self, destination: Member) -> Option<Member> {
         (destination != self.acting)
             .then(|| if destination > self.acting { self.acting + 1 } else { self.acting - 1 })

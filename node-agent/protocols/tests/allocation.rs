@@ -4,12 +4,12 @@
 mod common;
 
 use hoplab_protocols::testing::{Clock, udp};
-use hoplab_protocols::{Member, Outlet, Visit};
+use hoplab_protocols::{Member, Sink, Visit};
 
 /// Keeps the last datagram.
 struct Wire(Member, Vec<u8>);
 
-impl Outlet for Wire {
+impl Sink for Wire {
     fn next_hop(&self, _: Member) -> Option<Member> {
         Some(self.0)
     }

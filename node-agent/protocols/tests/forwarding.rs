@@ -3,7 +3,7 @@
 mod common;
 
 use common::*;
-use hoplab_protocols::fragments::{Joiner, split};
+use hoplab_protocols::fragments::{Reassembler, split};
 use hoplab_protocols::testing::{Chain, Datagram, Keys, checksum, ip, udp};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -70,11 +70,11 @@ proptest! {
         let mut pieces: Vec<_> = datagrams.chunks(room).collect();
         let by = turn.index(pieces.len());
         pieces.rotate_left(by);
-        let (mut joiner, last) = (Joiner::default(), pieces.pop().unwrap());
+        let (mut reassembler, last) = (Reassembler::default(), pieces.pop().unwrap());
         for piece in pieces.repeat(2) {
-            prop_assert_eq!(joiner.add(0, piece, 0), Ok(None));
+            prop_assert_eq!(reassembler.add(0, piece, 0), Ok(None));
         }
-        prop_assert_eq!(joiner.add(0, last, 0), Ok(Some(&frame[..])));
+        prop_assert_eq!(reassembler.add(0, last, 0), Ok(Some(&frame[..])));
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hoplab_protocols::{Machine, Parcel};
+use hoplab_protocols::{Machine, PacketBuffer};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 /// A sleep can overrun by a millisecond or more, so the end of a wait is spent awake.
@@ -44,10 +44,10 @@ impl Machine for Cores {
         1 + self.helpers.as_ref().map_or(0, ThreadPool::current_num_threads)
     }
 
-    fn share(&self, parcels: &mut [Parcel], work: &(dyn Fn(&mut Parcel) + Sync)) {
-        let Some(helpers) = &self.helpers else { return parcels.iter_mut().for_each(work) };
-        let threads = self.cores().min(parcels.len());
-        let left = Mutex::new(parcels.iter_mut());
+    fn share(&self, buffers: &mut [PacketBuffer], work: &(dyn Fn(&mut PacketBuffer) + Sync)) {
+        let Some(helpers) = &self.helpers else { return buffers.iter_mut().for_each(work) };
+        let threads = self.cores().min(buffers.len());
+        let left = Mutex::new(buffers.iter_mut());
         let take_turns = || std::iter::from_fn(|| left.lock().ok()?.next()).for_each(work);
         helpers.in_place_scope(|scope| {
             (1..threads).for_each(|_| scope.spawn(|_| take_turns()));

@@ -2,12 +2,12 @@
 //! datagram, under the trial's protocol.
 
 mod cores;
-mod guest;
+mod event_loop;
+mod external_protocol;
+mod link_socket;
 mod loopback;
-mod pump;
-mod radio;
 mod routes;
-mod station;
+mod service_station;
 #[cfg(target_os = "linux")]
 mod tun;
 mod user_tcp;
@@ -27,10 +27,10 @@ use crate::signal::{Mailbox, Service, mailbox};
 use crate::wire::{PacketPath, Plan, Sample};
 use crate::worker::Node;
 use cores::Cores;
-use guest::Conversation;
+use event_loop::{Command, Ends, EventLoop};
+use external_protocol::ProgramPipe;
 pub use loopback::Loopback;
-use pump::{Command, Ends, Pump};
-pub use station::Station;
+pub use service_station::ServiceStation;
 pub use user_tcp::UserTcp;
 
 pub const IP_AND_UDP_HEADERS: u16 = 28;
@@ -57,7 +57,7 @@ pub struct RunningPath {
     /// Set if there is no TUN device.
     pub loopback: Option<Loopback>,
     commands: Mailbox<Command>,
-    pump: Service<Report>,
+    event_loop: Service<Report>,
     failures: Mutex<mpsc::Receiver<anyhow::Error>>,
     clock_zero: Instant,
     /// When each step began, on the forwarder's clock.
@@ -94,9 +94,9 @@ impl RunningPath {
         let own = plan.programs.as_ref().and_then(|p| Some((p.protocol.as_ref()?, &p.members)));
         let forwarder = match (&path.protocol, own.zip(workshop)) {
             (Settings::Program(settings), Some(((program, roles), workshop))) => {
-                let guest =
-                    Conversation::new(workshop.start(program)?, roles, settings.trailer, failed);
-                Forwarder::hosting(Box::new(guest), settings.trailer, setup)?
+                let external =
+                    ProgramPipe::new(workshop.start(program)?, roles, settings.trailer, failed);
+                Forwarder::with_external(Box::new(external), settings.trailer, setup)?
             }
             (settings, _) => Forwarder::new(setup, settings, credentials)?,
         };
@@ -117,7 +117,7 @@ impl RunningPath {
         let ends = Ends::new(
             applications,
             routes,
-            radio::Radio::open(plan.network.address, path.port, node.meter.datagrams())?,
+            link_socket::LinkSocket::open(plan.network.address, path.port, node.meter.datagrams())?,
             &path.members,
             NeighbourFilter::of(&plan.network),
             node.station.open(plan, commands.clone()),
@@ -127,13 +127,13 @@ impl RunningPath {
         let present = std::thread::available_parallelism()?.get();
         let cores = path.cores.map_or(present.div_ceil(sharers), usize::from).min(present);
         let cores = Cores::new(received, cores)?;
-        let pump = Pump::new(forwarder, ends, cores, inbox, node.gauges.clone());
-        let pump = Service::spawn("path", move |stop| pump.run(stop))?;
+        let event_loop = EventLoop::new(forwarder, ends, cores, inbox, node.gauges.clone());
+        let event_loop = Service::spawn("path", move |stop| event_loop.run(stop))?;
         Ok(Self {
             mtu,
             loopback,
             commands,
-            pump,
+            event_loop,
             failures: failures.into(),
             clock_zero: received,
             entered: Vec::new(),
@@ -145,14 +145,14 @@ impl RunningPath {
     pub fn enter(&mut self, step: u16) {
         let (settled, wait) = mpsc::channel();
         self.commands.send(Command::Enter(step, settled));
-        // Ends when the pump drops its half. If the pump has failed, `stop` says why.
+        // Ends when the event loop drops its half. If the event loop has failed, `stop` says why.
         let _ = wait.recv();
         self.entered.push(self.clock_zero.elapsed().as_nanos() as u64);
     }
 
     /// Also gives the probes' passages as samples. `tag` is the plan's.
     pub fn stop(self, tag: u32) -> Result<(Report, Vec<Sample>)> {
-        let report = self.pump.stop().context("the packet path failed")?;
+        let report = self.event_loop.stop().context("the packet path failed")?;
         if let Some(error) = self.failures.into_inner().ok().and_then(|f| f.try_recv().ok()) {
             return Err(error);
         }

@@ -8,9 +8,9 @@ use hoplab_crypto::Verifier;
 use crate::context::{Context, SECOND};
 use crate::credentials::Directory;
 use crate::frame::{Kind, Member, Session};
-use crate::parcel::Place;
+use crate::packet_buffer::Place;
 use crate::record::Reject;
-use crate::{Bytes, Credentials, Halt, Parcel, SetupError};
+use crate::{Bytes, Credentials, Halt, PacketBuffer, SetupError};
 
 const RETRY_NS: u64 = SECOND / 2;
 
@@ -54,16 +54,16 @@ impl Certificates {
         Ok(self.hops.get(&to).copied().unwrap_or(1))
     }
 
-    pub fn take(&mut self, parcel: &Parcel, context: &mut Context) -> Result<(), Reject> {
-        let Session { step, source, .. } = parcel.header.session;
-        self.directory.learn(source, parcel.body())?;
-        self.hops.insert(source, u64::from(parcel.header.relays) + 1);
-        // An expired one must not wake the parcels that wait: they would ask again at once.
+    pub fn take(&mut self, buffer: &PacketBuffer, context: &mut Context) -> Result<(), Reject> {
+        let Session { step, source, .. } = buffer.header.session;
+        self.directory.learn(source, buffer.body())?;
+        self.hops.insert(source, u64::from(buffer.header.relays) + 1);
+        // An expired one must not wake the buffers that wait: they would ask again at once.
         if self.directory.verifier(source, context.seconds()).is_ok() {
             self.asked_at.remove(&source);
             context.wake = true;
         }
-        if parcel.header.kind == Kind::Cadv && parcel.place == Place::Destination {
+        if buffer.header.kind == Kind::Cadv && buffer.place == Place::Destination {
             self.send_own(Kind::Crep, step, source, context);
         }
         Ok(())

@@ -16,10 +16,10 @@ pub use wallet::Wallet;
 
 use crate::context::Context;
 use crate::frame::{FIXED, Header, Kind, Member, RELAYS, Session};
-use crate::parcel::{Check, Place};
+use crate::packet_buffer::{Check, Place};
 use crate::record::Reject;
 use crate::replay::{OnBadSignature, Sessions};
-use crate::{Claim, Credentials, Halt, Parcel, Protocol, Served, SetupError};
+use crate::{Claim, Credentials, Halt, PacketBuffer, Protocol, Served, SetupError};
 use certificates::Certificates;
 use rewards::Rewards;
 use wallet::Account;
@@ -81,59 +81,63 @@ impl Cashnet {
         self.account.pay(u64::from(self.settings.price) * factor, context)
     }
 
-    fn hop_signature<'a>(&self, parcel: &'a Parcel) -> &'a [u8] {
-        &parcel.bytes[parcel.bytes.len() - self.signature_len..]
+    fn hop_signature<'a>(&self, buffer: &'a PacketBuffer) -> &'a [u8] {
+        &buffer.bytes[buffer.bytes.len() - self.signature_len..]
     }
 
-    fn screen_data(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
-        let Header { session, relays, .. } = parcel.header;
+    fn screen_data(
+        &mut self,
+        buffer: &mut PacketBuffer,
+        context: &mut Context,
+    ) -> Result<(), Halt> {
+        let Header { session, relays, .. } = buffer.header;
         let (length, hop_len) = (self.signature_len, self.signature_len * usize::from(relays > 0));
         self.sessions.ensure_open(session)?;
-        if parcel.trailer().len() == hop_len {
+        if buffer.trailer().len() == hop_len {
             return Err(self.sessions.offence(session, Reject::MissingSignature).into());
         }
-        let from_source = parcel.from == session.source;
-        if parcel.trailer().len() != length + hop_len || from_source != (relays == 0) {
+        let from_source = buffer.from == session.source;
+        if buffer.trailer().len() != length + hop_len || from_source != (relays == 0) {
             return Err(Reject::Malformed.into());
         }
         // Both are asked for at once, if both are missing.
         let of_source = self.certificates.need(session.source, session.step, context);
-        let verifier = self.certificates.need(parcel.from, session.step, context)?;
-        parcel.check_source(of_source?, length);
-        parcel.has_source_signature(length);
+        let verifier = self.certificates.need(buffer.from, session.step, context)?;
+        buffer.check_source(of_source?, length);
+        buffer.has_source_signature(length);
         if !from_source {
-            let end = parcel.source_signature.end;
+            let end = buffer.source_signature.end;
             let signature = end..end + length;
-            parcel.checks[1] = Some(Check { verifier, covered: RELAYS..end, signature });
-            parcel.signature_bytes += length;
+            buffer.checks[1] = Some(Check { verifier, covered: RELAYS..end, signature });
+            buffer.signature_bytes += length;
         }
         Ok(())
     }
 
-    fn admit_data(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
-        let header @ Header { session, relays, .. } = parcel.header;
+    fn admit_data(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt> {
+        let header @ Header { session, relays, .. } = buffer.header;
         self.sessions.ensure_open(session)?;
-        if let Some(fault) = parcel.fault {
+        if let Some(fault) = buffer.fault {
             return Err(self.sessions.offence(session, fault).into());
         }
         self.sessions.memory(session).ensure_fresh(&header, true)?;
-        if parcel.place == Place::Destination {
+        if buffer.place == Place::Destination {
             self.pay(session, u64::from(relays) + 1, context)?;
         }
         self.sessions.memory(session).mark(&header, true);
 
-        if relays > 0 && !self.is_gateway(parcel.from) && self.is_accounted(session, context) {
-            let signature = self.hop_signature(parcel);
-            if let Some(ack) = self.rewards.owe(parcel.from, session.step, signature, context) {
+        if relays > 0 && !self.is_gateway(buffer.from) && self.is_accounted(session, context) {
+            let signature = self.hop_signature(buffer);
+            if let Some(ack) = self.rewards.owe(buffer.from, session.step, signature, context) {
                 if self.settings.sign_acks {
                     ack.append_signature(FIXED, self.signature_len, &[]);
                 }
             }
         }
-        if parcel.place == Place::Relay {
-            parcel.bytes.truncate(parcel.source_signature.end);
-            parcel.signature_bytes = self.signature_len;
-            parcel.append_signature(RELAYS, self.signature_len, &[]);
+        if buffer.place == Place::Relay {
+            buffer.bytes.truncate(buffer.source_signature.end);
+            buffer.signature_bytes = self.signature_len;
+            buffer.append_signature(RELAYS, self.signature_len, &[]);
         }
         Ok(())
     }
@@ -144,25 +148,25 @@ impl Protocol for Cashnet {
         self.signature_len * if relays > 0 { 2 } else { 1 }
     }
 
-    fn seal(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
-        let session = parcel.header.session;
+    fn seal(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt> {
+        let session = buffer.header.session;
         let hops = self.certificates.introduce(session.destination, session.step, context)?;
         self.pay(session, hops, context)?;
-        parcel.append_signature(FIXED, self.signature_len, &[]);
+        buffer.append_signature(FIXED, self.signature_len, &[]);
         Ok(())
     }
 
-    fn screen(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
-        let Header { kind, session, .. } = parcel.header;
+    fn screen(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt> {
+        let Header { kind, session, .. } = buffer.header;
         let ack_trailer = self.signature_len * usize::from(self.settings.sign_acks);
-        match (kind, parcel.trailer().len()) {
-            (Kind::Data, _) => self.screen_data(parcel, context),
+        match (kind, buffer.trailer().len()) {
+            (Kind::Data, _) => self.screen_data(buffer, context),
             (Kind::Cadv | Kind::Crep, 0) => Ok(()),
-            (Kind::Ack, length) if length == ack_trailer && parcel.place == Place::Destination => {
+            (Kind::Ack, length) if length == ack_trailer && buffer.place == Place::Destination => {
                 if self.settings.sign_acks {
                     let verifier = self.certificates.need(session.source, session.step, context)?;
-                    parcel.has_source_signature(length);
-                    parcel.check_source(verifier, length);
+                    buffer.has_source_signature(length);
+                    buffer.check_source(verifier, length);
                 }
                 Ok(())
             }
@@ -170,22 +174,22 @@ impl Protocol for Cashnet {
         }
     }
 
-    fn admit(&mut self, parcel: &mut Parcel, context: &mut Context) -> Result<(), Halt> {
-        match (parcel.header.kind, parcel.fault) {
-            (Kind::Data, _) => self.admit_data(parcel, context),
+    fn admit(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt> {
+        match (buffer.header.kind, buffer.fault) {
+            (Kind::Data, _) => self.admit_data(buffer, context),
             (_, Some(fault)) => Err(fault.into()),
             (Kind::Ack, None) => {
-                let packets = self.rewards.redeem(parcel.header.session.source, parcel.body())?;
+                let packets = self.rewards.redeem(buffer.header.session.source, buffer.body())?;
                 self.account.earn(packets, self.settings.reward.into());
                 Ok(())
             }
-            _ => Ok(self.certificates.take(parcel, context)?),
+            _ => Ok(self.certificates.take(buffer, context)?),
         }
     }
 
-    fn forwarded(&mut self, parcel: &Parcel, next_hop: Member, context: &Context) {
-        if self.is_accounted(parcel.header.session, context) && !self.is_gateway(context.setup.me) {
-            self.rewards.expect(next_hop, self.hop_signature(parcel));
+    fn forwarded(&mut self, buffer: &PacketBuffer, next_hop: Member, context: &Context) {
+        if self.is_accounted(buffer.header.session, context) && !self.is_gateway(context.setup.me) {
+            self.rewards.expect(next_hop, self.hop_signature(buffer));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
-use crate::Parcel;
+use crate::PacketBuffer;
 use crate::context::Context;
 use crate::frame::{Kind, Member};
 use crate::record::Reject;
@@ -38,7 +38,7 @@ impl Rewards {
         step: u16,
         signature: &[u8],
         context: &'a mut Context,
-    ) -> Option<&'a mut Parcel> {
+    ) -> Option<&'a mut PacketBuffer> {
         let owed = self.owed.entry((previous_hop, step)).or_default();
         owed.push(fingerprint(signature));
         if owed.len() < self.ack_every {

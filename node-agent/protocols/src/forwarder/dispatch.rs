@@ -1,9 +1,9 @@
-//! From finished parcels to the outlet, as many at once as the kernel takes in one call.
+//! From finished buffers to the sink, as many at once as the kernel takes in one call.
 
-use super::{Forwarder, Machine, Outlet};
+use super::{Forwarder, Machine, Sink};
 use crate::frame::Member;
-use crate::parcel::Place;
-use crate::{Parcel, fragments, ipv4};
+use crate::packet_buffer::Place;
+use crate::{PacketBuffer, fragments, ipv4};
 
 /// The limits of UDP segmentation offload.
 const MOST_DATAGRAMS: usize = 64;
@@ -26,43 +26,41 @@ enum Way {
     Nowhere,
 }
 
-fn way_of(parcel: &Parcel, outlet: &impl Outlet) -> Way {
-    match parcel.place {
-        Place::Destination if parcel.header.kind.carries_packet() => Way::Applications,
+fn way_of(buffer: &PacketBuffer, sink: &impl Sink) -> Way {
+    match buffer.place {
+        Place::Destination if buffer.header.kind.carries_packet() => Way::Applications,
         Place::Destination => Way::Ends,
-        _ if parcel.fault.is_some() => Way::Nowhere,
-        _ => {
-            outlet.next_hop(parcel.header.session.destination).map_or(Way::Nowhere, Way::Neighbour)
-        }
+        _ if buffer.fault.is_some() => Way::Nowhere,
+        _ => sink.next_hop(buffer.header.session.destination).map_or(Way::Nowhere, Way::Neighbour),
     }
 }
 
 impl Burst {
-    /// Packs the first parcels. Returns how many, and the length of their datagrams.
-    fn pack(&mut self, parcels: &[Parcel], room: usize) -> (usize, usize) {
-        let length = parcels[0].bytes.len();
+    /// Packs the first buffers. Returns how many, and the length of their datagrams.
+    fn pack(&mut self, buffers: &[PacketBuffer], room: usize) -> (usize, usize) {
+        let length = buffers[0].bytes.len();
         self.bytes.clear();
         if length > room {
             self.frames_split = self.frames_split.wrapping_add(1);
-            fragments::split(&parcels[0].bytes, self.frames_split, room, &mut self.bytes);
+            fragments::split(&buffers[0].bytes, self.frames_split, room, &mut self.bytes);
             return (1, room);
         }
-        let most = MOST_DATAGRAMS.min(MOST_BYTES / length).min(parcels.len());
-        let equal = parcels[..most].iter().take_while(|p| p.bytes.len() == length).count();
-        let count = equal + usize::from(equal < most && parcels[equal].bytes.len() < length);
-        parcels[..count].iter().for_each(|parcel| self.bytes.extend_from_slice(&parcel.bytes));
+        let most = MOST_DATAGRAMS.min(MOST_BYTES / length).min(buffers.len());
+        let equal = buffers[..most].iter().take_while(|p| p.bytes.len() == length).count();
+        let count = equal + usize::from(equal < most && buffers[equal].bytes.len() < length);
+        buffers[..count].iter().for_each(|buffer| self.bytes.extend_from_slice(&buffer.bytes));
         (count, length)
     }
 }
 
 impl Forwarder {
-    pub(super) fn dispatch(&mut self, machine: &impl Machine, outlet: &mut impl Outlet) {
+    pub(super) fn dispatch(&mut self, machine: &impl Machine, sink: &mut impl Sink) {
         let mut out = std::mem::take(&mut self.context.out);
         let mut rest = &mut out[..];
         while let Some(first) = rest.first() {
-            let way = way_of(first, outlet);
+            let way = way_of(first, sink);
             let next = rest.iter().take(MOST_DATAGRAMS);
-            let mut count = next.take_while(|parcel| way_of(parcel, outlet) == way).count();
+            let mut count = next.take_while(|buffer| way_of(buffer, sink) == way).count();
             if self.pace.is_some() {
                 count = 1;
                 self.keep_pace(&mut rest[0], machine);
@@ -70,17 +68,17 @@ impl Forwarder {
             let ready = machine.now();
             let taken = match way {
                 Way::Applications => {
-                    for parcel in &mut rest[..count] {
-                        let relays = parcel.header.relays;
-                        ipv4::age(parcel.body_mut(), relays);
+                    for buffer in &mut rest[..count] {
+                        let relays = buffer.header.relays;
+                        ipv4::age(buffer.body_mut(), relays);
                     }
-                    outlet.deliver(&mut rest[..count].iter().map(Parcel::body))
+                    sink.deliver(&mut rest[..count].iter().map(PacketBuffer::body))
                 }
                 Way::Neighbour(neighbour) => {
                     let length;
                     (count, length) =
                         self.burst.pack(&rest[..count], self.context.setup.room.into());
-                    outlet.transmit(neighbour, &self.burst.bytes, length)
+                    sink.transmit(neighbour, &self.burst.bytes, length)
                 }
                 Way::Ends => true,
                 Way::Nowhere => false,
@@ -88,35 +86,42 @@ impl Forwarder {
             let sending_ns = (machine.now() - ready) / count as u64;
             let done;
             (done, rest) = rest.split_at_mut(count);
-            done.iter().for_each(|parcel| self.account(parcel, way, taken, ready, sending_ns));
+            done.iter().for_each(|buffer| self.account(buffer, way, taken, ready, sending_ns));
         }
-        out.drain(..).for_each(|parcel| self.context.recycle(parcel));
+        out.drain(..).for_each(|buffer| self.context.recycle(buffer));
         self.context.out = out;
     }
 
-    fn keep_pace(&mut self, parcel: &mut Parcel, machine: &impl Machine) {
-        let step = parcel.header.session.step;
+    fn keep_pace(&mut self, buffer: &mut PacketBuffer, machine: &impl Machine) {
+        let step = buffer.header.session.step;
         if let Some(pace) = self.pace.as_mut().filter(|_| self.context.is_measuring(step)) {
             let counters = &mut self.counters[usize::from(step)];
-            let due = pace.give_out(parcel, counters);
+            let due = pace.give_out(buffer, counters);
             machine.wait_until(due);
             let late = machine.now().saturating_sub(due);
             counters.device_late += late;
-            let noticeable = NOTICEABLE_NS.max(due.saturating_sub(parcel.arrived) / 2);
+            let noticeable = NOTICEABLE_NS.max(due.saturating_sub(buffer.arrived) / 2);
             counters.device_late_frames += u64::from(late > noticeable);
         }
     }
 
-    fn account(&mut self, parcel: &Parcel, way: Way, taken: bool, ready: u64, sending_ns: u64) {
-        let counters = &mut self.counters[usize::from(parcel.header.session.step)];
-        if let Some(fault) = parcel.fault {
-            return counters.reject(parcel, fault);
+    fn account(
+        &mut self,
+        buffer: &PacketBuffer,
+        way: Way,
+        taken: bool,
+        ready: u64,
+        sending_ns: u64,
+    ) {
+        let counters = &mut self.counters[usize::from(buffer.header.session.step)];
+        if let Some(fault) = buffer.fault {
+            return counters.reject(buffer, fault);
         }
-        counters.pass(parcel, taken, ready, sending_ns);
-        if taken && !parcel.made_up && parcel.header.kind.carries_packet() {
-            self.tracer.note(parcel, ready, &self.context);
-            if let (Way::Neighbour(next_hop), Place::Relay) = (way, parcel.place) {
-                self.protocol.forwarded(parcel, next_hop, &self.context);
+        counters.pass(buffer, taken, ready, sending_ns);
+        if taken && !buffer.made_up && buffer.header.kind.carries_packet() {
+            self.tracer.note(buffer, ready, &self.context);
+            if let (Way::Neighbour(next_hop), Place::Relay) = (way, buffer.place) {
+                self.protocol.forwarded(buffer, next_hop, &self.context);
             }
         }
     }

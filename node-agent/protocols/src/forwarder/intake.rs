@@ -1,12 +1,12 @@
-//! From bytes to parcels in the queue.
+//! From bytes to buffers in the queue.
 
 use super::Forwarder;
 use crate::fragments::{self, Malformed};
 use crate::frame::{HEADER_LEN, Header, Member, Session};
 use crate::ipv4::{Packet, TCP};
-use crate::parcel::Place;
+use crate::packet_buffer::Place;
 use crate::record::{Dropped, Reject};
-use crate::{Flow, Parcel};
+use crate::{Flow, PacketBuffer};
 
 impl Forwarder {
     /// Takes a packet from this node's applications.
@@ -18,8 +18,8 @@ impl Forwarder {
         let session = Session { step, source: self.context.setup.me, destination };
         let (trial, kind) = (self.context.setup.trial, self.protocol.kind_of(&packet));
         let header = Header { trial, kind, session, ..Header::default() };
-        let parcel = Parcel::wrap(self.context.buffer(), header, bytes, arrived);
-        self.enqueue(parcel);
+        let buffer = PacketBuffer::wrap(self.context.buffer(), header, bytes, arrived);
+        self.enqueue(buffer);
     }
 
     /// A TCP connection goes on after its measurement, to close or to send what was dropped. That
@@ -45,13 +45,13 @@ impl Forwarder {
 
     fn unpack(&mut self, from: Option<Member>, bytes: &[u8], arrived: u64) -> Result<(), Reject> {
         let from = from.ok_or(Reject::Foreign)?;
-        let frame = match fragments::is_piece(bytes).then(|| self.joiner.add(from, bytes, arrived))
-        {
-            None => bytes,
-            Some(Ok(Some(joined))) => joined,
-            Some(Ok(None)) => return Ok(()),
-            Some(Err(Malformed)) => return Err(Reject::Malformed),
-        };
+        let frame =
+            match fragments::is_piece(bytes).then(|| self.reassembler.add(from, bytes, arrived)) {
+                None => bytes,
+                Some(Ok(Some(joined))) => joined,
+                Some(Ok(None)) => return Ok(()),
+                Some(Err(Malformed)) => return Err(Reject::Malformed),
+            };
         let header = Header::parse(frame).ok_or(Reject::Malformed)?;
         let (setup, Session { step, source, destination }) = (&self.context.setup, header.session);
         let address = |member| setup.addresses.get(usize::from(member)).ok_or(Reject::Foreign);
@@ -69,20 +69,20 @@ impl Forwarder {
         if place == Place::Relay && hop_limit.saturating_sub(header.relays) <= 1 {
             return Err(Reject::HopLimit);
         }
-        let mut parcel = Parcel::unwrap(self.context.buffer(), header, from, place);
-        parcel.bytes.extend_from_slice(frame);
-        parcel.arrived = arrived;
-        self.enqueue(parcel);
+        let mut buffer = PacketBuffer::unwrap(self.context.buffer(), header, from, place);
+        buffer.bytes.extend_from_slice(frame);
+        buffer.arrived = arrived;
+        self.enqueue(buffer);
         Ok(())
     }
 
     /// The accounts of a step are closed one step after its end.
-    fn enqueue(&mut self, parcel: Parcel) {
-        let Header { kind, session, .. } = parcel.header;
+    fn enqueue(&mut self, buffer: PacketBuffer) {
+        let Header { kind, session, .. } = buffer.header;
         if kind.carries_packet() && session.step + 1 < self.context.step {
-            self.discard(parcel, Dropped::Late);
-        } else if let Some(parcel) = self.queues.push(parcel) {
-            self.discard(parcel, Dropped::QueueFull);
+            self.discard(buffer, Dropped::Late);
+        } else if let Some(buffer) = self.queues.push(buffer) {
+            self.discard(buffer, Dropped::QueueFull);
         }
     }
 }

@@ -14,13 +14,13 @@ use hoplab_crypto::Signer;
 
 use crate::cheat::Cheater;
 use crate::context::{Context, SECOND};
-use crate::fragments::Joiner;
+use crate::fragments::Reassembler;
 use crate::frame::{HEADER_LEN, Member};
-use crate::parcel::Place;
-use crate::program::{Guest, Hosted};
+use crate::packet_buffer::Place;
+use crate::program::{External, ExternalProtocol};
 use crate::record::{Counters, Dropped, Passage, Reject, Tracer};
 use crate::{
-    Claim, Credentials, Halt, Parcel, Protocol, Served, Settings, Setup, SetupError, Visit,
+    Claim, Credentials, Halt, PacketBuffer, Protocol, Served, Settings, Setup, SetupError, Visit,
 };
 use dispatch::Burst;
 pub use pace::Device;
@@ -43,12 +43,12 @@ pub trait Machine: Sync {
     fn now(&self) -> u64;
     fn wait_until(&self, moment: u64);
     fn cores(&self) -> usize;
-    /// Does `work` for each parcel, on several cores.
-    fn share(&self, parcels: &mut [Parcel], work: &(dyn Fn(&mut Parcel) + Sync));
+    /// Does `work` for each buffer, on several cores.
+    fn share(&self, buffers: &mut [PacketBuffer], work: &(dyn Fn(&mut PacketBuffer) + Sync));
 }
 
 /// Where a [`Forwarder`]'s output goes. A `bool` says whether the bytes were taken.
-pub trait Outlet {
+pub trait Sink {
     fn next_hop(&self, destination: Member) -> Option<Member>;
     /// `datagrams` holds several back to back, each of `length` bytes; the last may be shorter.
     fn transmit(&mut self, neighbour: Member, datagrams: &[u8], length: usize) -> bool;
@@ -79,9 +79,9 @@ pub struct Forwarder {
     context: Context,
     members: BTreeMap<Ipv4Addr, Member>,
     mtu: usize,
-    joiner: Joiner,
+    reassembler: Reassembler,
     queues: Queues,
-    batch: Vec<Parcel>,
+    batch: Vec<PacketBuffer>,
     burst: Burst,
     counters: Vec<Counters>,
     tracer: Tracer,
@@ -101,8 +101,12 @@ impl Forwarder {
     }
 
     /// With a user's program as the protocol.
-    pub fn hosting(guest: Box<dyn Guest>, trailer: u16, setup: Setup) -> Result<Self, SetupError> {
-        Self::around(Box::new(Hosted { guest, trailer: trailer.into() }), setup, None)
+    pub fn with_external(
+        external: Box<dyn ExternalProtocol>,
+        trailer: u16,
+        setup: Setup,
+    ) -> Result<Self, SetupError> {
+        Self::around(Box::new(External { external, trailer: trailer.into() }), setup, None)
     }
 
     fn around(
@@ -123,7 +127,7 @@ impl Forwarder {
             cheater: setup.misbehaviour.as_ref().map(|ways| Cheater::new(ways, protocol.period())),
             members: setup.addresses.iter().copied().zip(0..).collect(),
             pace: setup.device.map(|device| Pace::new(device, setup.room)),
-            joiner: Joiner::new(setup.round_trip),
+            reassembler: Reassembler::new(setup.round_trip),
             queues: Queues::new(setup.queue),
             batch: Vec::new(),
             burst: Burst::default(),
@@ -164,10 +168,10 @@ impl Forwarder {
     pub fn enter(&mut self, step: u16, lost_in_kernel: u64, now: u64) {
         let ended = &mut self.counters[usize::from(self.context.step)];
         ended.drop(Dropped::KernelQueueFull, lost_in_kernel);
-        ended.drop(Dropped::Incomplete, self.joiner.give_up());
+        ended.drop(Dropped::Incomplete, self.reassembler.give_up());
         self.context.step = step.min(self.counters.len() as u16 - 1);
-        for parcel in self.queues.take_packets_before(step) {
-            self.discard(parcel, Dropped::Late);
+        for buffer in self.queues.take_packets_before(step) {
+            self.discard(buffer, Dropped::Late);
         }
         self.context.now = now;
         self.pace.iter_mut().for_each(|pace| pace.free_at = now);
@@ -182,7 +186,7 @@ impl Forwarder {
     }
 
     /// Takes one batch through.
-    pub fn work(&mut self, machine: &impl Machine, outlet: &mut impl Outlet) {
+    pub fn work(&mut self, machine: &impl Machine, sink: &mut impl Sink) {
         self.context.now = machine.now();
         if self.context.now >= self.retry_at {
             self.retry_at = self.context.now + RETRY_WAITING_NS;
@@ -191,18 +195,19 @@ impl Forwarder {
         let cores = machine.cores() as u64;
         let most = (cores * BATCH_NS / self.cost_ns.max(1)).clamp(cores, LARGEST_BATCH.max(cores));
         for _ in 0..if self.pace.is_some() { 1 } else { most } {
-            let Some(parcel) = self.queues.next() else { break };
-            self.screen(parcel);
+            let Some(buffer) = self.queues.next() else { break };
+            self.screen(buffer);
         }
 
         let mut batch = std::mem::take(&mut self.batch);
         let (size, cost) = (batch.len() as u64, self.cost_ns);
-        let mut spent = compute(machine, &mut batch, cost, Parcel::wants_checking, |parcel| {
-            let started = machine.now();
-            parcel.run_checks();
-            parcel.verifying_ns += machine.now() - started;
-        });
-        batch.drain(..).for_each(|parcel| self.admit(parcel));
+        let mut spent =
+            compute(machine, &mut batch, cost, PacketBuffer::wants_checking, |buffer| {
+                let started = machine.now();
+                buffer.run_checks();
+                buffer.verifying_ns += machine.now() - started;
+            });
+        batch.drain(..).for_each(|buffer| self.admit(buffer));
         self.batch = batch;
         self.tick_at = self.protocol.tick(&mut self.context);
         if std::mem::take(&mut self.context.wake) {
@@ -210,18 +215,18 @@ impl Forwarder {
         }
 
         let (out, signer) = (&mut self.context.out, self.signer.as_deref());
-        out.iter_mut().for_each(|parcel| parcel.header.write(&mut parcel.bytes));
-        spent += compute(machine, out, cost, Parcel::wants_signing, |parcel| {
+        out.iter_mut().for_each(|buffer| buffer.header.write(&mut buffer.bytes));
+        spent += compute(machine, out, cost, PacketBuffer::wants_signing, |buffer| {
             let started = machine.now();
-            parcel.sign(signer);
-            parcel.signing_ns = machine.now() - started;
+            buffer.sign(signer);
+            buffer.signing_ns = machine.now() - started;
         });
         if let Some(each) = spent.checked_div(size) {
             self.cost_ns = (self.cost_ns * 3 + each) / 4;
         }
-        self.dispatch(machine, outlet);
+        self.dispatch(machine, sink);
         if let Some(visit) = self.context.visit.take() {
-            outlet.visit(visit);
+            sink.visit(visit);
         }
     }
 
@@ -242,99 +247,100 @@ impl Forwarder {
         }
     }
 
-    fn screen(&mut self, mut parcel: Parcel) {
-        if parcel.place != Place::Source {
-            if let Err(halt) = self.protocol.screen(&mut parcel, &mut self.context) {
-                return self.halt(parcel, halt);
+    fn screen(&mut self, mut buffer: PacketBuffer) {
+        if buffer.place != Place::Source {
+            if let Err(halt) = self.protocol.screen(&mut buffer, &mut self.context) {
+                return self.halt(buffer, halt);
             }
         }
-        self.batch.push(parcel);
+        self.batch.push(buffer);
     }
 
-    fn admit(&mut self, mut parcel: Parcel) {
-        let counters = &mut self.counters[usize::from(parcel.header.session.step)];
-        counters.signatures_checked += u64::from(parcel.signatures_checked);
-        if self.context.is_measuring(parcel.header.session.step) {
-            self.pace.iter_mut().for_each(|pace| pace.take_in(&mut parcel, counters));
+    fn admit(&mut self, mut buffer: PacketBuffer) {
+        let counters = &mut self.counters[usize::from(buffer.header.session.step)];
+        counters.signatures_checked += u64::from(buffer.signatures_checked);
+        if self.context.is_measuring(buffer.header.session.step) {
+            self.pace.iter_mut().for_each(|pace| pace.take_in(&mut buffer, counters));
         }
-        let outcome = if parcel.place == Place::Source {
-            if !std::mem::replace(&mut parcel.numbered, true) {
-                let numbers = &mut counters.session(parcel.header.session).next_sequence;
-                let next = &mut numbers[parcel.header.kind as usize];
-                parcel.header.sequence = std::mem::replace(next, *next + 1);
+        let outcome = if buffer.place == Place::Source {
+            if !std::mem::replace(&mut buffer.numbered, true) {
+                let numbers = &mut counters.session(buffer.header.session).next_sequence;
+                let next = &mut numbers[buffer.header.kind as usize];
+                buffer.header.sequence = std::mem::replace(next, *next + 1);
             }
-            self.protocol.seal(&mut parcel, &mut self.context)
+            self.protocol.seal(&mut buffer, &mut self.context)
         } else {
-            self.protocol.admit(&mut parcel, &mut self.context)
+            self.protocol.admit(&mut buffer, &mut self.context)
         };
         if let Err(halt) = outcome {
-            return self.halt(parcel, halt);
+            return self.halt(buffer, halt);
         }
-        let is_packet = parcel.header.kind.carries_packet();
-        counters.verified += u64::from(is_packet && parcel.signatures_checked > 0);
-        if parcel.place == Place::Relay {
-            parcel.header.relays += 1;
+        let is_packet = buffer.header.kind.carries_packet();
+        counters.verified += u64::from(is_packet && buffer.signatures_checked > 0);
+        if buffer.place == Place::Relay {
+            buffer.header.relays += 1;
             if let Some(cheater) = &mut self.cheater {
-                if let Some(cheat) = cheater.choose(&parcel, &self.context) {
+                if let Some(cheat) = cheater.choose(&buffer, &self.context) {
                     counters.cheat(cheat).injected += 1;
-                    return cheater.commit(cheat, parcel, &mut self.context);
+                    return cheater.commit(cheat, buffer, &mut self.context);
                 }
             }
         }
-        self.context.out.push(parcel);
+        self.context.out.push(buffer);
     }
 
-    fn halt(&mut self, mut parcel: Parcel, halt: Halt) {
+    fn halt(&mut self, mut buffer: PacketBuffer, halt: Halt) {
         let longest_wait = LONGEST_WAIT_NS + 2 * self.context.setup.round_trip;
         match halt {
-            Halt::Wait(_) if self.context.now < parcel.arrived + longest_wait => {
-                (parcel.checks, parcel.signatures_checked) = Default::default();
-                if let Some(parcel) = self.queues.hold(parcel) {
-                    self.discard(parcel, Dropped::QueueFull);
+            Halt::Wait(_) if self.context.now < buffer.arrived + longest_wait => {
+                (buffer.checks, buffer.signatures_checked) = Default::default();
+                if let Some(buffer) = self.queues.hold(buffer) {
+                    self.discard(buffer, Dropped::QueueFull);
                 }
             }
-            Halt::Wait(reason) | Halt::Reject(reason) => self.reject(parcel, reason),
+            Halt::Wait(reason) | Halt::Reject(reason) => self.reject(buffer, reason),
         }
     }
 
-    fn reject(&mut self, mut parcel: Parcel, reason: Reject) {
-        let counters = &mut self.counters[usize::from(parcel.header.session.step)];
-        if !parcel.paced && self.context.is_measuring(parcel.header.session.step) {
-            self.pace.iter_mut().for_each(|pace| pace.take_in(&mut parcel, counters));
+    fn reject(&mut self, mut buffer: PacketBuffer, reason: Reject) {
+        let counters = &mut self.counters[usize::from(buffer.header.session.step)];
+        if !buffer.paced && self.context.is_measuring(buffer.header.session.step) {
+            self.pace.iter_mut().for_each(|pace| pace.take_in(&mut buffer, counters));
         }
-        counters.reject(&parcel, reason);
-        self.context.recycle(parcel);
+        counters.reject(&buffer, reason);
+        self.context.recycle(buffer);
     }
 
-    fn discard(&mut self, parcel: Parcel, reason: Dropped) {
-        self.counters[usize::from(parcel.header.session.step)].drop(reason, 1);
-        self.context.recycle(parcel);
+    fn discard(&mut self, buffer: PacketBuffer, reason: Dropped) {
+        self.counters[usize::from(buffer.header.session.step)].drop(reason, 1);
+        self.context.recycle(buffer);
     }
 }
 
-/// Does `work` for the parcels that want it, and returns the time that it took in all.
+/// Does `work` for the buffers that want it, and returns the time that it took in all.
 fn compute(
     machine: &impl Machine,
-    parcels: &mut [Parcel],
+    buffers: &mut [PacketBuffer],
     cost_ns: u64,
-    wants: fn(&Parcel) -> bool,
-    work: impl Fn(&mut Parcel) + Sync,
+    wants: fn(&PacketBuffer) -> bool,
+    work: impl Fn(&mut PacketBuffer) + Sync,
 ) -> u64 {
-    let jobs = parcels.iter().filter(|parcel| wants(parcel)).count() as u64;
+    let jobs = buffers.iter().filter(|buffer| wants(buffer)).count() as u64;
     if jobs == 0 {
         return 0;
     }
-    let spent = |all: &[Parcel]| all.iter().map(|p| p.verifying_ns + p.signing_ns).sum::<u64>();
-    let before = spent(parcels);
-    let work = |parcel: &mut Parcel| {
-        if wants(parcel) {
-            work(parcel);
+    let spent =
+        |all: &[PacketBuffer]| all.iter().map(|p| p.verifying_ns + p.signing_ns).sum::<u64>();
+    let before = spent(buffers);
+    let work = |buffer: &mut PacketBuffer| {
+        if wants(buffer) {
+            work(buffer);
         }
     };
     if machine.cores() > 1 && (jobs - 1) * cost_ns > WORTH_SHARING_NS {
-        machine.share(parcels, &work);
+        machine.share(buffers, &work);
     } else {
-        parcels.iter_mut().for_each(work);
+        buffers.iter_mut().for_each(work);
     }
-    spent(parcels) - before
+    spent(buffers) - before
 }

@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Parcel;
-use crate::parcel::Place;
+use crate::PacketBuffer;
+use crate::packet_buffer::Place;
 use crate::record::Counters;
 
 /// Of IP and UDP, around each frame.
@@ -34,34 +34,34 @@ impl Pace {
         Self { device, room: room.into(), free_at: 0 }
     }
 
-    fn radio_work(&self, parcel: &Parcel) -> u64 {
-        let bytes = parcel.bytes.len() as u64;
+    fn radio_work(&self, buffer: &PacketBuffer) -> u64 {
+        let bytes = buffer.bytes.len() as u64;
         let frames = bytes.div_ceil(self.room);
         frames * self.device.per_frame + (bytes + frames * HOP_HEADERS) * self.device.per_byte
     }
 
-    fn spend(&mut self, parcel: &Parcel, cost: u64, counters: &mut Counters) {
-        self.free_at = self.free_at.max(parcel.arrived) + cost;
+    fn spend(&mut self, buffer: &PacketBuffer, cost: u64, counters: &mut Counters) {
+        self.free_at = self.free_at.max(buffer.arrived) + cost;
         counters.device_busy += cost;
     }
 
     /// Charges for all that comes before the protocol's decision.
-    pub fn take_in(&mut self, parcel: &mut Parcel, counters: &mut Counters) {
-        parcel.verifying_ns = u64::from(parcel.signatures_checked) * self.device.verify;
-        let mut cost = parcel.verifying_ns;
-        // A parcel that had to wait comes by again.
-        if !std::mem::replace(&mut parcel.paced, true) {
+    pub fn take_in(&mut self, buffer: &mut PacketBuffer, counters: &mut Counters) {
+        buffer.verifying_ns = u64::from(buffer.signatures_checked) * self.device.verify;
+        let mut cost = buffer.verifying_ns;
+        // A buffer that had to wait comes by again.
+        if !std::mem::replace(&mut buffer.paced, true) {
             cost += self.device.per_packet;
-            cost += if parcel.place == Place::Source { 0 } else { self.radio_work(parcel) };
+            cost += if buffer.place == Place::Source { 0 } else { self.radio_work(buffer) };
         }
-        self.spend(parcel, cost, counters);
+        self.spend(buffer, cost, counters);
     }
 
-    /// Charges for the rest, and returns when the parcel may leave.
-    pub fn give_out(&mut self, parcel: &mut Parcel, counters: &mut Counters) -> u64 {
-        parcel.signing_ns = u64::from(parcel.signed) * self.device.sign;
-        let sending = if parcel.place == Place::Destination { 0 } else { self.radio_work(parcel) };
-        self.spend(parcel, parcel.signing_ns + sending, counters);
+    /// Charges for the rest, and returns when the buffer may leave.
+    pub fn give_out(&mut self, buffer: &mut PacketBuffer, counters: &mut Counters) -> u64 {
+        buffer.signing_ns = u64::from(buffer.signed) * self.device.sign;
+        let sending = if buffer.place == Place::Destination { 0 } else { self.radio_work(buffer) };
+        self.spend(buffer, buffer.signing_ns + sending, counters);
         self.free_at
     }
 }

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::timing::{self, Timing};
-use crate::Parcel;
+use crate::PacketBuffer;
 use crate::cheat::Cheat;
 use crate::frame::{Kind, Member, Session};
-use crate::parcel::Place;
+use crate::packet_buffer::Place;
 
 type ByName<T> = BTreeMap<Cow<'static, str>, T>;
 
@@ -131,26 +131,26 @@ impl Counters {
         *self.rejected.entry(reason.name()).or_default() += 1;
     }
 
-    pub(crate) fn reject(&mut self, parcel: &Parcel, reason: Reject) {
-        if !parcel.header.kind.carries_packet() {
+    pub(crate) fn reject(&mut self, buffer: &PacketBuffer, reason: Reject) {
+        if !buffer.header.kind.carries_packet() {
             *self.rejected_messages.entry(reason.name()).or_default() += 1;
             return;
         }
         self.refuse(reason);
-        if let Some(cheat) = parcel.header.mark {
+        if let Some(cheat) = buffer.header.mark {
             *self.cheat(cheat).rejected.entry(reason.name()).or_default() += 1;
         }
     }
 
-    /// The parcel was ready at `ready`, and its share of handing it over took `sending_ns`.
-    pub(crate) fn pass(&mut self, parcel: &Parcel, taken: bool, ready: u64, sending_ns: u64) {
-        let header = &parcel.header;
-        self.signatures_made += u64::from(parcel.signed);
-        if parcel.made_up {
+    /// The buffer was ready at `ready`, and its share of handing it over took `sending_ns`.
+    pub(crate) fn pass(&mut self, buffer: &PacketBuffer, taken: bool, ready: u64, sending_ns: u64) {
+        let header = &buffer.header;
+        self.signatures_made += u64::from(buffer.signed);
+        if buffer.made_up {
             return;
         }
         if header.kind.carries_packet() {
-            self.signed += u64::from(parcel.signed);
+            self.signed += u64::from(buffer.signed);
             let session = self.session(header.session);
             session.passed += u64::from(taken);
             session.unsent += u64::from(!taken);
@@ -158,11 +158,11 @@ impl Counters {
         if !taken {
             return;
         }
-        self.acks_sent += u64::from(header.kind == Kind::Ack && parcel.place == Place::Source);
-        if let (Some(cheat), Place::Destination) = (header.mark, parcel.place) {
+        self.acks_sent += u64::from(header.kind == Kind::Ack && buffer.place == Place::Source);
+        if let (Some(cheat), Place::Destination) = (header.mark, buffer.place) {
             self.cheat(cheat).delivered += 1;
         }
-        let timing = self.timing.entry(timing::type_of(parcel).into()).or_default();
-        timing.add(parcel, ready, sending_ns);
+        let timing = self.timing.entry(timing::type_of(buffer).into()).or_default();
+        timing.add(buffer, ready, sending_ns);
     }
 }

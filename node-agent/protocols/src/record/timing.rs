@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Parcel;
+use crate::PacketBuffer;
 
 /// Nanoseconds. Buckets 0 to 7 hold one value each; from there on, eight divide each power of two.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ pub struct Timing {
     pub sending: Histogram,
 }
 
-pub fn type_of(parcel: &Parcel) -> &'static str {
+pub fn type_of(buffer: &PacketBuffer) -> &'static str {
     macro_rules! names {
         ($($kind:literal),*) => {
             [$([concat!("outgoing_", $kind), concat!("forwarded_", $kind), concat!("incoming_", $kind)]),*]
@@ -47,21 +47,21 @@ pub fn type_of(parcel: &Parcel) -> &'static str {
     }
     const NAMES: [[&str; 3]; 7] =
         names!("data", "tcp_ack", "confirmation", "confirmed", "cadv", "crep", "ack");
-    NAMES[parcel.header.kind as usize][parcel.place as usize]
+    NAMES[buffer.header.kind as usize][buffer.place as usize]
 }
 
 impl Timing {
-    pub(crate) fn add(&mut self, parcel: &Parcel, ready: u64, sending_ns: u64) {
+    pub(crate) fn add(&mut self, buffer: &PacketBuffer, ready: u64, sending_ns: u64) {
         self.packets += 1;
-        self.bytes += parcel.bytes.len() as u64;
-        self.signature_bytes += parcel.signature_bytes as u64;
-        let working = parcel.verifying_ns + parcel.signing_ns;
-        self.queueing.add(ready.saturating_sub(parcel.arrived + working));
-        if parcel.signatures_checked > 0 {
-            self.verifying.add(parcel.verifying_ns);
+        self.bytes += buffer.bytes.len() as u64;
+        self.signature_bytes += buffer.signature_bytes as u64;
+        let working = buffer.verifying_ns + buffer.signing_ns;
+        self.queueing.add(ready.saturating_sub(buffer.arrived + working));
+        if buffer.signatures_checked > 0 {
+            self.verifying.add(buffer.verifying_ns);
         }
-        if parcel.signed {
-            self.signing.add(parcel.signing_ns);
+        if buffer.signed {
+            self.signing.add(buffer.signing_ns);
         }
         self.sending.add(sending_ns);
     }

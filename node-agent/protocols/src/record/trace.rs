@@ -1,6 +1,6 @@
 //! When single probes reached and left this node, from which an RTT is taken apart hop by hop.
 
-use crate::Parcel;
+use crate::PacketBuffer;
 use crate::context::Context;
 
 /// Of one step: a thousand probes and their replies.
@@ -28,11 +28,16 @@ pub struct Tracer {
 
 impl Tracer {
     /// A probe in several fragments is represented by the last, which the application waits for.
-    pub(crate) fn note(&mut self, parcel: &Parcel, left: u64, context: &Context) -> Option<()> {
-        let session = parcel.header.session;
+    pub(crate) fn note(
+        &mut self,
+        buffer: &PacketBuffer,
+        left: u64,
+        context: &Context,
+    ) -> Option<()> {
+        let session = buffer.header.session;
         let flow = context.flow(session.step).filter(|flow| flow.traced)?;
         let packet =
-            parcel.packet().filter(|p| flow.includes(p) && parcel.header.mark.is_none())?;
+            buffer.packet().filter(|p| flow.includes(p) && buffer.header.mark.is_none())?;
         if let Some([_, to_port]) = packet.ports() {
             let label = *packet.payload().first_chunk()?;
             self.open[usize::from(to_port != flow.port)] = Some((packet.id(), label));
@@ -52,10 +57,10 @@ impl Tracer {
                 step: session.step,
                 label,
                 is_reply: direction == 1,
-                arrived: parcel.arrived,
+                arrived: buffer.arrived,
                 left,
-                verifying: parcel.verifying_ns,
-                signing: parcel.signing_ns,
+                verifying: buffer.verifying_ns,
+                signing: buffer.signing_ns,
             });
         })
     }

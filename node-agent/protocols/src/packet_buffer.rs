@@ -27,14 +27,14 @@ pub(crate) struct Check {
 /// Room for a signature over all from `start` up to it. It is placed from the frame's end, so that
 /// a cheat can cut something out before it.
 #[derive(Clone, Copy)]
-struct Blank {
+struct SignatureSlot {
     start: usize,
     length: usize,
     followed_by: usize,
 }
 
 #[derive(Default)]
-pub struct Parcel {
+pub struct PacketBuffer {
     pub(crate) bytes: Vec<u8>,
     pub(crate) header: Header,
     pub(crate) place: Place,
@@ -48,7 +48,7 @@ pub struct Parcel {
     pub(crate) source_signature: Range<usize>,
     pub(crate) signature_bytes: usize,
     pub(crate) checks: [Option<Check>; 2],
-    blank: Option<Blank>,
+    slot: Option<SignatureSlot>,
     /// Set by a check or a signature that failed.
     pub(crate) fault: Option<Reject>,
     pub(crate) signatures_checked: u8,
@@ -58,7 +58,7 @@ pub struct Parcel {
     pub(crate) signing_ns: u64,
 }
 
-impl Parcel {
+impl PacketBuffer {
     /// `bytes` is a spare buffer.
     pub(crate) fn wrap(mut bytes: Vec<u8>, header: Header, body: &[u8], arrived: u64) -> Self {
         bytes.resize(HEADER_LEN, 0);
@@ -110,7 +110,7 @@ impl Parcel {
     pub(crate) fn append_signature(&mut self, start: usize, length: usize, tail: &[u8]) {
         self.bytes.resize(self.bytes.len() + length, 0);
         self.bytes.extend_from_slice(tail);
-        self.blank = Some(Blank { start, length, followed_by: tail.len() });
+        self.slot = Some(SignatureSlot { start, length, followed_by: tail.len() });
         self.signature_bytes += length;
     }
 
@@ -119,7 +119,7 @@ impl Parcel {
     }
 
     pub(crate) fn wants_signing(&self) -> bool {
-        self.blank.is_some()
+        self.slot.is_some()
     }
 
     pub(crate) fn run_checks(&mut self) {
@@ -133,7 +133,7 @@ impl Parcel {
     }
 
     pub(crate) fn sign(&mut self, signer: Option<&dyn Signer>) {
-        let Some(Blank { start, length, followed_by }) = self.blank.take() else { return };
+        let Some(SignatureSlot { start, length, followed_by }) = self.slot.take() else { return };
         let at = self.bytes.len() - followed_by - length;
         let (covered, rest) = self.bytes.split_at_mut(at);
         self.signed =

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use hoplab_protocols::Place;
-use hoplab_protocols::program::{Answer, Guest, Question};
+use hoplab_protocols::program::{Answer, ExternalProtocol, Question};
 use serde::Deserialize;
 
 use crate::log::printable;
@@ -18,7 +18,7 @@ const LONGEST_ANSWER: usize = 1 << 17;
 /// A pipe that can be written to takes this much without blocking.
 const PIPE_BUF: usize = 4096;
 
-pub struct Conversation {
+pub struct ProgramPipe {
     /// `None` once it has failed. All packets are dropped then.
     running: Option<Running>,
     roles: Vec<String>,
@@ -35,7 +35,7 @@ struct Reply {
     trailer: Option<String>,
 }
 
-impl Conversation {
+impl ProgramPipe {
     pub fn new(
         running: Running,
         roles: &[String],
@@ -103,7 +103,7 @@ fn understand(line: &[u8], packet_len: usize, longest_trailer: usize) -> Result<
     Ok((!reply.drop).then_some(Answer { packet, trailer }))
 }
 
-impl Guest for Conversation {
+impl ExternalProtocol for ProgramPipe {
     fn ask(&mut self, question: &Question) -> Option<Answer> {
         let wording = self.wording(question);
         let line = exchange(self.running.as_mut()?, &wording);

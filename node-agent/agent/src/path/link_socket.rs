@@ -24,7 +24,7 @@ const RECEIVE_BUFFER: usize = 2 << 20;
 /// A busy radio holds the path back, so that the backlog is in its own counted queue.
 const SEND_PATIENCE: Duration = Duration::from_millis(200);
 
-pub struct Radio {
+pub struct LinkSocket {
     socket: UdpSocket,
     local: SocketAddrV4,
     buffer: Vec<u8>,
@@ -41,13 +41,13 @@ pub struct Arrival<'a> {
     pub datagrams: std::slice::Chunks<'a, u8>,
 }
 
-impl AsFd for Radio {
+impl AsFd for LinkSocket {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.socket.as_fd()
     }
 }
 
-impl Radio {
+impl LinkSocket {
     pub fn open(address: Ipv4Addr, port: u16, counts: Arc<Datagrams>) -> Result<Self> {
         let local = SocketAddrV4::new(address, port);
         let socket =

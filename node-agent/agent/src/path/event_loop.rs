@@ -5,11 +5,11 @@ use std::net::Ipv4Addr;
 use std::sync::mpsc;
 
 use anyhow::Result;
-use hoplab_protocols::{Forwarder, Machine, Member, Outlet, Report, Served, Totals, Visit};
+use hoplab_protocols::{Forwarder, Machine, Member, Report, Served, Sink, Totals, Visit};
 
 use super::cores::Cores;
-use super::radio::Radio;
-use super::station::Visitor;
+use super::link_socket::LinkSocket;
+use super::service_station::Visitor;
 use super::{NextHops, PacketPort};
 use crate::host::NeighbourFilter;
 use crate::live::Gauges;
@@ -34,7 +34,7 @@ pub enum Command {
 pub struct Ends {
     applications: Box<dyn PacketPort>,
     routes: Box<dyn NextHops>,
-    radio: Radio,
+    radio: LinkSocket,
     link_addresses: Vec<Ipv4Addr>,
     /// By link address and by alias. Without those that the neighbour filter keeps out.
     members: HashMap<Ipv4Addr, Member>,
@@ -47,7 +47,7 @@ impl Ends {
     pub fn new(
         applications: Box<dyn PacketPort>,
         routes: Box<dyn NextHops>,
-        radio: Radio,
+        radio: LinkSocket,
         all: &[wire::Member],
         filter: Option<NeighbourFilter>,
         visitor: Visitor,
@@ -72,7 +72,7 @@ impl Ends {
     }
 }
 
-impl Outlet for Ends {
+impl Sink for Ends {
     fn next_hop(&self, destination: Member) -> Option<Member> {
         *self.next_hops.get(usize::from(destination))?
     }
@@ -90,7 +90,7 @@ impl Outlet for Ends {
     }
 }
 
-pub struct Pump {
+pub struct EventLoop {
     forwarder: Forwarder,
     ends: Ends,
     cores: Cores,
@@ -102,7 +102,7 @@ pub struct Pump {
     published: Totals,
 }
 
-impl Pump {
+impl EventLoop {
     pub fn new(
         forwarder: Forwarder,
         ends: Ends,
