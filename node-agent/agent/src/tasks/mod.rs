@@ -2,19 +2,19 @@
 
 mod command;
 mod crypto;
-mod dialogue;
 mod echo;
 mod flow;
 mod http;
 mod iperf;
 mod messages;
-mod post;
+mod multiparty;
 mod prove_links;
 mod prove_paths;
 mod rtt;
 mod survey;
 mod tcp;
 mod timeline;
+mod udp_transport;
 
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::time::{Duration, Instant};
@@ -70,7 +70,7 @@ registry! {
     "iperf" => Iperf(iperf::Task),
     "http" => Http(http::Task),
     "crypto" => Crypto(crypto::Task),
-    "dialogue" => Dialogue(dialogue::Task),
+    "dialogue" => Multiparty(multiparty::Task),
     "messages" => Messages(messages::Task),
     "survey" => Survey(survey::Task),
     "command" => Command(command::Task),

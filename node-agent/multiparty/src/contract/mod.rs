@@ -15,7 +15,7 @@ pub use order::Order;
 use signer::{Halt, Signatory};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Terms {
+pub struct Options {
     pub prolongations: u16,
     pub semi_sequential: bool,
     /// Signatures go round a ring together.
@@ -36,13 +36,13 @@ pub struct Keys<'a> {
     pub open: OpenCertificate<'a>,
 }
 
-pub fn run(side: &mut Side, terms: &Terms, keys: &Keys) -> Result<(), Error> {
-    if side.parties < 2 || terms.prolongations == 0 {
+pub fn run(side: &mut Side, options: &Options, keys: &Keys) -> Result<(), Error> {
+    if side.parties < 2 || options.prolongations == 0 {
         return Err(Error::Plan("a contract needs two parties and a step"));
     }
-    let mut party = Signatory::meet(side, terms, keys)?;
+    let mut party = Signatory::meet(side, options, keys)?;
     party.side.mark("began");
-    let outcome = if terms.piggyback { ring(&mut party) } else { direct(&mut party) };
+    let outcome = if options.piggyback { ring(&mut party) } else { direct(&mut party) };
     if let Err(Halt::Error(error)) = outcome {
         return Err(error);
     }
@@ -51,24 +51,24 @@ pub fn run(side: &mut Side, terms: &Terms, keys: &Keys) -> Result<(), Error> {
 }
 
 fn direct(party: &mut Signatory) -> Result<(), Halt> {
-    let (terms, me) = (party.terms, party.side.me);
-    let mut dice = fastrand::Rng::with_seed(terms.seed.into());
+    let (options, me) = (party.options, party.side.me);
+    let mut dice = fastrand::Rng::with_seed(options.seed.into());
     let mut order: Vec<_> = (0..party.side.parties).collect();
-    for step in 1..=terms.prolongations {
+    for step in 1..=options.prolongations {
         // In a semi-sequential step, the last party's signature serves the next step too.
-        let chained = terms.semi_sequential && step > 1;
+        let chained = options.semi_sequential && step > 1;
         if step > 1 {
-            order = terms.order.next(&order, usize::from(step) - 1, chained, &mut dice);
+            order = options.order.next(&order, usize::from(step) - 1, chained, &mut dice);
         }
         let (first, rest) = order.split_at(chained.into());
-        let (middle, last) = rest.split_at(rest.len() - usize::from(terms.semi_sequential));
+        let (middle, last) = rest.split_at(rest.len() - usize::from(options.semi_sequential));
         if middle.contains(&me) {
             party.sign(step)?;
             exchange_pairwise(party, middle)?;
             last.iter().chain(first).for_each(|&to| party.hand_own("exchanges", to));
         } else {
             if last == [me] {
-                party.sign(step.saturating_add(1).min(terms.prolongations))?;
+                party.sign(step.saturating_add(1).min(options.prolongations))?;
             }
             middle.iter().try_for_each(|&from| party.take(from))?;
         }
@@ -102,8 +102,9 @@ fn exchange_pairwise(party: &mut Signatory, among: &[Party]) -> Result<(), Halt>
 
 /// Turn k is that of party k mod n. Once all is signed, n - 2 more turns spread the last signatures.
 fn ring(party: &mut Signatory) -> Result<(), Halt> {
-    let (terms, count) = (party.terms, usize::from(party.side.parties));
-    let (steps, shared) = (usize::from(terms.prolongations), usize::from(terms.semi_sequential));
+    let (options, count) = (party.options, usize::from(party.side.parties));
+    let (steps, shared) =
+        (usize::from(options.prolongations), usize::from(options.semi_sequential));
     let signatures = steps * (count - shared) + shared;
     let step_of = |turn: usize| (turn / (count - shared) + 1).min(steps) as u16;
     let (party_of, end) = (|turn: usize| (turn % count) as Party, signatures + count - 2);

@@ -1,13 +1,13 @@
 //! Protocols in which a few parties talk: contract signing, group keys and key establishment.
 //!
-//! Each is written from one party's side, against a [`Post`] that the caller provides. A
-//! [`courier::Courier`] makes such a post of datagrams that may be lost or reordered.
+//! Each is written from one party's side, against a [`Transport`] that the caller provides. A
+//! [`channel::ReliableChannel`] makes such a post of datagrams that may be lost or reordered.
 
 pub mod contract;
-pub mod courier;
 pub mod establishment;
 pub mod group;
 mod record;
+pub mod reliable;
 
 use std::collections::BTreeMap;
 
@@ -32,12 +32,12 @@ pub enum Error {
     #[error("the plan is wrong: {0}")]
     Plan(&'static str),
     #[error("{0}")]
-    Post(String),
+    Transport(String),
     #[error(transparent)]
     Crypto(#[from] hoplab_crypto::Error),
 }
 
-pub trait Post {
+pub trait Transport {
     fn send(&mut self, to: &[Party], label: Label, body: &[u8]);
     fn receive(&mut self, from: Party, label: Label) -> Result<Vec<u8>, Error>;
     /// Nanoseconds on a clock that all parties share.
@@ -49,11 +49,11 @@ pub trait Post {
     fn wait_until(&mut self, moment: u64) -> Result<(), Error>;
 }
 
-/// One party's side of a dialogue. All that it sends and computes goes on the record.
+/// One party's side of a protocol. All that it sends and computes goes on the record.
 pub struct Side<'a> {
     pub me: Party,
     pub parties: Party,
-    post: &'a mut dyn Post,
+    transport: &'a mut dyn Transport,
     /// Nanoseconds that an emulated device takes, by operation.
     costs: &'a BTreeMap<String, u64>,
     pub record: Record,
@@ -63,10 +63,10 @@ impl<'a> Side<'a> {
     pub fn new(
         me: Party,
         parties: Party,
-        post: &'a mut dyn Post,
+        transport: &'a mut dyn Transport,
         costs: &'a BTreeMap<String, u64>,
     ) -> Self {
-        Self { me, parties, post, costs, record: Record::default() }
+        Self { me, parties, transport, costs, record: Record::default() }
     }
 
     fn others(&self) -> Vec<Party> {
@@ -89,17 +89,17 @@ impl<'a> Side<'a> {
     ) {
         self.record.count(class, to, body.len() - tag_bytes, tag_bytes);
         self.record.note(Turn::Sent { label });
-        self.post.send(to, label, body);
+        self.transport.send(to, label, body);
     }
 
     fn receive(&mut self, from: Party, label: Label) -> Result<Vec<u8>, Error> {
         self.record.note(Turn::Received { from, label });
-        self.post.receive(from, label)
+        self.transport.receive(from, label)
     }
 
     fn mark(&mut self, moment: &'static str) {
         self.record.note(Turn::Marked { moment });
-        self.record.marks.insert(moment, self.post.now());
+        self.record.marks.insert(moment, self.transport.now());
     }
 
     /// Does the work, and then waits until an emulated device would have done these operations.
@@ -108,9 +108,10 @@ impl<'a> Side<'a> {
         operations: &[(&'static str, usize)],
         work: impl FnOnce() -> T,
     ) -> Result<T, Error> {
-        let (began, cpu_before, outcome) = (self.post.now(), self.post.cpu_time(), work());
-        let cpu = self.post.cpu_time().saturating_sub(cpu_before);
-        let (real, mut emulated) = (self.post.now().saturating_sub(began), 0);
+        let (began, cpu_before, outcome) =
+            (self.transport.now(), self.transport.cpu_time(), work());
+        let cpu = self.transport.cpu_time().saturating_sub(cpu_before);
+        let (real, mut emulated) = (self.transport.now().saturating_sub(began), 0);
         for &(operation, count) in operations {
             *self.record.operations.entry(operation).or_default() += count as u64;
             emulated += self.costs.get(operation).map_or(0, |cost| cost * count as u64);
@@ -119,7 +120,7 @@ impl<'a> Side<'a> {
         self.record.device_ns += emulated;
         self.record.late_ns += if emulated > 0 { real.saturating_sub(emulated) } else { 0 };
         if emulated > real {
-            self.post.wait_until(began + emulated)?;
+            self.transport.wait_until(began + emulated)?;
         }
         Ok(outcome)
     }

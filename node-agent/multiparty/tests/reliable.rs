@@ -1,16 +1,16 @@
-//! Couriers on a simulated network that loses, repeats and reorders.
+//! Channels on a simulated network that loses, repeats and reorders.
 
 use std::collections::BTreeMap;
 
-use hoplab_dialogues::courier::{Courier, PATIENCE};
-use hoplab_dialogues::{Error, Party};
+use hoplab_multiparty::reliable::{PATIENCE, ReliableChannel};
+use hoplab_multiparty::{Error, Party};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 const MS: u64 = 1_000_000;
 
 struct Network {
-    couriers: Vec<Courier>,
+    channels: Vec<ReliableChannel>,
     under_way: BTreeMap<(u64, u64), (Party, Vec<u8>)>,
     dice: fastrand::Rng,
     loss: f64,
@@ -20,18 +20,18 @@ struct Network {
 
 impl Network {
     fn new(parties: Party, loss: f64, seed: u64) -> Self {
-        let couriers = (0..parties).map(|me| Courier::new(me, parties, 9, 124)).collect();
+        let channels = (0..parties).map(|me| ReliableChannel::new(me, parties, 9, 124)).collect();
         let dice = fastrand::Rng::with_seed(seed);
-        Self { couriers, under_way: BTreeMap::new(), dice, loss, dead: None, now: 0 }
+        Self { channels, under_way: BTreeMap::new(), dice, loss, dead: None, now: 0 }
     }
 
     fn step(&mut self) {
         let mut next = self.now + 1000 * MS;
-        for (courier, _) in
-            self.couriers.iter_mut().zip(0..).filter(|(_, me)| self.dead != Some(*me))
+        for (channel, _) in
+            self.channels.iter_mut().zip(0..).filter(|(_, me)| self.dead != Some(*me))
         {
-            next = next.min(courier.tick(self.now).unwrap_or(next));
-            for datagram in courier.out.drain(..) {
+            next = next.min(channel.tick(self.now).unwrap_or(next));
+            for datagram in channel.out.drain(..) {
                 for &to in &datagram.to {
                     let copies = usize::from(self.dice.f64() >= self.loss)
                         * (1 + usize::from(self.dice.f64() < self.loss));
@@ -46,14 +46,14 @@ impl Network {
         if let Some(first) = self.under_way.first_entry().filter(|first| first.key().0 <= next) {
             let ((at, _), (to, bytes)) = first.remove_entry();
             self.now = at;
-            self.couriers[usize::from(to)].receive(&bytes, at);
+            self.channels[usize::from(to)].receive(&bytes, at);
         }
     }
 
     fn receive(&mut self, at: usize, from: Party, label: u32) -> Result<Vec<u8>, Error> {
-        self.couriers[at].expect(from, label, self.now);
+        self.channels[at].expect(from, label, self.now);
         loop {
-            if let Some(outcome) = self.couriers[at].take() {
+            if let Some(outcome) = self.channels[at].take() {
                 return outcome;
             }
             assert!(self.now < 3_600_000 * MS, "it hangs");
@@ -71,26 +71,26 @@ proptest! {
         let body = |length: usize| (0..length).map(|at| (at * 7 + length) as u8).collect::<Vec<_>>();
         let to = |label: u32| if label % 2 == 0 { vec![1] } else { vec![1, 2] };
         for (label, &length) in (0..).zip(&lengths) {
-            network.couriers[0].send(to(label), label, body(length), 0);
+            network.channels[0].send(to(label), label, body(length), 0);
         }
         for (label, &length) in lengths.iter().enumerate().rev() {
             for at in to(label as u32) {
                 prop_assert_eq!(network.receive(at.into(), 0, label as u32).unwrap(), body(length));
             }
         }
-        let (traffic, pieces) = (network.couriers[0].traffic, lengths.iter().map(|l| l.div_ceil(100).max(1)));
+        let (traffic, pieces) = (network.channels[0].traffic, lengths.iter().map(|l| l.div_ceil(100).max(1)));
         prop_assert!(traffic.pieces <= pieces.sum::<usize>() as u64 && (lossy || traffic.repairs == 0));
     }
 
     #[test]
     fn no_datagram_makes_it_panic(datagrams in prop::collection::vec((prop::array::uniform5(0..8u32), prop::collection::vec(any::<u8>(), 0..12)), 0..40)) {
-        let mut courier = Courier::new(0, 3, 9, 124);
-        courier.send(vec![1], 1, vec![5; 300], 0);
+        let mut channel = ReliableChannel::new(0, 3, 9, 124);
+        channel.send(vec![1], 1, vec![5; 300], 0);
         for (words, body) in datagrams {
-            courier.expect(1, words[2], 0);
+            channel.expect(1, words[2], 0);
             let datagram = [&9u32.to_be_bytes(), words.map(u32::to_be_bytes).as_flattened(), &body].concat();
-            courier.receive(&datagram[..datagram.len() - usize::from(words[0] == 7) * 20], 0);
-            prop_assert!(courier.take().and_then(Result::ok).is_none_or(|message| message.len() < 100));
+            channel.receive(&datagram[..datagram.len() - usize::from(words[0] == 7) * 20], 0);
+            prop_assert!(channel.take().and_then(Result::ok).is_none_or(|message| message.len() < 100));
         }
     }
 }
@@ -98,11 +98,11 @@ proptest! {
 #[test]
 fn a_dead_party_is_named_to_all_in_time_and_a_slow_one_is_waited_for() {
     let mut network = Network::new(3, 0.3, 1);
-    network.couriers[1].expect(0, 0, 0);
+    network.channels[1].expect(0, 0, 0);
     while network.now < 5 * PATIENCE {
         network.step();
     }
-    assert!(network.couriers[1].take().is_none());
+    assert!(network.channels[1].take().is_none());
     let died = network.now;
     network.dead = Some(0);
     // It waits for one that waits for the dead.

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use hoplab_dialogues::courier::Path;
-use hoplab_dialogues::{Error, Party, Record, Side, contract, establishment, group};
+use hoplab_multiparty::reliable::Path;
+use hoplab_multiparty::{Error, Party, Record, Side, contract, establishment, group};
 use serde::{Deserialize, Serialize};
 
-use super::post::{Counter, Office};
+use super::udp_transport::{TaskTransport, UdpTransport};
 use super::{Activity, Findings, Scene};
 use crate::wire::{Bytes, Scheme, Signed};
 
@@ -33,19 +33,19 @@ struct Peer {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Subject {
-    Contract { terms: contract::Terms, scheme: Scheme, certificate: Signed },
-    GroupKey { terms: group::Terms },
-    KeyEstablishment { terms: establishment::Terms, long_term_keys: Bytes },
+    Contract { terms: contract::Options, scheme: Scheme, certificate: Signed },
+    GroupKey { terms: group::Options },
+    KeyEstablishment { terms: establishment::Options, long_term_keys: Bytes },
 }
 
-pub struct Dialogue {
+pub struct Multiparty {
     task: Task,
-    office: Office,
+    udp: UdpTransport,
     record: Record,
 }
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<Dialogue> {
+    pub fn prepare(&self, scene: &Scene) -> Result<Multiparty> {
         ensure!(usize::from(self.me) < self.parties.len(), "this node is not among the parties");
         let seen = scene.stage.round_trip().as_nanos() as u64;
         let path = Path {
@@ -53,8 +53,8 @@ impl Task {
             silence_ns: self.path.silence_ns.max(4 * seen),
             ..self.path
         };
-        let office = Office::open(scene, self.me, &self.addresses(), self.port, path)?;
-        Ok(Dialogue { task: self.clone(), office, record: Record::default() })
+        let udp = UdpTransport::open(scene, self.me, &self.addresses(), self.port, path)?;
+        Ok(Multiparty { task: self.clone(), udp, record: Record::default() })
     }
 
     fn addresses(&self) -> Vec<Ipv4Addr> {
@@ -97,13 +97,14 @@ impl Task {
     }
 }
 
-impl Activity for Dialogue {
+impl Activity for Multiparty {
     fn run(&mut self, scene: &Scene) -> Result<()> {
-        let (task, mut post) = (&self.task, Counter(&self.office, scene));
-        let mut side = Side::new(task.me, task.parties.len().try_into()?, &mut post, &task.costs);
+        let (task, mut transport) = (&self.task, TaskTransport(&self.udp, scene));
+        let mut side =
+            Side::new(task.me, task.parties.len().try_into()?, &mut transport, &task.costs);
         let outcome = task.take_part(&mut side, scene);
         self.record = side.record;
-        outcome.inspect_err(|_| self.office.fail())
+        outcome.inspect_err(|_| self.udp.fail())
     }
 
     fn finish(self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
@@ -114,6 +115,6 @@ impl Activity for Dialogue {
         )?;
         findings.note("virtual", scene.node.meter.is_virtual)?;
         findings.note("record", self.record)?;
-        findings.note("traffic", self.office.close()?)
+        findings.note("traffic", self.udp.close()?)
     }
 }

@@ -81,7 +81,7 @@ struct Awaited {
     ask_at: u64,
 }
 
-pub struct Courier {
+pub struct ReliableChannel {
     me: Party,
     parties: Party,
     tag: u32,
@@ -101,7 +101,7 @@ pub struct Courier {
     pub traffic: Traffic,
 }
 
-impl Courier {
+impl ReliableChannel {
     pub fn new(me: Party, parties: Party, tag: u32, datagram_len: usize) -> Self {
         let (outgoing, sent, unfinished, incoming, awaited, fault, out, traffic) =
             Default::default();

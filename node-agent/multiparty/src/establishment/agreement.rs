@@ -3,19 +3,19 @@
 use hoplab_crypto::ml_kem::Kem;
 use hoplab_crypto::{Curve, Form, Group, aes};
 
-use super::{Attack, Halt, INITIATOR, Method, Terms, hear, id, or_tell};
+use super::{Attack, Halt, INITIATOR, Method, Options, hear, id, or_tell};
 use crate::{Error, Label, Party, Side};
 
 const STATIC_KEY: Label = 0;
 const SHARE: Label = 1;
 const CHECK: Label = 2;
 
-pub fn run(side: &mut Side, terms: &Terms) -> Result<Option<Vec<u8>>, Halt> {
+pub fn run(side: &mut Side, options: &Options) -> Result<Option<Vec<u8>>, Halt> {
     let peer = side.me ^ 1;
-    let key = if terms.method == Method::MlKem {
+    let key = if options.method == Method::MlKem {
         encapsulate(side, peer)?
     } else {
-        on_curve(side, terms, peer)?
+        on_curve(side, options, peer)?
     };
     side.mark("ended");
     side.send("key_checks", &[peer], CHECK, &aes::tag(&key, &id(side.me)));
@@ -34,12 +34,12 @@ fn share_of(side: &mut Side, peer: Party) -> Result<Vec<u8>, Halt> {
     Ok(body.strip_prefix(names.as_flattened()).ok_or(Error::Malformed(peer))?.to_vec())
 }
 
-fn on_curve(side: &mut Side, terms: &Terms, peer: Party) -> Result<Vec<u8>, Halt> {
-    let form = if terms.compressed { Form::Compressed } else { Form::Bare };
+fn on_curve(side: &mut Side, options: &Options, peer: Party) -> Result<Vec<u8>, Halt> {
+    let form = if options.compressed { Form::Compressed } else { Form::Bare };
     let (curve, starts) = (Curve::by_name("prime256v1", form)?, side.me == INITIATOR);
-    let attack = terms.attack.filter(|_| starts);
+    let attack = options.attack.filter(|_| starts);
     let mut lasting = None;
-    if terms.method == Method::Ecmqv {
+    if options.method == Method::Ecmqv {
         // Static keys are made and swapped once in a network's life, so this is counted apart.
         let secret = curve.secret()?;
         side.send("static_keys", &[peer], STATIC_KEY, &curve.multiply(None, &secret)?);
@@ -59,10 +59,13 @@ fn on_curve(side: &mut Side, terms: &Terms, peer: Party) -> Result<Vec<u8>, Halt
     let theirs = early.map_or_else(|| share_of(side, peer), Ok)?;
     let operation = if lasting.is_some() { "multiply_twice" } else { "multiply" };
     let shared =
-        side.work(&[(operation, 1), ("decompress", terms.compressed.into())], || match &lasting {
-            Some((own, other)) => curve.mqv([own, &secret], &point, [other, &theirs]),
-            None => curve.multiply(Some(&theirs), &secret),
-        })?;
+        side.work(
+            &[(operation, 1), ("decompress", options.compressed.into())],
+            || match &lasting {
+                Some((own, other)) => curve.mqv([own, &secret], &point, [other, &theirs]),
+                None => curve.multiply(Some(&theirs), &secret),
+            },
+        )?;
     let shared = shared.map_err(|error| match error {
         hoplab_crypto::Error::NotInGroup => Halt::Refuse("the point is not on the curve"),
         other => other.into(),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Label, Party, Side};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Terms {
+pub struct Options {
     /// `dh-BITS` or `ecdh-CURVE`.
     pub group: String,
     /// TGDH, or else GDH.2.
@@ -58,18 +58,18 @@ impl Phase {
     }
 }
 
-pub fn run(side: &mut Side, terms: &Terms) -> Result<(), Error> {
-    let least = 2 + Party::from(terms.leaver.is_some());
-    if side.parties < least || terms.leaver.is_some_and(|leaver| leaver >= side.parties) {
+pub fn run(side: &mut Side, options: &Options) -> Result<(), Error> {
+    let least = 2 + Party::from(options.leaver.is_some());
+    if side.parties < least || options.leaver.is_some_and(|leaver| leaver >= side.parties) {
         return Err(Error::Plan("a group needs two members that stay"));
     }
     side.record.course = Some(Vec::new());
-    let form = if terms.tree { Form::OnlyX } else { Form::Tagged };
-    let group = hoplab_crypto::group(&terms.group, form)?;
-    if terms.tree {
-        tree::run(side, &*group, terms.leaver)
+    let form = if options.tree { Form::OnlyX } else { Form::Tagged };
+    let group = hoplab_crypto::group(&options.group, form)?;
+    if options.tree {
+        tree::run(side, &*group, options.leaver)
     } else {
-        upflow::run(side, &*group, terms.leaver)
+        upflow::run(side, &*group, options.leaver)
     }
 }
 

@@ -32,7 +32,7 @@ pub enum Attack {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Terms {
+pub struct Options {
     pub method: Method,
     pub compressed: bool,
     /// Of a ticket.
@@ -55,10 +55,10 @@ impl<E: Into<Error>> From<E> for Halt {
 }
 
 /// `long_term_keys` are for Kerberos: a node's own, or at the authority those of both nodes.
-pub fn run(side: &mut Side, terms: &Terms, long_term_keys: &[u8]) -> Result<(), Error> {
-    let outcome = match terms.method {
-        Method::Kerberos => kerberos::run(side, terms, long_term_keys),
-        _ => agreement::run(side, terms),
+pub fn run(side: &mut Side, options: &Options, long_term_keys: &[u8]) -> Result<(), Error> {
+    let outcome = match options.method {
+        Method::Kerberos => kerberos::run(side, options, long_term_keys),
+        _ => agreement::run(side, options),
     };
     match outcome {
         Ok(key) => key.iter().for_each(|key| side.hold_key("key", key)),

@@ -1,12 +1,12 @@
-//! Each dialogue between threads, with counts held to the papers' formulas.
+//! Each protocol between threads, with counts held to the papers' formulas.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use hoplab_dialogues::contract::{self, Order};
-use hoplab_dialogues::establishment::{self, Attack, Method};
-use hoplab_dialogues::{Error, Label, Party, Post, Record, Side, group};
+use hoplab_multiparty::contract::{self, Order};
+use hoplab_multiparty::establishment::{self, Attack, Method};
+use hoplab_multiparty::{Error, Label, Party, Record, Side, Transport, group};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -15,9 +15,9 @@ type Letters = Mutex<BTreeMap<(Party, Party, Label), Vec<u8>>>;
 /// A byte to flip: in the message with this sender, receiver and label, at this place.
 type Damage = Option<((Party, Party, Label), usize)>;
 
-struct Pigeonholes<'a>(Party, &'a (Letters, Condvar), Instant, Damage);
+struct InMemory<'a>(Party, &'a (Letters, Condvar), Instant, Damage);
 
-impl Post for Pigeonholes<'_> {
+impl Transport for InMemory<'_> {
     fn send(&mut self, to: &[Party], label: Label, body: &[u8]) {
         for &to in to {
             let (key, mut body) = ((self.0, to, label), body.to_vec());
@@ -56,8 +56,8 @@ fn talk(
 ) -> Vec<Record> {
     let (holes, zero, costs) = (Default::default(), Instant::now(), BTreeMap::new());
     let take_part = |me| {
-        let mut post = Pigeonholes(me, &holes, zero, damage);
-        let mut side = Side::new(me, parties, &mut post, &costs);
+        let mut transport = InMemory(me, &holes, zero, damage);
+        let mut side = Side::new(me, parties, &mut transport, &costs);
         part(&mut side).map(|()| side.record).unwrap()
     };
     std::thread::scope(|scope| {
@@ -80,7 +80,7 @@ fn keys<'a>(records: &'a [Record], name: &str) -> Vec<&'a String> {
     records.iter().filter_map(|record| record.digests.get(name)).collect()
 }
 
-fn sign(parties: Party, terms: &contract::Terms, breaker: Option<(Party, u16)>) -> Vec<Record> {
+fn sign(parties: Party, options: &contract::Options, breaker: Option<(Party, u16)>) -> Vec<Record> {
     let scheme = hoplab_crypto::scheme("ed25519", "sha256").unwrap();
     talk(parties, None, |side| {
         let signer = scheme.generate()?;
@@ -91,16 +91,16 @@ fn sign(parties: Party, terms: &contract::Terms, breaker: Option<(Party, u16)>) 
             open: &|_, key| scheme.verifier(key).ok().map(Arc::from),
         };
         let breaks_off_at = breaker.filter(|(party, _)| *party == side.me).map(|(_, step)| step);
-        contract::run(side, &contract::Terms { breaks_off_at, ..terms.clone() }, &keys)
+        contract::run(side, &contract::Options { breaks_off_at, ..options.clone() }, &keys)
     })
 }
 
-fn terms() -> impl Strategy<Value = contract::Terms> {
+fn options() -> impl Strategy<Value = contract::Options> {
     use Order::*;
     let orders =
         prop::sample::select(vec![RoundRobin, Rotating, BounceBack, AlmostArbitrary, Chaotic]);
     (1..8u16, any::<[bool; 2]>(), orders, any::<u32>()).prop_map(
-        |(prolongations, [semi_sequential, piggyback], order, seed)| contract::Terms {
+        |(prolongations, [semi_sequential, piggyback], order, seed)| contract::Options {
             prolongations,
             semi_sequential,
             piggyback,
@@ -111,42 +111,42 @@ fn terms() -> impl Strategy<Value = contract::Terms> {
     )
 }
 
-fn establish(terms: &establishment::Terms, damage: Damage) -> Vec<Record> {
+fn establish(options: &establishment::Options, damage: Damage) -> Vec<Record> {
     let (parties, secrets) =
-        (2 + Party::from(terms.method == Method::Kerberos), [[1; 16], [2; 16]]);
+        (2 + Party::from(options.method == Method::Kerberos), [[1; 16], [2; 16]]);
     talk(parties, damage, |side| {
         let known = secrets.get(usize::from(side.me)).map_or(secrets.as_flattened(), |own| own);
-        establishment::run(side, terms, known)
+        establishment::run(side, options, known)
     })
 }
 
-fn of(method: Method, compressed: bool, attack: Option<Attack>) -> establishment::Terms {
+fn of(method: Method, compressed: bool, attack: Option<Attack>) -> establishment::Options {
     let lifetime_ms = if attack == Some(Attack::ExpiredTicket) { 20 } else { 60_000 };
-    establishment::Terms { method, compressed, lifetime_ms, attack }
+    establishment::Options { method, compressed, lifetime_ms, attack }
 }
 
 proptest! {
     #![proptest_config(Config { cases: 120, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn a_contract_is_signed_with_the_papers_counts(parties in 2..7u16, terms in terms()) {
-        let (records, n, g) = (sign(parties, &terms, None), u64::from(parties), u64::from(terms.prolongations));
-        let signatures = if terms.semi_sequential { g * (n - 1) + 1 } else { g * n };
-        let exchanges = match (terms.piggyback, terms.semi_sequential) {
+    fn a_contract_is_signed_with_the_papers_counts(parties in 2..7u16, options in options()) {
+        let (records, n, g) = (sign(parties, &options, None), u64::from(parties), u64::from(options.prolongations));
+        let signatures = if options.semi_sequential { g * (n - 1) + 1 } else { g * n };
+        let exchanges = match (options.piggyback, options.semi_sequential) {
             (true, _) => signatures,
             (false, false) => g * n * (n - 1) / 2,
             (false, true) => g * (n * (n + 1) - 4) / 2 + 1,
         };
-        prop_assert!(records.iter().all(|record| record.holds == Some(terms.prolongations)));
+        prop_assert!(records.iter().all(|record| record.holds == Some(options.prolongations)));
         prop_assert_eq!((done(&records, "sign"), done(&records, "verify")), (signatures, signatures * (n - 1)));
         prop_assert_eq!(sent(&records, "exchanges").0, exchanges);
-        prop_assert_eq!(sent(&records, "closing").0, (n - 2) * u64::from(terms.piggyback));
+        prop_assert_eq!(sent(&records, "closing").0, (n - 2) * u64::from(options.piggyback));
     }
 
     #[test]
-    fn breaking_off_gains_one_step_at_most(parties in 2..7u16, terms in terms(), (who, when) in any::<(u16, u16)>()) {
-        let (who, step) = (who % parties, when % terms.prolongations + 1);
-        let mut holds: Vec<_> = sign(parties, &terms, Some((who, step))).iter().filter_map(|record| record.holds).collect();
+    fn breaking_off_gains_one_step_at_most(parties in 2..7u16, options in options(), (who, when) in any::<(u16, u16)>()) {
+        let (who, step) = (who % parties, when % options.prolongations + 1);
+        let mut holds: Vec<_> = sign(parties, &options, Some((who, step))).iter().filter_map(|record| record.holds).collect();
         let breakers = holds.remove(who.into());
         prop_assert!(holds.iter().all(|&victims| victims < step && breakers <= victims + 1), "{breakers} {holds:?}");
     }
@@ -154,8 +154,8 @@ proptest! {
     #[test]
     fn a_group_has_one_key_and_a_new_one_after_a_leave(parties in 3..20u16, leaver: u16, tree: bool, curve: bool) {
         let (group, leaver) = (if curve { "ecdh-secp112r1" } else { "dh-512" }.into(), leaver % parties);
-        let terms = group::Terms { group, tree, leaver: Some(leaver) };
-        let (records, n) = (talk(parties, None, |side| group::run(side, &terms)), u64::from(parties));
+        let options = group::Options { group, tree, leaver: Some(leaver) };
+        let (records, n) = (talk(parties, None, |side| group::run(side, &options)), u64::from(parties));
         let (before, after) = (keys(&records, "key"), keys(&records, "key_after_leave"));
         prop_assert_eq!((before.len() as u64, after.len() as u64), (n, n - 1));
         prop_assert!(!records[usize::from(leaver)].digests.contains_key("key_after_leave"));
@@ -186,7 +186,7 @@ fn the_last_party_of_a_step_gains_exactly_one_by_breaking_off() {
     for (semi_sequential, piggyback) in [(false, false), (false, true), (true, false), (true, true)]
     {
         let order = Order::RoundRobin;
-        let terms = contract::Terms {
+        let options = contract::Options {
             prolongations: 5,
             semi_sequential,
             piggyback,
@@ -194,7 +194,7 @@ fn the_last_party_of_a_step_gains_exactly_one_by_breaking_off() {
             seed: 1,
             breaks_off_at: None,
         };
-        let holds: Vec<_> = sign(3, &terms, Some((2, 1))).iter().map(|r| r.holds).collect();
+        let holds: Vec<_> = sign(3, &options, Some((2, 1))).iter().map(|r| r.holds).collect();
         assert_eq!(holds, [Some(0), Some(0), Some(1)]);
     }
 }

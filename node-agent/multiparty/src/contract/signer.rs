@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hoplab_crypto::Verifier;
 
-use super::{Keys, Terms};
+use super::{Keys, Options};
 use crate::{Error, Label, Party, Side};
 
 const CERTIFICATE: Label = 0;
@@ -48,7 +48,7 @@ struct Peer {
 
 pub struct Signatory<'a, 'b> {
     pub side: &'a mut Side<'b>,
-    pub terms: &'a Terms,
+    pub options: &'a Options,
     keys: &'a Keys<'a>,
     peers: Vec<Peer>,
     unverified: Vec<Signature>,
@@ -57,7 +57,11 @@ pub struct Signatory<'a, 'b> {
 
 impl<'a, 'b> Signatory<'a, 'b> {
     /// Parties show each other their certificates.
-    pub fn meet(side: &'a mut Side<'b>, terms: &'a Terms, keys: &'a Keys) -> Result<Self, Error> {
+    pub fn meet(
+        side: &'a mut Side<'b>,
+        options: &'a Options,
+        keys: &'a Keys,
+    ) -> Result<Self, Error> {
         let mut peers = vec![Peer::default(); side.parties.into()];
         for other in side.others() {
             side.send("certificates", &[other], CERTIFICATE, keys.certificate);
@@ -66,7 +70,7 @@ impl<'a, 'b> Signatory<'a, 'b> {
             let verifier = (keys.open)(other, &side.receive(other, CERTIFICATE)?);
             peers[usize::from(other)].verifier = Some(verifier.ok_or(Error::Certificate(other))?);
         }
-        Ok(Self { side, terms, keys, peers, unverified: Vec::new(), withheld: false })
+        Ok(Self { side, options, keys, peers, unverified: Vec::new(), withheld: false })
     }
 
     fn peer(&mut self, party: Party) -> &mut Peer {
@@ -74,7 +78,7 @@ impl<'a, 'b> Signatory<'a, 'b> {
     }
 
     fn contract(&self, signer: Party, step: u16) -> Vec<u8> {
-        let (seed, parties) = (self.terms.seed, self.side.parties);
+        let (seed, parties) = (self.options.seed, self.side.parties);
         format!("Contract {seed} of {parties} parties. Party {signer} is bound until step {step}.")
             .into()
     }
@@ -82,7 +86,7 @@ impl<'a, 'b> Signatory<'a, 'b> {
     /// A party that breaks off offers a false signature, to get what it can for it.
     pub fn sign(&mut self, step: u16) -> Result<(), Error> {
         let (signer, mut bytes) = (self.side.me, vec![0; self.keys.signature_len]);
-        self.withheld |= self.terms.breaks_off_at.is_some_and(|first| step >= first);
+        self.withheld |= self.options.breaks_off_at.is_some_and(|first| step >= first);
         if !self.withheld {
             let (text, key) = (self.contract(signer, step), self.keys.signer);
             self.side.work(&[("sign", 1)], || key.sign(&text, &mut bytes))??;

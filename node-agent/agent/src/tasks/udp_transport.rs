@@ -1,11 +1,11 @@
-//! A dialogue's messages over UDP. A thread of its own answers the peers while this node computes.
+//! A protocol's messages over UDP. A thread of its own answers the peers while this node computes.
 
 use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use hoplab_dialogues::courier::{Courier, Datagram, Path, Traffic};
-use hoplab_dialogues::{Error, Label, Party, Post};
+use hoplab_multiparty::reliable::{Datagram, Path, ReliableChannel, Traffic};
+use hoplab_multiparty::{Error, Label, Party, Transport};
 
 use super::Scene;
 use crate::hail::Hailer;
@@ -61,7 +61,7 @@ impl Sockets {
 
     fn serve(
         &self,
-        (me, mut courier): (Party, Courier),
+        (me, mut channel): (Party, ReliableChannel),
         orders: &Inbox<Order>,
         messages: &Mailbox<Result<Vec<u8>, Error>>,
         stop: &Signal,
@@ -69,30 +69,30 @@ impl Sockets {
         let (zero, mut buffer) = (Instant::now(), vec![0; 1 << 16]);
         let now = || zero.elapsed().as_nanos() as u64;
         loop {
-            let due = courier.tick(now()).map(|due| zero + Duration::from_nanos(due));
-            courier.out.drain(..).for_each(|datagram| self.send(datagram));
-            courier.take().into_iter().for_each(|message| messages.send(message));
+            let due = channel.tick(now()).map(|due| zero + Duration::from_nanos(due));
+            channel.out.drain(..).for_each(|datagram| self.send(datagram));
+            channel.take().into_iter().for_each(|message| messages.send(message));
             let arrivals = self.hailer.as_ref().map_or(readable(&self.own), readable);
             let mut watched = [readable(stop), readable(orders), arrivals];
             poll_until(&mut watched, due)?;
             if watched[0].any() == Some(true) {
-                return Ok(courier.traffic);
+                return Ok(channel.traffic);
             }
             while let Some(length) = self.receive(&mut buffer)? {
-                courier.receive(&buffer[..length], now());
+                channel.receive(&buffer[..length], now());
             }
             for order in orders.take() {
                 match order {
-                    Order::Send(to, label, body) => courier.send(to, label, body, now()),
-                    Order::Expect(from, label) => courier.expect(from, label, now()),
-                    Order::Fail => courier.fail(me, false),
+                    Order::Send(to, label, body) => channel.send(to, label, body, now()),
+                    Order::Expect(from, label) => channel.expect(from, label, now()),
+                    Order::Fail => channel.fail(me, false),
                 }
             }
         }
     }
 }
 
-pub struct Office {
+pub struct UdpTransport {
     orders: Mailbox<Order>,
     messages: Inbox<Result<Vec<u8>, Error>>,
     thread: Service<Traffic>,
@@ -100,7 +100,7 @@ pub struct Office {
     zero: (Instant, u64),
 }
 
-impl Office {
+impl UdpTransport {
     pub fn open(
         scene: &Scene,
         me: Party,
@@ -110,10 +110,11 @@ impl Office {
     ) -> Result<Self> {
         let sockets = Sockets::open(scene, me, addresses, port)?;
         let room = scene.stage.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
-        let courier = Courier::new(me, addresses.len().try_into()?, scene.tag(), room).over(path);
+        let channel =
+            ReliableChannel::new(me, addresses.len().try_into()?, scene.tag(), room).over(path);
         let ((orders, their_orders), (their_messages, messages)) = (mailbox()?, mailbox()?);
         let serve =
-            move |stop: &Signal| sockets.serve((me, courier), &their_orders, &their_messages, stop);
+            move |stop: &Signal| sockets.serve((me, channel), &their_orders, &their_messages, stop);
         // Virtual nodes have the controller's clock, and a measured offset would only add error.
         let offset = scene.plan.clock.as_ref().filter(|_| !scene.node.meter.is_virtual);
         let ahead = offset.map_or(0, |clock| (clock.offset_ms * 1e6) as i64);
@@ -131,13 +132,13 @@ impl Office {
     }
 }
 
-pub struct Counter<'a>(pub &'a Office, pub &'a Scene<'a>);
+pub struct TaskTransport<'a>(pub &'a UdpTransport, pub &'a Scene<'a>);
 
 fn lost(error: anyhow::Error) -> Error {
-    Error::Post(format!("{error:#}"))
+    Error::Transport(format!("{error:#}"))
 }
 
-impl Post for Counter<'_> {
+impl Transport for TaskTransport<'_> {
     fn send(&mut self, to: &[Party], label: Label, body: &[u8]) {
         self.0.orders.send(Order::Send(to.to_vec(), label, body.to_vec()));
     }

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use hoplab_crypto::aes::{self, BLOCK, TAG_LEN};
 use hoplab_crypto::random;
 
-use super::{AUTHORITY, Attack, Halt, INITIATOR, RESPONDER, Terms, hear, id, or_tell};
+use super::{AUTHORITY, Attack, Halt, INITIATOR, Options, RESPONDER, hear, id, or_tell};
 use crate::{Error, Label, Side};
 
 type Key = [u8; BLOCK];
@@ -23,16 +23,16 @@ const GRANT_LEN: usize = 3 * BLOCK + TAG_LEN;
 const SKEW_NS: u64 = 30_000_000_000;
 const FORGED: Halt = Halt::Refuse("a part was not made with the right key");
 
-pub fn run(side: &mut Side, terms: &Terms, long_term: &[u8]) -> Result<Option<Vec<u8>>, Halt> {
+pub fn run(side: &mut Side, options: &Options, long_term: &[u8]) -> Result<Option<Vec<u8>>, Halt> {
     let key = |place: usize| {
         let bytes = long_term.chunks_exact(BLOCK).nth(place);
         bytes.and_then(|key| Key::try_from(key).ok()).ok_or(Error::Plan("a key is missing"))
     };
-    let attempts = 1 + Label::from(terms.attack == Some(Attack::ReplayedTicket));
+    let attempts = 1 + Label::from(options.attack == Some(Attack::ReplayedTicket));
     Ok(match side.me {
-        INITIATOR => Some(initiate(side, terms, &key(0)?, attempts)?.to_vec()),
+        INITIATOR => Some(initiate(side, options, &key(0)?, attempts)?.to_vec()),
         RESPONDER => Some(respond(side, &key(0)?, attempts)?.to_vec()),
-        _ => grant(side, terms, [key(0)?, key(1)?]).map(|()| None)?,
+        _ => grant(side, options, [key(0)?, key(1)?]).map(|()| None)?,
     })
 }
 
@@ -84,19 +84,19 @@ impl Grant {
     }
 }
 
-fn grant(side: &mut Side, terms: &Terms, keys: [Key; 2]) -> Result<(), Halt> {
+fn grant(side: &mut Side, options: &Options, keys: [Key; 2]) -> Result<(), Halt> {
     let (request, names) = (side.receive(INITIATOR, 0)?, [id(INITIATOR), id(RESPONDER)]);
     let nonce = request.strip_prefix(names.as_flattened()).filter(|nonce| nonce.len() == 4);
     let (nonce, key) = (nonce.ok_or(Error::Malformed(INITIATOR))?, random::<BLOCK>()?);
-    let start = side.post.now();
-    let times = [start, start + u64::from(terms.lifetime_ms) * 1_000_000].map(u64::to_be_bytes);
+    let start = side.transport.now();
+    let times = [start, start + u64::from(options.lifetime_ms) * 1_000_000].map(u64::to_be_bytes);
     let own = seal(side, &keys[0], &[&key, &names[1], times.as_flattened(), nonce])?;
     let ticket = seal(side, &keys[1], &[&key, &names[0], times.as_flattened()])?;
     side.send_tagged("messages", &[INITIATOR], 0, &[own, ticket].concat(), 2 * TAG_LEN);
     Ok(())
 }
 
-fn obtain(side: &mut Side, terms: &Terms, own: &Key) -> Result<(Grant, Vec<u8>), Halt> {
+fn obtain(side: &mut Side, options: &Options, own: &Key) -> Result<(Grant, Vec<u8>), Halt> {
     let nonce = random::<4>()?;
     side.send("messages", &[AUTHORITY], 0, &[&id(INITIATOR), &id(RESPONDER), &nonce[..]].concat());
     let reply = side.receive(AUTHORITY, 0)?;
@@ -105,18 +105,18 @@ fn obtain(side: &mut Side, terms: &Terms, own: &Key) -> Result<(Grant, Vec<u8>),
     if (grant.nonce, grant.peer) != (nonce, id(RESPONDER)) {
         return Err(Halt::Refuse("the authority's reply is not for this request"));
     }
-    match terms.attack {
-        Some(Attack::ExpiredTicket) => side.post.wait_until(2 * grant.end - grant.start)?,
-        _ => grant.check_time(side.post.now())?,
+    match options.attack {
+        Some(Attack::ExpiredTicket) => side.transport.wait_until(2 * grant.end - grant.start)?,
+        _ => grant.check_time(side.transport.now())?,
     }
     Ok((grant, ticket.to_vec()))
 }
 
-fn initiate(side: &mut Side, terms: &Terms, own: &Key, attempts: Label) -> Result<Key, Halt> {
+fn initiate(side: &mut Side, options: &Options, own: &Key, attempts: Label) -> Result<Key, Halt> {
     side.mark("began");
-    let obtained = obtain(side, terms, own);
+    let obtained = obtain(side, options, own);
     let (grant, ticket) = or_tell(side, RESPONDER, 0, obtained)?;
-    let time = side.post.now().to_be_bytes();
+    let time = side.transport.now().to_be_bytes();
     let request = [ticket, seal(side, &grant.key, &[&id(INITIATOR), &time])?].concat();
     for attempt in 0..attempts {
         side.send_tagged("messages", &[RESPONDER], attempt, &request, 2 * TAG_LEN);
@@ -150,7 +150,7 @@ fn accept(
     seen: &mut BTreeSet<u64>,
 ) -> Result<(Key, u64), Halt> {
     let (ticket, authenticator) = request.split_at_checked(GRANT_LEN).ok_or(FORGED)?;
-    let (grant, now) = (Grant::open(side, own, ticket)?, side.post.now());
+    let (grant, now) = (Grant::open(side, own, ticket)?, side.transport.now());
     grant.check_time(now)?;
     let text = open(side, &grant.key, authenticator, 1)?;
     let time = u64::from_be_bytes(field(&text, 8));

@@ -1,4 +1,4 @@
-//! What every datagram of a dialogue starts with.
+//! What every datagram of a protocol starts with.
 
 use crate::{Label, Party};
 
@@ -18,7 +18,7 @@ pub enum Kind {
     Got,
     /// What was asked for has not been sent yet.
     NotYet,
-    /// The dialogue has ended, through the fault of the party in `index`.
+    /// The protocol has ended, through the fault of the party in `index`.
     Failed,
 }
 
