@@ -14,7 +14,7 @@ use nix::sys::socket::{
 };
 
 use crate::host::{InterfaceName, Interfaces};
-use crate::signal::{Service, Signal, poll_until, readable};
+use crate::signal::{CancelToken, Service, poll_until, readable};
 use crate::stamps;
 use crate::wire::{Bytes, Files, Mac, Network};
 
@@ -83,7 +83,7 @@ impl Capture {
 }
 
 impl Tap {
-    fn run(mut self, stop: &Signal) -> Result<Self> {
+    fn run(mut self, stop: &CancelToken) -> Result<Self> {
         let mut buffer = vec![0; self.snap.max(HEADERS)];
         loop {
             let mut watched: Vec<_> = self.sockets.iter().map(readable).collect();

@@ -32,7 +32,7 @@ pub struct Config {
     pub one_radio: bool,
 
     #[command(flatten)]
-    pub equipment: Equipment,
+    pub hardware: HardwareConfig,
 
     /// This node's name [default: the host name]
     #[arg(long, env = "HOPLAB_NODE_NAME")]
@@ -56,7 +56,7 @@ pub struct Config {
 }
 
 #[derive(Clone, clap::Args)]
-pub struct Equipment {
+pub struct HardwareConfig {
     /// auto, none, rapl, battery, pmic, termux, shelly:HOST, tasmota:HOST, or ina219, ina226 or
     /// ina3221, each with [:MILLIOHMS[:CHANNEL]]
     #[arg(long, env = "HOPLAB_METER", default_value = "auto")]

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use anyhow::{Result, ensure};
 
-use crate::config::{Equipment, Permission};
+use crate::config::{HardwareConfig, Permission};
 use crate::host::inventory::{content, field, iperf3_version};
 use crate::host::{InterfaceName, process};
 use crate::programs;
@@ -25,7 +25,7 @@ pub struct Options {
     interface: Option<InterfaceName>,
 
     #[command(flatten)]
-    equipment: Equipment,
+    hardware: HardwareConfig,
 
     /// Print one JSON document and nothing else
     #[arg(long)]
@@ -33,16 +33,16 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (equipment, nets) = (&options.equipment, options.equipment.sysfs.join("class/net"));
+    let (hardware, nets) = (&options.hardware, options.hardware.sysfs.join("class/net"));
     let names = std::fs::read_dir(nets).into_iter().flatten().flatten();
     let wireless = names.filter(|net| net.path().join("phy80211").exists());
     let first = wireless.filter_map(|net| net.file_name().into_string().ok()).min();
     let interface = options.interface.clone().or(first.and_then(|name| name.parse().ok()));
 
-    let meter = sensors::open_meter(equipment, false).and_then(|source| {
+    let meter = sensors::open_meter(hardware, false).and_then(|source| {
         source.map(|mut source| source.read().map(|reading| (source.facts(), reading))).transpose()
     });
-    let mut checks = checks(interface.as_ref(), equipment, false);
+    let mut checks = checks(interface.as_ref(), hardware, false);
     checks.push(match &meter {
         Ok(Some((facts, Reading::Watts(watts)))) => {
             check("meter", Ok(format!("{}: {}; {watts:.2} W now", facts.source, facts.detail)))
@@ -96,12 +96,12 @@ pub fn meter_check(meter: Option<&MeterFacts>) -> Check {
 
 pub fn checks(
     interface: Option<&InterfaceName>,
-    equipment: &Equipment,
+    hardware: &HardwareConfig,
     is_virtual: bool,
 ) -> Vec<Check> {
     let always = |ability, detail: &str| check(ability, Ok(detail.to_owned()));
-    let commands = commands(equipment, is_virtual);
-    let routing = match equipment.allow.contains(&Permission::Routing) {
+    let commands = commands(hardware, is_virtual);
+    let routing = match hardware.allow.contains(&Permission::Routing) {
         true => filter().and(commands.clone()).map(|_| "runs users' routing daemons".to_owned()),
         false => lack("its owner has not allowed them", "start the agent with --allow routing"),
     };
@@ -122,7 +122,7 @@ pub fn checks(
         check("babeld", filter().and_then(|_| program("babeld", "babeld"))),
     ];
     if !is_virtual {
-        let modes = filter().and_then(|_| wifi(interface, equipment));
+        let modes = filter().and_then(|_| wifi(interface, hardware));
         let mode = |name: &str, what: &str| {
             let (interface, modes) = modes.clone()?;
             match modes.iter().any(|mode| mode == name) {
@@ -138,14 +138,14 @@ pub fn checks(
             check("wifi", modes.clone().map(owned)),
             check("ibss", mode("IBSS", "form an ad hoc cell")),
             check("802.11s", mode("mesh point", "form a mesh")),
-            check("bluetooth", filter().and_then(|_| bluetooth(equipment))),
+            check("bluetooth", filter().and_then(|_| bluetooth(hardware))),
         ]);
     }
     checks
 }
 
-fn commands(equipment: &Equipment, is_virtual: bool) -> Finding {
-    if equipment.allow.is_empty() {
+fn commands(hardware: &HardwareConfig, is_virtual: bool) -> Finding {
+    if hardware.allow.is_empty() {
         return lack("its owner has not allowed them", "start the agent with --allow commands");
     }
     // Hundreds of virtual nodes would all find the same, and a trial finds it too.
@@ -201,7 +201,7 @@ fn tun() -> Finding {
 
 fn wifi<'a>(
     interface: Option<&'a InterfaceName>,
-    equipment: &Equipment,
+    hardware: &HardwareConfig,
 ) -> Result<(&'a InterfaceName, Vec<String>), Lack> {
     let Some(interface) = interface else { return lack("this machine has no Wi-Fi", "") };
     if !interface.exists() {
@@ -211,7 +211,7 @@ fn wifi<'a>(
     let Ok(modes) = iw::supported_modes(interface) else {
         return lack(format!("{interface} is not Wi-Fi"), "");
     };
-    let phy = equipment.sysfs.join("class/net").join(interface.as_str()).join("phy80211");
+    let phy = hardware.sysfs.join("class/net").join(interface.as_str()).join("phy80211");
     for entry in std::fs::read_dir(phy).into_iter().flatten().flatten() {
         let blocked = |kind| content(entry.path().join(kind)).is_some_and(|state| state == "1");
         if blocked("hard") {
@@ -225,14 +225,14 @@ fn wifi<'a>(
     Ok((interface, modes))
 }
 
-fn bluetooth(equipment: &Equipment) -> Finding {
+fn bluetooth(hardware: &HardwareConfig) -> Finding {
     // Asking for BlueZ on a machine with no adapter waits for it to start, in vain.
-    if !std::fs::read_dir(equipment.sysfs.join("class/bluetooth"))
+    if !std::fs::read_dir(hardware.sysfs.join("class/bluetooth"))
         .is_ok_and(|mut all| all.next().is_some())
     {
         return lack("this machine has no adapter", "");
     }
-    match radio::adapters(equipment) {
+    match radio::adapters(hardware) {
         Ok(found) if found.is_empty() => {
             lack("BlueZ lists no adapter", "sudo rfkill unblock bluetooth")
         }

@@ -27,7 +27,7 @@ pub struct Options {
     #[arg(long, hide = true)]
     guard: bool,
 
-    /// Kill that agent if it has not dismissed the guard after this many seconds
+    /// Kill that agent if it has not dismissed the watchdog after this many seconds
     #[arg(long, hide = true)]
     within: Option<u32>,
 }
@@ -43,7 +43,7 @@ pub fn run(options: &Options) -> Result<()> {
     if !folder.exists() {
         return Ok(());
     }
-    // A guard takes no lock, which would keep the agent from starting again.
+    // A watchdog takes no lock, which would keep the agent from starting again.
     let _lock = (!options.guard).then(|| lock(folder)).transpose()?;
     if options.guard {
         let (agent, lifeline) = (getppid(), std::io::stdin());
@@ -64,20 +64,20 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// Dismissed when dropped.
-pub struct Guard(Child);
+pub struct Watchdog(Child);
 
-impl Guard {
-    pub fn post(folder: &Path, seconds: Option<u32>) -> Result<Self> {
+impl Watchdog {
+    pub fn start(folder: &Path, seconds: Option<u32>) -> Result<Self> {
         let mut command = Command::new(process::AGENT);
         // Under another name and in another group, it outlives `pkill hoplab-agent` and Ctrl-C.
         command.arg0("hoplab-guard").process_group(0).stdin(Stdio::piped());
         command.args(["restore", "--guard", "--state-dir"]).arg(folder);
         command.args(seconds.map(|seconds| format!("--within={seconds}")));
-        Ok(Self(command.spawn().context("cannot start the guard")?))
+        Ok(Self(command.spawn().context("cannot start the watchdog")?))
     }
 }
 
-impl Drop for Guard {
+impl Drop for Watchdog {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();

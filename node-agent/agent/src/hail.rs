@@ -13,13 +13,13 @@ use crate::host::{InterfaceName, Interfaces};
 use crate::path::unless_empty;
 use crate::wire::Network;
 
-pub struct Hailer {
+pub struct Broadcaster {
     sockets: Vec<UdpSocket>,
     targets: Vec<SocketAddrV4>,
     arrivals: Epoll,
 }
 
-impl AsFd for Hailer {
+impl AsFd for Broadcaster {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.arrivals.0.as_fd()
     }
@@ -36,7 +36,7 @@ fn bind(interface: Option<&InterfaceName>, address: SocketAddrV4) -> std::io::Re
     Ok(socket.into())
 }
 
-impl Hailer {
+impl Broadcaster {
     pub fn open(interfaces: &Interfaces, network: &Network, port: u16) -> Result<Self> {
         let at = |address| SocketAddrV4::new(address, port);
         let (sockets, targets): (std::io::Result<Vec<_>>, _) = if network.user_space {

@@ -8,6 +8,7 @@ mod config;
 mod credentials;
 mod doctor;
 mod durable;
+mod environment;
 mod guard;
 mod hail;
 mod host;
@@ -25,7 +26,6 @@ mod schemes;
 mod sensors;
 mod signal;
 mod spool;
-mod stage;
 mod stalls;
 mod stamps;
 mod strand;
@@ -79,7 +79,7 @@ fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         Command::Air => air::run(),
         #[cfg(target_os = "linux")]
-        Command::Warden { order } => programs::warden::run(&order),
+        Command::Warden { order } => programs::reaper::run(&order),
         Command::Reencode => reencode(),
         Command::Scheme(options) => schemes::run(&options),
     };

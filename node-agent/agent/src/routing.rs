@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::host::{self, Babeld};
 use crate::programs::Running;
-use crate::tasks::Scene;
+use crate::tasks::TaskContext;
 
 /// Ended when dropped.
 pub enum Daemon {
@@ -16,14 +16,14 @@ pub enum Daemon {
 
 impl Daemon {
     /// `None` with static routes. It ends with the calling thread.
-    pub fn start(scene: &Scene) -> Result<Option<Self>> {
-        let (network, journal) = (&scene.plan.network, &scene.node.journal);
-        let (Some(settings), interfaces) = (&network.babel, &scene.stage.interfaces) else {
+    pub fn start(context: &TaskContext) -> Result<Option<Self>> {
+        let (network, journal) = (&context.plan.network, &context.node.journal);
+        let (Some(settings), interfaces) = (&network.babel, &context.environment.interfaces) else {
             return Ok(None);
         };
         host::prepare_routing(journal, interfaces, network.address)?;
-        Ok(Some(match scene.plan.programs.as_ref().and_then(|own| own.routing.as_ref()) {
-            Some(program) => Self::Own(scene.workshop()?.start_routing(program)?),
+        Ok(Some(match context.plan.programs.as_ref().and_then(|own| own.routing.as_ref()) {
+            Some(program) => Self::Own(context.sandbox()?.start_routing(program)?),
             None => Self::Babeld(Babeld::start(journal, interfaces, network.address, settings)?),
         }))
     }

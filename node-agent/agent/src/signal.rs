@@ -12,7 +12,7 @@ use nix::sys::eventfd::{EfdFlags, EventFd};
 
 /// A flag that is raised once and can be waited for beside file descriptors.
 #[derive(Clone)]
-pub struct Signal(Arc<EventFd>);
+pub struct CancelToken(Arc<EventFd>);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Wake {
@@ -29,7 +29,7 @@ pub fn writable(sink: &impl AsFd) -> PollFd<'_> {
     PollFd::new(sink.as_fd(), PollFlags::POLLOUT)
 }
 
-impl Signal {
+impl CancelToken {
     pub fn new() -> Result<Self> {
         Ok(Self(Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?)))
     }
@@ -50,7 +50,7 @@ impl Signal {
     }
 }
 
-impl AsFd for Signal {
+impl AsFd for CancelToken {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
@@ -107,16 +107,16 @@ impl<T> AsFd for Inbox<T> {
 
 /// A thread that works until it is stopped or dropped.
 pub struct Service<T> {
-    stop: Signal,
+    stop: CancelToken,
     thread: Option<JoinHandle<Result<T>>>,
 }
 
 impl<T: Send + 'static> Service<T> {
     pub fn spawn(
         name: &str,
-        work: impl FnOnce(&Signal) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&CancelToken) -> Result<T> + Send + 'static,
     ) -> Result<Self> {
-        let stop = Signal::new()?;
+        let stop = CancelToken::new()?;
         let theirs = stop.clone();
         let thread = std::thread::Builder::new().name(name.into()).spawn(move || work(&theirs))?;
         Ok(Self { stop, thread: Some(thread) })

@@ -9,14 +9,14 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use crate::config::Config;
-use crate::host::{Journal, Meter, inventory, memory};
+use crate::host::{Journal, UsageCounter, inventory, memory};
 use crate::identity::Identity;
 use crate::link::{Dialler, Endpoint, Event, Pin, Session};
 use crate::path::ServiceStation;
 use crate::sensors::Sensors;
 use crate::spool::{Spool, Spooled};
 use crate::wire::{FromAgent, FromController};
-use crate::worker::{Node, Progress, Terms, Worker};
+use crate::worker::{LeaseConfig, Node, Progress, Worker};
 use crate::{clock, doctor, durable, guard};
 
 /// For a node that has been away to rejoin its network and be heard.
@@ -31,22 +31,22 @@ pub async fn serve(config: Config) -> Result<()> {
     for error in [journal.restore(), radio_journal.restore()].into_iter().filter_map(Result::err) {
         tracing::error!("{error:#}");
     }
-    let sensors = Sensors::start(&config.equipment, config.r#virtual)?;
-    let mut checks = doctor::checks(Some(&config.interface), &config.equipment, config.r#virtual);
+    let sensors = Sensors::start(&config.hardware, config.r#virtual)?;
+    let mut checks = doctor::checks(Some(&config.interface), &config.hardware, config.r#virtual);
     checks.push(doctor::meter_check(sensors.meter.as_ref()));
     let (to_station, mut visits) = unbounded_channel();
     let node = Arc::new(Node {
         identity: Arc::new(Identity::open(&config.state_dir.join("node.key"))?),
         interface: config.interface.clone(),
         one_radio: config.one_radio,
-        equipment: config.equipment.clone(),
+        hardware: config.hardware.clone(),
         checks,
         secrets: config.secrets(),
         sensors,
         journal,
         radio_journal,
         spool: Spool::open(&config.state_dir.join("spool"))?,
-        meter: Meter::new(config.interface.clone(), config.r#virtual),
+        usage: UsageCounter::new(config.interface.clone(), config.r#virtual),
         gauges: Default::default(),
         station: ServiceStation::new(to_station),
     });
@@ -167,8 +167,9 @@ impl Supervisor {
                     None => {
                         if let Some((_, session)) = self.connection.clone() {
                             let (schemes, files) = (schemes.clone(), files.clone());
-                            let terms = Terms { session, schemes, bluetooth: *bluetooth, files };
-                            self.take_lease(run, *seconds, terms);
+                            let config =
+                                LeaseConfig { session, schemes, bluetooth: *bluetooth, files };
+                            self.take_lease(run, *seconds, config);
                         }
                     }
                     Some(lease) if lease.run == *run => {}
@@ -222,14 +223,14 @@ impl Supervisor {
         }
     }
 
-    fn take_lease(&mut self, run: &str, seconds: u32, terms: Terms) {
+    fn take_lease(&mut self, run: &str, seconds: u32, config: LeaseConfig) {
         // A lease that has lapsed stays lapsed, even if the order arrives again.
         if matches!(&self.status, Some(FromAgent::Released { run: ended, .. }) if ended == run) {
             return;
         }
         tracing::info!("leased to run {run}");
         let (node, progress, run) = (self.node.clone(), self.progress.clone(), run.to_owned());
-        match Worker::start(node, run.clone(), terms, progress) {
+        match Worker::start(node, run.clone(), config, progress) {
             Ok(worker) => {
                 let length = Duration::from_secs(seconds.into());
                 let expires = Instant::now() + length;
@@ -300,7 +301,7 @@ impl Supervisor {
 
     fn send_live(&self) {
         // While the interface is missing there is nothing to tell.
-        if let Ok(reading) = self.node.meter.read() {
+        if let Ok(reading) = self.node.usage.read() {
             let mut gauges = self.node.gauges.read();
             gauges.extend(self.node.sensors.gauges());
             let meter = self.node.sensors.meter.as_ref().map(|meter| meter.source.clone());

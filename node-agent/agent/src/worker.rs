@@ -9,10 +9,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::config::Equipment;
+use crate::config::HardwareConfig;
 use crate::credentials::Keyring;
-use crate::guard::Guard;
-use crate::host::{InterfaceName, Journal, Meter};
+use crate::guard::Watchdog;
+use crate::host::{InterfaceName, Journal, UsageCounter};
 use crate::identity::Identity;
 use crate::link::Session;
 use crate::live::Gauges;
@@ -20,24 +20,24 @@ use crate::path::ServiceStation;
 use crate::peers::AmongPeers;
 use crate::radio::{self, Radios};
 use crate::sensors::Sensors;
-use crate::signal::Signal;
+use crate::signal::CancelToken;
 use crate::spool::Spool;
-use crate::trial::{Rendezvous, Trial};
-use crate::wire::{Barrier, Check, Files, FromAgent, FromController, Plan, Scheme};
+use crate::trial::{Barrier, Trial};
+use crate::wire::{BarrierState, Check, Files, FromAgent, FromController, Plan, Scheme};
 
 /// What outlasts a lease.
 pub struct Node {
     pub identity: Arc<Identity>,
     pub interface: InterfaceName,
     pub one_radio: bool,
-    pub equipment: Equipment,
+    pub hardware: HardwareConfig,
     pub checks: Vec<Check>,
     /// What users' programs may not read.
     pub secrets: Vec<PathBuf>,
     pub journal: Journal,
     pub radio_journal: Journal,
     pub spool: Spool,
-    pub meter: Meter,
+    pub usage: UsageCounter,
     pub sensors: Sensors,
     pub gauges: Gauges,
     pub station: ServiceStation,
@@ -50,7 +50,7 @@ impl Node {
 }
 
 /// Of one lease.
-pub struct Terms {
+pub struct LeaseConfig {
     pub session: Session,
     pub schemes: Vec<Scheme>,
     pub bluetooth: bool,
@@ -75,27 +75,27 @@ pub enum Progress {
 /// Dropping it ends the lease; the thread then restores the node and reports `Ended`.
 pub struct Worker {
     orders: mpsc::Sender<FromController>,
-    halt: Signal,
+    cancel: CancelToken,
 }
 
 impl Worker {
     pub fn start(
         node: Arc<Node>,
         run: String,
-        terms: Terms,
+        config: LeaseConfig,
         progress: UnboundedSender<Progress>,
     ) -> Result<Self> {
         let (orders, inbox) = mpsc::channel();
-        let halt = Signal::new()?;
-        let shift = Shift { node, run, inbox, progress, halt: halt.clone() };
+        let cancel = CancelToken::new()?;
+        let worker = LeaseWorker { node, run, inbox, progress, cancel: cancel.clone() };
         std::thread::Builder::new().name("worker".into()).spawn(move || {
-            let (node, mut radios) = (&shift.node, Radios::default());
-            let outcome = catch_unwind(AssertUnwindSafe(|| shift.work(terms, &mut radios)))
+            let (node, mut radios) = (&worker.node, Radios::default());
+            let outcome = catch_unwind(AssertUnwindSafe(|| worker.work(config, &mut radios)))
                 .unwrap_or_else(|_| node.journal.restore().and(Err(anyhow!("agent panic"))));
             let error = radios.give_back(node).and(outcome).err().map(|error| format!("{error:#}"));
-            shift.report(Progress::Ended { run: shift.run.clone(), error });
+            worker.report(Progress::Ended { run: worker.run.clone(), error });
         })?;
-        Ok(Self { orders, halt })
+        Ok(Self { orders, cancel })
     }
 
     pub fn order(&self, order: FromController) {
@@ -106,29 +106,30 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.halt.raise();
+        self.cancel.raise();
     }
 }
 
-struct Shift {
+struct LeaseWorker {
     node: Arc<Node>,
     run: String,
     inbox: mpsc::Receiver<FromController>,
     progress: UnboundedSender<Progress>,
-    halt: Signal,
+    cancel: CancelToken,
 }
 
-impl Shift {
-    fn work(&self, terms: Terms, radios: &mut Radios) -> Result<()> {
+impl LeaseWorker {
+    fn work(&self, config: LeaseConfig, radios: &mut Radios) -> Result<()> {
         let node = &self.node;
         node.journal.restore().and(node.radio_journal.restore())?;
         // A virtual node has nothing that outlasts its agent, or has its agent started again.
-        let changes_host = node.can("filter") && !node.meter.is_virtual;
-        let _guard = changes_host.then(|| Guard::post(node.journal.folder(), None)).transpose()?;
-        let keyring = Keyring::generate(&self.run, terms.session.authority, &terms.schemes)?;
-        let mut link = node.interface.link(terms.session.local_address, node.can("filter"))?;
+        let changes_host = node.can("filter") && !node.usage.is_virtual;
+        let _watchdog =
+            changes_host.then(|| Watchdog::start(node.journal.folder(), None)).transpose()?;
+        let keyring = Keyring::generate(&self.run, config.session.authority, &config.schemes)?;
+        let mut link = node.interface.link(config.session.local_address, node.can("filter"))?;
         link.manages |= node.one_radio;
-        let adapters = terms.bluetooth.then(|| radio::adapters(&node.equipment)).transpose()?;
+        let adapters = config.bluetooth.then(|| radio::adapters(&node.hardware)).transpose()?;
         self.report(Progress::Status(FromAgent::Ready {
             run: self.run.clone(),
             link,
@@ -145,19 +146,11 @@ impl Shift {
                 let away =
                     plan.peers.as_ref().map(|peers| Duration::from_secs(peers.seconds.into()));
                 self.report(Progress::TrialStarted { away });
-                let rendezvous: Box<dyn Rendezvous> = match &plan.peers {
-                    Some(peers) => Box::new(AmongPeers::new(&plan, peers, &self.halt)),
-                    None => Box::new(ThroughController { shift: self, plan: &plan }),
+                let sync: Box<dyn Barrier> = match &plan.peers {
+                    Some(peers) => Box::new(AmongPeers::new(&plan, peers, &self.cancel)),
+                    None => Box::new(ThroughController { worker: self, plan: &plan }),
                 };
-                Trial::execute(
-                    node,
-                    &plan,
-                    &self.halt,
-                    rendezvous,
-                    &keyring,
-                    &terms.files,
-                    radios,
-                )?;
+                Trial::execute(node, &plan, &self.cancel, sync, &keyring, &config.files, radios)?;
                 self.report(Progress::TrialEnded);
             }
         }
@@ -170,18 +163,18 @@ impl Shift {
 }
 
 struct ThroughController<'a> {
-    shift: &'a Shift,
+    worker: &'a LeaseWorker,
     plan: &'a Plan,
 }
 
-impl Rendezvous for ThroughController<'_> {
+impl Barrier for ThroughController<'_> {
     fn meet(&mut self, barrier: u32, failed_step: Option<i32>) -> Result<Option<i32>> {
         let (run, trial) = (self.plan.run.clone(), self.plan.trial);
-        let reached = FromAgent::Reached(Barrier { run, trial, barrier, failed_step });
-        self.shift.report(Progress::Status(reached));
+        let reached = FromAgent::Reached(BarrierState { run, trial, barrier, failed_step });
+        self.worker.report(Progress::Status(reached));
         loop {
             if let FromController::Proceed(all) =
-                self.shift.inbox.recv().ok().context("the lease ended")?
+                self.worker.inbox.recv().ok().context("the lease ended")?
             {
                 if (all.trial, all.barrier) == (trial, barrier) {
                     return Ok(all.failed_step);

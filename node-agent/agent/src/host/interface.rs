@@ -57,7 +57,7 @@ impl InterfaceName {
         nix::net::if_::if_nametoindex(self.as_str()).is_ok()
     }
 
-    pub fn show(&self) -> Result<Shown> {
+    pub fn show(&self) -> Result<LinkInfo> {
         let json = process::run("ip", &["-json", "link", "show", "dev", self.as_str()], "")?;
         let [shown] = serde_json::from_str(&json)
             .with_context(|| format!("{self} has no Ethernet-style address"))?;
@@ -113,7 +113,7 @@ impl InterfaceName {
 }
 
 #[derive(Deserialize)]
-pub struct Shown {
+pub struct LinkInfo {
     pub address: Mac,
     mtu: u32,
     pub flags: Vec<String>,

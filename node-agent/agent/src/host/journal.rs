@@ -90,7 +90,7 @@ impl Journal {
         outcome
     }
 
-    /// The guard and a restarted agent may both be at it.
+    /// The watchdog and a restarted agent may both be at it.
     fn lock(&self) -> Result<Flock<fs::File>> {
         let path = self.path.with_extension("lock");
         let file =

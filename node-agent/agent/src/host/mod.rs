@@ -20,4 +20,4 @@ pub use network::{Interfaces, configure, reroute};
 pub use routes::host_routes;
 #[cfg(target_os = "linux")]
 pub use usage::traffic_of;
-pub use usage::{Datagrams, Meter};
+pub use usage::{Datagrams, UsageCounter};

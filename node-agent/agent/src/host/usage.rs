@@ -33,7 +33,7 @@ pub struct Traffic {
 }
 
 #[derive(Clone)]
-pub struct Meter {
+pub struct UsageCounter {
     interface: InterfaceName,
     /// A virtual node's CPU time is that of its own processes, not the machine's.
     pub is_virtual: bool,
@@ -56,7 +56,7 @@ pub struct Reading {
     datagrams_received: u64,
 }
 
-impl Meter {
+impl UsageCounter {
     pub fn new(interface: InterfaceName, is_virtual: bool) -> Self {
         let shows = |path| fs::read(path).is_ok_and(|text| !text.is_empty());
         Self {

@@ -13,7 +13,7 @@ use super::service_station::Visitor;
 use super::{NextHops, PacketPort};
 use crate::host::NeighbourFilter;
 use crate::live::Gauges;
-use crate::signal::{Inbox, Signal, poll_until, readable};
+use crate::signal::{CancelToken, Inbox, poll_until, readable};
 use crate::wire;
 
 const SETTLE_NS: u64 = 2_000_000_000;
@@ -114,7 +114,7 @@ impl EventLoop {
         Self { forwarder, ends, cores, inbox, settling: None, lost_in_kernel: 0, gauges, published }
     }
 
-    pub fn run(mut self, stop: &Signal) -> Result<Report> {
+    pub fn run(mut self, stop: &CancelToken) -> Result<Report> {
         let mut publish_at = 0;
         loop {
             let mut watched = [

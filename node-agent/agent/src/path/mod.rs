@@ -22,7 +22,7 @@ use anyhow::{Context, Result};
 use hoplab_protocols::{Credentials, Flow, Forwarder, Passage, Report, Settings, Setup};
 
 use crate::host::NeighbourFilter;
-use crate::programs::Workshop;
+use crate::programs::Sandbox;
 use crate::signal::{Mailbox, Service, mailbox};
 use crate::wire::{PacketPath, Plan, Sample};
 use crate::worker::Node;
@@ -71,7 +71,7 @@ impl RunningPath {
         plan: &Plan,
         path: &PacketPath,
         credentials: &Credentials,
-        workshop: Option<&Workshop>,
+        sandbox: Option<&Sandbox>,
         received: Instant,
     ) -> Result<Self> {
         let addresses: Vec<_> = path.members.iter().map(|member| member.address).collect();
@@ -92,10 +92,10 @@ impl RunningPath {
         };
         let (failed, failures) = mpsc::channel();
         let own = plan.programs.as_ref().and_then(|p| Some((p.protocol.as_ref()?, &p.members)));
-        let forwarder = match (&path.protocol, own.zip(workshop)) {
-            (Settings::Program(settings), Some(((program, roles), workshop))) => {
+        let forwarder = match (&path.protocol, own.zip(sandbox)) {
+            (Settings::Program(settings), Some(((program, roles), sandbox))) => {
                 let external =
-                    ProgramPipe::new(workshop.start(program)?, roles, settings.trailer, failed);
+                    ProgramPipe::new(sandbox.start(program)?, roles, settings.trailer, failed);
                 Forwarder::with_external(Box::new(external), settings.trailer, setup)?
             }
             (settings, _) => Forwarder::new(setup, settings, credentials)?,
@@ -117,13 +117,13 @@ impl RunningPath {
         let ends = Ends::new(
             applications,
             routes,
-            link_socket::LinkSocket::open(plan.network.address, path.port, node.meter.datagrams())?,
+            link_socket::LinkSocket::open(plan.network.address, path.port, node.usage.datagrams())?,
             &path.members,
             NeighbourFilter::of(&plan.network),
             node.station.open(plan, commands.clone()),
         );
         // More threads than a virtual node's share of the machine would only take turns.
-        let sharers = if node.meter.is_virtual { path.members.len() } else { 1 };
+        let sharers = if node.usage.is_virtual { path.members.len() } else { 1 };
         let present = std::thread::available_parallelism()?.get();
         let cores = path.cores.map_or(present.div_ceil(sharers), usize::from).min(present);
         let cores = Cores::new(received, cores)?;

@@ -11,7 +11,7 @@ use nix::sys::socket::{
 
 use super::NextHops;
 use crate::host::host_routes;
-use crate::signal::Signal;
+use crate::signal::CancelToken;
 use crate::wire::Network;
 
 const RTMGRP_IPV4_ROUTE: u32 = 0x40;
@@ -54,7 +54,7 @@ impl NextHops for KernelRoutes {
 
 /// For a node that may neither set nor read routes.
 pub struct PlannedRoutes {
-    never: Signal,
+    never: CancelToken,
     next_hops: HashMap<Ipv4Addr, Ipv4Addr>,
 }
 
@@ -62,7 +62,7 @@ impl PlannedRoutes {
     pub fn of(network: &Network) -> Result<Self> {
         let direct = network.neighbours.iter().map(|n| (n.address, n.address));
         let next_hops = direct.chain(network.routes.iter().map(|r| (r.to, r.via))).collect();
-        Ok(Self { never: Signal::new()?, next_hops })
+        Ok(Self { never: CancelToken::new()?, next_hops })
     }
 }
 

@@ -19,7 +19,7 @@ use smoltcp::wire::{HardwareAddress, IpCidr};
 use socket2::{Domain, Socket, Type};
 
 use super::{Loopback, unless_empty};
-use crate::signal::{Inbox, Mailbox, Service, Signal, mailbox, poll_until, readable};
+use crate::signal::{CancelToken, Inbox, Mailbox, Service, mailbox, poll_until, readable};
 
 /// It fits a radio's queue, so the sender causes no loss by itself.
 const SEND_WINDOW: usize = 64 << 10;
@@ -86,7 +86,7 @@ struct Bridge {
 }
 
 impl Stack {
-    fn run(mut self, orders: &Inbox<Order>, stop: &Signal) -> Result<()> {
+    fn run(mut self, orders: &Inbox<Order>, stop: &CancelToken) -> Result<()> {
         loop {
             orders.take().into_iter().try_for_each(|order| self.obey(&order))?;
             self.interface.poll(Time::now(), &mut self.wire, &mut self.sockets);

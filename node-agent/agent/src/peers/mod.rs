@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use aws_lc_rs::{constant_time, hmac};
 
-use crate::hail::Hailer;
+use crate::hail::Broadcaster;
 use crate::host::Interfaces;
-use crate::signal::{Inbox, Mailbox, Service, Signal, Wake, mailbox, poll_until, readable};
-use crate::trial::Rendezvous;
+use crate::signal::{CancelToken, Inbox, Mailbox, Service, Wake, mailbox, poll_until, readable};
+use crate::trial::Barrier;
 use crate::wire::{Peers, Plan};
 use tally::{Tally, Verdict};
 
@@ -52,16 +52,16 @@ struct Running {
 pub struct AmongPeers<'a> {
     plan: &'a Plan,
     peers: &'a Peers,
-    halt: &'a Signal,
+    cancel: &'a CancelToken,
     deadline: Instant,
     last_met: Option<Instant>,
     running: Option<Running>,
 }
 
 impl<'a> AmongPeers<'a> {
-    pub fn new(plan: &'a Plan, peers: &'a Peers, halt: &'a Signal) -> Self {
+    pub fn new(plan: &'a Plan, peers: &'a Peers, cancel: &'a CancelToken) -> Self {
         let deadline = Instant::now() + Duration::from_secs(peers.seconds.into());
-        Self { plan, peers, halt, deadline, last_met: None, running: None }
+        Self { plan, peers, cancel, deadline, last_met: None, running: None }
     }
 
     fn wait(&mut self, arrival: Arrival) -> Result<Verdict> {
@@ -69,7 +69,7 @@ impl<'a> AmongPeers<'a> {
         let limit = arrival.deadline + FAREWELL;
         running.arrivals.send(arrival);
         loop {
-            match self.halt.wait(Some(readable(&running.verdicts)), Some(limit))? {
+            match self.cancel.wait(Some(readable(&running.verdicts)), Some(limit))? {
                 Wake::Raised => bail!("the lease ended"),
                 Wake::TimedOut => bail!("the thread that keeps step has failed"),
                 Wake::Ready => {}
@@ -82,13 +82,13 @@ impl<'a> AmongPeers<'a> {
     }
 }
 
-impl Rendezvous for AmongPeers<'_> {
+impl Barrier for AmongPeers<'_> {
     fn open(&mut self, interfaces: &Interfaces) -> Result<()> {
         let roles = self.peers.roles.clone();
         let me = roles.iter().position(|role| *role == self.plan.role).context("no such peer")?;
         let ((arrivals, from_trial), (to_trial, verdicts)) = (mailbox()?, mailbox()?);
         let gossip = Gossip {
-            hailer: Hailer::open(interfaces, &self.plan.network, self.peers.port)?,
+            broadcaster: Broadcaster::open(interfaces, &self.plan.network, self.peers.port)?,
             key: hmac::Key::new(hmac::HMAC_SHA256, &self.peers.key.0),
             me: me.try_into()?,
             tally: Tally::new(roles.len().try_into()?),
@@ -123,7 +123,7 @@ impl Rendezvous for AmongPeers<'_> {
 }
 
 struct Gossip {
-    hailer: Hailer,
+    broadcaster: Broadcaster,
     key: hmac::Key,
     me: u16,
     roles: Vec<String>,
@@ -136,9 +136,10 @@ struct Gossip {
 }
 
 impl Gossip {
-    fn run(mut self, stop: &Signal) -> Result<()> {
+    fn run(mut self, stop: &CancelToken) -> Result<()> {
         loop {
-            let mut watched = [readable(stop), readable(&self.hailer), readable(&self.from_trial)];
+            let mut watched =
+                [readable(stop), readable(&self.broadcaster), readable(&self.from_trial)];
             poll_until(&mut watched, Some(self.speak_at))?;
             if watched[0].any() == Some(true) {
                 self.tally.quitter.get_or_insert(self.me);
@@ -188,7 +189,8 @@ impl Gossip {
     /// `seal | sender u16 | tally`
     fn speak(&mut self) {
         let body = [&self.me.to_be_bytes()[..], &self.tally.encode()].concat();
-        self.hailer.send(&[&hmac::sign(&self.key, &body).as_ref()[..SEAL_LEN], &body].concat());
+        self.broadcaster
+            .send(&[&hmac::sign(&self.key, &body).as_ref()[..SEAL_LEN], &body].concat());
         let insists = self.waiting.as_mut().filter(|arrival| arrival.retries > 0);
         let pause = insists.map_or(HEARTBEAT, |arrival| {
             arrival.retries -= 1;
@@ -199,7 +201,7 @@ impl Gossip {
 
     fn listen(&mut self) -> Result<()> {
         let mut buffer = [0; 512];
-        while let Some((length, _)) = self.hailer.receive(&mut buffer)? {
+        while let Some((length, _)) = self.broadcaster.receive(&mut buffer)? {
             let Some((sender, theirs)) = self.unseal(&buffer[..length]) else { continue };
             self.heard.insert(sender, Instant::now());
             let before = self.tally.clone();

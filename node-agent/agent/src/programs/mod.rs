@@ -4,9 +4,9 @@
 mod confinement;
 #[cfg(target_os = "linux")]
 mod folder;
-mod running;
 #[cfg(target_os = "linux")]
-pub mod warden;
+pub mod reaper;
+mod running;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::host::{Undo, process};
 use crate::log::{Log, printable};
-use crate::signal::{Signal, Wake, readable};
-use crate::wire::{Chore, Files, Program, Programs};
+use crate::signal::{CancelToken, Wake, readable};
+use crate::wire::{Files, Program, ProgramSpec, Programs};
 use crate::worker::Node;
 pub use running::Running;
 
@@ -82,7 +82,7 @@ pub fn remove_folder(folder: &Path) {
 }
 
 /// Where one trial's programs run.
-pub struct Workshop {
+pub struct Sandbox {
     folder: PathBuf,
     hidden: Vec<PathBuf>,
     environment: BTreeMap<String, String>,
@@ -90,21 +90,21 @@ pub struct Workshop {
     log: Log,
 }
 
-impl Workshop {
+impl Sandbox {
     pub fn open(node: &Node, programs: &Programs, files: &Files, log: &Log) -> Result<Self> {
         ensure!(node.can("commands"), "this node's owner has not allowed commands");
         let mut name = [0; 8];
         aws_lc_rs::rand::fill(&mut name)?;
-        let workshop = Self {
+        let sandbox = Self {
             folder: std::env::temp_dir().join(format!("hoplab-{}", hex::encode(name))),
             hidden: node.secrets.clone(),
             environment: programs.environment.clone(),
             may_route: node.can("routing"),
             log: log.clone(),
         };
-        node.journal.record([Undo::Programs { folder: workshop.folder.clone() }])?;
-        workshop.order(Job::Unpack).carry_out(&serde_json::to_vec(files)?)?;
-        Ok(workshop)
+        node.journal.record([Undo::Programs { folder: sandbox.folder.clone() }])?;
+        sandbox.order(Job::Unpack).carry_out(&serde_json::to_vec(files)?)?;
+        Ok(sandbox)
     }
 
     /// The caller reads its output.
@@ -118,25 +118,25 @@ impl Workshop {
     }
 
     /// Runs a set-up step to its end.
-    pub fn complete(&self, chore: &Chore, halt: &Signal) -> Result<()> {
-        let mut running = self.launch(&chore.program, false, false)?;
-        let wake = halt.wait(Some(readable(running.output())), Some(deadline(chore)))?;
-        ensure!(wake == Wake::Ready, "{} did not end in {}", chore.program.name, seconds(chore));
+    pub fn complete(&self, spec: &ProgramSpec, cancel: &CancelToken) -> Result<()> {
+        let mut running = self.launch(&spec.program, false, false)?;
+        let wake = cancel.wait(Some(readable(running.output())), Some(deadline(spec)))?;
+        ensure!(wake == Wake::Ready, "{} did not end in {}", spec.program.name, seconds(spec));
         running.finish()
     }
 
     /// Returns once the service has opened its port, if it has one.
-    pub fn serve(&self, chore: &Chore, halt: &Signal) -> Result<Running> {
-        let (mut running, deadline) = (self.launch(&chore.program, false, false)?, deadline(chore));
-        while let Some(port) = chore.port.filter(|&port| !is_open(port)) {
+    pub fn serve(&self, spec: &ProgramSpec, cancel: &CancelToken) -> Result<Running> {
+        let (mut running, deadline) = (self.launch(&spec.program, false, false)?, deadline(spec));
+        while let Some(port) = spec.port.filter(|&port| !is_open(port)) {
             let wake =
-                halt.wait(Some(readable(running.output())), Some(Instant::now() + PORT_GAP))?;
+                cancel.wait(Some(readable(running.output())), Some(Instant::now() + PORT_GAP))?;
             if wake == Wake::Ready {
                 running.finish()?;
             }
-            let (name, waits) = (&chore.program.name, wake == Wake::TimedOut);
+            let (name, waits) = (&spec.program.name, wake == Wake::TimedOut);
             let in_time = waits && Instant::now() < deadline;
-            ensure!(in_time, "{name} did not open port {port} in {}", seconds(chore));
+            ensure!(in_time, "{name} did not open port {port} in {}", seconds(spec));
         }
         Ok(running)
     }
@@ -159,12 +159,12 @@ impl Workshop {
     }
 }
 
-fn deadline(chore: &Chore) -> Instant {
-    Instant::now() + Duration::from_millis(chore.timeout_ms.into())
+fn deadline(spec: &ProgramSpec) -> Instant {
+    Instant::now() + Duration::from_millis(spec.timeout_ms.into())
 }
 
-fn seconds(chore: &Chore) -> String {
-    format!("{} s", f64::from(chore.timeout_ms) / 1e3)
+fn seconds(spec: &ProgramSpec) -> String {
+    format!("{} s", f64::from(spec.timeout_ms) / 1e3)
 }
 
 fn is_open(port: u16) -> bool {

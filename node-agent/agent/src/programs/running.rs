@@ -1,4 +1,4 @@
-//! A user's program under its warden.
+//! A user's program under its reaper.
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::{ChildStdin, ChildStdout};
@@ -16,15 +16,15 @@ use crate::signal::{poll_until, readable};
 pub struct Running {
     pub name: String,
     pub input: Option<ChildStdin>,
-    warden: Child,
+    reaper: Child,
     /// Copies its complaints to the log, and gives the last.
     listener: Option<JoinHandle<String>>,
 }
 
 impl Running {
     pub(super) fn start(name: &str, arguments: &[String], log: &Log) -> Result<Self> {
-        let mut warden = Child::tethered(process::AGENT, arguments, Signal::SIGTERM)?;
-        let (input, complaints) = warden.take_pipes().context("the warden has no pipes")?;
+        let mut reaper = Child::tethered(process::AGENT, arguments, Signal::SIGTERM)?;
+        let (input, complaints) = reaper.take_pipes().context("the reaper has no pipes")?;
         let (log, source) = (log.clone(), name.to_owned());
         let listener = std::thread::Builder::new().name("listener".into()).spawn(move || {
             let (mut lines, mut line, mut last) = (BufReader::new(complaints), Vec::new(), None);
@@ -40,18 +40,18 @@ impl Running {
             }
             last.unwrap_or_default()
         })?;
-        Ok(Self { name: name.to_owned(), input: Some(input), warden, listener: Some(listener) })
+        Ok(Self { name: name.to_owned(), input: Some(input), reaper, listener: Some(listener) })
     }
 
     /// Of a program whose output goes to the log, it is readable only at the end.
     pub fn output(&mut self) -> &mut ChildStdout {
-        &mut self.warden.stdout
+        &mut self.reaper.stdout
     }
 
     /// Call once its output has ended. Fails unless its status is 0.
     pub fn finish(&mut self) -> Result<()> {
         let last = self.listener.take().and_then(|thread| thread.join().ok()).unwrap_or_default();
-        let (status, last) = (self.warden.finish()?.0, last.trim_start_matches("hoplab-agent: "));
+        let (status, last) = (self.reaper.finish()?.0, last.trim_start_matches("hoplab-agent: "));
         let words: String = [": ", last].concat().chars().take(300).collect();
         let (code, words) = (status.code().unwrap_or(-1), words.trim_end_matches(": "));
         ensure!(status.success(), "{} ended with status {code}{words}", self.name);
@@ -69,7 +69,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.warden.ask_to_end();
+        self.reaper.ask_to_end();
         let _ = self.finish();
     }
 }

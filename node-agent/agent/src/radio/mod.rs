@@ -13,32 +13,32 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::guard::Guard;
+use crate::guard::Watchdog;
 use crate::host::inventory::content;
 use crate::host::{InterfaceName, Interfaces, Journal, Undo};
-use crate::signal::{Signal, Wake};
+use crate::signal::{CancelToken, Wake};
 use crate::wire::Plan;
 use crate::worker::Node;
 pub use owner::Owner;
 pub use pan::{BRIDGE as BLUETOOTH_BRIDGE, adapters};
 
 /// After the plan's own limit, for the agent to come back by itself.
-const GUARD_GRACE_SECONDS: u32 = 30;
+const WATCHDOG_GRACE_SECONDS: u32 = 30;
 
 /// What was found, as the journal keeps it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Change {
     boot: Option<String>,
-    found: Found,
+    found: SavedState,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Found {
+enum SavedState {
     Owner(InterfaceName, Owner),
-    Station(wifi::Station),
+    Station(wifi::InterfaceState),
     Tuning(wifi::Tuning),
-    Adapter(bluez::Found),
+    Adapter(bluez::SavedState),
     NoBridge(InterfaceName, Option<PathBuf>),
 }
 
@@ -46,27 +46,27 @@ fn boot() -> Option<String> {
     content("/proc/sys/kernel/random/boot_id")
 }
 
-fn record(journal: &Journal, found: Found) -> Result<()> {
+fn record(journal: &Journal, found: SavedState) -> Result<()> {
     journal.record([Undo::Radio(Change { boot: boot(), found })])
 }
 
 impl Change {
     pub fn undo(&self) -> Result<()> {
         match &self.found {
-            Found::Adapter(found) => found.restore(),
+            SavedState::Adapter(found) => found.restore(),
             // Only pairings outlast a boot. Undoing the rest would undo what was set up since.
             _ if self.boot != boot() => Ok(()),
-            Found::Owner(interface, owner) => owner.hand_back(interface),
-            Found::Station(station) => station.restore(),
-            Found::Tuning(tuning) => tuning.restore(),
-            Found::NoBridge(name, namespace) => pan::remove_bridge(name, namespace.as_deref()),
+            SavedState::Owner(interface, owner) => owner.hand_back(interface),
+            SavedState::Station(station) => station.restore(),
+            SavedState::Tuning(tuning) => tuning.restore(),
+            SavedState::NoBridge(name, namespace) => pan::remove_bridge(name, namespace.as_deref()),
         }
     }
 }
 
 /// Asks until `done` says yes or the time is up, and says which.
 fn poll(
-    halt: Option<&Signal>,
+    cancel: Option<&CancelToken>,
     limit: Duration,
     mut done: impl FnMut() -> Result<bool>,
 ) -> Result<bool> {
@@ -75,10 +75,10 @@ fn poll(
         if Instant::now() >= deadline {
             return Ok(false);
         }
-        match halt {
+        match cancel {
             None => std::thread::sleep(pause),
-            Some(halt) => {
-                let wake = halt.wait(None, Some(Instant::now() + pause))?;
+            Some(cancel) => {
+                let wake = cancel.wait(None, Some(Instant::now() + pause))?;
                 ensure!(wake != Wake::Raised, "stopped before the end");
             }
         }
@@ -92,11 +92,16 @@ pub struct Radios {
     interfaces: Option<Interfaces>,
     /// BlueZ ends the links when this is dropped.
     bluez: Option<bluez::Bluez>,
-    guard: Option<Guard>,
+    watchdog: Option<Watchdog>,
 }
 
 impl Radios {
-    pub fn provide(&mut self, node: &Node, plan: &Plan, halt: &Signal) -> Result<Interfaces> {
+    pub fn provide(
+        &mut self,
+        node: &Node,
+        plan: &Plan,
+        cancel: &CancelToken,
+    ) -> Result<Interfaces> {
         if let Some(kept) = &self.interfaces {
             return Ok(kept.clone());
         }
@@ -106,19 +111,20 @@ impl Radios {
             || !wanted.bluetooth.is_empty()
         {
             let seconds =
-                plan.peers.as_ref().map(|p| p.seconds.saturating_add(GUARD_GRACE_SECONDS));
-            self.guard = Some(Guard::post(node.radio_journal.folder(), seconds)?);
+                plan.peers.as_ref().map(|p| p.seconds.saturating_add(WATCHDOG_GRACE_SECONDS));
+            self.watchdog = Some(Watchdog::start(node.radio_journal.folder(), seconds)?);
         }
         let started = Instant::now();
         match &wanted.wifi {
-            Some(wifi) => wifi::take(node, wifi, &plan.network, halt)?,
+            Some(wifi) => wifi::take(node, wifi, &plan.network, cancel)?,
             None => interfaces.own = None,
         }
         if !wanted.bluetooth.is_empty() {
             let bluez = self.bluez.insert(bluez::Bluez::connect()?);
-            interfaces.bluetooth = Some(pan::link_up(node, bluez, &wanted.bluetooth, plan, halt)?);
+            interfaces.bluetooth =
+                Some(pan::link_up(node, bluez, &wanted.bluetooth, plan, cancel)?);
         }
-        if self.guard.is_some() {
+        if self.watchdog.is_some() {
             tracing::info!("radios are up after {:.1?}", started.elapsed());
         }
         Ok(self.interfaces.insert(interfaces).clone())
@@ -127,13 +133,13 @@ impl Radios {
     pub fn give_back(&mut self, node: &Node) -> Result<()> {
         (self.interfaces, self.bluez) = (None, None);
         // A node with one radio is lost if this fails, so it is worth more tries.
-        let limit = Duration::from_secs(if self.guard.is_some() { 10 } else { 0 });
+        let limit = Duration::from_secs(if self.watchdog.is_some() { 10 } else { 0 });
         let mut outcome = Ok(());
         poll(None, limit, || {
             outcome = node.radio_journal.restore();
             Ok(outcome.is_ok())
         })?;
-        if self.guard.take().is_some() && outcome.is_ok() {
+        if self.watchdog.take().is_some() && outcome.is_ok() {
             tracing::info!("radios are given back");
         }
         outcome

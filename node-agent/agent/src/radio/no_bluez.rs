@@ -8,7 +8,7 @@ use crate::wire::Mac;
 pub enum Bluez {}
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Found {}
+pub enum SavedState {}
 
 impl Bluez {
     pub fn connect() -> Result<Self> {
@@ -23,7 +23,7 @@ impl Bluez {
         match *self {}
     }
 
-    pub fn find(&self, _: Mac, _: impl Iterator<Item = Mac>) -> Result<Found> {
+    pub fn find(&self, _: Mac, _: impl Iterator<Item = Mac>) -> Result<SavedState> {
         match *self {}
     }
 
@@ -40,7 +40,7 @@ impl Bluez {
     }
 }
 
-impl Found {
+impl SavedState {
     pub(super) fn restore(&self) -> Result<()> {
         match *self {}
     }

@@ -9,10 +9,10 @@ use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
 use super::bluez::Bluez;
-use super::{Found, poll, record};
-use crate::config::Equipment;
+use super::{SavedState, poll, record};
+use crate::config::HardwareConfig;
 use crate::host::{InterfaceName, namespace, process};
-use crate::signal::Signal;
+use crate::signal::CancelToken;
 use crate::wire::{Mac, PanLink, Plan};
 use crate::worker::Node;
 
@@ -24,8 +24,8 @@ fn ip(namespace: Option<&Path>, commands: &str) -> Result<String> {
 }
 
 /// Those that the node's owner lets experiments use.
-pub fn adapters(equipment: &Equipment) -> Result<Vec<(String, Mac)>> {
-    let (mut all, allowed) = (Bluez::connect()?.adapters()?, &equipment.bluetooth);
+pub fn adapters(hardware: &HardwareConfig) -> Result<Vec<(String, Mac)>> {
+    let (mut all, allowed) = (Bluez::connect()?.adapters()?, &hardware.bluetooth);
     all.retain(|(name, _)| allowed.is_empty() || allowed.contains(name));
     Ok(all)
 }
@@ -37,7 +37,7 @@ fn add_bridge(
     more: &str,
 ) -> Result<InterfaceName> {
     let name: InterfaceName = name.parse()?;
-    record(&node.radio_journal, Found::NoBridge(name.clone(), namespace.map(Path::to_owned)))?;
+    record(&node.radio_journal, SavedState::NoBridge(name.clone(), namespace.map(Path::to_owned)))?;
     let commands = format!(
         "link add {name} {more} type bridge forward_delay 0 mcast_snooping 0\nlink set {name} up\n"
     );
@@ -52,7 +52,7 @@ pub fn remove_bridge(name: &InterfaceName, namespace: Option<&Path>) -> Result<(
 }
 
 /// Where BlueZ puts the interfaces of an adapter's callers.
-struct Porch {
+struct PanBridge {
     bridge: InterfaceName,
     awaited: usize,
 }
@@ -81,16 +81,16 @@ impl Ports<'_> {
         ip(None, &commands).map(drop)
     }
 
-    fn admit(&mut self, porch: &mut Porch) -> Result<()> {
+    fn admit(&mut self, pan_bridge: &mut PanBridge) -> Result<()> {
         #[derive(Deserialize)]
         struct Port {
             ifname: Option<InterfaceName>,
         }
-        let listed = ip(self.namespace, &format!("link show master {} up", porch.bridge))?;
+        let listed = ip(self.namespace, &format!("link show master {} up", pan_bridge.bridge))?;
         for port in serde_json::from_str::<Vec<Port>>(&listed)?.into_iter().filter_map(|p| p.ifname)
         {
             self.adopt(port)?;
-            porch.awaited = porch.awaited.saturating_sub(1);
+            pan_bridge.awaited = pan_bridge.awaited.saturating_sub(1);
         }
         Ok(())
     }
@@ -101,30 +101,34 @@ pub fn link_up(
     bluez: &Bluez,
     links: &[PanLink],
     plan: &Plan,
-    halt: &Signal,
+    cancel: &CancelToken,
 ) -> Result<InterfaceName> {
-    let namespace = node.equipment.bluetooth_netns.as_deref();
+    let namespace = node.hardware.bluetooth_netns.as_deref();
     // With the node's usual MAC address, filters and neighbour entries are alike on both radios.
     let bridge = add_bridge(node, BRIDGE, None, &format!("address {}", plan.network.mac))?;
-    let (mut porches, mut outgoing, mut incoming) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut pan_bridges, mut outgoing, mut incoming) = (Vec::new(), Vec::new(), Vec::new());
     for adapter in links.iter().map(|link| link.adapter).collect::<BTreeSet<_>>() {
         let own = links.iter().filter(|link| link.adapter == adapter);
         let found = bluez.find(adapter, own.clone().map(|link| link.peer))?;
         let (path, awaited) = (bluez.path_of(adapter)?, own.clone().filter(|l| !l.calls).count());
         let name = format!("hoplab-{}", path.rsplit('/').next().unwrap_or_default());
-        let porch = (awaited > 0).then(|| add_bridge(node, &name, namespace, "")).transpose()?;
-        record(&node.radio_journal, Found::Adapter(found))?;
-        bluez.switch_on(&path, porch.as_ref().map(InterfaceName::as_str))?;
-        porches.extend(porch.map(|bridge| Porch { bridge, awaited }));
+        let pan_bridge =
+            (awaited > 0).then(|| add_bridge(node, &name, namespace, "")).transpose()?;
+        record(&node.radio_journal, SavedState::Adapter(found))?;
+        bluez.switch_on(&path, pan_bridge.as_ref().map(InterfaceName::as_str))?;
+        pan_bridges.extend(pan_bridge.map(|bridge| PanBridge { bridge, awaited }));
         for link in own {
             if link.calls { &mut outgoing } else { &mut incoming }.push((path.clone(), link.peer));
         }
     }
 
     let (mut ports, mut obstacle) = (Ports { namespace, count: 0 }, None);
-    let complete = poll(Some(halt), PATIENCE, || {
+    let complete = poll(Some(cancel), PATIENCE, || {
         incoming.iter().for_each(|(adapter, peer)| bluez.trust(adapter, *peer));
-        porches.iter_mut().filter(|porch| porch.awaited > 0).try_for_each(|p| ports.admit(p))?;
+        pan_bridges
+            .iter_mut()
+            .filter(|pan_bridge| pan_bridge.awaited > 0)
+            .try_for_each(|p| ports.admit(p))?;
         obstacle = None;
         if let Some((adapter, peer)) = outgoing.last() {
             match bluez.dial(adapter, *peer).with_context(|| format!("no link to {peer}")) {
@@ -132,7 +136,7 @@ pub fn link_up(
                 Err(error) => obstacle = Some(error),
             }
         }
-        Ok(outgoing.is_empty() && porches.iter().all(|porch| porch.awaited == 0))
+        Ok(outgoing.is_empty() && pan_bridges.iter().all(|pan_bridge| pan_bridge.awaited == 0))
     })?;
     if complete {
         return Ok(bridge);

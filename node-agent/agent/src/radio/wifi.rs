@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Owner, iw, poll, record};
+use super::{Owner, SavedState, iw, poll, record};
 use crate::host::{InterfaceName, Journal, process};
-use crate::signal::Signal;
+use crate::signal::CancelToken;
 use crate::wire::{Bytes, Cell, Mac, Network, NewCell, Wifi};
 use crate::worker::Node;
 
@@ -17,7 +17,7 @@ const FOUNDER_PATIENCE: Duration = Duration::from_secs(15);
 
 /// An interface that is in no cell of ours.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Station {
+pub struct InterfaceState {
     interface: InterfaceName,
     mac: Mac,
     up: bool,
@@ -71,7 +71,7 @@ fn switch(interface: &InterfaceName, mode: &str, mac: Mac) -> Result<()> {
     Ok(())
 }
 
-impl Station {
+impl InterfaceState {
     fn find(interface: &InterfaceName) -> Result<Self> {
         let (shown, name) = (interface.show()?, interface.as_str());
         let routes = |family| routes(interface, family).unwrap_or_default();
@@ -132,7 +132,7 @@ impl Tuning {
     }
 }
 
-pub fn take(node: &Node, wifi: &Wifi, network: &Network, halt: &Signal) -> Result<()> {
+pub fn take(node: &Node, wifi: &Wifi, network: &Network, cancel: &CancelToken) -> Result<()> {
     let (interface, journal) = (&node.interface, &node.radio_journal);
     // A cable or a phone in an existing network has nothing to set.
     if wifi.cell.is_none() && wifi.tx_power_dbm.is_none() && !node.can("wifi") {
@@ -145,7 +145,7 @@ pub fn take(node: &Node, wifi: &Wifi, network: &Network, halt: &Signal) -> Resul
     let tx_power_dbm = wifi.tx_power_dbm.map(|_| found.tx_power_dbm.unwrap_or(0.0));
     record(
         journal,
-        Found::Tuning(Tuning { interface: interface.clone(), power_save, tx_power_dbm }),
+        SavedState::Tuning(Tuning { interface: interface.clone(), power_save, tx_power_dbm }),
     )?;
     // Most drivers take this only as a station, and some only after the switch. The proof tells.
     let stay_awake = || drop(iw::dev(interface, &["set", "power_save", "off"]));
@@ -154,10 +154,10 @@ pub fn take(node: &Node, wifi: &Wifi, network: &Network, halt: &Signal) -> Resul
     }
     if let Some((cell, station)) = wifi.cell.as_ref().zip(station) {
         let p2p_devices = station.p2p_devices.clone();
-        record(journal, Found::Station(station))?;
+        record(journal, SavedState::Station(station))?;
         // A Raspberry Pi refuses the switch while wpa_supplicant's P2P device is running.
         set_p2p(&p2p_devices, "stop");
-        join(interface, cell, network.mac, halt)?;
+        join(interface, cell, network.mac, cancel)?;
         stay_awake();
     }
     if let Some(dbm) = wifi.tx_power_dbm {
@@ -165,7 +165,7 @@ pub fn take(node: &Node, wifi: &Wifi, network: &Network, halt: &Signal) -> Resul
     }
     if wifi.cell.is_some() {
         // Whoever is still missing then is named by the proof.
-        poll(Some(halt), PATIENCE, || {
+        poll(Some(cancel), PATIENCE, || {
             let stations = iw::stations(interface)?;
             let mut awaited = network.neighbours.iter().filter(|neighbour| !neighbour.bluetooth);
             Ok(awaited.all(|neighbour| stations.iter().any(|station| station.mac == neighbour.mac)))
@@ -175,29 +175,31 @@ pub fn take(node: &Node, wifi: &Wifi, network: &Network, halt: &Signal) -> Resul
 }
 
 /// Takes the interface from its owner, and returns it as it is to be given back.
-fn free(interface: &InterfaceName, journal: &Journal, found: &Cell) -> Result<Station> {
+fn free(interface: &InterfaceName, journal: &Journal, found: &Cell) -> Result<InterfaceState> {
     let Some(owner) = Owner::of(interface) else {
         ensure!(
             found.mode == "managed" && found.id.is_none(),
             "{interface} is in use, but not by NetworkManager or wpa_supplicant, so the agent \
              could not give it back. Disconnect it, or use `radio: existing`"
         );
-        return Station::find(interface);
+        return InterfaceState::find(interface);
     };
-    let connected = Station::find(interface)?;
-    record(journal, Found::Owner(interface.clone(), owner.clone()))?;
+    let connected = InterfaceState::find(interface)?;
+    record(journal, SavedState::Owner(interface.clone(), owner.clone()))?;
     owner.release(interface)?;
     match owner {
         Owner::WpaSupplicant => Ok(connected),
         // It sets addresses and routes again itself, and may have changed the MAC address.
-        Owner::NetworkManager { .. } => {
-            Ok(Station { addresses: None, routes: Default::default(), ..Station::find(interface)? })
-        }
+        Owner::NetworkManager { .. } => Ok(InterfaceState {
+            addresses: None,
+            routes: Default::default(),
+            ..InterfaceState::find(interface)?
+        }),
     }
 }
 
 /// The other nodes filter by `mac`, which NetworkManager may have changed since it was read.
-fn join(interface: &InterfaceName, cell: &NewCell, mac: Mac, halt: &Signal) -> Result<()> {
+fn join(interface: &InterfaceName, cell: &NewCell, mac: Mac, cancel: &CancelToken) -> Result<()> {
     switch(interface, if cell.mesh { "mp" } else { "ibss" }, mac)?;
     ip(&["address", "flush", "dev", interface.as_str(), "scope", "global"], &[])?;
     ip(&["link", "set", "dev", interface.as_str(), "up"], &[])?;
@@ -216,10 +218,10 @@ fn join(interface: &InterfaceName, cell: &NewCell, mac: Mac, halt: &Signal) -> R
             let _ = iw::dev(interface, &["scan", "trigger", "freq", &frequency]);
             iw::dev(interface, &["scan", "dump"])
         };
-        poll(Some(halt), FOUNDER_PATIENCE, || Ok(scan().is_ok_and(|seen| seen.contains(&name))))?;
+        poll(Some(cancel), FOUNDER_PATIENCE, || Ok(scan().is_ok_and(|seen| seen.contains(&name))))?;
     }
     iw::dev(interface, &["ibss", "join", &name, &frequency, "fixed-freq", &bssid])
         .with_context(refused)?;
-    ensure!(poll(Some(halt), PATIENCE, || Ok(iw::cell(interface)?.id.is_some()))?, refused());
+    ensure!(poll(Some(cancel), PATIENCE, || Ok(iw::cell(interface)?.id.is_some()))?, refused());
     Ok(())
 }

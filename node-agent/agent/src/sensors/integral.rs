@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Reading;
-use crate::wire::Draw;
+use crate::wire::EnergyUse;
 
 /// A reading that takes this long says nothing about the present.
 const STALE: Duration = Duration::from_secs(10);
@@ -87,9 +87,9 @@ impl Integral {
 }
 
 impl Mark {
-    pub fn since(self, start: &Self) -> Draw {
+    pub fn since(self, start: &Self) -> EnergyUse {
         let whole = start.sound && self.sound && start.failures == self.failures;
-        Draw {
+        EnergyUse {
             seconds: (self.at - start.at).as_secs_f64(),
             joules: whole.then_some(self.joules - start.joules),
             error: (!whole).then_some(self.last_error),

@@ -18,8 +18,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::config::Equipment;
-use crate::signal::{Inbox, Mailbox, Service, Signal, Wake, mailbox, readable};
+use crate::config::HardwareConfig;
+use crate::signal::{CancelToken, Inbox, Mailbox, Service, Wake, mailbox, readable};
 use crate::wire::{Conditions, MeterFacts};
 use integral::Integral;
 pub use integral::Mark;
@@ -79,15 +79,13 @@ impl FromStr for MeterChoice {
     }
 }
 
-pub fn open_meter(equipment: &Equipment, is_virtual: bool) -> Result<Option<Box<dyn Source>>> {
+pub fn open_meter(hardware: &HardwareConfig, is_virtual: bool) -> Result<Option<Box<dyn Source>>> {
     let working = |open: &Open| {
-        let mut source = open(&equipment.sysfs, "").ok()?;
+        let mut source = open(&hardware.sysfs, "").ok()?;
         source.read().ok().map(|_| source)
     };
-    Ok(match &equipment.meter {
-        MeterChoice::Named(open, detail) => {
-            Some(open(&equipment.sysfs, detail).context("--meter")?)
-        }
+    Ok(match &hardware.meter {
+        MeterChoice::Named(open, detail) => Some(open(&hardware.sysfs, detail).context("--meter")?),
         // A virtual node's machine also works for the others.
         MeterChoice::Auto if !is_virtual => {
             SOURCES.iter().filter(|source| source.2).find_map(|source| working(&source.1))
@@ -121,7 +119,7 @@ impl Shared {
         now
     }
 
-    fn watch(&self, stop: &Signal, modes: &Inbox<bool>, period: Duration) -> Result<()> {
+    fn watch(&self, stop: &CancelToken, modes: &Inbox<bool>, period: Duration) -> Result<()> {
         let mut in_trial = false;
         loop {
             let due = Instant::now() + if in_trial { period } else { AT_EASE };
@@ -144,15 +142,15 @@ pub struct Sensors {
 }
 
 impl Sensors {
-    pub fn start(equipment: &Equipment, is_virtual: bool) -> Result<Self> {
-        let source = open_meter(equipment, is_virtual)?;
+    pub fn start(hardware: &HardwareConfig, is_virtual: bool) -> Result<Self> {
+        let source = open_meter(hardware, is_virtual)?;
         let meter = source.as_ref().map(|source| source.facts());
         // A counter only has to be read before it wraps.
         let sampled = meter.as_ref().filter(|meter| meter.resolution_joules == 0.0);
         let period =
             Duration::from_secs_f64(sampled.map_or(1.0, |meter| meter.interval_s.min(1.0)));
         let shared = Arc::new(Shared {
-            sysfs: equipment.sysfs.clone(),
+            sysfs: hardware.sysfs.clone(),
             source: source.map(Mutex::new),
             integral: Mutex::new(Integral::new(Instant::now())),
             latest: Mutex::default(),

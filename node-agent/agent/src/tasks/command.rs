@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Activity, Findings, Scene, tcp};
+use super::{PreparedTask, TaskContext, TaskOutput, tcp};
 use crate::log::printable;
 use crate::signal::readable;
 use crate::wire::{Program, Sample};
@@ -37,7 +37,7 @@ pub struct Command {
 }
 
 impl Task {
-    pub fn prepare(&self, _: &Scene) -> Result<Command> {
+    pub fn prepare(&self, _: &TaskContext) -> Result<Command> {
         let (samples, counts) = Default::default();
         Ok(Command { task: self.clone(), samples, counts, malformed: 0, seconds: None })
     }
@@ -83,12 +83,12 @@ fn gather(keys: &[&str], value: &Value, found: &mut Vec<Number>) {
 }
 
 impl Command {
-    fn hear(&mut self, scene: &Scene, line: &[u8], began: Instant) -> Result<()> {
+    fn hear(&mut self, context: &TaskContext, line: &[u8], began: Instant) -> Result<()> {
         let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
         let numbers = numbers_in(text);
         self.malformed += u32::from(numbers.is_none() && text.starts_with(b"{"));
         if numbers.as_ref().is_none_or(Vec::is_empty) && !text.is_empty() {
-            scene.recorder.log.quote(&self.task.program.name, printable(line));
+            context.recorder.log.quote(&self.task.program.name, printable(line));
         }
         for Number { metric, keys, value } in numbers.into_iter().flatten() {
             let has_room = self.counts.len() < MOST_METRICS || self.counts.contains_key(&metric);
@@ -96,25 +96,25 @@ impl Command {
             ensure!(self.samples.len() < MOST_SAMPLES, "it printed over {MOST_SAMPLES} numbers");
             let (first, count) = self.counts.entry(metric.clone()).or_insert((keys.clone(), 0));
             if *first != keys {
-                scene.recorder.log.quote(&self.task.program.name, printable(line));
+                context.recorder.log.quote(&self.task.program.name, printable(line));
                 let [one, other] = [first, &keys].map(|keys| format!("{:.80?}", keys.join(" > ")));
                 bail!("the keys {one} and {other} would both be the metric {metric}. Rename one");
             }
-            self.samples.push(scene.sample(&metric, *count, began, value));
+            self.samples.push(context.sample(&metric, *count, began, value));
             *count += 1;
         }
         Ok(())
     }
 }
 
-impl Activity for Command {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
+impl PreparedTask for Command {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
         let (began, limit) = (Instant::now(), Duration::from_millis(self.task.deadline_ms.into()));
-        let mut running = scene.workshop()?.start(&self.task.program)?;
+        let mut running = context.sandbox()?.start(&self.task.program)?;
         running.input = None;
         let (mut chunk, mut line, mut total) = (vec![0; 1 << 16], Vec::new(), 0);
         loop {
-            let ready = scene.wait(Some(readable(running.output())), Some(began + limit))?;
+            let ready = context.wait(Some(readable(running.output())), Some(began + limit))?;
             let (name, seconds) = (running.name.clone(), limit.as_secs_f64());
             ensure!(ready && began.elapsed() < limit, "{name} passed its deadline of {seconds} s");
             let length = running.output().read(&mut chunk)?;
@@ -124,21 +124,21 @@ impl Activity for Command {
             for part in chunk[..length].split_inclusive(|&byte| byte == b'\n') {
                 line.extend(part);
                 if part.ends_with(b"\n") {
-                    self.hear(scene, &std::mem::take(&mut line), began)?;
+                    self.hear(context, &std::mem::take(&mut line), began)?;
                 }
             }
             if length == 0 {
                 self.seconds = Some(began.elapsed().as_secs_f64());
-                return self.hear(scene, &line, began).and(running.finish());
+                return self.hear(context, &line, began).and(running.finish());
             }
         }
     }
 
-    fn finish(self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
-        findings.samples = self.samples;
-        findings.note("congestion", tcp::default_congestion_control().ok())?;
-        findings.note("malformed", self.malformed)?;
-        findings.note("seconds", self.seconds)
+    fn finish(self: Box<Self>, _: &TaskContext, output: &mut TaskOutput) -> Result<()> {
+        output.samples = self.samples;
+        output.note("congestion", tcp::default_congestion_control().ok())?;
+        output.note("malformed", self.malformed)?;
+        output.note("seconds", self.seconds)
     }
 }
 

@@ -10,7 +10,7 @@ use hoplab_crypto::ml_kem::Kem;
 use hoplab_crypto::{Form, Group, Scheme, Signer, aes};
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Findings, Scene};
+use super::{PreparedTask, TaskContext, TaskOutput};
 use crate::wire::Sample;
 
 /// Iterations that are quicker than this are saved together. Each saving waits for the disk.
@@ -161,13 +161,13 @@ pub struct Benchmark {
 }
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<Benchmark> {
+    pub fn prepare(&self, context: &TaskContext) -> Result<Benchmark> {
         let exercises = self
             .subjects
             .iter()
             .map(|subject| subject.exercise(self.keygen).with_context(|| subject.scheme.clone()));
         let (exercises, scenario_before) =
-            (exercises.collect::<Result<_>>()?, scene.node.sensors.scenario());
+            (exercises.collect::<Result<_>>()?, context.node.sensors.scenario());
         Ok(Benchmark {
             task: self.clone(),
             exercises,
@@ -178,8 +178,8 @@ impl Task {
     }
 }
 
-impl Activity for Benchmark {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
+impl PreparedTask for Benchmark {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
         let _load = self.task.load.then(Load::start).transpose()?;
         let longest = self.task.subjects.iter().map(|subject| subject.size).max();
         let mut message = vec![0; longest.unwrap_or_default() as usize];
@@ -189,7 +189,7 @@ impl Activity for Benchmark {
             message.iter_mut().zip(sequence.to_le_bytes()).for_each(|(at, byte)| *at = byte);
             let exercises = self.exercises.iter_mut().zip(&mut last_laps);
             for (subject, (exercise, last_lap)) in self.task.subjects.iter().zip(exercises) {
-                scene.wait(None, Some(began))?;
+                context.wait(None, Some(began))?;
                 let (message, warming) = (&message[..subject.size as usize], Instant::now());
                 if *last_lap < WORTH_WARMING {
                     // Another message, so that the branch predictor has not seen the timed one.
@@ -200,7 +200,7 @@ impl Activity for Benchmark {
                 *last_lap = start.elapsed();
                 self.busy += warming.elapsed();
                 self.unsaved.extend(lap.0.into_iter().map(|(operation, time)| {
-                    scene.sample(
+                    context.sample(
                         &format!("{}{operation}_ms", subject.prefix),
                         sequence,
                         began,
@@ -209,19 +209,19 @@ impl Activity for Benchmark {
                 }));
             }
             if saved.elapsed() >= SAVING_GAP {
-                scene.recorder.save(&std::mem::take(&mut self.unsaved))?;
+                context.recorder.save(&std::mem::take(&mut self.unsaved))?;
                 saved = Instant::now();
             }
         }
         Ok(())
     }
 
-    fn finish(self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
-        findings.samples = self.unsaved;
-        let (before, after) = (self.scenario_before, scene.node.sensors.scenario());
-        findings.note("on_battery", [before[0], after[0]])?;
-        findings.note("radios_on", [before[1], after[1]])?;
-        findings.note("busy_seconds", self.busy.as_secs_f64())?;
-        findings.note("virtual", scene.node.meter.is_virtual)
+    fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
+        output.samples = self.unsaved;
+        let (before, after) = (self.scenario_before, context.node.sensors.scenario());
+        output.note("on_battery", [before[0], after[0]])?;
+        output.note("radios_on", [before[1], after[1]])?;
+        output.note("busy_seconds", self.busy.as_secs_f64())?;
+        output.note("virtual", context.node.usage.is_virtual)
     }
 }

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use socket2::Socket;
 
 use super::tcp::{self, Endpoint};
-use super::{Activity, Findings, Scene, Side};
+use super::{PreparedTask, Side, TaskContext, TaskOutput};
 use crate::path::unless_empty;
-use crate::signal::{Service, Signal, Wake, readable, writable};
+use crate::signal::{CancelToken, Service, Wake, readable, writable};
 use crate::wire::Sample;
 
 const CHUNK: usize = 64 * 1024;
@@ -37,9 +37,9 @@ pub enum Download {
 }
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<Download> {
+    pub fn prepare(&self, context: &TaskContext) -> Result<Download> {
         let mut endpoint =
-            Endpoint::open(scene, self.port, &self.tcp, 0, self.side == Side::Server)?;
+            Endpoint::open(context, self.port, &self.tcp, 0, self.side == Side::Server)?;
         if self.side == Side::Client {
             return Ok(Download::Client(self.clone(), Box::new(endpoint), None));
         }
@@ -49,10 +49,10 @@ impl Task {
         Ok(Download::Server(service, congestion))
     }
 
-    fn download(&self, endpoint: &Endpoint, scene: &Scene) -> Result<Sample> {
+    fn download(&self, endpoint: &Endpoint, context: &TaskContext) -> Result<Sample> {
         let body = Body::new();
         let started = Instant::now();
-        let mut stream = connect(endpoint, SocketAddrV4::new(self.server, self.port), scene)?;
+        let mut stream = connect(endpoint, SocketAddrV4::new(self.server, self.port), context)?;
         let request =
             format!("GET / HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n\r\n", self.server);
         stream.write_all(request.as_bytes())?;
@@ -60,7 +60,7 @@ impl Task {
         let mut first_byte = None;
         let mut read = |buffer: &mut [u8]| {
             loop {
-                scene.wait(Some(readable(&stream)), None)?;
+                context.wait(Some(readable(&stream)), None)?;
                 match unless_empty((&stream).read(buffer))? {
                     Some(0) => bail!("the server closed the connection early"),
                     Some(length) => {
@@ -85,7 +85,7 @@ impl Task {
 
         let seconds = started.elapsed().as_secs_f64();
         let goodput = received as f64 * 8.0 / seconds;
-        scene.node.gauges.set("goodput_bits_per_second", goodput);
+        context.node.gauges.set("goodput_bits_per_second", goodput);
         let detail = [
             ("bytes", received as f64),
             ("corrupted_bytes", corrupted as f64),
@@ -93,7 +93,7 @@ impl Task {
             ("first_byte_ms", first_byte.context("no reply")?.as_secs_f64() * 1e3),
         ];
         Ok(Sample {
-            step: scene.step,
+            step: context.step,
             metric: "received_bps".to_owned(),
             sequence: 0,
             time_s: 0.0,
@@ -103,21 +103,21 @@ impl Task {
     }
 }
 
-impl Activity for Download {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
+impl PreparedTask for Download {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
         if let Self::Client(task, endpoint, sample) = self {
-            *sample = Some(task.download(endpoint, scene)?);
+            *sample = Some(task.download(endpoint, context)?);
         }
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
+    fn finish(self: Box<Self>, _: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         match *self {
             Self::Server(service, congestion) => {
-                findings.note("congestion", congestion)?;
+                output.note("congestion", congestion)?;
                 service.stop()?;
             }
-            Self::Client(_, _, sample) => findings.samples.extend(sample),
+            Self::Client(_, _, sample) => output.samples.extend(sample),
         }
         Ok(())
     }
@@ -143,14 +143,14 @@ impl Body {
     }
 }
 
-fn connect(endpoint: &Endpoint, server: SocketAddrV4, scene: &Scene) -> Result<Socket> {
-    let mut dialer = endpoint.dial(scene, server, 1, false);
+fn connect(endpoint: &Endpoint, server: SocketAddrV4, context: &TaskContext) -> Result<Socket> {
+    let mut dialer = endpoint.dial(context, server, 1, false);
     loop {
         if let Some(socket) = dialer.advance()?.pop() {
             return Ok(socket);
         }
         let (watched, until) = dialer.watched();
-        scene.wait_for_any(watched, until).context("cannot connect")?;
+        context.wait_for_any(watched, until).context("cannot connect")?;
     }
 }
 
@@ -169,7 +169,7 @@ fn read_head(
     bail!("the HTTP head is too long")
 }
 
-fn serve(endpoint: &Endpoint, size: u64, stop: &Signal) -> Result<()> {
+fn serve(endpoint: &Endpoint, size: u64, stop: &CancelToken) -> Result<()> {
     let body = Body::new();
     while stop.wait(endpoint.arrivals(), None)? != Wake::Raised {
         for stream in endpoint.accept()? {
@@ -182,7 +182,7 @@ fn serve(endpoint: &Endpoint, size: u64, stop: &Signal) -> Result<()> {
     Ok(())
 }
 
-fn answer(stream: Socket, body: &Body, size: u64, stop: &Signal) -> Result<()> {
+fn answer(stream: Socket, body: &Body, size: u64, stop: &CancelToken) -> Result<()> {
     let wait = |watched| {
         ensure!(stop.wait(Some(watched), None)? != Wake::Raised, "stopped");
         Ok(())

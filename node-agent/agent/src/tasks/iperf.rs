@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use socket2::{Domain, Socket, Type};
 
-use super::{Activity, Findings, Scene, Side, tcp};
+use super::{PreparedTask, Side, TaskContext, TaskOutput, tcp};
 use crate::host::process::{self, Child};
 use crate::signal::readable;
 use crate::wire::Sample;
@@ -58,14 +58,14 @@ pub struct Flow {
 }
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<Flow> {
+    pub fn prepare(&self, context: &TaskContext) -> Result<Flow> {
         let mut server = None;
         if self.side == Side::Server {
-            let mut child = self.spawn(scene)?;
-            while !is_listening(SocketAddrV4::new(scene.address(), self.port))? {
+            let mut child = self.spawn(context)?;
+            while !is_listening(SocketAddrV4::new(context.address(), self.port))? {
                 let soon = Instant::now() + Duration::from_millis(2);
-                if scene.wait(Some(readable(&child.stdout)), Some(soon))? {
-                    collect(&mut child, scene, None)?;
+                if context.wait(Some(readable(&child.stdout)), Some(soon))? {
+                    collect(&mut child, context, None)?;
                     bail!("the iperf3 server ended at once");
                 }
             }
@@ -74,14 +74,14 @@ impl Task {
         Ok(Flow { task: self.clone(), server, report: None })
     }
 
-    fn exchange(&self, scene: &Scene) -> Duration {
-        Duration::from_millis(self.exchange_ms.into()).max(2 * scene.stage.round_trip())
+    fn exchange(&self, context: &TaskContext) -> Duration {
+        Duration::from_millis(self.exchange_ms.into()).max(2 * context.environment.round_trip())
     }
 
-    fn spawn(&self, scene: &Scene) -> Result<Child> {
+    fn spawn(&self, context: &TaskContext) -> Result<Child> {
         let mut arguments = vec![
             "--json".to_owned(),
-            format!("--bind={}", scene.address()),
+            format!("--bind={}", context.address()),
             format!("--port={}", self.port),
         ];
         arguments.extend(self.sample_ms.map(|ms| format!("--interval={}", f64::from(ms) / 1e3)));
@@ -92,7 +92,7 @@ impl Task {
         arguments.extend([
             format!("--client={}", self.server),
             format!("--time={}", self.seconds),
-            format!("--connect-timeout={}", (CONNECTING + self.exchange(scene)).as_millis()),
+            format!("--connect-timeout={}", (CONNECTING + self.exchange(context)).as_millis()),
         ]);
         arguments.extend((self.dscp > 0).then(|| format!("--tos={}", self.dscp << 2)));
         if let Some(Tcp { congestion, streams, block_bytes }) = &self.tcp {
@@ -116,11 +116,11 @@ impl Task {
     }
 }
 
-impl Activity for Flow {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
+impl PreparedTask for Flow {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
         if self.task.side == Side::Client {
-            let mut client = self.task.spawn(scene)?;
-            let report = collect(&mut client, scene, None);
+            let mut client = self.task.spawn(context)?;
+            let report = collect(&mut client, context, None);
             let sending = report.as_ref().map_or(Some(Duration::ZERO), cpu_time_while_sending);
             process::charge_to_instrument(
                 sending.map_or(Duration::ZERO, |own| client.cpu_time.saturating_sub(own)),
@@ -130,24 +130,24 @@ impl Activity for Flow {
         Ok(())
     }
 
-    fn finish(mut self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
+    fn finish(mut self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         if let Some(server) = &mut self.server {
-            let until = Instant::now() + LINGER + self.task.exchange(scene);
-            self.report = Some(collect(server, scene, Some(until))?);
+            let until = Instant::now() + LINGER + self.task.exchange(context);
+            self.report = Some(collect(server, context, Some(until))?);
         }
         let Some(report) = self.report else { return Ok(()) };
         let metric = if self.server.is_some() { "received_bps" } else { "sent_bps" };
-        findings.samples = interval_samples(&report, scene.step, metric);
-        findings.note("end", &report["end"])?;
-        findings.note("round_trip_ms", scene.stage.round_trip().as_secs_f64() * 1e3)?;
+        output.samples = interval_samples(&report, context.step, metric);
+        output.note("end", &report["end"])?;
+        output.note("round_trip_ms", context.environment.round_trip().as_secs_f64() * 1e3)?;
 
         let received = &report["end"]["sum_received"];
         if let (Side::Server, Some(goodput)) =
             (self.task.side, received["bits_per_second"].as_f64())
         {
-            scene.node.gauges.set("goodput_bits_per_second", goodput);
+            context.node.gauges.set("goodput_bits_per_second", goodput);
             if let Some(jitter_ms) = received["jitter_ms"].as_f64() {
-                scene.node.gauges.set("jitter_seconds", jitter_ms / 1e3);
+                context.node.gauges.set("jitter_seconds", jitter_ms / 1e3);
             }
         }
         Ok(())
@@ -174,10 +174,10 @@ fn is_listening(address: SocketAddrV4) -> Result<bool> {
 }
 
 /// Waits for iperf3 to end and returns its report.
-fn collect(child: &mut Child, scene: &Scene, until: Option<Instant>) -> Result<Value> {
+fn collect(child: &mut Child, context: &TaskContext, until: Option<Instant>) -> Result<Value> {
     let (mut output, mut chunk) = (Vec::new(), [0; 8192]);
     loop {
-        let ready = scene.wait(Some(readable(&child.stdout)), until).context("iperf3")?;
+        let ready = context.wait(Some(readable(&child.stdout)), until).context("iperf3")?;
         ensure!(ready, "the iperf3 server saw no end to the flow");
         match child.stdout.read(&mut chunk)? {
             0 => break,

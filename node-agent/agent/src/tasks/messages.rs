@@ -14,10 +14,10 @@ use nix::poll::PollFd;
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, SockAddr, SockAddrStorage, Socket, Type};
 
-use super::{Activity, Findings, Scene, Side};
+use super::{PreparedTask, Side, TaskContext, TaskOutput};
 use crate::host::namespace;
 use crate::path::unless_empty;
-use crate::signal::{Service, Signal, Wake, readable, writable};
+use crate::signal::{CancelToken, Service, Wake, readable, writable};
 use crate::wire::{Mac, Sample};
 
 const NUMBER_LEN: usize = 2;
@@ -111,10 +111,10 @@ impl Carrier {
         }
     }
 
-    fn bind(&self, side: Side, scene: &Scene) -> Result<Socket> {
+    fn bind(&self, side: Side, context: &TaskContext) -> Result<Socket> {
         let bluetooth = |kind, protocol: i32| {
             let open = || Ok(Socket::new(libc::AF_BLUETOOTH.into(), kind, Some(protocol.into()))?);
-            namespace::within(scene.node.equipment.bluetooth_netns.as_deref(), open)
+            namespace::within(context.node.hardware.bluetooth_netns.as_deref(), open)
         };
         let socket = match self {
             Self::L2cap { .. } => bluetooth(Type::SEQPACKET, 0)?,
@@ -165,7 +165,7 @@ fn receive(
     Ok(())
 }
 
-fn echo(listener: &Socket, length: usize, stop: &Signal) -> Result<()> {
+fn echo(listener: &Socket, length: usize, stop: &CancelToken) -> Result<()> {
     let wait = |watched: PollFd| {
         ensure!(stop.wait(Some(watched), None)? != Wake::Raised, "stopped");
         Ok(())
@@ -185,8 +185,8 @@ pub enum Messages {
 }
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<Messages> {
-        let socket = self.carrier.bind(self.side, scene)?;
+    pub fn prepare(&self, context: &TaskContext) -> Result<Messages> {
+        let socket = self.carrier.bind(self.side, context)?;
         if self.side == Side::Client {
             return Ok(Messages::Client(self.clone(), socket, Vec::new()));
         }
@@ -198,32 +198,32 @@ impl Task {
     }
 }
 
-impl Activity for Messages {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
+impl PreparedTask for Messages {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
         let Self::Client(task, socket, samples) = self else { return Ok(()) };
-        let wait = |watched: PollFd| scene.wait(Some(watched), None).map(drop);
-        super::connect(socket, &task.carrier.address(Side::Server), scene)?;
+        let wait = |watched: PollFd| context.wait(Some(watched), None).map(drop);
+        super::connect(socket, &task.carrier.address(Side::Server), context)?;
         let mut message: Vec<_> =
             (0..NUMBER_LEN + usize::from(task.size)).map(|at| at as u8).collect();
         let (mut reply, began) = (message.clone(), Instant::now());
         for sequence in 0..task.count {
-            scene.wait(None, Some(Instant::now() + Duration::from_nanos(task.pause_ns)))?;
+            context.wait(None, Some(Instant::now() + Duration::from_nanos(task.pause_ns)))?;
             message[..NUMBER_LEN].copy_from_slice(&(sequence as u16).to_be_bytes());
             let sent = Instant::now();
             send(socket, &message, wait)?;
             receive(socket, &mut reply, wait)?;
             let rtt = sent.elapsed().as_secs_f64();
             ensure!(reply == message, "message {sequence} came back altered");
-            samples.push(scene.sample("rtt_ms", sequence, began, Some(rtt * 1e3)));
-            scene.node.gauges.set("rtt_seconds", rtt);
+            samples.push(context.sample("rtt_ms", sequence, began, Some(rtt * 1e3)));
+            context.node.gauges.set("rtt_seconds", rtt);
         }
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
+    fn finish(self: Box<Self>, _: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         if let Self::Client(task, _, samples) = *self {
-            findings.samples = samples;
-            findings.note("carrier", task.carrier)?;
+            output.samples = samples;
+            output.note("carrier", task.carrier)?;
         }
         Ok(())
     }

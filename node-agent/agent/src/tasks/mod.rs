@@ -26,11 +26,11 @@ use serde_json::{Map, Value};
 use socket2::{SockAddr, Socket};
 
 use crate::credentials::Keyring;
+use crate::environment::TrialEnvironment;
 use crate::path::Loopback;
-use crate::programs::Workshop;
+use crate::programs::Sandbox;
 use crate::recorder::Recorder;
-use crate::signal::{Signal, poll_until, readable, writable};
-use crate::stage::Stage;
+use crate::signal::{CancelToken, poll_until, readable, writable};
 use crate::wire::{Plan, Sample};
 use crate::worker::Node;
 
@@ -53,9 +53,9 @@ macro_rules! registry {
             }
 
             /// Opens whatever must be listening before any node begins.
-            pub fn prepare(&self, scene: &Scene) -> Result<Box<dyn Activity>> {
+            pub fn prepare(&self, context: &TaskContext) -> Result<Box<dyn PreparedTask>> {
                 match self {
-                    $(Self::$variant(task) => Ok(Box::new(task.prepare(scene)?)),)*
+                    $(Self::$variant(task) => Ok(Box::new(task.prepare(context)?)),)*
                 }
             }
         }
@@ -78,11 +78,11 @@ registry! {
 }
 
 /// A prepared task. Dropping it ends whatever it started.
-pub trait Activity: Send {
+pub trait PreparedTask: Send {
     /// Called once all nodes are prepared.
-    fn run(&mut self, scene: &Scene) -> Result<()>;
+    fn run(&mut self, context: &TaskContext) -> Result<()>;
     /// Called once all nodes have run, also after an error.
-    fn finish(self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()>;
+    fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()>;
 
     /// If so, it runs on the thread that lasts as long as the trial.
     fn starts_lasting_programs(&self) -> bool {
@@ -91,12 +91,12 @@ pub trait Activity: Send {
 }
 
 #[derive(Default)]
-pub struct Findings {
+pub struct TaskOutput {
     pub facts: Map<String, Value>,
     pub samples: Vec<Sample>,
 }
 
-impl Findings {
+impl TaskOutput {
     pub fn note(&mut self, name: &str, fact: impl Serialize) -> Result<()> {
         self.facts.insert(name.to_owned(), serde_json::to_value(fact)?);
         Ok(())
@@ -113,18 +113,18 @@ pub enum Side {
 
 /// What a task may know and use.
 #[derive(Clone)]
-pub struct Scene<'a> {
+pub struct TaskContext<'a> {
     pub plan: &'a Plan,
     pub step: u16,
     pub node: &'a Node,
-    pub stage: &'a Stage,
+    pub environment: &'a TrialEnvironment,
     pub keyring: &'a Keyring,
     pub recorder: &'a Recorder<'a>,
-    pub halt: &'a Signal,
+    pub cancel: &'a CancelToken,
     pub deadline: Instant,
 }
 
-impl Scene<'_> {
+impl TaskContext<'_> {
     /// This node's address for the trial's traffic.
     pub fn address(&self) -> Ipv4Addr {
         let address =
@@ -138,12 +138,12 @@ impl Scene<'_> {
         self.loopback().map_or(Ok(remote), |loopback| loopback.open(remote))
     }
 
-    pub fn workshop(&self) -> Result<&Workshop> {
-        self.stage.workshop.as_ref().context("the plan has no place for programs")
+    pub fn sandbox(&self) -> Result<&Sandbox> {
+        self.environment.sandbox.as_ref().context("the plan has no place for programs")
     }
 
     fn loopback(&self) -> Option<&Loopback> {
-        self.stage.path.as_ref()?.loopback.as_ref()
+        self.environment.path.as_ref()?.loopback.as_ref()
     }
 
     /// A sample of this step, taken now.
@@ -171,7 +171,7 @@ impl Scene<'_> {
 
     /// As `wait`, and says of each whether it is ready.
     pub fn wait_for_any(&self, watched: Vec<PollFd>, until: Option<Instant>) -> Result<Vec<bool>> {
-        let mut watched = [vec![readable(self.halt)], watched].concat();
+        let mut watched = [vec![readable(self.cancel)], watched].concat();
         poll_until(&mut watched, Some(until.map_or(self.deadline, |at| at.min(self.deadline))))?;
         let mut ready = watched.iter().map(|each| each.any() != Some(false));
         ensure!(ready.next() == Some(false), "stopped before the end");
@@ -186,11 +186,11 @@ impl Scene<'_> {
 }
 
 /// For a socket that does not block.
-fn connect(socket: &Socket, server: &SockAddr, scene: &Scene) -> Result<()> {
+fn connect(socket: &Socket, server: &SockAddr, context: &TaskContext) -> Result<()> {
     let error = match socket.connect(server) {
         Err(error) if error.raw_os_error() != Some(nix::libc::EINPROGRESS) => Some(error),
         _ => {
-            scene.wait(Some(writable(socket)), None).context("cannot connect")?;
+            context.wait(Some(writable(socket)), None).context("cannot connect")?;
             socket.take_error()?
         }
     };

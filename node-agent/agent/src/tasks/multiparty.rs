@@ -9,7 +9,7 @@ use hoplab_multiparty::{Error, Party, Record, Side, contract, establishment, gro
 use serde::{Deserialize, Serialize};
 
 use super::udp_transport::{TaskTransport, UdpTransport};
-use super::{Activity, Findings, Scene};
+use super::{PreparedTask, TaskContext, TaskOutput};
 use crate::wire::{Bytes, Scheme, Signed};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,15 +45,15 @@ pub struct Multiparty {
 }
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<Multiparty> {
+    pub fn prepare(&self, context: &TaskContext) -> Result<Multiparty> {
         ensure!(usize::from(self.me) < self.parties.len(), "this node is not among the parties");
-        let seen = scene.stage.round_trip().as_nanos() as u64;
+        let seen = context.environment.round_trip().as_nanos() as u64;
         let path = Path {
             round_trip_ns: self.path.round_trip_ns.max(seen),
             silence_ns: self.path.silence_ns.max(4 * seen),
             ..self.path
         };
-        let udp = UdpTransport::open(scene, self.me, &self.addresses(), self.port, path)?;
+        let udp = UdpTransport::open(context, self.me, &self.addresses(), self.port, path)?;
         Ok(Multiparty { task: self.clone(), udp, record: Record::default() })
     }
 
@@ -61,17 +61,17 @@ impl Task {
         self.parties.iter().map(|peer| peer.address).collect()
     }
 
-    fn take_part(&self, side: &mut Side, scene: &Scene) -> Result<()> {
+    fn take_part(&self, side: &mut Side, context: &TaskContext) -> Result<()> {
         let outcome = match &self.subject {
             Subject::GroupKey { terms } => group::run(side, terms),
             Subject::KeyEstablishment { terms, long_term_keys } => {
                 establishment::run(side, terms, &long_term_keys.0)
             }
             Subject::Contract { terms, scheme, certificate } => {
-                let own = scene.keyring.for_members(scheme, self.addresses(), [certificate])?;
+                let own = context.keyring.for_members(scheme, self.addresses(), [certificate])?;
                 let open = |party, certificate: &[u8]| {
                     let certified = own.authority.as_ref()?.open(certificate)?;
-                    let valid = certified.valid.contains(&scene.plan.issued_at);
+                    let valid = certified.valid.contains(&context.plan.issued_at);
                     (valid && certified.member == party).then_some(certified.verifier)
                 };
                 let signer =
@@ -97,24 +97,24 @@ impl Task {
     }
 }
 
-impl Activity for Multiparty {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
-        let (task, mut transport) = (&self.task, TaskTransport(&self.udp, scene));
+impl PreparedTask for Multiparty {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
+        let (task, mut transport) = (&self.task, TaskTransport(&self.udp, context));
         let mut side =
             Side::new(task.me, task.parties.len().try_into()?, &mut transport, &task.costs);
-        let outcome = task.take_part(&mut side, scene);
+        let outcome = task.take_part(&mut side, context);
         self.record = side.record;
         outcome.inspect_err(|_| self.udp.fail())
     }
 
-    fn finish(self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
-        let within = scene.plan.clock.as_ref().map(|clock| clock.within_ms);
-        findings.note(
+    fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
+        let within = context.plan.clock.as_ref().map(|clock| clock.within_ms);
+        output.note(
             "clock_within_ms",
-            if scene.node.meter.is_virtual { Some(0.0) } else { within },
+            if context.node.usage.is_virtual { Some(0.0) } else { within },
         )?;
-        findings.note("virtual", scene.node.meter.is_virtual)?;
-        findings.note("record", self.record)?;
-        findings.note("traffic", self.udp.close()?)
+        output.note("virtual", context.node.usage.is_virtual)?;
+        output.note("record", self.record)?;
+        output.note("traffic", self.udp.close()?)
     }
 }

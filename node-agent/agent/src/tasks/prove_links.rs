@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Findings, Scene};
-use crate::hail::Hailer;
+use super::{PreparedTask, TaskContext, TaskOutput};
+use crate::hail::Broadcaster;
 use crate::host::NeighbourFilter;
 use crate::path::IP_AND_UDP_HEADERS;
 use crate::radio::iw;
-use crate::signal::{Service, Signal, Wake, readable};
+use crate::signal::{CancelToken, Service, Wake, readable};
 
 /// Sent even if all neighbours answer at once, so that a leak has several chances to show.
 const FIRST_PROBES: u32 = 3;
@@ -32,7 +32,7 @@ pub struct Task {
 
 /// One node's full-size probes, and its count of the others'.
 pub struct Probes {
-    pub hailer: Hailer,
+    pub broadcaster: Broadcaster,
     probe: Vec<u8>,
     filter: Option<NeighbourFilter>,
     pub heard: BTreeMap<Ipv4Addr, u64>,
@@ -41,28 +41,28 @@ pub struct Probes {
 }
 
 impl Probes {
-    pub fn open(scene: &Scene, port: u16) -> Result<Self> {
-        let size = scene.plan.network.mtu.saturating_sub(IP_AND_UDP_HEADERS);
-        Self::of_size(scene, port, scene.tag(), size)
+    pub fn open(context: &TaskContext, port: u16) -> Result<Self> {
+        let size = context.plan.network.mtu.saturating_sub(IP_AND_UDP_HEADERS);
+        Self::of_size(context, port, context.tag(), size)
     }
 
-    pub fn of_size(scene: &Scene, port: u16, tag: u32, size: u16) -> Result<Self> {
-        let network = &scene.plan.network;
+    pub fn of_size(context: &TaskContext, port: u16, tag: u32, size: u16) -> Result<Self> {
+        let network = &context.plan.network;
         // The sender is named inside: the kernel may pick another of the interface's addresses.
         let mut probe = [tag.to_be_bytes(), network.address.octets()].concat();
         probe.resize(size.max(8).into(), 0);
         let (heard, refused) = Default::default();
-        let hailer = Hailer::open(&scene.stage.interfaces, network, port)?;
-        Ok(Self { hailer, probe, filter: NeighbourFilter::of(network), heard, refused })
+        let broadcaster = Broadcaster::open(&context.environment.interfaces, network, port)?;
+        Ok(Self { broadcaster, probe, filter: NeighbourFilter::of(network), heard, refused })
     }
 
     pub fn send(&self) {
-        self.hailer.send(&self.probe);
+        self.broadcaster.send(&self.probe);
     }
 
     pub fn drain(&mut self) -> Result<()> {
         let mut buffer = vec![0; self.probe.len() + 1];
-        while let Some((length, from)) = self.hailer.receive(&mut buffer)? {
+        while let Some((length, from)) = self.broadcaster.receive(&mut buffer)? {
             let (tag, sender) = (&buffer[..4], &buffer[4..8]);
             if length == self.probe.len() && *tag == self.probe[..4] && *sender != self.probe[4..8]
             {
@@ -83,21 +83,22 @@ pub struct LinkProof {
 }
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<LinkProof> {
-        let probes = Some(Probes::open(scene, self.port)?);
+    pub fn prepare(&self, context: &TaskContext) -> Result<LinkProof> {
+        let probes = Some(Probes::open(context, self.port)?);
         Ok(LinkProof { task: self.clone(), probes, exchange: None })
     }
 }
 
-fn neighbours(scene: &Scene) -> BTreeSet<Ipv4Addr> {
-    scene.plan.network.neighbours.iter().map(|neighbour| neighbour.address).collect()
+fn neighbours(context: &TaskContext) -> BTreeSet<Ipv4Addr> {
+    context.plan.network.neighbours.iter().map(|neighbour| neighbour.address).collect()
 }
 
-impl Activity for LinkProof {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
-        let (network, satisfied) = (&scene.plan.network, Signal::new()?);
+impl PreparedTask for LinkProof {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
+        let (network, satisfied) = (&context.plan.network, CancelToken::new()?);
         let nodes = (1 + network.neighbours.len() + network.blocked.len()) as u32;
-        let on_radio = scene.stage.on_wifi || scene.stage.interfaces.bluetooth.is_some();
+        let on_radio =
+            context.environment.on_wifi || context.environment.interfaces.bluetooth.is_some();
         let exchange = Exchange {
             probes: self.probes.take().context("the proof has run already")?,
             gap: if on_radio {
@@ -105,29 +106,32 @@ impl Activity for LinkProof {
             } else {
                 RETRY_GAP.max(GAP_PER_COPY * nodes * nodes)
             },
-            awaited: neighbours(scene),
+            awaited: neighbours(context),
             satisfied: satisfied.clone(),
         };
         self.exchange = Some(Service::spawn("proof", |stop| exchange.run(stop))?);
         let patience = Duration::from_millis(self.task.patience_ms.into());
-        scene.wait(Some(readable(&satisfied)), Some(Instant::now() + patience)).map(drop)
+        context.wait(Some(readable(&satisfied)), Some(Instant::now() + patience)).map(drop)
     }
 
-    fn finish(self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
+    fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         let probes = self.exchange.context("no probe was sent")?.stop()?;
-        let reading = scene.stage.filter.as_ref().map(|filter| filter.read(self.task.port));
+        let reading = context.environment.filter.as_ref().map(|filter| filter.read(self.task.port));
         let intact = reading.as_ref().is_none_or(|reading| reading.intact);
-        findings.note("heard", &probes.heard)?;
+        output.note("heard", &probes.heard)?;
         match reading {
-            Some(reading) => findings.note("dropped", reading.dropped_probes)?,
-            None => findings.note("dropped", probes.refused)?,
+            Some(reading) => output.note("dropped", reading.dropped_probes)?,
+            None => output.note("dropped", probes.refused)?,
         }
-        findings.note("filter_intact", intact)?;
-        if scene.stage.on_wifi {
-            findings.note("cell", iw::cell(&scene.node.interface)?)?;
+        output.note("filter_intact", intact)?;
+        if context.environment.on_wifi {
+            output.note("cell", iw::cell(&context.node.interface)?)?;
         }
         // The controller words the verdict. This error only keeps all nodes from measuring.
-        ensure!(intact && probes.heard.keys().eq(&neighbours(scene)), "the topology does not hold");
+        ensure!(
+            intact && probes.heard.keys().eq(&neighbours(context)),
+            "the topology does not hold"
+        );
         Ok(())
     }
 }
@@ -136,21 +140,21 @@ struct Exchange {
     probes: Probes,
     gap: Duration,
     awaited: BTreeSet<Ipv4Addr>,
-    satisfied: Signal,
+    satisfied: CancelToken,
 }
 
 impl Exchange {
-    fn run(mut self, stop: &Signal) -> Result<Probes> {
+    fn run(mut self, stop: &CancelToken) -> Result<Probes> {
         let (mut sent, mut due) = (0, Instant::now());
         loop {
-            let wake = stop.wait(Some(readable(&self.probes.hailer)), Some(due))?;
+            let wake = stop.wait(Some(readable(&self.probes.broadcaster)), Some(due))?;
             self.probes.drain()?;
             if wake == Wake::Raised {
                 return Ok(self.probes);
             }
             if Instant::now() >= due {
                 // More would only fill the queue of a slow link, and hold up what comes next.
-                if sent < FIRST_PROBES || !self.probes.hailer.has_unsent() {
+                if sent < FIRST_PROBES || !self.probes.broadcaster.has_unsent() {
                     self.probes.send();
                     sent += 1;
                 }

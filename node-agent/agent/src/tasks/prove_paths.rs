@@ -14,7 +14,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::echo::{self, EchoSocket, PROBE_LEN};
-use super::{Activity, Findings, Scene};
+use super::{PreparedTask, TaskContext, TaskOutput};
 use crate::host::host_routes;
 use crate::path::IP_AND_UDP_HEADERS;
 use crate::routing::Daemon;
@@ -65,17 +65,17 @@ impl Pace {
 }
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<PathProof> {
-        let mut daemon = scene.stage.daemon();
-        let starts_routing = daemon.is_none() && scene.plan.network.babel.is_some();
-        if starts_routing && scene.plan.runs_babeld() {
-            *daemon = Daemon::start(scene)?;
+    pub fn prepare(&self, context: &TaskContext) -> Result<PathProof> {
+        let mut daemon = context.environment.daemon();
+        let starts_routing = daemon.is_none() && context.plan.network.babel.is_some();
+        if starts_routing && context.plan.runs_babeld() {
+            *daemon = Daemon::start(context)?;
         }
         Ok(PathProof {
             starts_routing,
             task: self.clone(),
-            socket: EchoSocket::prober(scene.address(), scene.tag())?,
-            reflector: echo::reflector(scene.address(), self.port, scene.tag())?,
+            socket: EchoSocket::prober(context.address(), context.tag())?,
+            reflector: echo::reflector(context.address(), self.port, context.tag())?,
             reached: BTreeMap::new(),
             converged: None,
         })
@@ -90,29 +90,30 @@ impl PathProof {
     }
 
     /// Probes have the greatest TTL, so they would reach further than other programs' packets.
-    fn check_ttl(&self, scene: &Scene) -> Result<()> {
-        let (plan, longest) = (scene.plan, self.task.targets.iter().map(|t| t.hops).max());
+    fn check_ttl(&self, context: &TaskContext) -> Result<()> {
+        let (plan, longest) = (context.plan, self.task.targets.iter().map(|t| t.hops).max());
         // Static routes carry a TTL of their own.
         if plan.path.as_ref().map_or(plan.network.babel.is_some(), |path| !path.without_tun) {
-            let (hops, ttl) = (longest.unwrap_or(0), UdpSocket::bind((scene.address(), 0))?.ttl()?);
+            let (hops, ttl) =
+                (longest.unwrap_or(0), UdpSocket::bind((context.address(), 0))?.ttl()?);
             let fix = "Set net.ipv4.ip_default_ttl to 255 on this node";
             ensure!(u32::from(hops) <= ttl, "a path has {hops} hops, but the TTL is {ttl}. {fix}");
         }
         Ok(())
     }
 
-    fn await_routes(&mut self, scene: &Scene, give_up: Instant) -> Result<()> {
-        let (mut running, mut started) = (scene.stage.daemon(), Instant::now());
-        match scene.stage.filter.as_ref().filter(|_| scene.plan.runs_babeld()) {
+    fn await_routes(&mut self, context: &TaskContext, give_up: Instant) -> Result<()> {
+        let (mut running, mut started) = (context.environment.daemon(), Instant::now());
+        match context.environment.filter.as_ref().filter(|_| context.plan.runs_babeld()) {
             Some(filter) => {
                 started += DAEMON_START;
-                scene.wait(None, Some(started))?;
-                filter.admit_routing(scene.plan)?;
+                context.wait(None, Some(started))?;
+                filter.admit_routing(context.plan)?;
             }
-            None => *running = Daemon::start(scene)?,
+            None => *running = Daemon::start(context)?,
         }
         let Some(daemon) = running.as_mut() else { return Ok(()) };
-        let others = scene.plan.network.destinations();
+        let others = context.plan.network.destinations();
         loop {
             let routes = host_routes()?;
             let missing = others.iter().filter(|other| !routes.contains_key(other)).count();
@@ -122,24 +123,24 @@ impl PathProof {
             }
             let (waited, name) = (started.elapsed().as_secs(), daemon.name());
             ensure!(Instant::now() < give_up, "after {waited} s {name} lacks {missing} routes");
-            if scene.wait(Some(readable(daemon.end())), Some(Instant::now() + ROUTES_GAP))? {
+            if context.wait(Some(readable(daemon.end())), Some(Instant::now() + ROUTES_GAP))? {
                 return daemon.explain_end();
             }
         }
     }
 }
 
-impl Activity for PathProof {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
+impl PreparedTask for PathProof {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
         let give_up = Instant::now() + Duration::from_millis(self.task.patience_ms.into());
-        self.check_ttl(scene)?;
+        self.check_ttl(context)?;
         if self.starts_routing {
-            self.await_routes(scene, give_up)?;
+            self.await_routes(context, give_up)?;
         }
-        let length = scene.stage.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
+        let length = context.environment.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
         let way = |target| {
             let pace = Pace { target, last_full: None, short_round_trip: None };
-            Ok((scene.way_to(target, self.task.port)?, pace))
+            Ok((context.way_to(target, self.task.port)?, pace))
         };
         let mut ways = self.unproven().map(way).collect::<Result<BTreeMap<SocketAddrV4, _>>>()?;
         let mut rounds = Vec::new();
@@ -158,7 +159,7 @@ impl Activity for PathProof {
             }
             rounds.push(began);
             while self.unproven().next().is_some()
-                && scene.wait(Some(readable(&self.socket)), Some(began + RETRY_GAP))?
+                && context.wait(Some(readable(&self.socket)), Some(began + RETRY_GAP))?
             {
                 let Some(reply) = self.socket.receive()? else { continue };
                 let sent = rounds.get(reply.probe.sequence as usize);
@@ -166,7 +167,7 @@ impl Activity for PathProof {
                 let Some(((reflection, pace), sent)) = known else { continue };
                 if reply.length == length {
                     self.reached.insert(pace.target, [reflection.hops_out, reply.hops]);
-                    scene.stage.note_round_trip(sent.elapsed());
+                    context.environment.note_round_trip(sent.elapsed());
                 } else {
                     pace.short_round_trip = Some(sent.elapsed());
                 }
@@ -175,13 +176,13 @@ impl Activity for PathProof {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
+    fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         let held = self.unproven().next().is_none();
         self.reflector.stop()?;
-        findings.note("reached", &self.reached)?;
+        output.note("reached", &self.reached)?;
         if let Some(converged) = self.converged {
-            findings.note("converged_ms", converged.as_secs_f64() * 1e3)?;
-            findings.note("since_links_up", scene.plan.runs_babeld())?;
+            output.note("converged_ms", converged.as_secs_f64() * 1e3)?;
+            output.note("since_links_up", context.plan.runs_babeld())?;
         }
         ensure!(held, "a path does not hold");
         Ok(())

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::echo::{self, EchoSocket, Received, Stamp};
-use super::{Activity, Findings, Scene, Side};
+use super::{PreparedTask, Side, TaskContext, TaskOutput};
 use crate::signal::{Service, readable};
 use crate::wire::Sample;
 
@@ -63,21 +63,21 @@ struct Sent {
 }
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<Rtt> {
+    pub fn prepare(&self, context: &TaskContext) -> Result<Rtt> {
         Ok(match self.side {
             Side::Server => {
-                Rtt::Reflector(echo::reflector(scene.address(), self.port, scene.tag())?)
+                Rtt::Reflector(echo::reflector(context.address(), self.port, context.tag())?)
             }
             Side::Client => Rtt::Prober(Prober {
                 task: self.clone(),
-                socket: EchoSocket::prober(scene.address(), scene.tag())?,
+                socket: EchoSocket::prober(context.address(), context.tag())?,
                 probes: Vec::new(),
                 replies: 0,
                 duplicates: 0,
                 judged: 0,
                 overdue: 0,
                 last_rtt: None,
-                longest_rtt: scene.stage.round_trip(),
+                longest_rtt: context.environment.round_trip(),
                 waited: None,
                 jitter_seconds: 0.0,
             }),
@@ -85,21 +85,21 @@ impl Task {
     }
 }
 
-impl Activity for Rtt {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
+impl PreparedTask for Rtt {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
         match self {
             Self::Reflector(_) => Ok(()),
-            Self::Prober(prober) => prober.run(scene),
+            Self::Prober(prober) => prober.run(context),
         }
     }
 
-    fn finish(self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
+    fn finish(self: Box<Self>, _: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         match *self {
-            Self::Reflector(service) => findings.note("reflected", service.stop()?),
+            Self::Reflector(service) => output.note("reflected", service.stop()?),
             Self::Prober(prober) => {
-                findings.samples = prober.probes.into_iter().map(|sent| sent.sample).collect();
-                findings.note("waited_ms", prober.waited.map(millis))?;
-                findings.note("duplicates", prober.duplicates)
+                output.samples = prober.probes.into_iter().map(|sent| sent.sample).collect();
+                output.note("waited_ms", prober.waited.map(millis))?;
+                output.note("duplicates", prober.duplicates)
             }
         }
     }
@@ -110,18 +110,18 @@ fn millis(duration: Duration) -> f64 {
 }
 
 impl Prober {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
         let Task { server, port, size, count, interval_ns, patience_ms, .. } = self.task;
         let (server, patience) =
-            (scene.way_to(server, port)?, Duration::from_millis(patience_ms.into()));
+            (context.way_to(server, port)?, Duration::from_millis(patience_ms.into()));
         let start = Instant::now() + HEAD_START;
         for sequence in 0..count {
             let due = start + Duration::from_nanos(interval_ns) * sequence;
-            self.listen(scene, due)?;
+            self.listen(context, due)?;
             let moment = Instant::now();
             let stamp = self.socket.probe(server, sequence, size.into())?;
             let sample = Sample {
-                step: scene.step,
+                step: context.step,
                 metric: "rtt_ms".to_owned(),
                 sequence,
                 time_s: (moment - start).as_secs_f64(),
@@ -129,28 +129,28 @@ impl Prober {
                 detail: BTreeMap::from([("late_ms".to_owned(), millis(moment - due))]),
             };
             self.probes.push(Sent { stamp, moment, sample });
-            self.publish_loss(scene, patience.max(self.longest_rtt));
+            self.publish_loss(context, patience.max(self.longest_rtt));
         }
         let (last, mut waited) = (Instant::now(), Duration::ZERO);
         // A reply that comes meanwhile may show that the path takes longer still.
-        while self.replies < count && waited < self.patience(scene, last) {
-            waited = self.patience(scene, last);
-            self.listen(scene, last + waited)?;
+        while self.replies < count && waited < self.patience(context, last) {
+            waited = self.patience(context, last);
+            self.listen(context, last + waited)?;
         }
         self.waited = Some(last.elapsed());
-        self.publish_loss(scene, Duration::ZERO);
+        self.publish_loss(context, Duration::ZERO);
         ensure!(self.replies > 0 || self.task.may_lose_all, "none of the {count} probes came back");
         Ok(())
     }
 
-    fn patience(&self, scene: &Scene, last: Instant) -> Duration {
+    fn patience(&self, context: &TaskContext, last: Instant) -> Duration {
         let seen = if self.task.adapts { self.longest_rtt * 3 / 2 } else { Duration::ZERO };
         let planned = Duration::from_millis(self.task.patience_ms.into());
-        planned.max(seen).min(scene.last_moment().saturating_duration_since(last))
+        planned.max(seen).min(context.last_moment().saturating_duration_since(last))
     }
 
     /// A probe counts once it is answered or overdue.
-    fn publish_loss(&mut self, scene: &Scene, patience: Duration) {
+    fn publish_loss(&mut self, context: &TaskContext, patience: Duration) {
         for probe in &self.probes[self.judged..] {
             if probe.sample.value.is_none() && probe.moment.elapsed() < patience {
                 break;
@@ -159,15 +159,15 @@ impl Prober {
             self.overdue += u32::from(probe.sample.value.is_none());
         }
         if self.judged > 0 {
-            scene.node.gauges.set("loss_ratio", f64::from(self.overdue) / self.judged as f64);
+            context.node.gauges.set("loss_ratio", f64::from(self.overdue) / self.judged as f64);
         }
     }
 
-    fn listen(&mut self, scene: &Scene, until: Instant) -> Result<()> {
+    fn listen(&mut self, context: &TaskContext, until: Instant) -> Result<()> {
         while self.replies < self.task.count {
-            if scene.wait(Some(readable(&self.socket)), Some(until))? {
+            if context.wait(Some(readable(&self.socket)), Some(until))? {
                 while let Some(received) = self.socket.receive()? {
-                    self.record(scene, &received);
+                    self.record(context, &received);
                 }
             }
             if Instant::now() >= until {
@@ -177,7 +177,7 @@ impl Prober {
         Ok(())
     }
 
-    fn record(&mut self, scene: &Scene, received: &Received) {
+    fn record(&mut self, context: &TaskContext, received: &Received) {
         let Some(reflection) = received.probe.reflection else { return };
         let Some(sent) = self.probes.get_mut(received.probe.sequence as usize) else { return };
         if sent.sample.value.is_some() {
@@ -209,10 +209,10 @@ impl Prober {
         self.longest_rtt = self.longest_rtt.max(rtt);
         self.overdue -= u32::from((received.probe.sequence as usize) < self.judged);
 
-        scene.node.gauges.set("rtt_seconds", rtt.as_secs_f64());
+        context.node.gauges.set("rtt_seconds", rtt.as_secs_f64());
         if let Some(last) = self.last_rtt.replace(rtt) {
             self.jitter_seconds += (rtt.abs_diff(last).as_secs_f64() - self.jitter_seconds) / 16.0;
-            scene.node.gauges.set("jitter_seconds", self.jitter_seconds);
+            context.node.gauges.set("jitter_seconds", self.jitter_seconds);
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::prove_links::Probes;
-use super::{Activity, Findings, Scene};
+use super::{PreparedTask, TaskContext, TaskOutput};
 use crate::signal::readable;
 
 /// For the probes of nodes that began a little later.
@@ -27,36 +27,39 @@ pub struct Task {
 pub struct Survey(Task, Probes);
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<Survey> {
-        Ok(Survey(self.clone(), Probes::open(scene, self.port)?))
+    pub fn prepare(&self, context: &TaskContext) -> Result<Survey> {
+        Ok(Survey(self.clone(), Probes::open(context, self.port)?))
     }
 }
 
 impl Survey {
-    fn listen(&mut self, scene: &Scene, until: Instant) -> Result<()> {
+    fn listen(&mut self, context: &TaskContext, until: Instant) -> Result<()> {
         while Instant::now() < until {
-            scene.wait(Some(readable(&self.1.hailer)), Some(until))?;
+            context.wait(Some(readable(&self.1.broadcaster)), Some(until))?;
             self.1.drain()?;
         }
         Ok(())
     }
 }
 
-impl Activity for Survey {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
+impl PreparedTask for Survey {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
         let start = Instant::now() + Duration::from_millis(self.0.offset_ms.into());
         for number in 0..self.0.count {
-            self.listen(scene, start + Duration::from_millis(self.0.interval_ms.into()) * number)?;
+            self.listen(
+                context,
+                start + Duration::from_millis(self.0.interval_ms.into()) * number,
+            )?;
             self.1.send();
         }
         // The other nodes have their last turns within one interval.
         let others = self.0.interval_ms.saturating_sub(self.0.offset_ms);
         let rest = Duration::from_millis(u64::from(others) + u64::from(self.0.delay_ms));
-        self.listen(scene, Instant::now() + rest + LINGER)
+        self.listen(context, Instant::now() + rest + LINGER)
     }
 
-    fn finish(mut self: Box<Self>, _: &Scene, findings: &mut Findings) -> Result<()> {
+    fn finish(mut self: Box<Self>, _: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         self.1.drain()?;
-        findings.note("heard", &self.1.heard)
+        output.note("heard", &self.1.heard)
     }
 }

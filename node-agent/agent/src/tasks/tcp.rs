@@ -11,7 +11,7 @@ use nix::poll::PollFd;
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, Type};
 
-use super::Scene;
+use super::TaskContext;
 use super::echo::START_TTL;
 use crate::path::{UserTcp, unless_empty};
 use crate::signal::{readable, writable};
@@ -108,13 +108,20 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// `port` is the server's. `sends` says that this end's congestion control matters.
-    pub fn open(scene: &Scene, port: u16, options: &Options, tos: u8, sends: bool) -> Result<Self> {
+    pub fn open(
+        context: &TaskContext,
+        port: u16,
+        options: &Options,
+        tos: u8,
+        sends: bool,
+    ) -> Result<Self> {
         let options =
             Options { congestion: options.congestion.clone().filter(|_| sends), ..*options };
-        let own_stack = scene.loopback().map(|l| UserTcp::start(l, port, scene.stage.mtu));
+        let own_stack =
+            context.loopback().map(|l| UserTcp::start(l, port, context.environment.mtu));
         let mut endpoint = Self {
             congestion: NO_CONGESTION_CONTROL.to_owned(),
-            address: scene.address(),
+            address: context.address(),
             options,
             tos,
             own_stack: own_stack.transpose()?,
@@ -173,13 +180,13 @@ impl Endpoint {
     /// With `resets`, closing a connection discards what it has not sent yet.
     pub fn dial(
         &self,
-        scene: &Scene,
+        context: &TaskContext,
         server: SocketAddrV4,
         count: u16,
         resets: bool,
     ) -> Dialer<'_> {
         let planned = Duration::from_millis(self.options.handshake_ms.into());
-        let patience = SHORTEST_ATTEMPT.max(planned).max(2 * scene.stage.round_trip());
+        let patience = SHORTEST_ATTEMPT.max(planned).max(2 * context.environment.round_trip());
         if let Some(stack) = &self.own_stack {
             stack.connect(server, count, resets);
         }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::prove_links::Probes;
-use super::{Activity, AnyTask, Findings, Scene, rtt};
+use super::{AnyTask, PreparedTask, TaskContext, TaskOutput, rtt};
 use crate::host::{self, Filter};
 use crate::routing::Daemon;
 use crate::signal::readable;
@@ -42,7 +42,7 @@ struct Phase {
 }
 
 #[derive(Serialize)]
-struct Witnessed {
+struct PhaseFacts {
     /// After its time, the change was in force here.
     late_ms: f64,
     heard: BTreeMap<Ipv4Addr, u64>,
@@ -52,60 +52,65 @@ struct Witnessed {
 
 pub struct Timeline {
     task: Task,
-    probe: Option<Box<dyn Activity>>,
+    probe: Option<Box<dyn PreparedTask>>,
     in_force: Network,
     stopped: bool,
-    witnessed: Vec<Witnessed>,
+    phases: Vec<PhaseFacts>,
 }
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<Timeline> {
-        let probe = self.probe.as_ref().map(|task| task.prepare(scene)).transpose()?;
+    pub fn prepare(&self, context: &TaskContext) -> Result<Timeline> {
+        let probe = self.probe.as_ref().map(|task| task.prepare(context)).transpose()?;
         Ok(Timeline {
             task: self.clone(),
             probe,
-            in_force: scene.plan.network.clone(),
+            in_force: context.plan.network.clone(),
             stopped: false,
-            witnessed: Vec::new(),
+            phases: Vec::new(),
         })
     }
 }
 
-fn filter<'a>(scene: &Scene<'a>) -> Result<&'a Filter> {
-    scene.stage.filter.as_ref().context("a time line needs the MAC filter on every node")
+fn filter<'a>(context: &TaskContext<'a>) -> Result<&'a Filter> {
+    context.environment.filter.as_ref().context("a time line needs the MAC filter on every node")
 }
 
 impl Timeline {
-    fn change(&mut self, scene: &Scene, network: &Network, stopped: bool) -> Result<Instant> {
-        filter(scene)?.replace(scene.plan, network)?;
-        host::reroute(&scene.stage.interfaces, &self.in_force, network)?;
+    fn change(
+        &mut self,
+        context: &TaskContext,
+        network: &Network,
+        stopped: bool,
+    ) -> Result<Instant> {
+        filter(context)?.replace(context.plan, network)?;
+        host::reroute(&context.environment.interfaces, &self.in_force, network)?;
         self.in_force = network.clone();
         let in_force = Instant::now();
         if std::mem::replace(&mut self.stopped, stopped) != stopped {
-            *scene.stage.daemon() = if stopped { None } else { Daemon::start(scene)? };
+            *context.environment.daemon() = if stopped { None } else { Daemon::start(context)? };
         }
         Ok(in_force)
     }
 
-    fn follow(&mut self, scene: &Scene, start: Instant) -> Result<()> {
-        let (port, filter) = (self.task.port, filter(scene)?);
+    fn follow(&mut self, context: &TaskContext, start: Instant) -> Result<()> {
+        let (port, filter) = (self.task.port, filter(context)?);
         let mut intact = filter.read(port).intact;
         for (number, phase) in (1..).zip(self.task.phases.clone()) {
             let [from, until] =
                 [phase.from_ms, phase.until_ms].map(|ms| start + Duration::from_millis(ms.into()));
-            scene.wait(None, Some(from))?;
-            let late = self.change(scene, &phase.network, phase.stopped)? - from;
+            context.wait(None, Some(from))?;
+            let late = self.change(context, &phase.network, phase.stopped)? - from;
             if !phase.news.is_empty() {
-                scene.recorder.log.say(phase.news);
+                context.recorder.log.say(phase.news);
             }
             let mut probes =
-                Probes::of_size(scene, port, scene.tag() ^ (number << 16), PROBE_BYTES)?;
+                Probes::of_size(context, port, context.tag() ^ (number << 16), PROBE_BYTES)?;
             // Once the other nodes have made the change: virtual ones share the cores.
-            scene.wait(None, Some(from + SETTLING / 2))?;
+            context.wait(None, Some(from + SETTLING / 2))?;
             intact &= filter.read(port).intact;
-            exchange(scene, &mut probes, from + SETTLING, until - LAST_LOOK)?;
+            exchange(context, &mut probes, from + SETTLING, until - LAST_LOOK)?;
             let reading = filter.read(port);
-            self.witnessed.push(Witnessed {
+            self.phases.push(PhaseFacts {
                 late_ms: late.as_secs_f64() * 1e3,
                 heard: probes.heard,
                 dropped: reading.dropped_probes,
@@ -116,11 +121,16 @@ impl Timeline {
     }
 }
 
-fn exchange(scene: &Scene, probes: &mut Probes, from: Instant, until: Instant) -> Result<()> {
+fn exchange(
+    context: &TaskContext,
+    probes: &mut Probes,
+    from: Instant,
+    until: Instant,
+) -> Result<()> {
     let gap = LONGEST_GAP.min((until - from) / PROBES);
     for number in 0..=PROBES {
         let due = if number < PROBES { from + gap * number } else { until };
-        while scene.wait(Some(readable(&probes.hailer)), Some(due))? {
+        while context.wait(Some(readable(&probes.broadcaster)), Some(due))? {
             probes.drain()?;
         }
         if number < PROBES {
@@ -130,12 +140,12 @@ fn exchange(scene: &Scene, probes: &mut Probes, from: Instant, until: Instant) -
     Ok(())
 }
 
-impl Activity for Timeline {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
+impl PreparedTask for Timeline {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
         let (start, mut probe) = (Instant::now() + rtt::HEAD_START, self.probe.take());
         let outcome = std::thread::scope(|scope| {
-            let probing = probe.as_mut().map(|probe| scope.spawn(|| probe.run(scene)));
-            let followed = self.follow(scene, start);
+            let probing = probe.as_mut().map(|probe| scope.spawn(|| probe.run(context)));
+            let followed = self.follow(context, start);
             let probed = probing.map_or(Ok(Ok(())), |thread| thread.join());
             followed.and(probed.map_err(|_| anyhow!("a thread of the agent panicked"))?)
         });
@@ -143,10 +153,10 @@ impl Activity for Timeline {
         outcome
     }
 
-    fn finish(mut self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
-        findings.note("phases", &self.witnessed)?;
-        let probed = self.probe.take().map_or(Ok(()), |probe| probe.finish(scene, findings));
-        self.change(scene, &scene.plan.network, false).and(probed)
+    fn finish(mut self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
+        output.note("phases", &self.phases)?;
+        let probed = self.probe.take().map_or(Ok(()), |probe| probe.finish(context, output));
+        self.change(context, &context.plan.network, false).and(probed)
     }
 
     fn starts_lasting_programs(&self) -> bool {

@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use hoplab_multiparty::reliable::{Datagram, Path, ReliableChannel, Traffic};
 use hoplab_multiparty::{Error, Label, Party, Transport};
 
-use super::Scene;
-use crate::hail::Hailer;
+use super::TaskContext;
+use crate::hail::Broadcaster;
 use crate::path::{IP_AND_UDP_HEADERS, unless_empty};
-use crate::signal::{Inbox, Mailbox, Service, Signal, mailbox, poll_until, readable};
+use crate::signal::{CancelToken, Inbox, Mailbox, Service, mailbox, poll_until, readable};
 
 enum Order {
     Send(Vec<Party>, Label, Vec<u8>),
@@ -21,31 +21,32 @@ enum Order {
 struct Sockets {
     own: UdpSocket,
     /// If every party is a neighbour and the kernel forwards, one frame reaches them all.
-    hailer: Option<Hailer>,
+    broadcaster: Option<Broadcaster>,
     ways: Vec<SocketAddrV4>,
 }
 
 impl Sockets {
-    fn open(scene: &Scene, me: Party, addresses: &[Ipv4Addr], port: u16) -> Result<Self> {
-        let network = &scene.plan.network;
+    fn open(context: &TaskContext, me: Party, addresses: &[Ipv4Addr], port: u16) -> Result<Self> {
+        let network = &context.plan.network;
         let near = |address| network.neighbours.iter().any(|n| n.address == address);
         let others = || (0..).zip(addresses).filter(|(party, _)| *party != me);
         let hails = !network.user_space && addresses.len() > 2 && others().all(|(_, &a)| near(a));
-        let hailer = hails.then(|| Hailer::open(&scene.stage.interfaces, network, port));
-        let own = UdpSocket::bind((scene.address(), if hails { 0 } else { port }))
+        let broadcaster =
+            hails.then(|| Broadcaster::open(&context.environment.interfaces, network, port));
+        let own = UdpSocket::bind((context.address(), if hails { 0 } else { port }))
             .with_context(|| format!("cannot open UDP port {port}"))?;
         own.set_nonblocking(true)?;
-        let mut ways = vec![SocketAddrV4::new(scene.address(), port); addresses.len()];
+        let mut ways = vec![SocketAddrV4::new(context.address(), port); addresses.len()];
         for (party, &address) in others() {
-            ways[usize::from(party)] = scene.way_to(address, port)?;
+            ways[usize::from(party)] = context.way_to(address, port)?;
         }
-        Ok(Self { own, hailer: hailer.transpose()?, ways })
+        Ok(Self { own, broadcaster: broadcaster.transpose()?, ways })
     }
 
     /// What is not taken is lost, and repaired like any loss.
     fn send(&self, Datagram { to, bytes }: Datagram) {
-        match self.hailer.as_ref().filter(|_| to.len() > 1) {
-            Some(hailer) => hailer.send(&bytes),
+        match self.broadcaster.as_ref().filter(|_| to.len() > 1) {
+            Some(broadcaster) => broadcaster.send(&bytes),
             None => {
                 to.iter().for_each(|&to| drop(self.own.send_to(&bytes, self.ways[usize::from(to)])))
             }
@@ -53,8 +54,8 @@ impl Sockets {
     }
 
     fn receive(&self, buffer: &mut [u8]) -> Result<Option<usize>> {
-        Ok(match &self.hailer {
-            Some(hailer) => hailer.receive(buffer)?.map(|(length, _)| length),
+        Ok(match &self.broadcaster {
+            Some(broadcaster) => broadcaster.receive(buffer)?.map(|(length, _)| length),
             None => unless_empty(self.own.recv(buffer))?,
         })
     }
@@ -64,7 +65,7 @@ impl Sockets {
         (me, mut channel): (Party, ReliableChannel),
         orders: &Inbox<Order>,
         messages: &Mailbox<Result<Vec<u8>, Error>>,
-        stop: &Signal,
+        stop: &CancelToken,
     ) -> Result<Traffic> {
         let (zero, mut buffer) = (Instant::now(), vec![0; 1 << 16]);
         let now = || zero.elapsed().as_nanos() as u64;
@@ -72,7 +73,7 @@ impl Sockets {
             let due = channel.tick(now()).map(|due| zero + Duration::from_nanos(due));
             channel.out.drain(..).for_each(|datagram| self.send(datagram));
             channel.take().into_iter().for_each(|message| messages.send(message));
-            let arrivals = self.hailer.as_ref().map_or(readable(&self.own), readable);
+            let arrivals = self.broadcaster.as_ref().map_or(readable(&self.own), readable);
             let mut watched = [readable(stop), readable(orders), arrivals];
             poll_until(&mut watched, due)?;
             if watched[0].any() == Some(true) {
@@ -102,21 +103,22 @@ pub struct UdpTransport {
 
 impl UdpTransport {
     pub fn open(
-        scene: &Scene,
+        context: &TaskContext,
         me: Party,
         addresses: &[Ipv4Addr],
         port: u16,
         path: Path,
     ) -> Result<Self> {
-        let sockets = Sockets::open(scene, me, addresses, port)?;
-        let room = scene.stage.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
+        let sockets = Sockets::open(context, me, addresses, port)?;
+        let room = context.environment.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
         let channel =
-            ReliableChannel::new(me, addresses.len().try_into()?, scene.tag(), room).over(path);
+            ReliableChannel::new(me, addresses.len().try_into()?, context.tag(), room).over(path);
         let ((orders, their_orders), (their_messages, messages)) = (mailbox()?, mailbox()?);
-        let serve =
-            move |stop: &Signal| sockets.serve((me, channel), &their_orders, &their_messages, stop);
+        let serve = move |stop: &CancelToken| {
+            sockets.serve((me, channel), &their_orders, &their_messages, stop)
+        };
         // Virtual nodes have the controller's clock, and a measured offset would only add error.
-        let offset = scene.plan.clock.as_ref().filter(|_| !scene.node.meter.is_virtual);
+        let offset = context.plan.clock.as_ref().filter(|_| !context.node.usage.is_virtual);
         let ahead = offset.map_or(0, |clock| (clock.offset_ms * 1e6) as i64);
         let (then, own) = crate::clock::told();
         let zero = (then, (own.as_nanos() as u64).saturating_add_signed(ahead.saturating_neg()));
@@ -132,7 +134,7 @@ impl UdpTransport {
     }
 }
 
-pub struct TaskTransport<'a>(pub &'a UdpTransport, pub &'a Scene<'a>);
+pub struct TaskTransport<'a>(pub &'a UdpTransport, pub &'a TaskContext<'a>);
 
 fn lost(error: anyhow::Error) -> Error {
     Error::Transport(format!("{error:#}"))

@@ -91,7 +91,7 @@ pub enum FromAgent {
         number: u32,
         seconds: f64,
     },
-    Reached(Barrier),
+    Reached(BarrierState),
     Visit {
         run: String,
         trial: u32,
@@ -144,7 +144,7 @@ pub enum FromController {
     Execute {
         plan: Box<Plan>,
     },
-    Proceed(Barrier),
+    Proceed(BarrierState),
     Served {
         run: String,
         trial: u32,
@@ -161,7 +161,7 @@ pub enum FromController {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Barrier {
+pub struct BarrierState {
     pub run: String,
     pub trial: u32,
     pub barrier: u32,

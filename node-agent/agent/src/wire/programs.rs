@@ -18,7 +18,7 @@ pub struct Program {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Chore {
+pub struct ProgramSpec {
     pub program: Program,
     pub timeout_ms: u32,
     /// A service is ready once it has opened this port.
@@ -29,8 +29,8 @@ pub struct Chore {
 pub struct Programs {
     /// For all of them.
     pub environment: BTreeMap<String, String>,
-    pub setup: Vec<Chore>,
-    pub services: Vec<Chore>,
+    pub setup: Vec<ProgramSpec>,
+    pub services: Vec<ProgramSpec>,
     /// On the packet path, with the role of each member.
     pub protocol: Option<Program>,
     pub members: Vec<String>,

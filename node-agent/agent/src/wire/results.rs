@@ -6,7 +6,7 @@ use hoplab_protocols::{Claim, Counters};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Draw, FilePiece, LogLine, Surroundings, WifiUse};
+use super::{EnergyUse, FilePiece, LogLine, NodeEnvironment, WifiUse};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
@@ -46,7 +46,7 @@ pub struct StepReport {
     pub facts: Map<String, Value>,
     pub error: Option<String>,
     pub usage: Usage,
-    pub draw: Option<Draw>,
+    pub draw: Option<EnergyUse>,
     pub wifi: Option<WifiUse>,
     /// For how long the agent did not get to run.
     pub stalled_seconds: f64,
@@ -74,7 +74,7 @@ pub struct TrialEnd {
     pub packets: Vec<Counters>,
     /// The largest IP packet that applications could send unfragmented.
     pub mtu: Option<u16>,
-    pub surroundings: Option<Surroundings>,
+    pub surroundings: Option<NodeEnvironment>,
     #[serde(default)]
     pub warnings: Vec<String>,
 }

@@ -18,7 +18,7 @@ pub struct MeterFacts {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Draw {
+pub struct EnergyUse {
     pub seconds: f64,
     pub joules: Option<f64>,
     pub error: Option<String>,
@@ -69,11 +69,11 @@ pub struct Conditions {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Surroundings {
+pub struct NodeEnvironment {
     pub before: Conditions,
     pub after: Conditions,
     pub meter: Option<MeterFacts>,
-    pub idle: Option<Draw>,
+    pub idle: Option<EnergyUse>,
     pub sees_machine_cpu: bool,
     pub sees_traffic: bool,
 }

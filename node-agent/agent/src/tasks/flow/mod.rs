@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Findings, Scene, Side};
+use super::{PreparedTask, Side, TaskContext, TaskOutput};
 use intervals::Intervals;
 
 /// The client sends, and the server receives.
@@ -40,8 +40,8 @@ enum Transport {
 
 /// One end of a flow.
 trait End: Send {
-    fn run(&mut self, task: &Task, scene: &Scene, intervals: &mut Intervals) -> Result<()>;
-    fn report(&self, findings: &mut Findings) -> Result<()>;
+    fn run(&mut self, task: &Task, context: &TaskContext, intervals: &mut Intervals) -> Result<()>;
+    fn report(&self, output: &mut TaskOutput) -> Result<()>;
 }
 
 pub struct Flow {
@@ -55,12 +55,16 @@ fn millis(count: u32) -> Duration {
 }
 
 impl Task {
-    pub fn prepare(&self, scene: &Scene) -> Result<Flow> {
+    pub fn prepare(&self, context: &TaskContext) -> Result<Flow> {
         let end: Box<dyn End> = match (&self.transport, self.side) {
-            (Transport::Udp(udp), Side::Client) => Box::new(udp::Sender::open(self, udp, scene)?),
-            (Transport::Udp(udp), Side::Server) => Box::new(udp::Receiver::open(self, udp, scene)?),
-            (Transport::Tcp(tcp), Side::Client) => Box::new(tcp::Sender::open(self, tcp, scene)?),
-            (Transport::Tcp(tcp), Side::Server) => Box::new(tcp::Receiver::open(self, tcp, scene)?),
+            (Transport::Udp(udp), Side::Client) => Box::new(udp::Sender::open(self, udp, context)?),
+            (Transport::Udp(udp), Side::Server) => {
+                Box::new(udp::Receiver::open(self, udp, context)?)
+            }
+            (Transport::Tcp(tcp), Side::Client) => Box::new(tcp::Sender::open(self, tcp, context)?),
+            (Transport::Tcp(tcp), Side::Server) => {
+                Box::new(tcp::Receiver::open(self, tcp, context)?)
+            }
         };
         Ok(Flow { task: self.clone(), end, intervals: None })
     }
@@ -79,26 +83,26 @@ impl Task {
     /// only by that gap, and by the proof's round trip.
     fn over_at(
         &self,
-        scene: &Scene,
+        context: &TaskContext,
         stopped: Instant,
         last: Option<(Instant, Duration)>,
     ) -> Instant {
-        let seen = 2 * scene.stage.round_trip();
+        let seen = 2 * context.environment.round_trip();
         let quiet = last.map(|(at, gap)| at + millis(self.quiet_ms).max(seen).max(3 * gap));
         (stopped + millis(self.drain_ms).max(seen)).max(quiet.unwrap_or(stopped))
     }
 }
 
-impl Activity for Flow {
-    fn run(&mut self, scene: &Scene) -> Result<()> {
+impl PreparedTask for Flow {
+    fn run(&mut self, context: &TaskContext) -> Result<()> {
         let metric = if self.task.side == Side::Client { "sent_bps" } else { "received_bps" };
         let intervals = Intervals::new(metric, Instant::now(), millis(self.task.sample_ms));
-        self.end.run(&self.task, scene, self.intervals.insert(intervals))
+        self.end.run(&self.task, context, self.intervals.insert(intervals))
     }
 
-    fn finish(self: Box<Self>, scene: &Scene, findings: &mut Findings) -> Result<()> {
+    fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         let Some(intervals) = self.intervals else { return Ok(()) };
-        findings.samples = intervals.into_samples(scene.step);
-        self.end.report(findings)
+        output.samples = intervals.into_samples(context.step);
+        self.end.report(output)
     }
 }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use socket2::Socket;
 
-use super::{End, Findings, Intervals, Scene, Task, millis};
+use super::{End, Intervals, Task, TaskContext, TaskOutput, millis};
 use crate::path::unless_empty;
 use crate::signal::{readable, writable};
 use crate::tasks::tcp::{self, Endpoint};
@@ -27,8 +27,8 @@ pub struct Options {
 }
 
 impl Options {
-    fn connect_by(&self, scene: &Scene, start: Instant) -> Instant {
-        start + millis(self.connect_ms) + 4 * scene.stage.round_trip()
+    fn connect_by(&self, context: &TaskContext, start: Instant) -> Instant {
+        start + millis(self.connect_ms) + 4 * context.environment.round_trip()
     }
 }
 
@@ -56,8 +56,8 @@ struct Sent {
 }
 
 impl Sender {
-    pub fn open(task: &Task, options: &Options, scene: &Scene) -> Result<Self> {
-        let endpoint = Endpoint::open(scene, task.port, &options.connection, task.tos(), true)?;
+    pub fn open(task: &Task, options: &Options, context: &TaskContext) -> Result<Self> {
+        let endpoint = Endpoint::open(context, task.port, &options.connection, task.tos(), true)?;
         let totals = Sent { congestion: endpoint.congestion.clone(), ..Sent::default() };
         Ok(Self { options: options.clone(), endpoint, totals })
     }
@@ -91,11 +91,11 @@ impl Streams {
 }
 
 impl End for Sender {
-    fn run(&mut self, task: &Task, scene: &Scene, intervals: &mut Intervals) -> Result<()> {
+    fn run(&mut self, task: &Task, context: &TaskContext, intervals: &mut Intervals) -> Result<()> {
         let server = SocketAddrV4::new(task.server, task.port);
-        let mut dialer = self.endpoint.dial(scene, server, self.options.streams, true);
+        let mut dialer = self.endpoint.dial(context, server, self.options.streams, true);
         let (mut streams, mut began, chunk) = (Streams::default(), None, vec![0; CHUNK]);
-        let mut end = self.options.connect_by(scene, intervals.start);
+        let mut end = self.options.connect_by(context, intervals.start);
         let mut sample_at = intervals.end_of(intervals.start);
         while Instant::now() < end {
             streams.live.extend(dialer.advance()?);
@@ -104,7 +104,7 @@ impl End for Sender {
             }
             let (dialing, retry_at) = dialer.watched();
             let watched = streams.live.iter().map(writable).chain(dialing).collect();
-            let ready = scene
+            let ready = context
                 .wait_for_any(watched, Some(retry_at.unwrap_or(end).min(end).min(sample_at)))?;
             for place in (0..streams.live.len()).rev().filter(|&place| ready[place]) {
                 match unless_empty((&streams.live[place]).write(&chunk)) {
@@ -137,8 +137,8 @@ impl End for Sender {
         Ok(())
     }
 
-    fn report(&self, findings: &mut Findings) -> Result<()> {
-        findings.note("sent", &self.totals)
+    fn report(&self, output: &mut TaskOutput) -> Result<()> {
+        output.note("sent", &self.totals)
     }
 }
 
@@ -160,26 +160,26 @@ struct Received {
 }
 
 impl Receiver {
-    pub fn open(task: &Task, options: &Options, scene: &Scene) -> Result<Self> {
+    pub fn open(task: &Task, options: &Options, context: &TaskContext) -> Result<Self> {
         let mut endpoint =
-            Endpoint::open(scene, task.port, &options.connection, task.tos(), false)?;
+            Endpoint::open(context, task.port, &options.connection, task.tos(), false)?;
         endpoint.listen(task.port, options.streams)?;
         Ok(Self { options: options.clone(), endpoint, totals: Received::default() })
     }
 }
 
 impl End for Receiver {
-    fn run(&mut self, task: &Task, scene: &Scene, intervals: &mut Intervals) -> Result<()> {
+    fn run(&mut self, task: &Task, context: &TaskContext, intervals: &mut Intervals) -> Result<()> {
         let (mut streams, mut buffer) = (Vec::<Socket>::new(), vec![0; CHUNK]);
         let (mut began, mut last) = (None::<Instant>, None::<(Instant, Duration)>);
-        let connect_by = self.options.connect_by(scene, intervals.start);
+        let connect_by = self.options.connect_by(context, intervals.start);
         // The sender's reset ends the wait, unless the path loses it.
         while began.is_none() || !streams.is_empty() {
-            let over = task.over_at(scene, began.unwrap_or(connect_by) + task.duration(), last);
-            let until = over.min(scene.last_moment());
+            let over = task.over_at(context, began.unwrap_or(connect_by) + task.duration(), last);
+            let until = over.min(context.last_moment());
             let watched = streams.iter().map(readable).chain(self.endpoint.arrivals()).collect();
-            let (ready, now) = (scene.wait_for_any(watched, Some(until))?, Instant::now());
-            if !ready.contains(&true) || now >= scene.last_moment() {
+            let (ready, now) = (context.wait_for_any(watched, Some(until))?, Instant::now());
+            if !ready.contains(&true) || now >= context.last_moment() {
                 self.totals.cut_short = until < over;
                 break;
             }
@@ -201,16 +201,19 @@ impl End for Receiver {
                 began = began.or((!streams.is_empty()).then_some(now));
             }
             if let Some(rate) = intervals.latest_rate(now) {
-                scene.node.gauges.set("goodput_bits_per_second", rate);
+                context.node.gauges.set("goodput_bits_per_second", rate);
             }
         }
         intervals.extend_to(began.unwrap_or(intervals.start) + task.duration());
         let seconds = task.duration().as_secs_f64().max(self.totals.seconds);
-        scene.node.gauges.set("goodput_bits_per_second", self.totals.bytes as f64 * 8.0 / seconds);
+        context
+            .node
+            .gauges
+            .set("goodput_bits_per_second", self.totals.bytes as f64 * 8.0 / seconds);
         Ok(())
     }
 
-    fn report(&self, findings: &mut Findings) -> Result<()> {
-        findings.note("received", &self.totals)
+    fn report(&self, output: &mut TaskOutput) -> Result<()> {
+        output.note("received", &self.totals)
     }
 }

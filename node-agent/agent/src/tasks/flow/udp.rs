@@ -11,7 +11,7 @@ use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, socko
 use serde::{Deserialize, Serialize};
 
 use super::datagrams::{Arrivals, HEADER_LEN, Header, Schedule};
-use super::{End, Findings, Intervals, Scene, Task};
+use super::{End, Intervals, Task, TaskContext, TaskOutput};
 use crate::signal::readable;
 use crate::stamps;
 use crate::tasks::echo::{START_TTL, send_or_lose};
@@ -32,8 +32,8 @@ impl Options {
     }
 }
 
-fn bind(scene: &Scene, port: u16) -> Result<UdpSocket> {
-    let socket = UdpSocket::bind((scene.address(), port))
+fn bind(context: &TaskContext, port: u16) -> Result<UdpSocket> {
+    let socket = UdpSocket::bind((context.address(), port))
         .with_context(|| format!("cannot open UDP port {port}"))?;
     socket.set_nonblocking(true)?;
     Ok(socket)
@@ -49,8 +49,8 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn open(task: &Task, options: &Options, scene: &Scene) -> Result<Self> {
-        let (socket, to) = (bind(scene, 0)?, scene.way_to(task.server, task.port)?);
+    pub fn open(task: &Task, options: &Options, context: &TaskContext) -> Result<Self> {
+        let (socket, to) = (bind(context, 0)?, context.way_to(task.server, task.port)?);
         socket.set_ttl(START_TTL.into())?;
         socket2::SockRef::from(&socket).set_tos_v4(task.tos().into())?;
         let datagram = vec![0; HEADER_LEN.max(options.size.into())];
@@ -59,10 +59,10 @@ impl Sender {
 }
 
 impl End for Sender {
-    fn run(&mut self, task: &Task, scene: &Scene, intervals: &mut Intervals) -> Result<()> {
+    fn run(&mut self, task: &Task, context: &TaskContext, intervals: &mut Intervals) -> Result<()> {
         let start = intervals.start;
         while let Some(due) = self.schedule.due() {
-            scene.wait(None, Some(start + Duration::from_nanos(due)))?;
+            context.wait(None, Some(start + Duration::from_nanos(due)))?;
             for _ in 0..BATCH {
                 let now = Instant::now();
                 let sent_at = (now - start).as_nanos() as u64;
@@ -70,7 +70,7 @@ impl End for Sender {
                 let Some(sequence) = is_due.then(|| self.schedule.take(sent_at)).flatten() else {
                     break;
                 };
-                let header = Header { tag: scene.tag(), sequence, sent_at };
+                let header = Header { tag: context.tag(), sequence, sent_at };
                 self.datagram[..HEADER_LEN].copy_from_slice(&header.encode());
                 send_or_lose(&self.socket, &self.datagram, self.to)?;
                 (self.sent, self.last_left) = (self.sent + 1, sent_at);
@@ -81,9 +81,9 @@ impl End for Sender {
         Ok(())
     }
 
-    fn report(&self, findings: &mut Findings) -> Result<()> {
+    fn report(&self, output: &mut TaskOutput) -> Result<()> {
         let (datagrams, seconds) = (self.sent, self.schedule.seconds(self.last_left));
-        findings.note("sent", serde_json::json!({"datagrams": datagrams, "seconds": seconds}))
+        output.note("sent", serde_json::json!({"datagrams": datagrams, "seconds": seconds}))
     }
 }
 
@@ -112,8 +112,8 @@ struct Totals {
 }
 
 impl Receiver {
-    pub fn open(task: &Task, options: &Options, scene: &Scene) -> Result<Self> {
-        let socket = bind(scene, task.port)?;
+    pub fn open(task: &Task, options: &Options, context: &TaskContext) -> Result<Self> {
+        let socket = bind(context, task.port)?;
         stamps::keep_stamped(&socket, RECEIVE_BUFFER)?;
         setsockopt(&socket, sockopt::RxqOvfl, &1)?;
         let size = HEADER_LEN.max(options.size.into());
@@ -147,13 +147,19 @@ impl Receiver {
         Ok(Some((message.bytes, Instant::now().checked_sub(age).unwrap_or_else(Instant::now))))
     }
 
-    fn count(&mut self, header: Header, at: Instant, scene: &Scene, intervals: &mut Intervals) {
+    fn count(
+        &mut self,
+        header: Header,
+        at: Instant,
+        context: &TaskContext,
+        intervals: &mut Intervals,
+    ) {
         let arrivals = &mut self.totals.arrivals;
         if at > self.interval.0 {
             self.interval =
                 (intervals.end_of(at), arrivals.datagrams.max(1), arrivals.variation_ns);
             if let Some(rate) = intervals.latest_rate(at) {
-                scene.node.gauges.set("goodput_bits_per_second", rate);
+                context.node.gauges.set("goodput_bits_per_second", rate);
             }
         }
         if !arrivals.add(header, at.saturating_duration_since(intervals.start).as_nanos() as u64) {
@@ -172,37 +178,37 @@ impl Receiver {
 }
 
 impl End for Receiver {
-    fn run(&mut self, task: &Task, scene: &Scene, intervals: &mut Intervals) -> Result<()> {
+    fn run(&mut self, task: &Task, context: &TaskContext, intervals: &mut Intervals) -> Result<()> {
         let stopped = intervals.start + task.duration();
         while self.totals.arrivals.datagrams < self.expected {
-            let over = task.over_at(scene, stopped, self.last);
-            let until = over.min(scene.last_moment());
-            let is_ready = scene.wait(Some(readable(&self.socket)), Some(until))?;
-            if !is_ready || Instant::now() >= scene.last_moment() {
+            let over = task.over_at(context, stopped, self.last);
+            let until = over.min(context.last_moment());
+            let is_ready = context.wait(Some(readable(&self.socket)), Some(until))?;
+            if !is_ready || Instant::now() >= context.last_moment() {
                 self.totals.cut_short = until < over;
                 break;
             }
             for _ in 0..BATCH {
                 let Some((length, at)) = self.receive()? else { break };
-                let is_ours = |h: &Header| h.tag == scene.tag() && h.sequence < self.expected;
+                let is_ours = |h: &Header| h.tag == context.tag() && h.sequence < self.expected;
                 let header =
                     Header::decode(&self.buffer).filter(|h| length == self.size && is_ours(h));
-                header.into_iter().for_each(|header| self.count(header, at, scene, intervals));
+                header.into_iter().for_each(|header| self.count(header, at, context, intervals));
             }
         }
         intervals.extend_to(stopped);
         let Arrivals { datagrams, variation_ns, last_ns, first_ns, .. } = self.totals.arrivals;
         let seconds = task.duration().as_secs_f64().max((last_ns - first_ns) as f64 / 1e9);
         let bits = (datagrams * self.size as u64 * 8) as f64;
-        scene.node.gauges.set("goodput_bits_per_second", bits / seconds);
+        context.node.gauges.set("goodput_bits_per_second", bits / seconds);
         if datagrams > 1 {
             let jitter = variation_ns as f64 / (datagrams - 1) as f64 / 1e9;
-            scene.node.gauges.set("jitter_seconds", jitter);
+            context.node.gauges.set("jitter_seconds", jitter);
         }
         Ok(())
     }
 
-    fn report(&self, findings: &mut Findings) -> Result<()> {
-        findings.note("received", &self.totals)
+    fn report(&self, output: &mut TaskOutput) -> Result<()> {
+        output.note("received", &self.totals)
     }
 }

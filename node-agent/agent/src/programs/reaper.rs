@@ -1,4 +1,4 @@
-//! `hoplab-agent warden`: stands between the agent and a user's program, and outlives all that the
+//! `hoplab-agent reaper`: stands between the agent and a user's program, and outlives all that the
 //! program starts.
 
 use std::io::{Read, stderr, stdin, stdout};

@@ -10,19 +10,19 @@ use crate::capture::Capture;
 use crate::credentials::Keyring;
 use crate::host::{self, Filter, Interfaces};
 use crate::path::RunningPath;
-use crate::programs::{Running, Workshop};
+use crate::programs::{Running, Sandbox};
 use crate::recorder::Recorder;
 use crate::routing::Daemon;
-use crate::signal::{Signal, poll_until, readable};
+use crate::signal::{CancelToken, poll_until, readable};
 use crate::wire::{Files, Plan, TrialEnd};
 use crate::worker::Node;
 
-pub struct Stage {
+pub struct TrialEnvironment {
     pub interfaces: Interfaces,
     /// `None` if the agent itself filters.
     pub filter: Option<Filter>,
     pub path: Option<RunningPath>,
-    pub workshop: Option<Workshop>,
+    pub sandbox: Option<Sandbox>,
     /// The MTU that applications have, after the protocol took its share.
     pub mtu: u16,
     pub on_wifi: bool,
@@ -33,7 +33,7 @@ pub struct Stage {
     capture: Option<Capture>,
 }
 
-impl Stage {
+impl TrialEnvironment {
     pub fn new(
         node: &Node,
         plan: &Plan,
@@ -44,13 +44,13 @@ impl Stage {
         let configure = || host::configure(&node.journal, &interfaces, plan);
         let configured = (!plan.network.user_space).then(configure).transpose()?;
         let (filter, warnings) = configured.unzip();
-        let open = |programs| Workshop::open(node, programs, files, &recorder.log);
+        let open = |programs| Sandbox::open(node, programs, files, &recorder.log);
         let capture = |snap| Capture::start(&interfaces, &plan.network, snap);
         Ok(Self {
             filter,
             warnings: warnings.unwrap_or_default(),
             path: None,
-            workshop: plan.programs.as_ref().map(open).transpose()?,
+            sandbox: plan.programs.as_ref().map(open).transpose()?,
             mtu: plan.network.mtu,
             on_wifi: interfaces.own.is_some() && node.can("wifi"),
             round_trip_ns: AtomicU64::default(),
@@ -61,11 +61,11 @@ impl Stage {
         })
     }
 
-    pub fn run_setup(&self, plan: &Plan, halt: &Signal) -> Result<()> {
-        let Some((workshop, programs)) = self.workshop.as_ref().zip(plan.programs.as_ref()) else {
+    pub fn run_setup(&self, plan: &Plan, cancel: &CancelToken) -> Result<()> {
+        let Some((sandbox, programs)) = self.sandbox.as_ref().zip(plan.programs.as_ref()) else {
             return Ok(());
         };
-        programs.setup.iter().try_for_each(|chore| workshop.complete(chore, halt))
+        programs.setup.iter().try_for_each(|spec| sandbox.complete(spec, cancel))
     }
 
     /// `received` is when the plan came.
@@ -77,17 +77,17 @@ impl Stage {
         received: Instant,
     ) -> Result<()> {
         if let Some(path) = &plan.path {
-            let (credentials, workshop) = (keyring.credentials(path)?, self.workshop.as_ref());
-            let path = RunningPath::start(node, plan, path, &credentials, workshop, received)?;
+            let (credentials, sandbox) = (keyring.credentials(path)?, self.sandbox.as_ref());
+            let path = RunningPath::start(node, plan, path, &credentials, sandbox, received)?;
             self.mtu = self.path.insert(path).mtu;
         }
         Ok(())
     }
 
-    pub fn start_services(&mut self, plan: &Plan, halt: &Signal) -> Result<()> {
-        if let Some((workshop, programs)) = self.workshop.as_ref().zip(plan.programs.as_ref()) {
-            for chore in &programs.services {
-                self.services.push(workshop.serve(chore, halt)?);
+    pub fn start_services(&mut self, plan: &Plan, cancel: &CancelToken) -> Result<()> {
+        if let Some((sandbox, programs)) = self.sandbox.as_ref().zip(plan.programs.as_ref()) {
+            for spec in &programs.services {
+                self.services.push(sandbox.serve(spec, cancel)?);
             }
         }
         Ok(())
@@ -108,7 +108,7 @@ impl Stage {
     }
 
     /// What has gone wrong goes into `end`. An error here is the spool's.
-    pub fn strike(mut self, tag: u32, recorder: &Recorder, end: &mut TrialEnd) -> Result<()> {
+    pub fn teardown(mut self, tag: u32, recorder: &Recorder, end: &mut TrialEnd) -> Result<()> {
         end.warnings.append(&mut self.warnings);
         let mut outcomes: Vec<_> = self.services.drain(..).map(Running::stop).collect();
         if let Some(mut daemon) = self.daemon().take() {
@@ -126,7 +126,7 @@ impl Stage {
             }
         }
         let captured = self.capture.take().map(|capture| capture.stop(&mut end.warnings));
-        for files in captured.into_iter().chain(self.workshop.iter().map(Workshop::output_files)) {
+        for files in captured.into_iter().chain(self.sandbox.iter().map(Sandbox::output_files)) {
             for (name, data) in files.iter().flatten() {
                 recorder.save_file(name, &data.0)?;
             }
