@@ -1,39 +1,20 @@
 //! hoplab-agent: runs the controller's plans on one node.
 
-#[cfg(target_os = "linux")]
-mod air;
-mod capture;
-mod clock;
-mod config;
-mod credentials;
-mod doctor;
-mod durable;
-mod environment;
-mod guard;
-mod hail;
+mod barrier;
+mod cli;
+mod control;
+mod daemon;
+mod datapath;
 mod host;
-mod identity;
-mod link;
-mod live;
-mod log;
-mod path;
-mod peers;
-mod programs;
 mod radio;
-mod recorder;
-mod routing;
-mod schemes;
+mod results;
+mod sandbox;
 mod sensors;
-mod signal;
-mod spool;
-mod stalls;
-mod stamps;
-mod strand;
-mod supervisor;
+mod setup;
+mod sys;
 mod tasks;
 mod trial;
 mod wire;
-mod worker;
 
 use std::process::ExitCode;
 
@@ -50,11 +31,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Connect to a controller and run its plans until stopped
-    Run(config::Config),
+    Run(daemon::config::Config),
     /// Say what this machine can do as a node, what is missing, and how to get it
-    Doctor(doctor::Options),
+    Doctor(setup::checks::Options),
     /// Undo what a stopped agent left changed
-    Restore(guard::Options),
+    Restore(host::watchdog::Options),
     /// Emulate a radio channel between virtual nodes; the one-machine lab starts this
     #[command(hide = true)]
     #[cfg(target_os = "linux")]
@@ -68,20 +49,20 @@ enum Command {
     Reencode,
     /// Sign and verify what comes on stdin, one JSON document a line, or time both
     #[command(hide = true)]
-    Scheme(schemes::Options),
+    Scheme(cli::schemes::Options),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(config) => run(config),
-        Command::Doctor(options) => doctor::run(&options),
-        Command::Restore(options) => guard::run(&options),
+        Command::Doctor(options) => setup::checks::run(&options),
+        Command::Restore(options) => host::watchdog::run(&options),
         #[cfg(target_os = "linux")]
-        Command::Air => air::run(),
+        Command::Air => cli::air::run(),
         #[cfg(target_os = "linux")]
-        Command::Warden { order } => programs::reaper::run(&order),
+        Command::Warden { order } => sandbox::reaper::run(&order),
         Command::Reencode => reencode(),
-        Command::Scheme(options) => schemes::run(&options),
+        Command::Scheme(options) => cli::schemes::run(&options),
     };
     if let Err(error) = outcome {
         eprintln!("hoplab-agent: {error:#}");
@@ -90,10 +71,10 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn run(config: config::Config) -> Result<()> {
+fn run(config: daemon::config::Config) -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(supervisor::serve(config))
+    runtime.block_on(daemon::supervisor::serve(config))
 }
 
 fn reencode() -> Result<()> {

@@ -10,7 +10,9 @@ use nix::fcntl::{Flock, FlockArg};
 use serde::{Deserialize, Serialize};
 
 use super::{InterfaceName, babel, filter, network};
-use crate::{durable, programs, radio};
+use crate::radio;
+use crate::sandbox;
+use crate::sys::atomic_file;
 
 /// Undoing is harmless if the change was never made, or was undone already.
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,7 +36,7 @@ impl Undo {
             Self::Babel { interface, address } => babel::remove(interface, *address),
             Self::Radio(change) => change.undo(),
             Self::Programs { folder } => {
-                programs::remove_folder(folder);
+                sandbox::remove_folder(folder);
                 Ok(())
             }
         }
@@ -65,7 +67,7 @@ impl Journal {
         let _turn = self.lock()?;
         let mut entries = self.entries()?;
         entries.extend(more);
-        durable::write(&self.path, &serde_json::to_vec(&entries)?)
+        atomic_file::write(&self.path, &serde_json::to_vec(&entries)?)
     }
 
     /// Undoes all it can, newest first. What fails stays in the journal for the next attempt.
@@ -83,7 +85,7 @@ impl Journal {
             }
         }
         if !entries.is_empty() {
-            durable::write(&self.path, &serde_json::to_vec(&entries)?)?;
+            atomic_file::write(&self.path, &serde_json::to_vec(&entries)?)?;
         } else if self.path.exists() {
             fs::remove_file(&self.path)?;
         }
@@ -99,7 +101,7 @@ impl Journal {
     }
 
     fn entries(&self) -> Result<Vec<Undo>> {
-        let Some(bytes) = durable::read_if_present(&self.path)? else { return Ok(Vec::new()) };
+        let Some(bytes) = atomic_file::read_if_present(&self.path)? else { return Ok(Vec::new()) };
         serde_json::from_slice(&bytes)
             .with_context(|| format!("{} is damaged", self.path.display()))
     }

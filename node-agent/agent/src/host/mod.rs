@@ -1,6 +1,7 @@
 //! The machine under the agent: what it is, what it uses, and changes to its network.
 
 mod babel;
+pub mod broadcast;
 mod filter;
 mod interface;
 pub mod inventory;
@@ -11,6 +12,7 @@ mod network;
 pub mod process;
 mod routes;
 mod usage;
+pub mod watchdog;
 
 pub use babel::{Babeld, prepare_routing};
 pub use filter::{Filter, NeighbourFilter};

@@ -18,7 +18,7 @@ use nix::sys::time::TimeValLike;
 use nix::time::{clock_getcpuclockid, clock_gettime};
 use nix::unistd::Pid;
 
-use crate::signal::{poll_until, readable};
+use crate::sys::cancel::{poll_until, readable};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const MILLISECONDS_PER_TICK: u64 = 10;

@@ -13,12 +13,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::guard::Watchdog;
+use crate::daemon::lease::Node;
 use crate::host::inventory::content;
+use crate::host::watchdog::Watchdog;
 use crate::host::{InterfaceName, Interfaces, Journal, Undo};
-use crate::signal::{CancelToken, Wake};
+use crate::sys::cancel::{CancelToken, Wake};
 use crate::wire::Plan;
-use crate::worker::Node;
 pub use owner::Owner;
 pub use pan::{BRIDGE as BLUETOOTH_BRIDGE, adapters};
 

@@ -10,11 +10,11 @@ use serde::Deserialize;
 
 use super::bluez::Bluez;
 use super::{SavedState, poll, record};
-use crate::config::HardwareConfig;
+use crate::daemon::config::HardwareConfig;
+use crate::daemon::lease::Node;
 use crate::host::{InterfaceName, namespace, process};
-use crate::signal::CancelToken;
+use crate::sys::cancel::CancelToken;
 use crate::wire::{Mac, PanLink, Plan};
-use crate::worker::Node;
 
 pub const BRIDGE: &str = "hoplab-bt";
 const PATIENCE: Duration = Duration::from_secs(75);

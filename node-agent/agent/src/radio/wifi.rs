@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Owner, SavedState, iw, poll, record};
+use crate::daemon::lease::Node;
 use crate::host::{InterfaceName, Journal, process};
-use crate::signal::CancelToken;
+use crate::sys::cancel::CancelToken;
 use crate::wire::{Bytes, Cell, Mac, Network, NewCell, Wifi};
-use crate::worker::Node;
 
 const FAMILIES: [&str; 2] = ["-4", "-6"];
 const PATIENCE: Duration = Duration::from_secs(30);

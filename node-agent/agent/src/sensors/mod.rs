@@ -18,8 +18,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::config::HardwareConfig;
-use crate::signal::{CancelToken, Inbox, Mailbox, Service, Wake, mailbox, readable};
+use crate::daemon::config::HardwareConfig;
+use crate::sys::cancel::{CancelToken, Inbox, Mailbox, Service, Wake, mailbox, readable};
 use crate::wire::{Conditions, MeterFacts};
 use integral::Integral;
 pub use integral::Mark;

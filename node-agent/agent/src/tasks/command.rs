@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{PreparedTask, TaskContext, TaskOutput, tcp};
-use crate::log::printable;
-use crate::signal::readable;
+use crate::results::log::printable;
+use crate::sys::cancel::readable;
 use crate::wire::{Program, Sample};
 
 const MOST_METRICS: usize = 50;

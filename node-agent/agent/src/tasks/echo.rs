@@ -16,7 +16,7 @@ use nix::sys::socket::{
     ControlMessageOwned, MsgFlags, SockaddrIn, TimestampingFlag, recvmsg, setsockopt, sockopt,
 };
 
-use crate::signal::{Service, Wake, readable};
+use crate::sys::cancel::{Service, Wake, readable};
 
 pub const PROBE_LEN: usize = 16;
 pub const START_TTL: u8 = 255;
@@ -96,7 +96,7 @@ impl EchoSocket {
         socket.set_ttl(START_TTL.into())?;
         setsockopt(&socket, sockopt::Ipv4RecvTtl, &true)?;
         // Without stamps, probes are timed by the agent, and say so.
-        let _ = crate::stamps::keep_stamped(&socket, RECEIVE_BUFFER);
+        let _ = crate::sys::timestamps::keep_stamped(&socket, RECEIVE_BUFFER);
         Ok(Self { socket, tag, buffer: vec![0; usize::from(u16::MAX)] })
     }
 
@@ -220,7 +220,7 @@ mod tests {
         let mut prober = EchoSocket::prober(Ipv4Addr::LOCALHOST, 9).unwrap();
         let mut stranger = EchoSocket::prober(Ipv4Addr::LOCALHOST, 10).unwrap();
         let receive = |socket: &mut EchoSocket| {
-            crate::signal::poll_until(&mut [readable(socket)], None).unwrap();
+            crate::sys::cancel::poll_until(&mut [readable(socket)], None).unwrap();
             socket.receive().unwrap()
         };
         stranger.probe(to, 1, 16).unwrap();

@@ -11,8 +11,8 @@ use socket2::Socket;
 
 use super::tcp::{self, Endpoint};
 use super::{PreparedTask, Side, TaskContext, TaskOutput};
-use crate::path::unless_empty;
-use crate::signal::{CancelToken, Service, Wake, readable, writable};
+use crate::datapath::unless_empty;
+use crate::sys::cancel::{CancelToken, Service, Wake, readable, writable};
 use crate::wire::Sample;
 
 const CHUNK: usize = 64 * 1024;

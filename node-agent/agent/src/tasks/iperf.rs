@@ -13,7 +13,7 @@ use socket2::{Domain, Socket, Type};
 
 use super::{PreparedTask, Side, TaskContext, TaskOutput, tcp};
 use crate::host::process::{self, Child};
-use crate::signal::readable;
+use crate::sys::cancel::readable;
 use crate::wire::Sample;
 
 /// The server's time to end after the client has.

@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 use socket2::{Domain, SockAddr, SockAddrStorage, Socket, Type};
 
 use super::{PreparedTask, Side, TaskContext, TaskOutput};
+use crate::datapath::unless_empty;
 use crate::host::namespace;
-use crate::path::unless_empty;
-use crate::signal::{CancelToken, Service, Wake, readable, writable};
+use crate::sys::cancel::{CancelToken, Service, Wake, readable, writable};
 use crate::wire::{Mac, Sample};
 
 const NUMBER_LEN: usize = 2;

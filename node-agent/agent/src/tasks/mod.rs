@@ -25,14 +25,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use socket2::{SockAddr, Socket};
 
-use crate::credentials::Keyring;
-use crate::environment::TrialEnvironment;
-use crate::path::Loopback;
-use crate::programs::Sandbox;
-use crate::recorder::Recorder;
-use crate::signal::{CancelToken, poll_until, readable, writable};
+use crate::daemon::lease::Node;
+use crate::datapath::Loopback;
+use crate::results::recorder::Recorder;
+use crate::sandbox::Sandbox;
+use crate::setup::environment::TrialEnvironment;
+use crate::setup::keyring::Keyring;
+use crate::sys::cancel::{CancelToken, poll_until, readable, writable};
 use crate::wire::{Plan, Sample};
-use crate::worker::Node;
 
 /// What a task leaves itself to end in good order before its deadline.
 const WRAPPING_UP: Duration = Duration::from_secs(1);

@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{PreparedTask, TaskContext, TaskOutput};
-use crate::hail::Broadcaster;
+use crate::datapath::IP_AND_UDP_HEADERS;
 use crate::host::NeighbourFilter;
-use crate::path::IP_AND_UDP_HEADERS;
+use crate::host::broadcast::Broadcaster;
 use crate::radio::iw;
-use crate::signal::{CancelToken, Service, Wake, readable};
+use crate::sys::cancel::{CancelToken, Service, Wake, readable};
 
 /// Sent even if all neighbours answer at once, so that a leak has several chances to show.
 const FIRST_PROBES: u32 = 3;

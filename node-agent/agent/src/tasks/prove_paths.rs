@@ -15,10 +15,10 @@ use serde::{Deserialize, Serialize};
 
 use super::echo::{self, EchoSocket, PROBE_LEN};
 use super::{PreparedTask, TaskContext, TaskOutput};
+use crate::datapath::IP_AND_UDP_HEADERS;
 use crate::host::host_routes;
-use crate::path::IP_AND_UDP_HEADERS;
-use crate::routing::Daemon;
-use crate::signal::{Service, readable};
+use crate::setup::routing::Daemon;
+use crate::sys::cancel::{Service, readable};
 
 const RETRY_GAP: Duration = Duration::from_millis(200);
 /// babeld's first burst is over by then.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::echo::{self, EchoSocket, Received, Stamp};
 use super::{PreparedTask, Side, TaskContext, TaskOutput};
-use crate::signal::{Service, readable};
+use crate::sys::cancel::{Service, readable};
 use crate::wire::Sample;
 
 /// How far the real-time clock may stray from the monotonic one within a round trip.

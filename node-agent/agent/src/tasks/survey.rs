@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::prove_links::Probes;
 use super::{PreparedTask, TaskContext, TaskOutput};
-use crate::signal::readable;
+use crate::sys::cancel::readable;
 
 /// For the probes of nodes that began a little later.
 const LINGER: Duration = Duration::from_millis(500);

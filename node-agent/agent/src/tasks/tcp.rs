@@ -13,8 +13,8 @@ use socket2::{Domain, Socket, Type};
 
 use super::TaskContext;
 use super::echo::START_TTL;
-use crate::path::{UserTcp, unless_empty};
-use crate::signal::{readable, writable};
+use crate::datapath::{UserTcp, unless_empty};
+use crate::sys::cancel::{readable, writable};
 
 const DEFAULT_CONGESTION: &str = "cubic";
 /// The agent's own TCP has a fixed window.

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::prove_links::Probes;
 use super::{AnyTask, PreparedTask, TaskContext, TaskOutput, rtt};
 use crate::host::{self, Filter};
-use crate::routing::Daemon;
-use crate::signal::readable;
+use crate::setup::routing::Daemon;
+use crate::sys::cancel::readable;
 use crate::wire::{Mac, Network};
 
 /// For all nodes to make a change.

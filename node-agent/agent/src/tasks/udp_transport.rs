@@ -8,9 +8,9 @@ use hoplab_multiparty::reliable::{Datagram, Path, ReliableChannel, Traffic};
 use hoplab_multiparty::{Error, Label, Party, Transport};
 
 use super::TaskContext;
-use crate::hail::Broadcaster;
-use crate::path::{IP_AND_UDP_HEADERS, unless_empty};
-use crate::signal::{CancelToken, Inbox, Mailbox, Service, mailbox, poll_until, readable};
+use crate::datapath::{IP_AND_UDP_HEADERS, unless_empty};
+use crate::host::broadcast::Broadcaster;
+use crate::sys::cancel::{CancelToken, Inbox, Mailbox, Service, mailbox, poll_until, readable};
 
 enum Order {
     Send(Vec<Party>, Label, Vec<u8>),
@@ -120,7 +120,7 @@ impl UdpTransport {
         // Virtual nodes have the controller's clock, and a measured offset would only add error.
         let offset = context.plan.clock.as_ref().filter(|_| !context.node.usage.is_virtual);
         let ahead = offset.map_or(0, |clock| (clock.offset_ms * 1e6) as i64);
-        let (then, own) = crate::clock::told();
+        let (then, own) = crate::sys::clock::told();
         let zero = (then, (own.as_nanos() as u64).saturating_add_signed(ahead.saturating_neg()));
         Ok(Self { orders, messages, thread: Service::spawn("courier", serve)?, zero })
     }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::datagrams::{Arrivals, HEADER_LEN, Header, Schedule};
 use super::{End, Intervals, Task, TaskContext, TaskOutput};
-use crate::signal::readable;
-use crate::stamps;
+use crate::sys::cancel::readable;
+use crate::sys::timestamps;
 use crate::tasks::echo::{START_TTL, send_or_lose};
 
 const RECEIVE_BUFFER: usize = 8 << 20;
@@ -114,7 +114,7 @@ struct Totals {
 impl Receiver {
     pub fn open(task: &Task, options: &Options, context: &TaskContext) -> Result<Self> {
         let socket = bind(context, task.port)?;
-        stamps::keep_stamped(&socket, RECEIVE_BUFFER)?;
+        timestamps::keep_stamped(&socket, RECEIVE_BUFFER)?;
         setsockopt(&socket, sockopt::RxqOvfl, &1)?;
         let size = HEADER_LEN.max(options.size.into());
         Ok(Self {
@@ -139,7 +139,7 @@ impl Receiver {
         let mut age = Duration::ZERO;
         for item in message.cmsgs()? {
             match item {
-                ControlMessageOwned::ScmTimestampns(at) => age = stamps::age(at),
+                ControlMessageOwned::ScmTimestampns(at) => age = timestamps::age(at),
                 ControlMessageOwned::RxqOvfl(count) => self.totals.overflowed = count,
                 _ => {}
             }

@@ -1,0 +1,5 @@
+//! The commands beside `run`.
+
+#[cfg(target_os = "linux")]
+pub mod air;
+pub mod schemes;

@@ -1,0 +1,54 @@
+//! An enrolment token: `hoplab.SECRET.PIN`, where PIN identifies the controller's TLS key.
+
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail};
+
+use crate::sys::atomic_file;
+
+/// SHA-256 of the controller's SubjectPublicKeyInfo.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pin(pub [u8; 32]);
+
+pub struct Token {
+    pub text: String,
+    pub pin: Pin,
+}
+
+impl FromStr for Pin {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut digest = [0; 32];
+        hex::decode_to_slice(text.trim(), &mut digest).context("it is cut short or altered")?;
+        Ok(Self(digest))
+    }
+}
+
+impl FromStr for Token {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let ["hoplab", _, pin] = text.split('.').collect::<Vec<_>>()[..] else {
+            bail!("it is not a hoplab token");
+        };
+        Ok(Self { text: text.to_owned(), pin: pin.parse()? })
+    }
+}
+
+impl Pin {
+    /// The token's pin, which is kept at `path` for starts without a token.
+    pub fn remembered(path: &Path, token: Option<&Token>) -> Result<Option<Self>> {
+        let stored = atomic_file::read_if_present(path)?;
+        let stored = stored.and_then(|bytes| String::from_utf8_lossy(&bytes).parse().ok());
+        match token {
+            Some(token) if stored != Some(token.pin) => {
+                atomic_file::write(path, hex::encode(token.pin.0).as_bytes())?;
+                Ok(Some(token.pin))
+            }
+            _ => Ok(stored),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The thread that serves one lease: it makes the packet keys, then runs plans as they come.
+
+use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::barrier::AmongPeers;
+use crate::control::Session;
+use crate::control::identity::Identity;
+use crate::daemon::config::HardwareConfig;
+use crate::datapath::ServiceStation;
+use crate::host::watchdog::Watchdog;
+use crate::host::{InterfaceName, Journal, UsageCounter};
+use crate::radio::{self, Radios};
+use crate::results::gauges::Gauges;
+use crate::results::spool::Spool;
+use crate::sensors::Sensors;
+use crate::setup::keyring::Keyring;
+use crate::sys::cancel::CancelToken;
+use crate::trial::{Barrier, Trial};
+use crate::wire::{BarrierState, Check, Files, FromAgent, FromController, Plan, Scheme};
+
+/// What outlasts a lease.
+pub struct Node {
+    pub identity: Arc<Identity>,
+    pub interface: InterfaceName,
+    pub one_radio: bool,
+    pub hardware: HardwareConfig,
+    pub checks: Vec<Check>,
+    /// What users' programs may not read.
+    pub secrets: Vec<PathBuf>,
+    pub journal: Journal,
+    pub radio_journal: Journal,
+    pub spool: Spool,
+    pub usage: UsageCounter,
+    pub sensors: Sensors,
+    pub gauges: Gauges,
+    pub station: ServiceStation,
+}
+
+impl Node {
+    pub fn can(&self, ability: &str) -> bool {
+        self.checks.iter().any(|check| check.found && check.ability == ability)
+    }
+}
+
+/// Of one lease.
+pub struct LeaseConfig {
+    pub session: Session,
+    pub schemes: Vec<Scheme>,
+    pub bluetooth: bool,
+    pub files: Files,
+}
+
+pub enum Progress {
+    /// For the controller, and to be repeated if the link breaks before the next one.
+    Status(FromAgent),
+    TrialStarted {
+        /// For how long at most the node may be out of the controller's reach.
+        away: Option<Duration>,
+    },
+    TrialEnded,
+    /// The node is restored and free.
+    Ended {
+        run: String,
+        error: Option<String>,
+    },
+}
+
+/// Dropping it ends the lease; the thread then restores the node and reports `Ended`.
+pub struct Worker {
+    orders: mpsc::Sender<FromController>,
+    cancel: CancelToken,
+}
+
+impl Worker {
+    pub fn start(
+        node: Arc<Node>,
+        run: String,
+        config: LeaseConfig,
+        progress: UnboundedSender<Progress>,
+    ) -> Result<Self> {
+        let (orders, inbox) = mpsc::channel();
+        let cancel = CancelToken::new()?;
+        let worker = LeaseWorker { node, run, inbox, progress, cancel: cancel.clone() };
+        std::thread::Builder::new().name("worker".into()).spawn(move || {
+            let (node, mut radios) = (&worker.node, Radios::default());
+            let outcome = catch_unwind(AssertUnwindSafe(|| worker.work(config, &mut radios)))
+                .unwrap_or_else(|_| node.journal.restore().and(Err(anyhow!("agent panic"))));
+            let error = radios.give_back(node).and(outcome).err().map(|error| format!("{error:#}"));
+            worker.report(Progress::Ended { run: worker.run.clone(), error });
+        })?;
+        Ok(Self { orders, cancel })
+    }
+
+    pub fn order(&self, order: FromController) {
+        // If the thread has ended, its `Ended` is on the way.
+        let _ = self.orders.send(order);
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.cancel.raise();
+    }
+}
+
+struct LeaseWorker {
+    node: Arc<Node>,
+    run: String,
+    inbox: mpsc::Receiver<FromController>,
+    progress: UnboundedSender<Progress>,
+    cancel: CancelToken,
+}
+
+impl LeaseWorker {
+    fn work(&self, config: LeaseConfig, radios: &mut Radios) -> Result<()> {
+        let node = &self.node;
+        node.journal.restore().and(node.radio_journal.restore())?;
+        // A virtual node has nothing that outlasts its agent, or has its agent started again.
+        let changes_host = node.can("filter") && !node.usage.is_virtual;
+        let _watchdog =
+            changes_host.then(|| Watchdog::start(node.journal.folder(), None)).transpose()?;
+        let keyring = Keyring::generate(&self.run, config.session.authority, &config.schemes)?;
+        let mut link = node.interface.link(config.session.local_address, node.can("filter"))?;
+        link.manages |= node.one_radio;
+        let adapters = config.bluetooth.then(|| radio::adapters(&node.hardware)).transpose()?;
+        self.report(Progress::Status(FromAgent::Ready {
+            run: self.run.clone(),
+            link,
+            keys: keyring.public_keys()?,
+            adapters: adapters.into_iter().flatten().map(|(_, address)| address).collect(),
+            meter: node.sensors.meter.clone(),
+        }));
+
+        // The controller repeats its orders after a reconnection.
+        let mut done = HashSet::new();
+        for order in &self.inbox {
+            let FromController::Execute { plan } = order else { continue };
+            if done.insert(plan.trial) {
+                let away =
+                    plan.peers.as_ref().map(|peers| Duration::from_secs(peers.seconds.into()));
+                self.report(Progress::TrialStarted { away });
+                let sync: Box<dyn Barrier> = match &plan.peers {
+                    Some(peers) => Box::new(AmongPeers::new(&plan, peers, &self.cancel)),
+                    None => Box::new(ThroughController { worker: self, plan: &plan }),
+                };
+                Trial::execute(node, &plan, &self.cancel, sync, &keyring, &config.files, radios)?;
+                self.report(Progress::TrialEnded);
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&self, progress: Progress) {
+        let _ = self.progress.send(progress);
+    }
+}
+
+struct ThroughController<'a> {
+    worker: &'a LeaseWorker,
+    plan: &'a Plan,
+}
+
+impl Barrier for ThroughController<'_> {
+    fn meet(&mut self, barrier: u32, failed_step: Option<i32>) -> Result<Option<i32>> {
+        let (run, trial) = (self.plan.run.clone(), self.plan.trial);
+        let reached = FromAgent::Reached(BarrierState { run, trial, barrier, failed_step });
+        self.worker.report(Progress::Status(reached));
+        loop {
+            if let FromController::Proceed(all) =
+                self.worker.inbox.recv().ok().context("the lease ended")?
+            {
+                if (all.trial, all.barrier) == (trial, barrier) {
+                    return Ok(all.failed_step);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! `hoplab-agent run`: takes leases from the controller, and runs their trials.
+
+pub mod config;
+pub mod lease;
+pub mod supervisor;

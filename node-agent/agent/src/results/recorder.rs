@@ -1,0 +1,81 @@
+//! Signs a trial's results and puts them in the spool, batch by batch.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use hoplab_protocols::Claim;
+
+use crate::daemon::lease::Node;
+use crate::results::log::Log;
+use crate::wire::{
+    BATCH_CONTEXT, Batch, Bytes, FilePiece, PROTOCOL, Plan, Sample, Signed, StepReport, TrialEnd,
+};
+
+const SAMPLES_PER_BATCH: usize = 5_000;
+const CLAIMS_PER_BATCH: usize = 1_000;
+const FILE_BYTES_PER_BATCH: usize = 512 << 10;
+
+pub struct Recorder<'a> {
+    pub log: Log,
+    node: &'a Node,
+    plan: &'a Plan,
+    /// The next batch's number, and the reports that go with it.
+    next: Mutex<(u32, Vec<StepReport>)>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(node: &'a Node, plan: &'a Plan) -> Self {
+        Self { log: Log::begin(), node, plan, next: Mutex::default() }
+    }
+
+    pub fn note(&self, report: StepReport) {
+        self.next().1.push(report);
+    }
+
+    pub fn save(&self, samples: &[Sample]) -> Result<()> {
+        let batch = |some: &[Sample]| Batch { samples: some.to_vec(), ..Batch::default() };
+        samples.chunks(SAMPLES_PER_BATCH).try_for_each(|some| self.spool(batch(some)))
+    }
+
+    pub fn save_claims(&self, claims: &[Claim]) -> Result<()> {
+        let batch = |some: &[Claim]| Batch { claims: some.to_vec(), ..Batch::default() };
+        claims.chunks(CLAIMS_PER_BATCH).try_for_each(|some| self.spool(batch(some)))
+    }
+
+    pub fn save_file(&self, name: &str, data: &[u8]) -> Result<()> {
+        data.chunks(FILE_BYTES_PER_BATCH).chain(data.is_empty().then_some(data)).try_for_each(
+            |part| {
+                let piece = FilePiece { name: name.to_owned(), data: Bytes(part.to_vec()) };
+                self.spool(Batch { files: vec![piece], ..Batch::default() })
+            },
+        )
+    }
+
+    pub fn end(&self, end: TrialEnd) -> Result<()> {
+        self.log.say(end.error.as_ref().map_or("restored".into(), |why| format!("failed: {why}")));
+        self.spool(Batch { log: self.log.take(), end: Some(end), ..Batch::default() })
+    }
+
+    fn next(&self) -> MutexGuard<'_, (u32, Vec<StepReport>)> {
+        self.next.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// One that cannot be written, as on a full disk, leaves no gap in the numbers.
+    fn spool(&self, content: Batch) -> Result<()> {
+        let (number, reports) = &mut *self.next();
+        let batch = Batch {
+            protocol: PROTOCOL,
+            run: self.plan.run.clone(),
+            trial: self.plan.trial,
+            role: self.plan.role.clone(),
+            number: *number,
+            steps: std::mem::take(reports),
+            ..content
+        };
+        let payload = serde_json::to_string(&batch)?;
+        let signature = self.node.identity.sign(BATCH_CONTEXT, payload.as_bytes());
+        self.node.spool.push(&Signed { payload, signature })?;
+        *number += 1;
+        Ok(())
+    }
+}

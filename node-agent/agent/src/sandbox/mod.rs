@@ -1,0 +1,184 @@
+//! Users' own programs. Each trial gives them a fresh folder, and ends all that they started.
+
+#[cfg(target_os = "linux")]
+mod confinement;
+#[cfg(target_os = "linux")]
+mod folder;
+#[cfg(target_os = "linux")]
+pub mod reaper;
+mod running;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::daemon::lease::Node;
+use crate::host::{Undo, process};
+use crate::results::log::{Log, printable};
+use crate::sys::cancel::{CancelToken, Wake, readable};
+use crate::wire::{Files, Program, ProgramSpec, Programs};
+pub use running::Running;
+
+#[cfg(target_os = "linux")]
+const OUTPUT: &str = "out";
+const PATIENCE: Duration = Duration::from_secs(60);
+const PORT_GAP: Duration = Duration::from_millis(5);
+
+#[derive(Serialize, Deserialize)]
+struct Order {
+    folder: PathBuf,
+    hidden: Vec<PathBuf>,
+    job: Job,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Job {
+    Try,
+    Unpack,
+    Watch(Start),
+    Become(Start),
+    Collect,
+    Remove,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Start {
+    program: Program,
+    /// The agent reads its output. If not, that goes to the log.
+    is_heard: bool,
+    routes: bool,
+}
+
+impl Order {
+    fn arguments(&self) -> Result<[String; 2]> {
+        Ok(["warden".to_owned(), serde_json::to_string(self)?])
+    }
+
+    fn carry_out(&self, input: &[u8]) -> Result<Vec<u8>> {
+        let [verb, order] = self.arguments()?;
+        process::exchange(process::AGENT, &[&verb, &order], input, PATIENCE).map_err(|error| {
+            let text = error.to_string();
+            anyhow!(printable(text.rsplit("hoplab-agent: ").next().unwrap_or_default().as_bytes()))
+        })
+    }
+}
+
+/// Fails if this machine cannot confine a program.
+pub fn try_confinement() -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "Android cannot keep a program from the node's key");
+    ensure!(Path::new("/proc/thread-self/children").exists(), "the kernel lists no children");
+    Order { folder: "/dev/null".into(), hidden: Vec::new(), job: Job::Try }.carry_out(&[]).map(drop)
+}
+
+/// What is left stays in the temporary folder, and does not make the node unfit.
+pub fn remove_folder(folder: &Path) {
+    let order = Order { folder: folder.to_owned(), hidden: Vec::new(), job: Job::Remove };
+    if let Err(error) = order.carry_out(&[]) {
+        tracing::warn!("cannot remove {}: {error}", folder.display());
+    }
+}
+
+/// Where one trial's programs run.
+pub struct Sandbox {
+    folder: PathBuf,
+    hidden: Vec<PathBuf>,
+    environment: BTreeMap<String, String>,
+    may_route: bool,
+    log: Log,
+}
+
+impl Sandbox {
+    pub fn open(node: &Node, programs: &Programs, files: &Files, log: &Log) -> Result<Self> {
+        ensure!(node.can("commands"), "this node's owner has not allowed commands");
+        let mut name = [0; 8];
+        aws_lc_rs::rand::fill(&mut name)?;
+        let sandbox = Self {
+            folder: std::env::temp_dir().join(format!("hoplab-{}", hex::encode(name))),
+            hidden: node.secrets.clone(),
+            environment: programs.environment.clone(),
+            may_route: node.can("routing"),
+            log: log.clone(),
+        };
+        node.journal.record([Undo::Programs { folder: sandbox.folder.clone() }])?;
+        sandbox.order(Job::Unpack).carry_out(&serde_json::to_vec(files)?)?;
+        Ok(sandbox)
+    }
+
+    /// The caller reads its output.
+    pub fn start(&self, program: &Program) -> Result<Running> {
+        self.launch(program, true, false)
+    }
+
+    pub fn start_routing(&self, program: &Program) -> Result<Running> {
+        ensure!(self.may_route, "this node's owner has not allowed routing daemons");
+        self.launch(program, false, true)
+    }
+
+    /// Runs a set-up step to its end.
+    pub fn complete(&self, spec: &ProgramSpec, cancel: &CancelToken) -> Result<()> {
+        let mut running = self.launch(&spec.program, false, false)?;
+        let wake = cancel.wait(Some(readable(running.output())), Some(deadline(spec)))?;
+        ensure!(wake == Wake::Ready, "{} did not end in {}", spec.program.name, seconds(spec));
+        running.finish()
+    }
+
+    /// Returns once the service has opened its port, if it has one.
+    pub fn serve(&self, spec: &ProgramSpec, cancel: &CancelToken) -> Result<Running> {
+        let (mut running, deadline) = (self.launch(&spec.program, false, false)?, deadline(spec));
+        while let Some(port) = spec.port.filter(|&port| !is_open(port)) {
+            let wake =
+                cancel.wait(Some(readable(running.output())), Some(Instant::now() + PORT_GAP))?;
+            if wake == Wake::Ready {
+                running.finish()?;
+            }
+            let (name, waits) = (&spec.program.name, wake == Wake::TimedOut);
+            let in_time = waits && Instant::now() < deadline;
+            ensure!(in_time, "{name} did not open port {port} in {}", seconds(spec));
+        }
+        Ok(running)
+    }
+
+    /// Call once all programs have ended.
+    pub fn output_files(&self) -> Result<Files> {
+        let listed = self.order(Job::Collect).carry_out(&[]).context("cannot keep the output")?;
+        Ok(serde_json::from_slice(&listed)?)
+    }
+
+    fn launch(&self, program: &Program, is_heard: bool, routes: bool) -> Result<Running> {
+        let mut environment = self.environment.clone();
+        environment.extend(program.environment.clone());
+        let start = Start { program: Program { environment, ..program.clone() }, is_heard, routes };
+        Running::start(&program.name, &self.order(Job::Watch(start)).arguments()?, &self.log)
+    }
+
+    fn order(&self, job: Job) -> Order {
+        Order { folder: self.folder.clone(), hidden: self.hidden.clone(), job }
+    }
+}
+
+fn deadline(spec: &ProgramSpec) -> Instant {
+    Instant::now() + Duration::from_millis(spec.timeout_ms.into())
+}
+
+fn seconds(spec: &ProgramSpec) -> String {
+    format!("{} s", f64::from(spec.timeout_ms) / 1e3)
+}
+
+fn is_open(port: u16) -> bool {
+    const LISTENS: &str = "0A";
+    const UNCONNECTED: &str = "07";
+    let ending = format!(":{port:04X}");
+    [("tcp", LISTENS), ("tcp6", LISTENS), ("udp", UNCONNECTED), ("udp6", UNCONNECTED)].iter().any(
+        |(table, wanted)| {
+            let rows =
+                std::fs::read_to_string(format!("/proc/self/net/{table}")).unwrap_or_default();
+            rows.lines().any(|row| match row.split_whitespace().collect::<Vec<_>>()[..] {
+                [_, local, _, state, ..] => local.ends_with(&ending) && state == *wanted,
+                _ => false,
+            })
+        },
+    )
+}

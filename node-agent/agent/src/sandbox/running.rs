@@ -1,0 +1,75 @@
+//! A user's program under its reaper.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::{ChildStdin, ChildStdout};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::signal::Signal;
+
+use crate::host::process::{self, Child};
+use crate::results::log::{LONGEST_LINE, Log, printable};
+use crate::sys::cancel::{poll_until, readable};
+
+/// Dropping it ends the program, and all that it started.
+pub struct Running {
+    pub name: String,
+    pub input: Option<ChildStdin>,
+    reaper: Child,
+    /// Copies its complaints to the log, and gives the last.
+    listener: Option<JoinHandle<String>>,
+}
+
+impl Running {
+    pub(super) fn start(name: &str, arguments: &[String], log: &Log) -> Result<Self> {
+        let mut reaper = Child::tethered(process::AGENT, arguments, Signal::SIGTERM)?;
+        let (input, complaints) = reaper.take_pipes().context("the reaper has no pipes")?;
+        let (log, source) = (log.clone(), name.to_owned());
+        let listener = std::thread::Builder::new().name("listener".into()).spawn(move || {
+            let (mut lines, mut line, mut last) = (BufReader::new(complaints), Vec::new(), None);
+            while lines
+                .by_ref()
+                .take(LONGEST_LINE as u64)
+                .read_until(b'\n', &mut line)
+                .is_ok_and(|n| n > 0)
+            {
+                let text = printable(&std::mem::take(&mut line));
+                last = Some(text.clone()).filter(|text| !text.is_empty()).or(last);
+                log.quote(&source, text);
+            }
+            last.unwrap_or_default()
+        })?;
+        Ok(Self { name: name.to_owned(), input: Some(input), reaper, listener: Some(listener) })
+    }
+
+    /// Of a program whose output goes to the log, it is readable only at the end.
+    pub fn output(&mut self) -> &mut ChildStdout {
+        &mut self.reaper.stdout
+    }
+
+    /// Call once its output has ended. Fails unless its status is 0.
+    pub fn finish(&mut self) -> Result<()> {
+        let last = self.listener.take().and_then(|thread| thread.join().ok()).unwrap_or_default();
+        let (status, last) = (self.reaper.finish()?.0, last.trim_start_matches("hoplab-agent: "));
+        let words: String = [": ", last].concat().chars().take(300).collect();
+        let (code, words) = (status.code().unwrap_or(-1), words.trim_end_matches(": "));
+        ensure!(status.success(), "{} ended with status {code}{words}", self.name);
+        Ok(())
+    }
+
+    /// Fails if it has failed by itself.
+    pub fn stop(mut self) -> Result<()> {
+        match poll_until(&mut [readable(self.output())], Some(Instant::now()))? {
+            true => self.finish(),
+            false => Ok(()),
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.reaper.ask_to_end();
+        let _ = self.finish();
+    }
+}

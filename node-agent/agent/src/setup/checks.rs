@@ -1,0 +1,245 @@
+//! What this machine can do as a node. The same list goes to the controller, for scheduling.
+
+use std::fs::File;
+
+use anyhow::{Result, ensure};
+
+use crate::daemon::config::{HardwareConfig, Permission};
+use crate::host::inventory::{content, field, iperf3_version};
+use crate::host::{InterfaceName, process};
+use crate::radio::{self, Owner, iw};
+use crate::sandbox;
+use crate::sensors::{self, Reading};
+use crate::wire::{Check, MeterFacts};
+
+const NET_ADMIN_AND_RAW: u64 = 0b11 << 12;
+
+/// Why not, and the command that helps.
+type Lack = (String, Option<String>);
+type Finding = Result<String, Lack>;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The interface that experiments use [default: the first with Wi-Fi]
+    #[arg(long, env = "HOPLAB_INTERFACE")]
+    interface: Option<InterfaceName>,
+
+    #[command(flatten)]
+    hardware: HardwareConfig,
+
+    /// Print one JSON document and nothing else
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let (hardware, nets) = (&options.hardware, options.hardware.sysfs.join("class/net"));
+    let names = std::fs::read_dir(nets).into_iter().flatten().flatten();
+    let wireless = names.filter(|net| net.path().join("phy80211").exists());
+    let first = wireless.filter_map(|net| net.file_name().into_string().ok()).min();
+    let interface = options.interface.clone().or(first.and_then(|name| name.parse().ok()));
+
+    let meter = sensors::open_meter(hardware, false).and_then(|source| {
+        source.map(|mut source| source.read().map(|reading| (source.facts(), reading))).transpose()
+    });
+    let mut checks = checks(interface.as_ref(), hardware, false);
+    checks.push(match &meter {
+        Ok(Some((facts, Reading::Watts(watts)))) => {
+            check("meter", Ok(format!("{}: {}; {watts:.2} W now", facts.source, facts.detail)))
+        }
+        Ok(found) => meter_check(found.as_ref().map(|(facts, _)| facts)),
+        Err(error) => check("meter", Err((format!("{error:#}"), None))),
+    });
+    if options.json {
+        println!("{}", serde_json::to_string_pretty(&checks)?);
+    }
+    for Check { ability, found, detail, fix } in checks.iter().filter(|_| !options.json) {
+        println!("{:<4}{ability:<11}{detail}", if *found { "yes" } else { "no" });
+        fix.iter().for_each(|fix| println!("{:15}fix: {fix}", ""));
+    }
+    // Anything else only narrows what the node is given to do.
+    ensure!(meter.is_ok(), "the meter that was asked for does not work");
+    ensure!(interface.is_none_or(|name| name.exists()), "the interface does not exist");
+    Ok(())
+}
+
+fn check(ability: &str, finding: Finding) -> Check {
+    let (ability, found) = (ability.to_owned(), finding.is_ok());
+    let (detail, fix) = finding.map_or_else(|lack| lack, |detail| (detail, None));
+    Check { ability, found, detail, fix }
+}
+
+fn lack<T>(why: impl Into<String>, fix: &str) -> Result<T, Lack> {
+    Err((why.into(), Some(fix.to_owned()).filter(|fix| !fix.is_empty())))
+}
+
+fn on_phone() -> bool {
+    std::env::var_os("TERMUX_VERSION").is_some() || cfg!(target_os = "android")
+}
+
+fn program(name: &str, package: &str) -> Finding {
+    let install = if on_phone() { "pkg install" } else { "sudo apt-get install" };
+    match process::is_installed(name) {
+        true => Ok(format!("{name} is installed")),
+        false => lack(format!("{name} is not installed"), &format!("{install} {package}")),
+    }
+}
+
+pub fn meter_check(meter: Option<&MeterFacts>) -> Check {
+    let found = meter.map(|meter| Ok(format!("{}: {}", meter.source, meter.detail)));
+    let fix = match on_phone() {
+        true => "install the Termux:API app, run `pkg install termux-api`, and unplug the phone",
+        false => "name one with --meter; RAPL needs root, and a battery must be unplugged",
+    };
+    check("meter", found.unwrap_or_else(|| lack("none found, so energy is modelled", fix)))
+}
+
+pub fn checks(
+    interface: Option<&InterfaceName>,
+    hardware: &HardwareConfig,
+    is_virtual: bool,
+) -> Vec<Check> {
+    let always = |ability, detail: &str| check(ability, Ok(detail.to_owned()));
+    let commands = commands(hardware, is_virtual);
+    let routing = match hardware.allow.contains(&Permission::Routing) {
+        true => filter().and(commands.clone()).map(|_| "runs users' routing daemons".to_owned()),
+        false => lack("its owner has not allowed them", "start the agent with --allow routing"),
+    };
+    let mut checks = vec![
+        always("relay", "probes, signs and relays in user space, with a neighbour filter"),
+        always("crypto", "times cryptography"),
+        always("dialogues", "signs contracts, and agrees on keys"),
+        always("flows", "sends and receives UDP and TCP flows by itself"),
+        always("overlap", "takes measurements at the same time"),
+        check("filter", filter()),
+        check("timeline", filter().map(|_| "changes its links during a trial".to_owned())),
+        check("capture", filter().map(|_| "captures frames".to_owned())),
+        check("commands", commands),
+        check("routing", routing),
+        check("tun", tun()),
+        check("iperf3", program("iperf3", "iperf3")),
+        check("iperf3-udp", iperf3_for_udp()),
+        check("babeld", filter().and_then(|_| program("babeld", "babeld"))),
+    ];
+    if !is_virtual {
+        let modes = filter().and_then(|_| wifi(interface, hardware));
+        let mode = |name: &str, what: &str| {
+            let (interface, modes) = modes.clone()?;
+            match modes.iter().any(|mode| mode == name) {
+                true => Ok(format!("{interface} can {what}")),
+                false => lack(format!("the driver of {interface} has no {name} mode"), ""),
+            }
+        };
+        let owned = |(interface, _): (&InterfaceName, _)| match Owner::of(interface) {
+            Some(owner) => format!("{interface}, which {} looks after", owner.name()),
+            None => interface.to_string(),
+        };
+        checks.extend([
+            check("wifi", modes.clone().map(owned)),
+            check("ibss", mode("IBSS", "form an ad hoc cell")),
+            check("802.11s", mode("mesh point", "form a mesh")),
+            check("bluetooth", filter().and_then(|_| bluetooth(hardware))),
+        ]);
+    }
+    checks
+}
+
+fn commands(hardware: &HardwareConfig, is_virtual: bool) -> Finding {
+    if hardware.allow.is_empty() {
+        return lack("its owner has not allowed them", "start the agent with --allow commands");
+    }
+    // Hundreds of virtual nodes would all find the same, and a trial finds it too.
+    match if is_virtual { Ok(()) } else { sandbox::try_confinement() } {
+        Ok(()) => Ok("runs users' programs, without privileges".to_owned()),
+        Err(error) => lack(error.to_string(), ""),
+    }
+}
+
+fn iperf3_for_udp() -> Finding {
+    program("iperf3", "iperf3")?;
+    let said = iperf3_version().unwrap_or_default();
+    let version = said.split_whitespace().nth(1).unwrap_or("of unknown version");
+    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).map(str::parse::<u32>);
+    let flaw = match (numbers.next(), numbers.next()) {
+        (Some(Ok(3)), Some(Ok(16 | 17))) => "keeps a core busy for a whole UDP flow",
+        (Some(Ok(major)), Some(Ok(minor))) if (major, minor) >= (3, 11) => {
+            return Ok(format!("iperf3 {version} can measure UDP"));
+        }
+        _ => "does not give the receiver's totals for UDP",
+    };
+    lack(format!("iperf3 {version} {flaw}"), "leave `tool` out, or install iperf3 3.18 or later")
+}
+
+fn privileges() -> Result<(), Lack> {
+    let held = field("/proc/self/status", "CapEff", ':')
+        .and_then(|hex| u64::from_str_radix(&hex, 16).ok());
+    if held.is_some_and(|held| held & NET_ADMIN_AND_RAW == NET_ADMIN_AND_RAW) {
+        return Ok(());
+    }
+    let fix = if on_phone() {
+        ""
+    } else {
+        "run the agent with sudo, or with CAP_NET_ADMIN and CAP_NET_RAW"
+    };
+    lack("the agent has no privileges", fix)
+}
+
+fn filter() -> Finding {
+    privileges()?;
+    program("ip", "iproute2")?;
+    program("nft", "nftables")?;
+    Ok("filters by MAC address, and routes in the kernel".to_owned())
+}
+
+fn tun() -> Finding {
+    privileges()?;
+    match File::options().read(true).write(true).open("/dev/net/tun") {
+        Ok(_) => Ok("any program's traffic can be signed".to_owned()),
+        Err(error) => lack(format!("/dev/net/tun: {error}"), "sudo modprobe tun"),
+    }
+}
+
+fn wifi<'a>(
+    interface: Option<&'a InterfaceName>,
+    hardware: &HardwareConfig,
+) -> Result<(&'a InterfaceName, Vec<String>), Lack> {
+    let Some(interface) = interface else { return lack("this machine has no Wi-Fi", "") };
+    if !interface.exists() {
+        return lack(format!("there is no interface {interface}"), "ip link, and then --interface");
+    }
+    program("iw", "iw")?;
+    let Ok(modes) = iw::supported_modes(interface) else {
+        return lack(format!("{interface} is not Wi-Fi"), "");
+    };
+    let phy = hardware.sysfs.join("class/net").join(interface.as_str()).join("phy80211");
+    for entry in std::fs::read_dir(phy).into_iter().flatten().flatten() {
+        let blocked = |kind| content(entry.path().join(kind)).is_some_and(|state| state == "1");
+        if blocked("hard") {
+            return lack(format!("{interface} is turned off by a switch"), "");
+        } else if blocked("soft") {
+            let fix =
+                "sudo rfkill unblock wifi; on a Pi: sudo raspi-config nonint do_wifi_country CODE";
+            return lack(format!("{interface} is blocked by rfkill"), fix);
+        }
+    }
+    Ok((interface, modes))
+}
+
+fn bluetooth(hardware: &HardwareConfig) -> Finding {
+    // Asking for BlueZ on a machine with no adapter waits for it to start, in vain.
+    if !std::fs::read_dir(hardware.sysfs.join("class/bluetooth"))
+        .is_ok_and(|mut all| all.next().is_some())
+    {
+        return lack("this machine has no adapter", "");
+    }
+    match radio::adapters(hardware) {
+        Ok(found) if found.is_empty() => {
+            lack("BlueZ lists no adapter", "sudo rfkill unblock bluetooth")
+        }
+        Ok(found) => Ok(found.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")),
+        Err(error) => lack(
+            format!("{error:#}"),
+            "sudo apt-get install bluez && sudo systemctl start bluetooth",
+        ),
+    }
+}

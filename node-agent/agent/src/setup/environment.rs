@@ -1,0 +1,140 @@
+//! What a trial sets up on a node, and what it leaves when it is taken down.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::daemon::lease::Node;
+use crate::datapath::RunningPath;
+use crate::host::{self, Filter, Interfaces};
+use crate::results::recorder::Recorder;
+use crate::sandbox::{Running, Sandbox};
+use crate::setup::capture::Capture;
+use crate::setup::keyring::Keyring;
+use crate::setup::routing::Daemon;
+use crate::sys::cancel::{CancelToken, poll_until, readable};
+use crate::wire::{Files, Plan, TrialEnd};
+
+pub struct TrialEnvironment {
+    pub interfaces: Interfaces,
+    /// `None` if the agent itself filters.
+    pub filter: Option<Filter>,
+    pub path: Option<RunningPath>,
+    pub sandbox: Option<Sandbox>,
+    /// The MTU that applications have, after the protocol took its share.
+    pub mtu: u16,
+    pub on_wifi: bool,
+    round_trip_ns: AtomicU64,
+    daemon: Mutex<Option<Daemon>>,
+    warnings: Vec<String>,
+    services: Vec<Running>,
+    capture: Option<Capture>,
+}
+
+impl TrialEnvironment {
+    pub fn new(
+        node: &Node,
+        plan: &Plan,
+        interfaces: Interfaces,
+        files: &Files,
+        recorder: &Recorder,
+    ) -> Result<Self> {
+        let configure = || host::configure(&node.journal, &interfaces, plan);
+        let configured = (!plan.network.user_space).then(configure).transpose()?;
+        let (filter, warnings) = configured.unzip();
+        let open = |programs| Sandbox::open(node, programs, files, &recorder.log);
+        let capture = |snap| Capture::start(&interfaces, &plan.network, snap);
+        Ok(Self {
+            filter,
+            warnings: warnings.unwrap_or_default(),
+            path: None,
+            sandbox: plan.programs.as_ref().map(open).transpose()?,
+            mtu: plan.network.mtu,
+            on_wifi: interfaces.own.is_some() && node.can("wifi"),
+            round_trip_ns: AtomicU64::default(),
+            daemon: Mutex::default(),
+            services: Vec::new(),
+            capture: plan.capture.map(capture).transpose()?,
+            interfaces,
+        })
+    }
+
+    pub fn run_setup(&self, plan: &Plan, cancel: &CancelToken) -> Result<()> {
+        let Some((sandbox, programs)) = self.sandbox.as_ref().zip(plan.programs.as_ref()) else {
+            return Ok(());
+        };
+        programs.setup.iter().try_for_each(|spec| sandbox.complete(spec, cancel))
+    }
+
+    /// `received` is when the plan came.
+    pub fn open_path(
+        &mut self,
+        node: &Node,
+        plan: &Plan,
+        keyring: &Keyring,
+        received: Instant,
+    ) -> Result<()> {
+        if let Some(path) = &plan.path {
+            let (credentials, sandbox) = (keyring.credentials(path)?, self.sandbox.as_ref());
+            let path = RunningPath::start(node, plan, path, &credentials, sandbox, received)?;
+            self.mtu = self.path.insert(path).mtu;
+        }
+        Ok(())
+    }
+
+    pub fn start_services(&mut self, plan: &Plan, cancel: &CancelToken) -> Result<()> {
+        if let Some((sandbox, programs)) = self.sandbox.as_ref().zip(plan.programs.as_ref()) {
+            for spec in &programs.services {
+                self.services.push(sandbox.serve(spec, cancel)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// The longest that the proof's full-size probes took. On real nodes, waits follow from it.
+    pub fn round_trip(&self) -> Duration {
+        Duration::from_nanos(self.round_trip_ns.load(Relaxed))
+    }
+
+    pub fn note_round_trip(&self, seen: Duration) {
+        self.round_trip_ns.fetch_max(seen.as_nanos() as u64, Relaxed);
+    }
+
+    /// Started by the first proof of the paths, which times it.
+    pub fn daemon(&self) -> MutexGuard<'_, Option<Daemon>> {
+        self.daemon.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What has gone wrong goes into `end`. An error here is the spool's.
+    pub fn teardown(mut self, tag: u32, recorder: &Recorder, end: &mut TrialEnd) -> Result<()> {
+        end.warnings.append(&mut self.warnings);
+        let mut outcomes: Vec<_> = self.services.drain(..).map(Running::stop).collect();
+        if let Some(mut daemon) = self.daemon().take() {
+            if poll_until(&mut [readable(daemon.end())], Some(Instant::now()))? {
+                outcomes.push(daemon.explain_end());
+            }
+        }
+        match self.path.take().map(|path| path.stop(tag)) {
+            None => {}
+            Some(Err(error)) => outcomes.push(Err(error)),
+            Some(Ok((report, passages))) => {
+                end.packets = report.counters;
+                recorder.save(&passages)?;
+                recorder.save_claims(&report.claims)?;
+            }
+        }
+        let captured = self.capture.take().map(|capture| capture.stop(&mut end.warnings));
+        for files in captured.into_iter().chain(self.sandbox.iter().map(Sandbox::output_files)) {
+            for (name, data) in files.iter().flatten() {
+                recorder.save_file(name, &data.0)?;
+            }
+            outcomes.push(files.map(drop));
+        }
+        if let Some(error) = outcomes.into_iter().find_map(Result::err) {
+            end.error.get_or_insert_with(|| format!("{error:#}"));
+        }
+        Ok(())
+    }
+}

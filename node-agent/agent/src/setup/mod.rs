@@ -1,0 +1,7 @@
+//! A node as the agent found it, and what a trial sets up on it.
+
+pub mod capture;
+pub mod checks;
+pub mod environment;
+pub mod keyring;
+pub mod routing;

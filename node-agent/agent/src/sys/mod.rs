@@ -1,0 +1,7 @@
+//! Small helpers around the operating system, which know nothing of experiments.
+
+pub mod atomic_file;
+pub mod cancel;
+pub mod clock;
+pub mod stalls;
+pub mod timestamps;

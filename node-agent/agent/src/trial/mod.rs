@@ -1,0 +1,232 @@
+//! Carries out one plan: set up, go through the steps in time with the other nodes, restore.
+
+mod step_runner;
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::barrier::OutOfStep;
+use crate::daemon::lease::Node;
+use crate::host::Interfaces;
+use crate::radio::{Radios, iw};
+use crate::results::recorder::Recorder;
+use crate::setup::environment::TrialEnvironment;
+use crate::setup::keyring::Keyring;
+use crate::sys::cancel::{CancelToken, Service, Wake};
+use crate::sys::stalls;
+use crate::tasks::TaskContext;
+use crate::trial::step_runner::{Outcome, StepRunner};
+use crate::wire::{EnergyUse, Files, NodeEnvironment, Plan, Step, StepReport, TrialEnd, WifiUse};
+
+const SET_UP: i32 = -1;
+const UNFIT: &str = "cannot set up";
+const SETTLING_S: f64 = 0.3;
+
+/// How nodes keep step.
+pub trait Barrier {
+    /// The trial's links are up.
+    fn open(&mut self, _: &Interfaces) -> Result<()> {
+        Ok(())
+    }
+
+    /// Waits until every node has reached `barrier`, and returns the first step that failed on any.
+    fn meet(&mut self, barrier: u32, failed_step: Option<i32>) -> Result<Option<i32>>;
+
+    /// The links are about to go. If the node is not `in_step`, the others are told.
+    fn part(&mut self, _in_step: bool) {}
+}
+
+pub struct Trial<'a> {
+    node: &'a Node,
+    plan: &'a Plan,
+    cancel: &'a CancelToken,
+    sync: Box<dyn Barrier + 'a>,
+    failed_step: Option<i32>,
+    /// As of the last meeting, so all nodes agree on it.
+    went_well: bool,
+    idle: Option<EnergyUse>,
+    /// Of steps that ran alongside an earlier one, until it is their turn to report.
+    early: VecDeque<Outcome>,
+    keyring: &'a Keyring,
+    recorder: &'a Recorder<'a>,
+}
+
+impl<'a> Trial<'a> {
+    /// A failed trial is reported in its last batch. An error here means the node is unfit to go on.
+    pub fn execute(
+        node: &Node,
+        plan: &Plan,
+        cancel: &CancelToken,
+        sync: Box<dyn Barrier + '_>,
+        keyring: &Keyring,
+        files: &Files,
+        radios: &mut Radios,
+    ) -> Result<()> {
+        let ((failed_step, went_well, idle, early), recorder) =
+            (Default::default(), &Recorder::new(node, plan));
+        Trial { node, plan, cancel, sync, failed_step, went_well, idle, early, keyring, recorder }
+            .go(files, radios)
+    }
+
+    fn go(mut self, files: &Files, radios: &mut Radios) -> Result<()> {
+        let (node, mut end) = (self.node, TrialEnd::default());
+        let before = node.sensors.enter(true);
+        let mut environment = None;
+        let outcome = match self.set_up(&mut environment, files, radios) {
+            Ok(environment) => self.perform(environment, &mut end),
+            Err(error) => {
+                end.error = Some(format!("{error:#}"));
+                self.failed_step = Some(SET_UP);
+                self.meet(0)
+            }
+        };
+        let torn_down =
+            environment.map_or(Ok(()), |s| s.teardown(self.plan.tag, self.recorder, &mut end));
+        let outcome = outcome.and(torn_down);
+        self.sync.part(outcome.is_ok());
+        end.surroundings = Some(NodeEnvironment {
+            before,
+            after: node.sensors.enter(false),
+            meter: node.sensors.meter.clone(),
+            idle: self.idle.take(),
+            sees_machine_cpu: node.usage.sees_machine_cpu,
+            sees_traffic: node.usage.sees_traffic,
+        });
+        let mut restored = node.journal.restore();
+        if !(self.went_well && self.plan.radios.as_ref().is_some_and(|radios| radios.keep)) {
+            restored = radios.give_back(node).and(restored);
+        }
+        if let Some(error) = outcome.as_ref().err().or(restored.as_ref().err()) {
+            end.error.get_or_insert_with(|| format!("{error:#}"));
+        }
+        self.recorder.end(end)?;
+        outcome.or_else(|error| error.downcast::<OutOfStep>().map(drop)).and(restored)
+    }
+
+    /// The controller blames a node for "cannot set up", so users' programs fail in other words.
+    fn set_up<'s>(
+        &mut self,
+        place: &'s mut Option<TrialEnvironment>,
+        files: &Files,
+        radios: &mut Radios,
+    ) -> Result<&'s mut TrialEnvironment> {
+        let (node, plan, received) = (self.node, self.plan, Instant::now());
+        let mut build = || {
+            let interfaces = radios.provide(node, plan, self.cancel)?;
+            self.sync.open(&interfaces)?;
+            TrialEnvironment::new(node, plan, interfaces, files, self.recorder)
+        };
+        let environment = place.insert(build().context(UNFIT)?);
+        environment.run_setup(plan, self.cancel)?;
+        environment.open_path(node, plan, self.keyring, received).context(UNFIT)?;
+        environment.start_services(plan, self.cancel)?;
+        Ok(environment)
+    }
+
+    fn perform(&mut self, environment: &mut TrialEnvironment, end: &mut TrialEnd) -> Result<()> {
+        end.mtu = Some(environment.mtu);
+        for (index, step) in (0..).zip(&self.plan.steps) {
+            if self.failed_step == Some(SET_UP) {
+                break;
+            }
+            if let Some(path) = &mut environment.path {
+                path.enter(index);
+            }
+            if step.flow.is_some() && self.idle.is_none() && !self.skips(step) {
+                self.idle = self.rest()?;
+            }
+            self.take_step(environment, index, step)?;
+        }
+        Ok(())
+    }
+
+    /// The idle draw: all is set up, and the other nodes wait too.
+    fn rest(&self) -> Result<Option<EnergyUse>> {
+        let Some(meter) = self.node.sensors.meter.as_ref().filter(|_| self.plan.idle_ms > 0) else {
+            return Ok(None);
+        };
+        let pause = |length| {
+            let wake = self.cancel.wait(None, Some(Instant::now() + length))?;
+            ensure!(wake != Wake::Raised, "the lease ended");
+            Ok(self.node.sensors.mark())
+        };
+        // The meter's present reading is still of the proof.
+        let start = pause(Duration::from_secs_f64(meter.interval_s.max(SETTLING_S)))?;
+        let end = pause(Duration::from_millis(self.plan.idle_ms.into()))?;
+        Ok(end.zip(start).map(|(end, start)| end.since(&start)))
+    }
+
+    fn wifi_use(&self, environment: &TrialEnvironment, step: &Step) -> Option<WifiUse> {
+        (environment.on_wifi && step.flow.is_some())
+            .then(|| iw::usage(&self.node.interface).ok())?
+    }
+
+    /// Nodes meet before and after the step, so each one's usage covers all of its traffic.
+    fn take_step(&mut self, environment: &TrialEnvironment, index: u16, step: &Step) -> Result<()> {
+        let (plan, node, keyring, recorder, cancel) =
+            (self.plan, self.node, self.keyring, self.recorder, self.cancel);
+        let prepare = |(step, what)| {
+            let deadline = Instant::now();
+            let context =
+                TaskContext { plan, step, node, environment, keyring, recorder, cancel, deadline };
+            StepRunner::prepare(context, what)
+        };
+        let mut runners: Vec<_> =
+            plan.group(index).filter(|_| !self.skips(step)).map(prepare).collect();
+        self.note_failure(runners.iter().find_map(StepRunner::failure));
+        let wifi_before = self.wifi_use(environment, step);
+        // The kernel goes on forwarding for an agent that only relays and is stalled.
+        let takes_part =
+            environment.path.is_some() || plan.group(index).any(|(_, s)| s.task.is_some());
+        let is_measuring = step.flow.is_some() && !step.alongside && takes_part;
+        let stalls = is_measuring.then(stalls::watch).transpose()?;
+        let usage_before = self.node.usage.read()?;
+        self.meet(2 * u32::from(index))?;
+        let draw_before = self.node.sensors.mark();
+        if self.skips(step) {
+            return Ok(());
+        }
+
+        StepRunner::run_all(&mut runners);
+        self.note_failure(runners.iter().find_map(StepRunner::failure));
+        let met = self.meet(2 * u32::from(index) + 1);
+        let usage = self.node.usage.since(&usage_before, environment.path.is_none())?;
+        let draw = self.node.sensors.mark().zip(draw_before).map(|(end, start)| end.since(&start));
+        let stalled = stalls.map(Service::stop).transpose()?.unwrap_or_default();
+        let wifi = wifi_before
+            .zip(self.wifi_use(environment, step))
+            .map(|(then, now)| iw::since(&then, now));
+        // Also when the lease has ended: what was measured until then is kept.
+        self.early.extend(runners.into_iter().map(StepRunner::finish));
+        let Outcome { output, error } = self.early.pop_front().unwrap_or_default();
+        self.note_failure(error.as_ref().map(|_| index.into()));
+        self.recorder.note(StepReport {
+            step: index,
+            facts: output.facts,
+            error,
+            usage,
+            draw,
+            wifi,
+            stalled_seconds: stalled.as_secs_f64(),
+        });
+        self.recorder.save(&output.samples)?;
+        met
+    }
+
+    fn skips(&self, step: &Step) -> bool {
+        self.failed_step.is_some_and(|failed| failed < step.needs.into())
+    }
+
+    fn note_failure(&mut self, step: Option<i32>) {
+        self.failed_step = self.failed_step.or(step);
+    }
+
+    fn meet(&mut self, barrier: u32) -> Result<()> {
+        self.went_well = false;
+        self.failed_step = self.sync.meet(barrier, self.failed_step)?;
+        self.went_well = self.failed_step.is_none();
+        Ok(())
+    }
+}
