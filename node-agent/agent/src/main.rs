@@ -14,12 +14,12 @@ mod setup;
 mod sys;
 mod tasks;
 mod trial;
-mod wire;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use hoplab_wire as wire;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -61,7 +61,7 @@ fn main() -> ExitCode {
         Command::Air => cli::air::run(),
         #[cfg(target_os = "linux")]
         Command::Warden { order } => sandbox::reaper::run(&order),
-        Command::Reencode => reencode(),
+        Command::Reencode => cli::reencode::run(),
         Command::Scheme(options) => cli::schemes::run(&options),
     };
     if let Err(error) = outcome {
@@ -75,14 +75,4 @@ fn run(config: daemon::config::Config) -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(daemon::supervisor::serve(config))
-}
-
-fn reencode() -> Result<()> {
-    for line in std::io::stdin().lines() {
-        match serde_json::from_str::<wire::Document>(&line?) {
-            Ok(document) => println!("{}", serde_json::to_string(&document)?),
-            Err(error) => println!("{}", serde_json::json!({ "error": error.to_string() })),
-        }
-    }
-    Ok(())
 }

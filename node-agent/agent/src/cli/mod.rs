@@ -2,4 +2,5 @@
 
 #[cfg(target_os = "linux")]
 pub mod air;
+pub mod reencode;
 pub mod schemes;

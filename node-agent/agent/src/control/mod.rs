@@ -152,9 +152,7 @@ async fn relay(
                     Err(error) => {
                         tracing::warn!("cannot read a message: {error}");
                         if let Some(run) = run_of_plan(&text) {
-                            let reason = format!("this agent cannot read its plan: {error}");
-                            let notice = FromAgent::Released { run, reason };
-                            send(&mut socket, &notice).await?;
+                            send(&mut socket, &FromAgent::unreadable_plan(run, &error)).await?;
                         }
                     }
                 }
@@ -164,7 +162,6 @@ async fn relay(
     }
 }
 
-/// A newer controller may plan a task that this agent lacks. Its run must hear of that.
 fn run_of_plan(text: &str) -> Option<String> {
     let message: serde_json::Value = serde_json::from_str(text).ok()?;
     Some(message.pointer("/plan/run")?.as_str()?.to_owned())

@@ -20,6 +20,7 @@ use crate::sensors::Sensors;
 use crate::setup::checks;
 use crate::sys::atomic_file;
 use crate::sys::clock;
+use crate::tasks;
 use crate::wire::{FromAgent, FromController};
 
 /// For a node that has been away to rejoin its network and be heard.
@@ -194,7 +195,10 @@ impl Supervisor {
                 let seconds = clock::tell().as_secs_f64();
                 self.send(FromAgent::Time { run: run.clone(), number: *number, seconds });
             }
-            FromController::Execute { plan } => self.pass_to_worker(&plan.run.clone(), order),
+            FromController::Execute { plan } => match tasks::check(plan) {
+                Ok(()) => self.pass_to_worker(&plan.run.clone(), order),
+                Err(error) => self.send(FromAgent::unreadable_plan(plan.run.clone(), &error)),
+            },
             FromController::Proceed(barrier) => self.pass_to_worker(&barrier.run.clone(), order),
             FromController::Release { run } if self.lease_of(run).is_some() => {
                 self.end_lease("it was released");

@@ -77,6 +77,12 @@ registry! {
     "timeline" => Timeline(timeline::Task),
 }
 
+/// Fails if the plan has a task that this agent cannot read.
+pub fn check(plan: &Plan) -> serde_json::Result<()> {
+    let mut tasks = plan.steps.iter().filter_map(|step| step.task.as_ref());
+    tasks.try_for_each(|task| AnyTask::deserialize(task).map(drop))
+}
+
 /// A prepared task. Dropping it ends whatever it started.
 pub trait PreparedTask: Send {
     /// Called once all nodes are prepared.

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use serde::Deserialize;
 
-use crate::tasks::{PreparedTask, TaskContext, TaskOutput};
+use crate::tasks::{AnyTask, PreparedTask, TaskContext, TaskOutput};
 use crate::wire::Step;
 
 #[derive(Default)]
@@ -17,15 +18,20 @@ pub struct Outcome {
 pub struct StepRunner<'a> {
     context: TaskContext<'a>,
     step: &'a Step,
+    task_name: &'static str,
     prepared: Option<Box<dyn PreparedTask>>,
     outcome: Outcome,
 }
 
 impl<'a> StepRunner<'a> {
     pub fn prepare(context: TaskContext<'a>, step: &'a Step) -> Self {
-        let mut runner = Self { context, step, prepared: None, outcome: Outcome::default() };
+        let mut runner =
+            Self { context, step, task_name: "", prepared: None, outcome: Outcome::default() };
         runner.attempt(|runner| {
-            runner.prepared = step.task.as_ref().map(|t| t.prepare(&runner.context)).transpose()?;
+            if let Some(task) = step.task.as_ref().map(AnyTask::deserialize).transpose()? {
+                runner.task_name = task.name();
+                runner.prepared = Some(task.prepare(&runner.context)?);
+            }
             Ok(())
         });
         runner
@@ -57,17 +63,15 @@ impl<'a> StepRunner<'a> {
     }
 
     fn run(&mut self) {
-        self.attempt(|Self { prepared, context, step, .. }| {
-            let Some((prepared, task)) = prepared.as_mut().zip(step.task.as_ref()) else {
-                return Ok(());
-            };
+        self.attempt(|Self { prepared, context, step, task_name, .. }| {
+            let Some(prepared) = prepared.as_mut() else { return Ok(()) };
             if step.delay_ms > 0 {
                 context.wait(
                     None,
                     Some(Instant::now() + Duration::from_millis(step.delay_ms.into())),
                 )?;
             }
-            context.recorder.log.say(format!("begins {}", task.name().replace('_', " ")));
+            context.recorder.log.say(format!("begins {}", task_name.replace('_', " ")));
             prepared.run(context)
         });
     }

@@ -8,7 +8,6 @@ use hoplab_protocols::{Device, Flow, Misbehaviour};
 use serde::{Deserialize, Serialize};
 
 use super::{Bytes, Programs, Signed};
-use crate::tasks::AnyTask;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -180,8 +179,8 @@ pub struct Certificate {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
-    /// `None` at a node that only relays.
-    pub task: Option<AnyTask>,
+    /// As the agent's registry of tasks reads it. `None` at a node that only relays.
+    pub task: Option<serde_json::Value>,
     /// The step is left out if one of the first `needs` steps failed on any node.
     pub needs: u16,
     pub timeout_ms: u32,

@@ -169,12 +169,9 @@ pub struct BarrierState {
     pub failed_step: Option<i32>,
 }
 
-/// Any document of the protocol, for `hoplab-agent reencode`.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Document {
-    FromAgent(FromAgent),
-    FromController(FromController),
-    Batch(Box<Batch>),
-    Certificate(Certificate),
+impl FromAgent {
+    /// A newer controller may plan what this agent lacks. Its run must hear of that.
+    pub fn unreadable_plan(run: String, error: &serde_json::Error) -> Self {
+        Self::Released { run, reason: format!("this agent cannot read its plan: {error}") }
+    }
 }
