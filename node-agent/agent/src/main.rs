@@ -33,9 +33,9 @@ enum Command {
     /// Connect to a controller and run its plans until stopped
     Run(daemon::config::Config),
     /// Say what this machine can do as a node, what is missing, and how to get it
-    Doctor(setup::checks::Options),
+    Doctor(cli::doctor::Options),
     /// Undo what a stopped agent left changed
-    Restore(host::watchdog::Options),
+    Restore(cli::restore::Options),
     /// Emulate a radio channel between virtual nodes; the one-machine lab starts this
     #[command(hide = true)]
     #[cfg(target_os = "linux")]
@@ -55,8 +55,8 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(config) => run(config),
-        Command::Doctor(options) => setup::checks::run(&options),
-        Command::Restore(options) => host::watchdog::run(&options),
+        Command::Doctor(options) => cli::doctor::run(&options),
+        Command::Restore(options) => cli::restore::run(&options),
         #[cfg(target_os = "linux")]
         Command::Air => cli::air::run(),
         #[cfg(target_os = "linux")]

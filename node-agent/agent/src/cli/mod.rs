@@ -2,5 +2,7 @@
 
 #[cfg(target_os = "linux")]
 pub mod air;
+pub mod doctor;
 pub mod reencode;
+pub mod restore;
 pub mod schemes;

@@ -7,7 +7,7 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::control::{Endpoint, Token};
 use crate::host::InterfaceName;
-use crate::sensors::MeterChoice;
+use crate::setup::hardware::HardwareConfig;
 
 type Endpoints = Vec<Endpoint>;
 
@@ -53,38 +53,6 @@ pub struct Config {
     /// This node shares its machine with others: count only its own processes as its CPU time
     #[arg(long)]
     pub r#virtual: bool,
-}
-
-#[derive(Clone, clap::Args)]
-pub struct HardwareConfig {
-    /// auto, none, rapl, battery, pmic, termux, shelly:HOST, tasmota:HOST, or ina219, ina226 or
-    /// ina3221, each with [:MILLIOHMS[:CHANNEL]]
-    #[arg(long, env = "HOPLAB_METER", default_value = "auto")]
-    pub meter: MeterChoice,
-
-    /// What the lab's users may run here, separated by commas [default: nothing]
-    #[arg(long, env = "HOPLAB_ALLOW", value_delimiter = ',', ignore_case = true)]
-    pub allow: Vec<Permission>,
-
-    /// Where sysfs is mounted
-    #[arg(long, env = "HOPLAB_SYSFS", default_value = "/sys")]
-    pub sysfs: PathBuf,
-
-    /// The Bluetooth adapters that experiments may use, as in hci0,hci1 [default: all]
-    #[arg(long, env = "HOPLAB_BLUETOOTH", value_delimiter = ',')]
-    pub bluetooth: Vec<String>,
-
-    /// The host's network namespace, if the agent runs in another. Bluetooth exists only there
-    #[arg(long, env = "HOPLAB_BLUETOOTH_NETNS")]
-    pub bluetooth_netns: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Permission {
-    /// Their own programs, without privileges
-    Commands,
-    /// Those, and routing daemons, which may change this machine's network and read its traffic
-    Routing,
 }
 
 pub fn default_state_dir() -> PathBuf {

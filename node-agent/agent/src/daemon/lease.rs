@@ -2,52 +2,22 @@
 
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::barrier::AmongPeers;
+use crate::barrier::{AmongPeers, Barrier};
 use crate::control::Session;
-use crate::control::identity::Identity;
-use crate::daemon::config::HardwareConfig;
-use crate::datapath::ServiceStation;
 use crate::host::watchdog::Watchdog;
-use crate::host::{InterfaceName, Journal, UsageCounter};
 use crate::radio::{self, Radios};
-use crate::results::gauges::Gauges;
-use crate::results::spool::Spool;
-use crate::sensors::Sensors;
 use crate::setup::keyring::Keyring;
+use crate::setup::node::Node;
+use crate::setup::undo;
 use crate::sys::cancel::CancelToken;
-use crate::trial::{Barrier, Trial};
-use crate::wire::{BarrierState, Check, Files, FromAgent, FromController, Plan, Scheme};
-
-/// What outlasts a lease.
-pub struct Node {
-    pub identity: Arc<Identity>,
-    pub interface: InterfaceName,
-    pub one_radio: bool,
-    pub hardware: HardwareConfig,
-    pub checks: Vec<Check>,
-    /// What users' programs may not read.
-    pub secrets: Vec<PathBuf>,
-    pub journal: Journal,
-    pub radio_journal: Journal,
-    pub spool: Spool,
-    pub usage: UsageCounter,
-    pub sensors: Sensors,
-    pub gauges: Gauges,
-    pub station: ServiceStation,
-}
-
-impl Node {
-    pub fn can(&self, ability: &str) -> bool {
-        self.checks.iter().any(|check| check.found && check.ability == ability)
-    }
-}
+use crate::trial::Trial;
+use crate::wire::{BarrierState, Files, FromAgent, FromController, Plan, Scheme};
 
 /// Of one lease.
 pub struct LeaseConfig {
@@ -91,8 +61,12 @@ impl Worker {
         std::thread::Builder::new().name("worker".into()).spawn(move || {
             let (node, mut radios) = (&worker.node, Radios::default());
             let outcome = catch_unwind(AssertUnwindSafe(|| worker.work(config, &mut radios)))
-                .unwrap_or_else(|_| node.journal.restore().and(Err(anyhow!("agent panic"))));
-            let error = radios.give_back(node).and(outcome).err().map(|error| format!("{error:#}"));
+                .unwrap_or_else(|_| undo::restore(&node.journal).and(Err(anyhow!("agent panic"))));
+            let error = radios
+                .give_back(&node.radio_host())
+                .and(outcome)
+                .err()
+                .map(|error| format!("{error:#}"));
             worker.report(Progress::Ended { run: worker.run.clone(), error });
         })?;
         Ok(Self { orders, cancel })
@@ -121,7 +95,7 @@ struct LeaseWorker {
 impl LeaseWorker {
     fn work(&self, config: LeaseConfig, radios: &mut Radios) -> Result<()> {
         let node = &self.node;
-        node.journal.restore().and(node.radio_journal.restore())?;
+        undo::restore(&node.journal).and(undo::restore(&node.radio_journal))?;
         // A virtual node has nothing that outlasts its agent, or has its agent started again.
         let changes_host = node.can("filter") && !node.usage.is_virtual;
         let _watchdog =
@@ -129,7 +103,8 @@ impl LeaseWorker {
         let keyring = Keyring::generate(&self.run, config.session.authority, &config.schemes)?;
         let mut link = node.interface.link(config.session.local_address, node.can("filter"))?;
         link.manages |= node.one_radio;
-        let adapters = config.bluetooth.then(|| radio::adapters(&node.hardware)).transpose()?;
+        let adapters =
+            config.bluetooth.then(|| radio::adapters(&node.hardware.radios)).transpose()?;
         self.report(Progress::Status(FromAgent::Ready {
             run: self.run.clone(),
             link,

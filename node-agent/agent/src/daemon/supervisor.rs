@@ -11,17 +11,19 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 use crate::control::identity::Identity;
 use crate::control::{Dialler, Endpoint, Event, Pin, Session};
 use crate::daemon::config::Config;
-use crate::daemon::lease::{LeaseConfig, Node, Progress, Worker};
+use crate::daemon::lease::{LeaseConfig, Progress, Worker};
 use crate::datapath::ServiceStation;
 use crate::host::watchdog;
 use crate::host::{Journal, UsageCounter, inventory, memory};
 use crate::results::spool::{Spool, Spooled};
 use crate::sensors::Sensors;
 use crate::setup::checks;
+use crate::setup::node::Node;
+use crate::setup::undo;
 use crate::sys::atomic_file;
 use crate::sys::clock;
-use crate::tasks;
 use crate::wire::{FromAgent, FromController};
+use crate::{radio, tasks};
 
 /// For a node that has been away to rejoin its network and be heard.
 const RETURN: Duration = Duration::from_secs(120);
@@ -32,10 +34,12 @@ pub async fn serve(config: Config) -> Result<()> {
     let _lock = watchdog::lock(&config.state_dir)?;
     let (journal, radio_journal) =
         (Journal::of_trial(&config.state_dir), Journal::of_radios(&config.state_dir));
-    for error in [journal.restore(), radio_journal.restore()].into_iter().filter_map(Result::err) {
+    for error in
+        [undo::restore(&journal), undo::restore(&radio_journal)].into_iter().filter_map(Result::err)
+    {
         tracing::error!("{error:#}");
     }
-    let sensors = Sensors::start(&config.hardware, config.r#virtual)?;
+    let sensors = Sensors::start(&config.hardware.sensors, config.r#virtual)?;
     let mut checks = checks::checks(Some(&config.interface), &config.hardware, config.r#virtual);
     checks.push(checks::meter_check(sensors.meter.as_ref()));
     let (to_station, mut visits) = unbounded_channel();
@@ -50,7 +54,11 @@ pub async fn serve(config: Config) -> Result<()> {
         journal,
         radio_journal,
         spool: Spool::open(&config.state_dir.join("spool"))?,
-        usage: UsageCounter::new(config.interface.clone(), config.r#virtual),
+        usage: UsageCounter::new(
+            config.interface.clone(),
+            vec![radio::BLUETOOTH_BRIDGE],
+            config.r#virtual,
+        ),
         gauges: Default::default(),
         station: ServiceStation::new(to_station),
     });

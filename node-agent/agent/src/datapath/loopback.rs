@@ -16,7 +16,8 @@ use etherparse::{
 };
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 
-use super::{PacketPort, unless_empty};
+use super::PacketPort;
+use crate::sys::io::unless_empty;
 
 /// The agent's probes start with this.
 const TTL: u8 = 255;

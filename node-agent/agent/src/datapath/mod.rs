@@ -12,7 +12,7 @@ mod service_station;
 mod tun;
 mod user_tcp;
 
-use std::io::{self, ErrorKind};
+use std::io::{self};
 use std::net::Ipv4Addr;
 use std::os::fd::AsFd;
 use std::sync::{Mutex, mpsc};
@@ -21,8 +21,8 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use hoplab_protocols::{Credentials, Flow, Forwarder, Passage, Report, Settings, Setup};
 
-use crate::daemon::lease::Node;
-use crate::host::NeighbourFilter;
+use crate::host::{NeighbourFilter, UsageCounter};
+use crate::results::gauges::Gauges;
 use crate::sandbox::Sandbox;
 use crate::sys::cancel::{Mailbox, Service, mailbox};
 use crate::wire::{PacketPath, Plan, Sample};
@@ -52,6 +52,13 @@ trait NextHops: AsFd + Send + 'static {
     fn refresh(&mut self) -> Result<()>;
 }
 
+/// What the packet path needs of the node.
+pub struct DatapathHost<'a> {
+    pub usage: &'a UsageCounter,
+    pub gauges: &'a Gauges,
+    pub station: &'a ServiceStation,
+}
+
 pub struct RunningPath {
     pub mtu: u16,
     /// Set if there is no TUN device.
@@ -67,7 +74,7 @@ pub struct RunningPath {
 impl RunningPath {
     /// `received` is when the plan came, which ties this node's clock to the controller's.
     pub fn start(
-        node: &Node,
+        node: &DatapathHost,
         plan: &Plan,
         path: &PacketPath,
         credentials: &Credentials,
@@ -187,12 +194,4 @@ fn sample_of(passage: &Passage, tag: u32, began: u64) -> Option<Sample> {
         value: Some(millis(passage.left.saturating_sub(passage.arrived))),
         detail: detail.map(|(name, value)| (name.to_owned(), value)).into(),
     })
-}
-
-/// Turns "nothing to read now" into `None`.
-pub fn unless_empty<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-        other => other.map(Some),
-    }
 }

@@ -8,8 +8,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use anyhow::{Context, Result};
 use tun_rs::{DeviceBuilder, GROTable, IDEAL_BATCH_SIZE, SyncDevice, VIRTIO_NET_HDR_LEN};
 
-use super::{PacketPort, unless_empty};
+use super::PacketPort;
 use crate::host::traffic_of;
+use crate::sys::io::unless_empty;
 
 const NAME: &str = "hoplab0";
 const PREFIX_LEN: u8 = 16;

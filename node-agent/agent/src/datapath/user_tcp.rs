@@ -18,8 +18,9 @@ use smoltcp::time::Instant as Time;
 use smoltcp::wire::{HardwareAddress, IpCidr};
 use socket2::{Domain, Socket, Type};
 
-use super::{Loopback, unless_empty};
+use super::Loopback;
 use crate::sys::cancel::{CancelToken, Inbox, Mailbox, Service, mailbox, poll_until, readable};
+use crate::sys::io::unless_empty;
 
 /// It fits a radio's queue, so the sender causes no loss by itself.
 const SEND_WINDOW: usize = 64 << 10;

@@ -9,8 +9,8 @@ use nix::libc;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use socket2::{Domain, Socket, Type};
 
-use crate::datapath::unless_empty;
 use crate::host::{InterfaceName, Interfaces};
+use crate::sys::io::unless_empty;
 use crate::wire::Network;
 
 pub struct Broadcaster {

@@ -2,45 +2,20 @@
 //! end of a trial, when the lease lapses, or at the next start after a crash.
 
 use std::fs;
-use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::fcntl::{Flock, FlockArg};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::{InterfaceName, babel, filter, network};
-use crate::radio;
-use crate::sandbox;
 use crate::sys::atomic_file;
 
-/// Undoing is harmless if the change was never made, or was undone already.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "undo", rename_all = "snake_case")]
-pub enum Undo {
-    Sysctl { path: PathBuf, value: String },
-    Filter,
-    Addressing { interface: InterfaceName, address: Ipv4Addr },
-    Babel { interface: InterfaceName, address: Ipv4Addr },
-    Radio(radio::Change),
-    Programs { folder: PathBuf },
-}
-
-impl Undo {
-    fn perform(&self) -> Result<()> {
-        match self {
-            Self::Sysctl { path, .. } if !path.exists() => Ok(()),
-            Self::Sysctl { path, value } => network::write_sysctl(path, value),
-            Self::Filter => filter::remove(),
-            Self::Addressing { interface, address } => network::remove(interface, *address),
-            Self::Babel { interface, address } => babel::remove(interface, *address),
-            Self::Radio(change) => change.undo(),
-            Self::Programs { folder } => {
-                sandbox::remove_folder(folder);
-                Ok(())
-            }
-        }
-    }
+/// An entry of a journal. Each module that changes the node has its own type of entry.
+pub trait Undo: Serialize + DeserializeOwned {
+    /// It is harmless if the change was never made, or was undone already.
+    fn undo(&self) -> Result<()>;
 }
 
 #[derive(Clone)]
@@ -62,24 +37,27 @@ impl Journal {
         self.path.parent().unwrap_or(Path::new("."))
     }
 
-    pub fn record(&self, more: impl IntoIterator<Item = Undo>) -> Result<()> {
+    pub fn record(&self, more: impl IntoIterator<Item = impl Undo>) -> Result<()> {
         // Made now: on a disk that has filled up since, restoring could not make it.
         let _turn = self.lock()?;
-        let mut entries = self.entries()?;
-        entries.extend(more);
+        let mut entries: Vec<Value> = self.entries()?;
+        for entry in more {
+            entries.push(serde_json::to_value(entry)?);
+        }
         atomic_file::write(&self.path, &serde_json::to_vec(&entries)?)
     }
 
     /// Undoes all it can, newest first. What fails stays in the journal for the next attempt.
-    pub fn restore(&self) -> Result<()> {
+    /// `Entry` must cover every type of entry that was recorded.
+    pub fn restore<Entry: Undo>(&self) -> Result<()> {
         if !self.path.exists() {
             return Ok(());
         }
         let _turn = self.lock()?;
-        let mut entries = self.entries()?;
+        let mut entries: Vec<Entry> = self.entries()?;
         let mut outcome = Ok(());
         for index in (0..entries.len()).rev() {
-            match entries[index].perform() {
+            match entries[index].undo() {
                 Ok(()) => drop(entries.remove(index)),
                 Err(error) => outcome = Err(error.context("cannot restore this node")),
             }
@@ -100,7 +78,7 @@ impl Journal {
         Ok(Flock::lock(file, FlockArg::LockExclusive).map_err(|(_, error)| error)?)
     }
 
-    fn entries(&self) -> Result<Vec<Undo>> {
+    fn entries<Entry: DeserializeOwned>(&self) -> Result<Vec<Entry>> {
         let Some(bytes) = atomic_file::read_if_present(&self.path)? else { return Ok(Vec::new()) };
         serde_json::from_slice(&bytes)
             .with_context(|| format!("{} is damaged", self.path.display()))
@@ -110,21 +88,24 @@ impl Journal {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::host::NetworkChange;
 
     #[test]
     fn the_oldest_value_wins_and_a_failure_stays_for_later() {
         let folder = tempfile::tempdir().unwrap();
         let setting = folder.path().join("setting");
         fs::write(&setting, "changed twice").unwrap();
-        let undo =
-            |path: &Path, value: &str| Undo::Sysctl { path: path.into(), value: value.into() };
+        let undo = |path: &Path, value: &str| NetworkChange::Sysctl {
+            path: path.into(),
+            value: value.into(),
+        };
         let journal = Journal::of_trial(folder.path());
         journal.record([undo(&setting, "original")]).unwrap();
         // A folder cannot be written to.
         journal.record([undo(folder.path(), "x"), undo(&setting, "changed once")]).unwrap();
 
-        assert!(journal.restore().is_err());
+        assert!(journal.restore::<NetworkChange>().is_err());
         assert_eq!(fs::read_to_string(&setting).unwrap(), "original");
-        assert_eq!(journal.entries().unwrap().len(), 1);
+        assert_eq!(journal.entries::<NetworkChange>().unwrap().len(), 1);
     }
 }

@@ -1,7 +1,7 @@
 //! The machine under the agent: what it is, what it uses, and changes to its network.
 
-mod babel;
 pub mod broadcast;
+mod changes;
 mod filter;
 mod interface;
 pub mod inventory;
@@ -11,15 +11,17 @@ pub mod namespace;
 mod network;
 pub mod process;
 mod routes;
+mod routing;
 mod usage;
 pub mod watchdog;
 
-pub use babel::{Babeld, prepare_routing};
+pub use changes::NetworkChange;
 pub use filter::{Filter, NeighbourFilter};
 pub use interface::InterfaceName;
 pub use journal::{Journal, Undo};
-pub use network::{Interfaces, configure, reroute};
+pub use network::{Interfaces, LINK_ADDRESSES, configure, reroute};
 pub use routes::host_routes;
+pub use routing::prepare_routing;
 #[cfg(target_os = "linux")]
 pub use usage::traffic_of;
 pub use usage::{Datagrams, UsageCounter};

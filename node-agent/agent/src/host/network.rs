@@ -8,13 +8,12 @@ use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 
-use super::journal::{Journal, Undo};
-use super::{Filter, InterfaceName, process};
+use super::{Filter, InterfaceName, Journal, NetworkChange, process};
 use crate::wire::{Network, Plan};
 
 /// Marks our routes, so that undoing leaves everyone else's alone.
 pub(super) const ROUTE_PROTOCOL: u8 = 177;
-pub(super) const LINK_ADDRESSES: &str = "198.18.0.0/16";
+pub const LINK_ADDRESSES: &str = "198.18.0.0/16";
 /// Datagrams that lost a fragment fill the kernel's usual 4 MiB within seconds, and it then drops
 /// the fragments of all others.
 const REASSEMBLY_BYTES: u32 = 128 << 20;
@@ -64,13 +63,13 @@ pub fn configure(
             tracing::warn!("{stays}");
             warnings.extend(effect.map(|effect| format!("{effect}: {stays}")));
         } else {
-            undo.push(Undo::Sysctl { path: path.clone(), value });
+            undo.push(NetworkChange::Sysctl { path: path.clone(), value });
             changes.push((path, wanted));
         }
     }
-    undo.push(Undo::Filter);
+    undo.push(NetworkChange::Filter);
     for interface in interfaces.names().cloned() {
-        undo.push(Undo::Addressing { interface, address: network.address });
+        undo.push(NetworkChange::Addressing { interface, address: network.address });
     }
     journal.record(undo)?;
 

@@ -35,6 +35,8 @@ pub struct Traffic {
 #[derive(Clone)]
 pub struct UsageCounter {
     interface: InterfaceName,
+    /// Those that other radios bring up for a trial.
+    other_interfaces: Vec<&'static str>,
     /// A virtual node's CPU time is that of its own processes, not the machine's.
     pub is_virtual: bool,
     /// Android hides both from a process.
@@ -57,10 +59,15 @@ pub struct Reading {
 }
 
 impl UsageCounter {
-    pub fn new(interface: InterfaceName, is_virtual: bool) -> Self {
+    pub fn new(
+        interface: InterfaceName,
+        other_interfaces: Vec<&'static str>,
+        is_virtual: bool,
+    ) -> Self {
         let shows = |path| fs::read(path).is_ok_and(|text| !text.is_empty());
         Self {
             interface,
+            other_interfaces,
             is_virtual,
             sees_machine_cpu: shows("/proc/stat"),
             sees_traffic: shows("/proc/self/net/dev"),
@@ -122,9 +129,9 @@ impl UsageCounter {
 
     fn traffic(&self) -> Result<Traffic> {
         let mut traffic = traffic_of(self.interface.as_str())?;
-        if let Ok(bluetooth) = traffic_of(crate::radio::BLUETOOTH_BRIDGE) {
-            traffic.rx_bytes += bluetooth.rx_bytes;
-            traffic.tx_bytes += bluetooth.tx_bytes;
+        for other in self.other_interfaces.iter().filter_map(|name| traffic_of(name).ok()) {
+            traffic.rx_bytes += other.rx_bytes;
+            traffic.tx_bytes += other.tx_bytes;
         }
         Ok(traffic)
     }

@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::daemon::lease::Node;
 use crate::host::inventory::content;
 use crate::host::watchdog::Watchdog;
 use crate::host::{InterfaceName, Interfaces, Journal, Undo};
@@ -25,7 +24,31 @@ pub use pan::{BRIDGE as BLUETOOTH_BRIDGE, adapters};
 /// After the plan's own limit, for the agent to come back by itself.
 const WATCHDOG_GRACE_SECONDS: u32 = 30;
 
+#[derive(Clone, clap::Args)]
+pub struct RadioOptions {
+    /// The Bluetooth adapters that experiments may use, as in hci0,hci1 [default: all]
+    #[arg(long, env = "HOPLAB_BLUETOOTH", value_delimiter = ',')]
+    pub bluetooth: Vec<String>,
+    /// The host's network namespace, if the agent runs in another. Bluetooth exists only there
+    #[arg(long, env = "HOPLAB_BLUETOOTH_NETNS")]
+    pub bluetooth_netns: Option<PathBuf>,
+}
+
+/// What radios need of the node.
+pub struct RadioHost<'a> {
+    pub interface: &'a InterfaceName,
+    pub has_wifi: bool,
+    pub journal: &'a Journal,
+    pub options: &'a RadioOptions,
+}
+
 /// What was found, as the journal keeps it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "undo", rename_all = "snake_case")]
+pub enum RadioChange {
+    Radio(Change),
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Change {
     boot: Option<String>,
@@ -47,15 +70,16 @@ fn boot() -> Option<String> {
 }
 
 fn record(journal: &Journal, found: SavedState) -> Result<()> {
-    journal.record([Undo::Radio(Change { boot: boot(), found })])
+    journal.record([RadioChange::Radio(Change { boot: boot(), found })])
 }
 
-impl Change {
-    pub fn undo(&self) -> Result<()> {
-        match &self.found {
+impl Undo for RadioChange {
+    fn undo(&self) -> Result<()> {
+        let Self::Radio(change) = self;
+        match &change.found {
             SavedState::Adapter(found) => found.restore(),
             // Only pairings outlast a boot. Undoing the rest would undo what was set up since.
-            _ if self.boot != boot() => Ok(()),
+            _ if change.boot != boot() => Ok(()),
             SavedState::Owner(interface, owner) => owner.hand_back(interface),
             SavedState::Station(station) => station.restore(),
             SavedState::Tuning(tuning) => tuning.restore(),
@@ -98,7 +122,7 @@ pub struct Radios {
 impl Radios {
     pub fn provide(
         &mut self,
-        node: &Node,
+        node: &RadioHost,
         plan: &Plan,
         cancel: &CancelToken,
     ) -> Result<Interfaces> {
@@ -112,7 +136,7 @@ impl Radios {
         {
             let seconds =
                 plan.peers.as_ref().map(|p| p.seconds.saturating_add(WATCHDOG_GRACE_SECONDS));
-            self.watchdog = Some(Watchdog::start(node.radio_journal.folder(), seconds)?);
+            self.watchdog = Some(Watchdog::start(node.journal.folder(), seconds)?);
         }
         let started = Instant::now();
         match &wanted.wifi {
@@ -130,13 +154,13 @@ impl Radios {
         Ok(self.interfaces.insert(interfaces).clone())
     }
 
-    pub fn give_back(&mut self, node: &Node) -> Result<()> {
+    pub fn give_back(&mut self, node: &RadioHost) -> Result<()> {
         (self.interfaces, self.bluez) = (None, None);
         // A node with one radio is lost if this fails, so it is worth more tries.
         let limit = Duration::from_secs(if self.watchdog.is_some() { 10 } else { 0 });
         let mut outcome = Ok(());
         poll(None, limit, || {
-            outcome = node.radio_journal.restore();
+            outcome = node.journal.restore::<RadioChange>();
             Ok(outcome.is_ok())
         })?;
         if self.watchdog.take().is_some() && outcome.is_ok() {

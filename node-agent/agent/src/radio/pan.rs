@@ -9,9 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
 use super::bluez::Bluez;
-use super::{SavedState, poll, record};
-use crate::daemon::config::HardwareConfig;
-use crate::daemon::lease::Node;
+use super::{RadioHost, RadioOptions, SavedState, poll, record};
 use crate::host::{InterfaceName, namespace, process};
 use crate::sys::cancel::CancelToken;
 use crate::wire::{Mac, PanLink, Plan};
@@ -24,20 +22,20 @@ fn ip(namespace: Option<&Path>, commands: &str) -> Result<String> {
 }
 
 /// Those that the node's owner lets experiments use.
-pub fn adapters(hardware: &HardwareConfig) -> Result<Vec<(String, Mac)>> {
-    let (mut all, allowed) = (Bluez::connect()?.adapters()?, &hardware.bluetooth);
+pub fn adapters(options: &RadioOptions) -> Result<Vec<(String, Mac)>> {
+    let (mut all, allowed) = (Bluez::connect()?.adapters()?, &options.bluetooth);
     all.retain(|(name, _)| allowed.is_empty() || allowed.contains(name));
     Ok(all)
 }
 
 fn add_bridge(
-    node: &Node,
+    node: &RadioHost,
     name: &str,
     namespace: Option<&Path>,
     more: &str,
 ) -> Result<InterfaceName> {
     let name: InterfaceName = name.parse()?;
-    record(&node.radio_journal, SavedState::NoBridge(name.clone(), namespace.map(Path::to_owned)))?;
+    record(node.journal, SavedState::NoBridge(name.clone(), namespace.map(Path::to_owned)))?;
     let commands = format!(
         "link add {name} {more} type bridge forward_delay 0 mcast_snooping 0\nlink set {name} up\n"
     );
@@ -97,13 +95,13 @@ impl Ports<'_> {
 }
 
 pub fn link_up(
-    node: &Node,
+    node: &RadioHost,
     bluez: &Bluez,
     links: &[PanLink],
     plan: &Plan,
     cancel: &CancelToken,
 ) -> Result<InterfaceName> {
-    let namespace = node.hardware.bluetooth_netns.as_deref();
+    let namespace = node.options.bluetooth_netns.as_deref();
     // With the node's usual MAC address, filters and neighbour entries are alike on both radios.
     let bridge = add_bridge(node, BRIDGE, None, &format!("address {}", plan.network.mac))?;
     let (mut pan_bridges, mut outgoing, mut incoming) = (Vec::new(), Vec::new(), Vec::new());
@@ -114,7 +112,7 @@ pub fn link_up(
         let name = format!("hoplab-{}", path.rsplit('/').next().unwrap_or_default());
         let pan_bridge =
             (awaited > 0).then(|| add_bridge(node, &name, namespace, "")).transpose()?;
-        record(&node.radio_journal, SavedState::Adapter(found))?;
+        record(node.journal, SavedState::Adapter(found))?;
         bluez.switch_on(&path, pan_bridge.as_ref().map(InterfaceName::as_str))?;
         pan_bridges.extend(pan_bridge.map(|bridge| PanBridge { bridge, awaited }));
         for link in own {

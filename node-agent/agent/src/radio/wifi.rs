@@ -5,8 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Owner, SavedState, iw, poll, record};
-use crate::daemon::lease::Node;
+use super::{Owner, RadioHost, SavedState, iw, poll, record};
 use crate::host::{InterfaceName, Journal, process};
 use crate::sys::cancel::CancelToken;
 use crate::wire::{Bytes, Cell, Mac, Network, NewCell, Wifi};
@@ -132,10 +131,10 @@ impl Tuning {
     }
 }
 
-pub fn take(node: &Node, wifi: &Wifi, network: &Network, cancel: &CancelToken) -> Result<()> {
-    let (interface, journal) = (&node.interface, &node.radio_journal);
+pub fn take(node: &RadioHost, wifi: &Wifi, network: &Network, cancel: &CancelToken) -> Result<()> {
+    let (interface, journal) = (node.interface, node.journal);
     // A cable or a phone in an existing network has nothing to set.
-    if wifi.cell.is_none() && wifi.tx_power_dbm.is_none() && !node.can("wifi") {
+    if wifi.cell.is_none() && wifi.tx_power_dbm.is_none() && !node.has_wifi {
         return Ok(());
     }
     let found = iw::cell(interface).with_context(|| format!("{interface} is not Wi-Fi"))?;

@@ -5,8 +5,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 use hoplab_protocols::Claim;
 
-use crate::daemon::lease::Node;
+use crate::control::identity::Identity;
 use crate::results::log::Log;
+use crate::results::spool::Spool;
 use crate::wire::{
     BATCH_CONTEXT, Batch, Bytes, FilePiece, PROTOCOL, Plan, Sample, Signed, StepReport, TrialEnd,
 };
@@ -17,15 +18,16 @@ const FILE_BYTES_PER_BATCH: usize = 512 << 10;
 
 pub struct Recorder<'a> {
     pub log: Log,
-    node: &'a Node,
+    identity: &'a Identity,
+    spool: &'a Spool,
     plan: &'a Plan,
     /// The next batch's number, and the reports that go with it.
     next: Mutex<(u32, Vec<StepReport>)>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(node: &'a Node, plan: &'a Plan) -> Self {
-        Self { log: Log::begin(), node, plan, next: Mutex::default() }
+    pub fn new(identity: &'a Identity, spool: &'a Spool, plan: &'a Plan) -> Self {
+        Self { log: Log::begin(), identity, spool, plan, next: Mutex::default() }
     }
 
     pub fn note(&self, report: StepReport) {
@@ -73,8 +75,8 @@ impl<'a> Recorder<'a> {
             ..content
         };
         let payload = serde_json::to_string(&batch)?;
-        let signature = self.node.identity.sign(BATCH_CONTEXT, payload.as_bytes());
-        self.node.spool.push(&Signed { payload, signature })?;
+        let signature = self.identity.sign(BATCH_CONTEXT, payload.as_bytes());
+        self.spool.push(&Signed { payload, signature })?;
         *number += 1;
         Ok(())
     }

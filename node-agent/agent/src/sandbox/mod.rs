@@ -15,8 +15,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::daemon::lease::Node;
-use crate::host::{Undo, process};
+use crate::host::{Journal, Undo, process};
 use crate::results::log::{Log, printable};
 use crate::sys::cancel::{CancelToken, Wake, readable};
 use crate::wire::{Files, Program, ProgramSpec, Programs};
@@ -73,36 +72,56 @@ pub fn try_confinement() -> Result<()> {
     Order { folder: "/dev/null".into(), hidden: Vec::new(), job: Job::Try }.carry_out(&[]).map(drop)
 }
 
-/// What is left stays in the temporary folder, and does not make the node unfit.
-pub fn remove_folder(folder: &Path) {
-    let order = Order { folder: folder.to_owned(), hidden: Vec::new(), job: Job::Remove };
-    if let Err(error) = order.carry_out(&[]) {
-        tracing::warn!("cannot remove {}: {error}", folder.display());
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "undo", rename_all = "snake_case")]
+pub enum SandboxChange {
+    Programs { folder: PathBuf },
+}
+
+impl Undo for SandboxChange {
+    /// What is left stays in the temporary folder, and does not make the node unfit.
+    fn undo(&self) -> Result<()> {
+        let Self::Programs { folder } = self;
+        let order = Order { folder: folder.to_owned(), hidden: Vec::new(), job: Job::Remove };
+        if let Err(error) = order.carry_out(&[]) {
+            tracing::warn!("cannot remove {}: {error}", folder.display());
+        }
+        Ok(())
     }
+}
+
+/// What the node's owner keeps from programs.
+pub struct Limits {
+    /// What they may not read.
+    pub hidden: Vec<PathBuf>,
+    pub may_route: bool,
 }
 
 /// Where one trial's programs run.
 pub struct Sandbox {
     folder: PathBuf,
-    hidden: Vec<PathBuf>,
+    limits: Limits,
     environment: BTreeMap<String, String>,
-    may_route: bool,
     log: Log,
 }
 
 impl Sandbox {
-    pub fn open(node: &Node, programs: &Programs, files: &Files, log: &Log) -> Result<Self> {
-        ensure!(node.can("commands"), "this node's owner has not allowed commands");
+    pub fn open(
+        limits: Limits,
+        journal: &Journal,
+        programs: &Programs,
+        files: &Files,
+        log: &Log,
+    ) -> Result<Self> {
         let mut name = [0; 8];
         aws_lc_rs::rand::fill(&mut name)?;
         let sandbox = Self {
             folder: std::env::temp_dir().join(format!("hoplab-{}", hex::encode(name))),
-            hidden: node.secrets.clone(),
+            limits,
             environment: programs.environment.clone(),
-            may_route: node.can("routing"),
             log: log.clone(),
         };
-        node.journal.record([Undo::Programs { folder: sandbox.folder.clone() }])?;
+        journal.record([SandboxChange::Programs { folder: sandbox.folder.clone() }])?;
         sandbox.order(Job::Unpack).carry_out(&serde_json::to_vec(files)?)?;
         Ok(sandbox)
     }
@@ -113,7 +132,7 @@ impl Sandbox {
     }
 
     pub fn start_routing(&self, program: &Program) -> Result<Running> {
-        ensure!(self.may_route, "this node's owner has not allowed routing daemons");
+        ensure!(self.limits.may_route, "this node's owner has not allowed routing daemons");
         self.launch(program, false, true)
     }
 
@@ -155,7 +174,7 @@ impl Sandbox {
     }
 
     fn order(&self, job: Job) -> Order {
-        Order { folder: self.folder.clone(), hidden: self.hidden.clone(), job }
+        Order { folder: self.folder.clone(), hidden: self.limits.hidden.clone(), job }
     }
 }
 

@@ -18,7 +18,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::daemon::config::HardwareConfig;
 use crate::sys::cancel::{CancelToken, Inbox, Mailbox, Service, Wake, mailbox, readable};
 use crate::wire::{Conditions, MeterFacts};
 use integral::Integral;
@@ -79,13 +78,24 @@ impl FromStr for MeterChoice {
     }
 }
 
-pub fn open_meter(hardware: &HardwareConfig, is_virtual: bool) -> Result<Option<Box<dyn Source>>> {
+#[derive(Clone, clap::Args)]
+pub struct SensorOptions {
+    /// auto, none, rapl, battery, pmic, termux, shelly:HOST, tasmota:HOST, or ina219, ina226 or
+    /// ina3221, each with [:MILLIOHMS[:CHANNEL]]
+    #[arg(long, env = "HOPLAB_METER", default_value = "auto")]
+    pub meter: MeterChoice,
+    /// Where sysfs is mounted
+    #[arg(long, env = "HOPLAB_SYSFS", default_value = "/sys")]
+    pub sysfs: PathBuf,
+}
+
+pub fn open_meter(options: &SensorOptions, is_virtual: bool) -> Result<Option<Box<dyn Source>>> {
     let working = |open: &Open| {
-        let mut source = open(&hardware.sysfs, "").ok()?;
+        let mut source = open(&options.sysfs, "").ok()?;
         source.read().ok().map(|_| source)
     };
-    Ok(match &hardware.meter {
-        MeterChoice::Named(open, detail) => Some(open(&hardware.sysfs, detail).context("--meter")?),
+    Ok(match &options.meter {
+        MeterChoice::Named(open, detail) => Some(open(&options.sysfs, detail).context("--meter")?),
         // A virtual node's machine also works for the others.
         MeterChoice::Auto if !is_virtual => {
             SOURCES.iter().filter(|source| source.2).find_map(|source| working(&source.1))
@@ -142,15 +152,15 @@ pub struct Sensors {
 }
 
 impl Sensors {
-    pub fn start(hardware: &HardwareConfig, is_virtual: bool) -> Result<Self> {
-        let source = open_meter(hardware, is_virtual)?;
+    pub fn start(options: &SensorOptions, is_virtual: bool) -> Result<Self> {
+        let source = open_meter(options, is_virtual)?;
         let meter = source.as_ref().map(|source| source.facts());
         // A counter only has to be read before it wraps.
         let sampled = meter.as_ref().filter(|meter| meter.resolution_joules == 0.0);
         let period =
             Duration::from_secs_f64(sampled.map_or(1.0, |meter| meter.interval_s.min(1.0)));
         let shared = Arc::new(Shared {
-            sysfs: hardware.sysfs.clone(),
+            sysfs: options.sysfs.clone(),
             source: source.map(Mutex::new),
             integral: Mutex::new(Integral::new(Instant::now())),
             latest: Mutex::default(),

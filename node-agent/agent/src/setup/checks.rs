@@ -2,68 +2,22 @@
 
 use std::fs::File;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::daemon::config::{HardwareConfig, Permission};
 use crate::host::inventory::{content, field, iperf3_version};
 use crate::host::{InterfaceName, process};
 use crate::radio::{self, Owner, iw};
 use crate::sandbox;
-use crate::sensors::{self, Reading};
+use crate::setup::hardware::{HardwareConfig, Permission};
 use crate::wire::{Check, MeterFacts};
 
 const NET_ADMIN_AND_RAW: u64 = 0b11 << 12;
 
 /// Why not, and the command that helps.
-type Lack = (String, Option<String>);
+pub type Lack = (String, Option<String>);
 type Finding = Result<String, Lack>;
 
-#[derive(clap::Args)]
-pub struct Options {
-    /// The interface that experiments use [default: the first with Wi-Fi]
-    #[arg(long, env = "HOPLAB_INTERFACE")]
-    interface: Option<InterfaceName>,
-
-    #[command(flatten)]
-    hardware: HardwareConfig,
-
-    /// Print one JSON document and nothing else
-    #[arg(long)]
-    json: bool,
-}
-
-pub fn run(options: &Options) -> Result<()> {
-    let (hardware, nets) = (&options.hardware, options.hardware.sysfs.join("class/net"));
-    let names = std::fs::read_dir(nets).into_iter().flatten().flatten();
-    let wireless = names.filter(|net| net.path().join("phy80211").exists());
-    let first = wireless.filter_map(|net| net.file_name().into_string().ok()).min();
-    let interface = options.interface.clone().or(first.and_then(|name| name.parse().ok()));
-
-    let meter = sensors::open_meter(hardware, false).and_then(|source| {
-        source.map(|mut source| source.read().map(|reading| (source.facts(), reading))).transpose()
-    });
-    let mut checks = checks(interface.as_ref(), hardware, false);
-    checks.push(match &meter {
-        Ok(Some((facts, Reading::Watts(watts)))) => {
-            check("meter", Ok(format!("{}: {}; {watts:.2} W now", facts.source, facts.detail)))
-        }
-        Ok(found) => meter_check(found.as_ref().map(|(facts, _)| facts)),
-        Err(error) => check("meter", Err((format!("{error:#}"), None))),
-    });
-    if options.json {
-        println!("{}", serde_json::to_string_pretty(&checks)?);
-    }
-    for Check { ability, found, detail, fix } in checks.iter().filter(|_| !options.json) {
-        println!("{:<4}{ability:<11}{detail}", if *found { "yes" } else { "no" });
-        fix.iter().for_each(|fix| println!("{:15}fix: {fix}", ""));
-    }
-    // Anything else only narrows what the node is given to do.
-    ensure!(meter.is_ok(), "the meter that was asked for does not work");
-    ensure!(interface.is_none_or(|name| name.exists()), "the interface does not exist");
-    Ok(())
-}
-
-fn check(ability: &str, finding: Finding) -> Check {
+pub fn check(ability: &str, finding: Finding) -> Check {
     let (ability, found) = (ability.to_owned(), finding.is_ok());
     let (detail, fix) = finding.map_or_else(|lack| lack, |detail| (detail, None));
     Check { ability, found, detail, fix }
@@ -211,7 +165,7 @@ fn wifi<'a>(
     let Ok(modes) = iw::supported_modes(interface) else {
         return lack(format!("{interface} is not Wi-Fi"), "");
     };
-    let phy = hardware.sysfs.join("class/net").join(interface.as_str()).join("phy80211");
+    let phy = hardware.sensors.sysfs.join("class/net").join(interface.as_str()).join("phy80211");
     for entry in std::fs::read_dir(phy).into_iter().flatten().flatten() {
         let blocked = |kind| content(entry.path().join(kind)).is_some_and(|state| state == "1");
         if blocked("hard") {
@@ -227,12 +181,12 @@ fn wifi<'a>(
 
 fn bluetooth(hardware: &HardwareConfig) -> Finding {
     // Asking for BlueZ on a machine with no adapter waits for it to start, in vain.
-    if !std::fs::read_dir(hardware.sysfs.join("class/bluetooth"))
+    if !std::fs::read_dir(hardware.sensors.sysfs.join("class/bluetooth"))
         .is_ok_and(|mut all| all.next().is_some())
     {
         return lack("this machine has no adapter", "");
     }
-    match radio::adapters(hardware) {
+    match radio::adapters(&hardware.radios) {
         Ok(found) if found.is_empty() => {
             lack("BlueZ lists no adapter", "sudo rfkill unblock bluetooth")
         }

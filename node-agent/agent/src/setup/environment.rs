@@ -4,15 +4,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use crate::daemon::lease::Node;
 use crate::datapath::RunningPath;
 use crate::host::{self, Filter, Interfaces};
 use crate::results::recorder::Recorder;
-use crate::sandbox::{Running, Sandbox};
+use crate::sandbox::{Limits, Running, Sandbox};
 use crate::setup::capture::Capture;
 use crate::setup::keyring::Keyring;
+use crate::setup::node::Node;
 use crate::setup::routing::Daemon;
 use crate::sys::cancel::{CancelToken, poll_until, readable};
 use crate::wire::{Files, Plan, TrialEnd};
@@ -44,7 +44,11 @@ impl TrialEnvironment {
         let configure = || host::configure(&node.journal, &interfaces, plan);
         let configured = (!plan.network.user_space).then(configure).transpose()?;
         let (filter, warnings) = configured.unzip();
-        let open = |programs| Sandbox::open(node, programs, files, &recorder.log);
+        let open = |programs| {
+            ensure!(node.can("commands"), "this node's owner has not allowed commands");
+            let limits = Limits { hidden: node.secrets.clone(), may_route: node.can("routing") };
+            Sandbox::open(limits, &node.journal, programs, files, &recorder.log)
+        };
         let capture = |snap| Capture::start(&interfaces, &plan.network, snap);
         Ok(Self {
             filter,
@@ -78,7 +82,14 @@ impl TrialEnvironment {
     ) -> Result<()> {
         if let Some(path) = &plan.path {
             let (credentials, sandbox) = (keyring.credentials(path)?, self.sandbox.as_ref());
-            let path = RunningPath::start(node, plan, path, &credentials, sandbox, received)?;
+            let path = RunningPath::start(
+                &node.datapath_host(),
+                plan,
+                path,
+                &credentials,
+                sandbox,
+                received,
+            )?;
             self.mtu = self.path.insert(path).mtu;
         }
         Ok(())

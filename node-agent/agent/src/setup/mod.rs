@@ -3,5 +3,8 @@
 pub mod capture;
 pub mod checks;
 pub mod environment;
+pub mod hardware;
 pub mod keyring;
+pub mod node;
 pub mod routing;
+pub mod undo;

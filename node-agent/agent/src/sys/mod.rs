@@ -3,5 +3,6 @@
 pub mod atomic_file;
 pub mod cancel;
 pub mod clock;
+pub mod io;
 pub mod stalls;
 pub mod timestamps;

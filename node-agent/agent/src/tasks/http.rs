@@ -11,8 +11,8 @@ use socket2::Socket;
 
 use super::tcp::{self, Endpoint};
 use super::{PreparedTask, Side, TaskContext, TaskOutput};
-use crate::datapath::unless_empty;
 use crate::sys::cancel::{CancelToken, Service, Wake, readable, writable};
+use crate::sys::io::unless_empty;
 use crate::wire::Sample;
 
 const CHUNK: usize = 64 * 1024;

@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 use socket2::{Domain, SockAddr, SockAddrStorage, Socket, Type};
 
 use super::{PreparedTask, Side, TaskContext, TaskOutput};
-use crate::datapath::unless_empty;
 use crate::host::namespace;
 use crate::sys::cancel::{CancelToken, Service, Wake, readable, writable};
+use crate::sys::io::unless_empty;
 use crate::wire::{Mac, Sample};
 
 const NUMBER_LEN: usize = 2;
@@ -114,7 +114,7 @@ impl Carrier {
     fn bind(&self, side: Side, context: &TaskContext) -> Result<Socket> {
         let bluetooth = |kind, protocol: i32| {
             let open = || Ok(Socket::new(libc::AF_BLUETOOTH.into(), kind, Some(protocol.into()))?);
-            namespace::within(context.node.hardware.bluetooth_netns.as_deref(), open)
+            namespace::within(context.node.hardware.radios.bluetooth_netns.as_deref(), open)
         };
         let socket = match self {
             Self::L2cap { .. } => bluetooth(Type::SEQPACKET, 0)?,

@@ -25,12 +25,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use socket2::{SockAddr, Socket};
 
-use crate::daemon::lease::Node;
 use crate::datapath::Loopback;
 use crate::results::recorder::Recorder;
 use crate::sandbox::Sandbox;
 use crate::setup::environment::TrialEnvironment;
 use crate::setup::keyring::Keyring;
+use crate::setup::node::Node;
+use crate::setup::routing::Daemon;
 use crate::sys::cancel::{CancelToken, poll_until, readable, writable};
 use crate::wire::{Plan, Sample};
 
@@ -146,6 +147,12 @@ impl TaskContext<'_> {
 
     pub fn sandbox(&self) -> Result<&Sandbox> {
         self.environment.sandbox.as_ref().context("the plan has no place for programs")
+    }
+
+    /// `None` with static routes. It ends with the calling thread.
+    pub fn start_daemon(&self) -> Result<Option<Daemon>> {
+        let TrialEnvironment { interfaces, sandbox, .. } = self.environment;
+        Daemon::start(self.plan, &self.node.journal, interfaces, sandbox.as_ref())
     }
 
     fn loopback(&self) -> Option<&Loopback> {

@@ -17,7 +17,6 @@ use super::echo::{self, EchoSocket, PROBE_LEN};
 use super::{PreparedTask, TaskContext, TaskOutput};
 use crate::datapath::IP_AND_UDP_HEADERS;
 use crate::host::host_routes;
-use crate::setup::routing::Daemon;
 use crate::sys::cancel::{Service, readable};
 
 const RETRY_GAP: Duration = Duration::from_millis(200);
@@ -69,7 +68,7 @@ impl Task {
         let mut daemon = context.environment.daemon();
         let starts_routing = daemon.is_none() && context.plan.network.babel.is_some();
         if starts_routing && context.plan.runs_babeld() {
-            *daemon = Daemon::start(context)?;
+            *daemon = context.start_daemon()?;
         }
         Ok(PathProof {
             starts_routing,
@@ -110,7 +109,7 @@ impl PathProof {
                 context.wait(None, Some(started))?;
                 filter.admit_routing(context.plan)?;
             }
-            None => *running = Daemon::start(context)?,
+            None => *running = context.start_daemon()?,
         }
         let Some(daemon) = running.as_mut() else { return Ok(()) };
         let others = context.plan.network.destinations();

@@ -13,8 +13,9 @@ use socket2::{Domain, Socket, Type};
 
 use super::TaskContext;
 use super::echo::START_TTL;
-use crate::datapath::{UserTcp, unless_empty};
+use crate::datapath::UserTcp;
 use crate::sys::cancel::{readable, writable};
+use crate::sys::io::unless_empty;
 
 const DEFAULT_CONGESTION: &str = "cubic";
 /// The agent's own TCP has a fixed window.

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::prove_links::Probes;
 use super::{AnyTask, PreparedTask, TaskContext, TaskOutput, rtt};
 use crate::host::{self, Filter};
-use crate::setup::routing::Daemon;
 use crate::sys::cancel::readable;
 use crate::wire::{Mac, Network};
 
@@ -87,7 +86,7 @@ impl Timeline {
         self.in_force = network.clone();
         let in_force = Instant::now();
         if std::mem::replace(&mut self.stopped, stopped) != stopped {
-            *context.environment.daemon() = if stopped { None } else { Daemon::start(context)? };
+            *context.environment.daemon() = if stopped { None } else { context.start_daemon()? };
         }
         Ok(in_force)
     }

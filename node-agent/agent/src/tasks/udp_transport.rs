@@ -8,9 +8,10 @@ use hoplab_multiparty::reliable::{Datagram, Path, ReliableChannel, Traffic};
 use hoplab_multiparty::{Error, Label, Party, Transport};
 
 use super::TaskContext;
-use crate::datapath::{IP_AND_UDP_HEADERS, unless_empty};
+use crate::datapath::IP_AND_UDP_HEADERS;
 use crate::host::broadcast::Broadcaster;
 use crate::sys::cancel::{CancelToken, Inbox, Mailbox, Service, mailbox, poll_until, readable};
+use crate::sys::io::unless_empty;
 
 enum Order {
     Send(Vec<Party>, Label, Vec<u8>),

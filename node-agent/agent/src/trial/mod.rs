@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::barrier::OutOfStep;
-use crate::daemon::lease::Node;
-use crate::host::Interfaces;
+use crate::barrier::{Barrier, OutOfStep};
 use crate::radio::{Radios, iw};
 use crate::results::recorder::Recorder;
 use crate::setup::environment::TrialEnvironment;
 use crate::setup::keyring::Keyring;
+use crate::setup::node::Node;
+use crate::setup::undo;
 use crate::sys::cancel::{CancelToken, Service, Wake};
 use crate::sys::stalls;
 use crate::tasks::TaskContext;
@@ -23,20 +23,6 @@ use crate::wire::{EnergyUse, Files, NodeEnvironment, Plan, Step, StepReport, Tri
 const SET_UP: i32 = -1;
 const UNFIT: &str = "cannot set up";
 const SETTLING_S: f64 = 0.3;
-
-/// How nodes keep step.
-pub trait Barrier {
-    /// The trial's links are up.
-    fn open(&mut self, _: &Interfaces) -> Result<()> {
-        Ok(())
-    }
-
-    /// Waits until every node has reached `barrier`, and returns the first step that failed on any.
-    fn meet(&mut self, barrier: u32, failed_step: Option<i32>) -> Result<Option<i32>>;
-
-    /// The links are about to go. If the node is not `in_step`, the others are told.
-    fn part(&mut self, _in_step: bool) {}
-}
 
 pub struct Trial<'a> {
     node: &'a Node,
@@ -65,7 +51,7 @@ impl<'a> Trial<'a> {
         radios: &mut Radios,
     ) -> Result<()> {
         let ((failed_step, went_well, idle, early), recorder) =
-            (Default::default(), &Recorder::new(node, plan));
+            (Default::default(), &Recorder::new(&node.identity, &node.spool, plan));
         Trial { node, plan, cancel, sync, failed_step, went_well, idle, early, keyring, recorder }
             .go(files, radios)
     }
@@ -94,9 +80,9 @@ impl<'a> Trial<'a> {
             sees_machine_cpu: node.usage.sees_machine_cpu,
             sees_traffic: node.usage.sees_traffic,
         });
-        let mut restored = node.journal.restore();
+        let mut restored = undo::restore(&node.journal);
         if !(self.went_well && self.plan.radios.as_ref().is_some_and(|radios| radios.keep)) {
-            restored = radios.give_back(node).and(restored);
+            restored = radios.give_back(&node.radio_host()).and(restored);
         }
         if let Some(error) = outcome.as_ref().err().or(restored.as_ref().err()) {
             end.error.get_or_insert_with(|| format!("{error:#}"));
@@ -114,7 +100,7 @@ impl<'a> Trial<'a> {
     ) -> Result<&'s mut TrialEnvironment> {
         let (node, plan, received) = (self.node, self.plan, Instant::now());
         let mut build = || {
-            let interfaces = radios.provide(node, plan, self.cancel)?;
+            let interfaces = radios.provide(&node.radio_host(), plan, self.cancel)?;
             self.sync.open(&interfaces)?;
             TrialEnvironment::new(node, plan, interfaces, files, self.recorder)
         };

@@ -1,12 +1,15 @@
 //! A trial's routing daemon: babeld, or the user's own.
 
+mod babeld;
+
 use std::process::ChildStdout;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
-use crate::host::{self, Babeld};
-use crate::sandbox::Running;
-use crate::tasks::TaskContext;
+use crate::host::{self, Interfaces, Journal};
+use crate::sandbox::{Running, Sandbox};
+use crate::wire::Plan;
+use babeld::Babeld;
 
 /// Ended when dropped.
 pub enum Daemon {
@@ -16,14 +19,19 @@ pub enum Daemon {
 
 impl Daemon {
     /// `None` with static routes. It ends with the calling thread.
-    pub fn start(context: &TaskContext) -> Result<Option<Self>> {
-        let (network, journal) = (&context.plan.network, &context.node.journal);
-        let (Some(settings), interfaces) = (&network.babel, &context.environment.interfaces) else {
-            return Ok(None);
-        };
+    pub fn start(
+        plan: &Plan,
+        journal: &Journal,
+        interfaces: &Interfaces,
+        sandbox: Option<&Sandbox>,
+    ) -> Result<Option<Self>> {
+        let network = &plan.network;
+        let Some(settings) = &network.babel else { return Ok(None) };
         host::prepare_routing(journal, interfaces, network.address)?;
-        Ok(Some(match context.plan.programs.as_ref().and_then(|own| own.routing.as_ref()) {
-            Some(program) => Self::Own(context.sandbox()?.start_routing(program)?),
+        Ok(Some(match plan.programs.as_ref().and_then(|own| own.routing.as_ref()) {
+            Some(program) => Self::Own(
+                sandbox.context("the plan has no place for programs")?.start_routing(program)?,
+            ),
             None => Self::Babeld(Babeld::start(journal, interfaces, network.address, settings)?),
         }))
     }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use socket2::Socket;
 
 use super::{End, Intervals, Task, TaskContext, TaskOutput, millis};
-use crate::datapath::unless_empty;
 use crate::sys::cancel::{readable, writable};
+use crate::sys::io::unless_empty;
 use crate::tasks::tcp::{self, Endpoint};
 
 const CHUNK: usize = 128 << 10;

@@ -1,41 +1,16 @@
 //! babeld, kept to the experiment's interfaces, addresses and a port of its own.
 
 use std::io::Read;
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::Ipv4Addr;
 
 use anyhow::{Result, bail};
 
-use super::network::{LINK_ADDRESSES, ROUTE_PROTOCOL};
-use super::process::{self, Child};
-use super::{InterfaceName, Interfaces, Journal, Undo};
+use crate::host::process::Child;
+use crate::host::{Interfaces, Journal, LINK_ADDRESSES};
 use crate::wire::Babel;
 
 /// Killed when dropped. The journal removes its routes.
 pub struct Babeld(pub Child);
-
-/// Babel speaks over IPv6. An address of our own needs no wait for duplicate detection.
-fn link_local(address: Ipv4Addr) -> Ipv6Addr {
-    Ipv6Addr::from(0xfe80 << 112 | u128::from(address.to_bits()))
-}
-
-/// For babeld or any other daemon. One that starts again finds none of its old routes.
-pub fn prepare_routing(
-    journal: &Journal,
-    interfaces: &Interfaces,
-    address: Ipv4Addr,
-) -> Result<()> {
-    // Packets for which the daemon has no route must not take the default one.
-    let mut commands = format!(
-        "route flush root {LINK_ADDRESSES}\n\
-         route add unreachable {LINK_ADDRESSES} proto {ROUTE_PROTOCOL} metric {}\n",
-        u32::MAX
-    );
-    for interface in interfaces.names() {
-        journal.record([Undo::Babel { interface: interface.clone(), address }])?;
-        commands += &format!("address replace {}/64 dev {interface} nodad\n", link_local(address));
-    }
-    process::run("ip", &["-batch", "-"], &commands).map(drop)
-}
 
 impl Babeld {
     pub fn start(
@@ -71,12 +46,4 @@ impl Babeld {
         let (status, complaints) = self.0.finish()?;
         bail!("babeld ended with {status}: {}", complaints.lines().last().unwrap_or(""))
     }
-}
-
-pub(super) fn remove(interface: &InterfaceName, address: Ipv4Addr) -> Result<()> {
-    let mut commands = format!("route flush root {LINK_ADDRESSES}\n");
-    if interface.exists() {
-        commands += &format!("address flush dev {interface} to {}/128\n", link_local(address));
-    }
-    process::run("ip", &["-batch", "-"], &commands).map(drop)
 }
