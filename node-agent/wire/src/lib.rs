@@ -1,6 +1,7 @@
 //! The control protocol. The controller's `hoplab.wire` defines it, and a test holds this copy to
 //! that definition. Unknown fields are ignored, so that a newer controller may add some.
 
+mod failure;
 mod plan;
 mod programs;
 mod results;
@@ -13,6 +14,7 @@ pub use hoplab_protocols::Bytes;
 use hoplab_protocols::{Served, Visit};
 use serde::{Deserialize, Serialize};
 
+pub use failure::*;
 pub use plan::*;
 pub use programs::*;
 pub use results::*;
@@ -46,6 +48,8 @@ pub struct Check {
     pub found: bool,
     pub detail: String,
     pub fix: Option<String>,
+    /// Why it was not found.
+    pub kind: Option<FailureKind>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,6 +113,7 @@ pub enum FromAgent {
     Released {
         run: String,
         reason: String,
+        kind: Option<FailureKind>,
     },
 }
 
@@ -172,6 +177,11 @@ pub struct BarrierState {
 impl FromAgent {
     /// A newer controller may plan what this agent lacks. Its run must hear of that.
     pub fn unreadable_plan(run: String, error: &serde_json::Error) -> Self {
-        Self::Released { run, reason: format!("this agent cannot read its plan: {error}") }
+        let reason = format!("this agent cannot read its plan: {error}");
+        Self::released(run, FailureKind::PlanUnreadable.with(reason))
+    }
+
+    pub fn released(run: String, why: Failure) -> Self {
+        Self::Released { run, reason: why.message, kind: Some(why.kind) }
     }
 }

@@ -6,7 +6,7 @@ use hoplab_protocols::{Claim, Counters};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{EnergyUse, FilePiece, LogLine, NodeEnvironment, WifiUse};
+use super::{EnergyUse, Failure, FailureKind, FilePiece, LogLine, NodeEnvironment, WifiUse};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
@@ -45,6 +45,7 @@ pub struct StepReport {
     pub step: u16,
     pub facts: Map<String, Value>,
     pub error: Option<String>,
+    pub error_kind: Option<FailureKind>,
     pub usage: Usage,
     pub draw: Option<EnergyUse>,
     pub wifi: Option<WifiUse>,
@@ -70,6 +71,7 @@ pub struct Usage {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TrialEnd {
     pub error: Option<String>,
+    pub error_kind: Option<FailureKind>,
     /// One entry per step; empty when the agent was not on the packet path.
     pub packets: Vec<Counters>,
     /// The largest IP packet that applications could send unfragmented.
@@ -77,4 +79,13 @@ pub struct TrialEnd {
     pub surroundings: Option<NodeEnvironment>,
     #[serde(default)]
     pub warnings: Vec<String>,
+}
+
+impl TrialEnd {
+    /// The first failure stands.
+    pub fn fail(&mut self, failure: Failure) {
+        if self.error.is_none() {
+            (self.error, self.error_kind) = (Some(failure.message), Some(failure.kind));
+        }
+    }
 }

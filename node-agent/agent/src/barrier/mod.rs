@@ -6,7 +6,7 @@ mod tally;
 use anyhow::Result;
 
 use crate::host::Interfaces;
-pub use peers::{AmongPeers, OutOfStep};
+pub use peers::AmongPeers;
 
 /// How nodes keep step.
 pub trait Barrier {

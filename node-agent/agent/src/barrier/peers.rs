@@ -13,7 +13,7 @@ use crate::host::broadcast::Broadcaster;
 use crate::sys::cancel::{
     CancelToken, Inbox, Mailbox, Service, Wake, mailbox, poll_until, readable,
 };
-use crate::wire::{Peers, Plan};
+use crate::wire::{Failure, FailureKind, Peers, Plan};
 
 /// Rare, since these share the air with the measurement.
 const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -27,13 +27,8 @@ const FAREWELL: Duration = Duration::from_secs(3);
 const SEAL_LEN: usize = 12;
 
 /// The trial has failed, but the node is fit for the next.
-#[derive(Debug)]
-pub struct OutOfStep(String);
-
-impl std::fmt::Display for OutOfStep {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "out of step: {}", self.0)
-    }
+fn out_of_step(why: impl std::fmt::Display) -> Failure {
+    FailureKind::OutOfStep.with(format!("out of step: {why}"))
 }
 
 struct Arrival {
@@ -65,7 +60,7 @@ impl<'a> AmongPeers<'a> {
     }
 
     fn wait(&mut self, arrival: Arrival) -> Result<Verdict> {
-        let running = self.running.as_ref().context(OutOfStep("its radio is not up".into()))?;
+        let running = self.running.as_ref().context(out_of_step("its radio is not up"))?;
         let limit = arrival.deadline + FAREWELL;
         running.arrivals.send(arrival);
         loop {
@@ -183,7 +178,7 @@ impl Gossip {
         } else {
             return None;
         };
-        Some(Err(anyhow::Error::msg(OutOfStep(why))))
+        Some(Err(anyhow::Error::msg(out_of_step(why))))
     }
 
     /// `seal | sender u16 | tally`

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::host::InterfaceName;
 use crate::sensors::{self, Reading};
-use crate::setup::checks::{check, checks, meter_check};
+use crate::setup::checks::{check, checks, lack, meter_check};
 use crate::setup::hardware::HardwareConfig;
 use crate::wire::Check;
 
@@ -38,12 +38,12 @@ pub fn run(options: &Options) -> Result<()> {
             check("meter", Ok(format!("{}: {}; {watts:.2} W now", facts.source, facts.detail)))
         }
         Ok(found) => meter_check(found.as_ref().map(|(facts, _)| facts)),
-        Err(error) => check("meter", Err((format!("{error:#}"), None))),
+        Err(error) => check("meter", lack(format!("{error:#}"), "")),
     });
     if options.json {
         println!("{}", serde_json::to_string_pretty(&checks)?);
     }
-    for Check { ability, found, detail, fix } in checks.iter().filter(|_| !options.json) {
+    for Check { ability, found, detail, fix, .. } in checks.iter().filter(|_| !options.json) {
         println!("{:<4}{ability:<11}{detail}", if *found { "yes" } else { "no" });
         fix.iter().for_each(|fix| println!("{:15}fix: {fix}", ""));
     }

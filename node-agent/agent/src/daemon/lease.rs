@@ -12,12 +12,13 @@ use crate::barrier::{AmongPeers, Barrier};
 use crate::control::Session;
 use crate::host::watchdog::Watchdog;
 use crate::radio::{self, Radios};
+use crate::results::failure_of;
 use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
 use crate::setup::undo;
 use crate::sys::cancel::CancelToken;
 use crate::trial::Trial;
-use crate::wire::{BarrierState, Files, FromAgent, FromController, Plan, Scheme};
+use crate::wire::{BarrierState, Failure, Files, FromAgent, FromController, Plan, Scheme};
 
 /// Of one lease.
 pub struct LeaseConfig {
@@ -38,7 +39,7 @@ pub enum Progress {
     /// The node is restored and free.
     Ended {
         run: String,
-        error: Option<String>,
+        error: Option<Failure>,
     },
 }
 
@@ -66,7 +67,7 @@ impl Worker {
                 .give_back(&node.radio_host())
                 .and(outcome)
                 .err()
-                .map(|error| format!("{error:#}"));
+                .map(|error| failure_of(&error));
             worker.report(Progress::Ended { run: worker.run.clone(), error });
         })?;
         Ok(Self { orders, cancel })

@@ -15,6 +15,7 @@ use crate::daemon::lease::{LeaseConfig, Progress, Worker};
 use crate::datapath::ServiceStation;
 use crate::host::watchdog;
 use crate::host::{Journal, UsageCounter, inventory, memory};
+use crate::results::failure_of;
 use crate::results::spool::{Spool, Spooled};
 use crate::sensors::Sensors;
 use crate::setup::checks;
@@ -22,7 +23,7 @@ use crate::setup::node::Node;
 use crate::setup::undo;
 use crate::sys::atomic_file;
 use crate::sys::clock;
-use crate::wire::{FromAgent, FromController};
+use crate::wire::{Failure, FailureKind, FromAgent, FromController};
 use crate::{radio, tasks};
 
 /// For a node that has been away to rejoin its network and be heard.
@@ -87,11 +88,11 @@ pub async fn serve(config: Config) -> Result<()> {
             Some(visit) = visits.recv() => supervisor.send(visit),
             _ = second.tick() => supervisor.send_live(),
             () = sleep_until(expiry.unwrap_or_else(Instant::now)), if expiry.is_some() => {
-                supervisor.end_lease("its lease lapsed");
+                supervisor.end_lease(FailureKind::LeaseLapsed.with("its lease lapsed"));
             }
         }
     };
-    supervisor.end_lease("its agent was stopped");
+    supervisor.end_lease(FailureKind::Other.with("its agent was stopped"));
     while supervisor.lease.is_some() {
         supervisor.on_progress(worker_events.recv().await.context("the worker vanished")?);
     }
@@ -128,7 +129,7 @@ struct Lease {
     /// While the node is away, no renewal can reach it.
     away_until: Option<Instant>,
     /// `Err` holds the reason while the worker is restoring the node.
-    worker: Result<Worker, &'static str>,
+    worker: Result<Worker, Failure>,
 }
 
 struct Supervisor {
@@ -187,7 +188,7 @@ impl Supervisor {
                     Some(lease) if lease.run == *run => {}
                     // The controller has given up the old run, or it would not offer another.
                     Some(_) => {
-                        self.end_lease("it was given to another run");
+                        self.end_lease(FailureKind::Other.with("it was given to another run"));
                         self.offer = Some(order);
                     }
                 }
@@ -209,14 +210,14 @@ impl Supervisor {
             },
             FromController::Proceed(barrier) => self.pass_to_worker(&barrier.run.clone(), order),
             FromController::Release { run } if self.lease_of(run).is_some() => {
-                self.end_lease("it was released");
+                self.end_lease(FailureKind::Other.with("it was released"));
             }
             FromController::Release { run } => {
                 self.offer.take_if(|offer| matches!(offer, FromController::Lease { run: offered, .. } if offered == run));
-                self.send(FromAgent::Released {
-                    run: run.clone(),
-                    reason: "it was released".into(),
-                });
+                self.send(FromAgent::released(
+                    run.clone(),
+                    FailureKind::Other.with("it was released"),
+                ));
             }
             FromController::Served { run, trial, served } => {
                 self.node.station.answer(run, *trial, served);
@@ -252,13 +253,11 @@ impl Supervisor {
                 self.lease =
                     Some(Lease { run, length, expires, away_until: None, worker: Ok(worker) });
             }
-            Err(error) => {
-                self.set_status(FromAgent::Released { run, reason: format!("{error:#}") })
-            }
+            Err(error) => self.set_status(FromAgent::released(run, failure_of(&error))),
         }
     }
 
-    fn end_lease(&mut self, reason: &'static str) {
+    fn end_lease(&mut self, reason: Failure) {
         if let Some(lease) = self.lease.as_mut().filter(|lease| lease.worker.is_ok()) {
             lease.worker = Err(reason);
         }
@@ -281,12 +280,12 @@ impl Supervisor {
             }
             Progress::Ended { run, error } => {
                 let told = self.lease.take().and_then(|lease| lease.worker.err());
-                let reason = told.map(str::to_owned).or(error).unwrap_or_default();
+                let reason = told.or(error).unwrap_or(FailureKind::Other.with(""));
                 tracing::info!("left run {run}: {reason}");
                 self.measuring = false;
                 self.node.gauges.clear();
                 memory::give_back();
-                self.set_status(FromAgent::Released { run, reason });
+                self.set_status(FromAgent::released(run, reason));
                 if let Some(offer) = self.offer.take() {
                     self.obey(offer);
                 }

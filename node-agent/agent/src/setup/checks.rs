@@ -9,22 +9,25 @@ use crate::host::{InterfaceName, process};
 use crate::radio::{self, Owner, iw};
 use crate::sandbox;
 use crate::setup::hardware::{HardwareConfig, Permission};
-use crate::wire::{Check, MeterFacts};
+use crate::wire::{Check, Failure, FailureKind, MeterFacts};
 
 const NET_ADMIN_AND_RAW: u64 = 0b11 << 12;
 
 /// Why not, and the command that helps.
-pub type Lack = (String, Option<String>);
+pub type Lack = (Failure, Option<String>);
 type Finding = Result<String, Lack>;
 
 pub fn check(ability: &str, finding: Finding) -> Check {
     let (ability, found) = (ability.to_owned(), finding.is_ok());
-    let (detail, fix) = finding.map_or_else(|lack| lack, |detail| (detail, None));
-    Check { ability, found, detail, fix }
+    let (detail, kind, fix) = match finding {
+        Ok(detail) => (detail, None, None),
+        Err((why, fix)) => (why.message, Some(why.kind), fix),
+    };
+    Check { ability, found, detail, fix, kind }
 }
 
-fn lack<T>(why: impl Into<String>, fix: &str) -> Result<T, Lack> {
-    Err((why.into(), Some(fix.to_owned()).filter(|fix| !fix.is_empty())))
+pub fn lack<T>(why: impl Into<String>, fix: &str) -> Result<T, Lack> {
+    Err((FailureKind::Other.with(why), Some(fix.to_owned()).filter(|fix| !fix.is_empty())))
 }
 
 fn on_phone() -> bool {
@@ -163,7 +166,7 @@ fn wifi<'a>(
     }
     program("iw", "iw")?;
     let Ok(modes) = iw::supported_modes(interface) else {
-        return lack(format!("{interface} is not Wi-Fi"), "");
+        return Err((FailureKind::NotWifi.with(format!("{interface} is not Wi-Fi")), None));
     };
     let phy = hardware.sensors.sysfs.join("class/net").join(interface.as_str()).join("phy80211");
     for entry in std::fs::read_dir(phy).into_iter().flatten().flatten() {

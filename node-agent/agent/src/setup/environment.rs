@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::datapath::RunningPath;
 use crate::host::{self, Filter, Interfaces};
+use crate::results::failure_of;
 use crate::results::recorder::Recorder;
 use crate::sandbox::{Limits, Running, Sandbox};
 use crate::setup::capture::Capture;
@@ -144,7 +145,7 @@ impl TrialEnvironment {
             outcomes.push(files.map(drop));
         }
         if let Some(error) = outcomes.into_iter().find_map(Result::err) {
-            end.error.get_or_insert_with(|| format!("{error:#}"));
+            end.fail(failure_of(&error));
         }
         Ok(())
     }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use hoplab_multiparty::reliable::Path;
 use hoplab_multiparty::{Error, Party, Record, Side, contract, establishment, group};
 use serde::{Deserialize, Serialize};
 
 use super::udp_transport::{TaskTransport, UdpTransport};
 use super::{PreparedTask, TaskContext, TaskOutput};
-use crate::wire::{Bytes, Scheme, Signed};
+use crate::wire::{Bytes, FailureKind, Scheme, Signed};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -90,7 +90,9 @@ impl Task {
             | Error::Malformed(party)
             | Error::Certificate(party) => {
                 let role = self.parties.get(usize::from(party)).map_or("", |peer| &peer.role);
-                anyhow!(error.to_string().replacen(&format!("party {party}"), role, 1))
+                let is_knock_on = matches!(error, Error::Failed(_));
+                let kind = if is_knock_on { FailureKind::PeerFailed } else { FailureKind::Other };
+                kind.with(error.to_string().replacen(&format!("party {party}"), role, 1)).into()
             }
             other => other.into(),
         })

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::barrier::{Barrier, OutOfStep};
+use crate::barrier::Barrier;
 use crate::radio::{Radios, iw};
+use crate::results::failure_of;
 use crate::results::recorder::Recorder;
 use crate::setup::environment::TrialEnvironment;
 use crate::setup::keyring::Keyring;
@@ -18,10 +19,11 @@ use crate::sys::cancel::{CancelToken, Service, Wake};
 use crate::sys::stalls;
 use crate::tasks::TaskContext;
 use crate::trial::step_runner::{Outcome, StepRunner};
-use crate::wire::{EnergyUse, Files, NodeEnvironment, Plan, Step, StepReport, TrialEnd, WifiUse};
+use crate::wire::{
+    EnergyUse, FailureKind, Files, NodeEnvironment, Plan, Step, StepReport, TrialEnd, WifiUse,
+};
 
 const SET_UP: i32 = -1;
-const UNFIT: &str = "cannot set up";
 const SETTLING_S: f64 = 0.3;
 
 pub struct Trial<'a> {
@@ -63,7 +65,7 @@ impl<'a> Trial<'a> {
         let outcome = match self.set_up(&mut environment, files, radios) {
             Ok(environment) => self.perform(environment, &mut end),
             Err(error) => {
-                end.error = Some(format!("{error:#}"));
+                end.fail(failure_of(&error));
                 self.failed_step = Some(SET_UP);
                 self.meet(0)
             }
@@ -85,13 +87,14 @@ impl<'a> Trial<'a> {
             restored = radios.give_back(&node.radio_host()).and(restored);
         }
         if let Some(error) = outcome.as_ref().err().or(restored.as_ref().err()) {
-            end.error.get_or_insert_with(|| format!("{error:#}"));
+            end.fail(failure_of(error));
         }
         self.recorder.end(end)?;
-        outcome.or_else(|error| error.downcast::<OutOfStep>().map(drop)).and(restored)
+        let is_fit = |error: &_| failure_of(error).kind == FailureKind::OutOfStep;
+        outcome.or_else(|error| if is_fit(&error) { Ok(()) } else { Err(error) }).and(restored)
     }
 
-    /// The controller blames a node for "cannot set up", so users' programs fail in other words.
+    /// A failure of the kind `Setup` counts against the node, so users' programs do not get it.
     fn set_up<'s>(
         &mut self,
         place: &'s mut Option<TrialEnvironment>,
@@ -99,14 +102,15 @@ impl<'a> Trial<'a> {
         radios: &mut Radios,
     ) -> Result<&'s mut TrialEnvironment> {
         let (node, plan, received) = (self.node, self.plan, Instant::now());
+        let unfit = || FailureKind::Setup.with("cannot set up");
         let mut build = || {
             let interfaces = radios.provide(&node.radio_host(), plan, self.cancel)?;
             self.sync.open(&interfaces)?;
             TrialEnvironment::new(node, plan, interfaces, files, self.recorder)
         };
-        let environment = place.insert(build().context(UNFIT)?);
+        let environment = place.insert(build().with_context(unfit)?);
         environment.run_setup(plan, self.cancel)?;
-        environment.open_path(node, plan, self.keyring, received).context(UNFIT)?;
+        environment.open_path(node, plan, self.keyring, received).with_context(unfit)?;
         environment.start_services(plan, self.cancel)?;
         Ok(environment)
     }
@@ -191,7 +195,8 @@ impl<'a> Trial<'a> {
         self.recorder.note(StepReport {
             step: index,
             facts: output.facts,
-            error,
+            error_kind: error.as_ref().map(|failure| failure.kind),
+            error: error.map(|failure| failure.message),
             usage,
             draw,
             wifi,

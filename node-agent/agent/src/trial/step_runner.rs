@@ -5,14 +5,15 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::results::failure_of;
 use crate::tasks::{AnyTask, PreparedTask, TaskContext, TaskOutput};
-use crate::wire::Step;
+use crate::wire::{Failure, Step};
 
 #[derive(Default)]
 pub struct Outcome {
     pub output: TaskOutput,
     /// The first.
-    pub error: Option<String>,
+    pub error: Option<Failure>,
 }
 
 pub struct StepRunner<'a> {
@@ -80,7 +81,7 @@ impl<'a> StepRunner<'a> {
         self.context.deadline = Instant::now() + Duration::from_millis(self.step.timeout_ms.into());
         if let Err(error) = work(self) {
             self.context.recorder.log.say(format!("failed: {error:#}"));
-            self.outcome.error.get_or_insert_with(|| format!("{error:#}"));
+            self.outcome.error.get_or_insert_with(|| failure_of(&error));
         }
     }
 }
