@@ -1,6 +1,7 @@
 //! The control protocol. The controller's `hoplab.wire` defines it, and a test holds this copy to
 //! that definition. Unknown fields are ignored, so that a newer controller may add some.
 
+mod ability;
 mod failure;
 mod plan;
 mod programs;
@@ -14,6 +15,7 @@ pub use hoplab_protocols::Bytes;
 use hoplab_protocols::{Served, Visit};
 use serde::{Deserialize, Serialize};
 
+pub use ability::Ability;
 pub use failure::*;
 pub use plan::*;
 pub use programs::*;
@@ -107,7 +109,7 @@ pub enum FromAgent {
     },
     Live {
         totals: Usage,
-        gauges: BTreeMap<String, f64>,
+        gauges: BTreeMap<Gauge, f64>,
         meter: Option<String>,
     },
     Released {

@@ -89,3 +89,19 @@ impl TrialEnd {
         }
     }
 }
+
+impl Sample {
+    /// `detail` is a struct of numbers. A flag becomes 0 or 1, and `None` is left out.
+    pub fn add_detail(&mut self, detail: impl Serialize) {
+        let Ok(Value::Object(fields)) = serde_json::to_value(detail) else { return };
+        for (name, value) in fields {
+            let number = value.as_f64().or(value.as_bool().map(|flag| u8::from(flag).into()));
+            self.detail.extend(number.map(|number| (name, number)));
+        }
+    }
+
+    pub fn with_detail(mut self, detail: impl Serialize) -> Self {
+        self.add_detail(detail);
+        self
+    }
+}

@@ -77,3 +77,21 @@ pub struct NodeEnvironment {
     pub sees_machine_cpu: bool,
     pub sees_traffic: bool,
 }
+
+/// A live figure. A flag is 0 or 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gauge {
+    RttSeconds,
+    JitterSeconds,
+    LossRatio,
+    GoodputBitsPerSecond,
+    SignaturesMade,
+    SignaturesChecked,
+    PacketsRejected,
+    PowerWatts,
+    TemperatureCelsius,
+    BatteryRatio,
+    OnBattery,
+    RadiosOn,
+}

@@ -6,7 +6,7 @@ use crate::host::InterfaceName;
 use crate::sensors::{self, Reading};
 use crate::setup::checks::{check, checks, lack, meter_check};
 use crate::setup::hardware::HardwareConfig;
-use crate::wire::Check;
+use crate::wire::{Ability, Check};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -34,11 +34,12 @@ pub fn run(options: &Options) -> Result<()> {
     });
     let mut checks = checks(interface.as_ref(), hardware, false);
     checks.push(match &meter {
-        Ok(Some((facts, Reading::Watts(watts)))) => {
-            check("meter", Ok(format!("{}: {}; {watts:.2} W now", facts.source, facts.detail)))
-        }
+        Ok(Some((facts, Reading::Watts(watts)))) => check(
+            Ability::METER,
+            Ok(format!("{}: {}; {watts:.2} W now", facts.source, facts.detail)),
+        ),
         Ok(found) => meter_check(found.as_ref().map(|(facts, _)| facts)),
-        Err(error) => check("meter", lack(format!("{error:#}"), "")),
+        Err(error) => check(Ability::METER, lack(format!("{error:#}"), "")),
     });
     if options.json {
         println!("{}", serde_json::to_string_pretty(&checks)?);

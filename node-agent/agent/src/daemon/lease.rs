@@ -18,7 +18,7 @@ use crate::setup::node::Node;
 use crate::setup::undo;
 use crate::sys::cancel::CancelToken;
 use crate::trial::Trial;
-use crate::wire::{BarrierState, Failure, Files, FromAgent, FromController, Plan, Scheme};
+use crate::wire::{Ability, BarrierState, Failure, Files, FromAgent, FromController, Plan, Scheme};
 
 /// Of one lease.
 pub struct LeaseConfig {
@@ -98,11 +98,12 @@ impl LeaseWorker {
         let node = &self.node;
         undo::restore(&node.journal).and(undo::restore(&node.radio_journal))?;
         // A virtual node has nothing that outlasts its agent, or has its agent started again.
-        let changes_host = node.can("filter") && !node.usage.is_virtual;
+        let changes_host = node.can(Ability::FILTER) && !node.usage.is_virtual;
         let _watchdog =
             changes_host.then(|| Watchdog::start(node.journal.folder(), None)).transpose()?;
         let keyring = Keyring::generate(&self.run, config.session.authority, &config.schemes)?;
-        let mut link = node.interface.link(config.session.local_address, node.can("filter"))?;
+        let mut link =
+            node.interface.link(config.session.local_address, node.can(Ability::FILTER))?;
         link.manages |= node.one_radio;
         let adapters =
             config.bluetooth.then(|| radio::adapters(&node.hardware.radios)).transpose()?;

@@ -23,7 +23,7 @@ use crate::setup::node::Node;
 use crate::setup::undo;
 use crate::sys::atomic_file;
 use crate::sys::clock;
-use crate::wire::{Failure, FailureKind, FromAgent, FromController};
+use crate::wire::{Ability, Failure, FailureKind, FromAgent, FromController};
 use crate::{radio, tasks};
 
 /// For a node that has been away to rejoin its network and be heard.
@@ -63,7 +63,7 @@ pub async fn serve(config: Config) -> Result<()> {
         gauges: Default::default(),
         station: ServiceStation::new(to_station),
     });
-    if !node.can("filter") {
+    if !node.can(Ability::FILTER) {
         tracing::warn!("relaying in user space only; `hoplab-agent doctor` says why");
     }
 

@@ -30,6 +30,7 @@ use cores::Cores;
 use event_loop::{Command, Ends, EventLoop};
 use external_protocol::ProgramPipe;
 pub use loopback::Loopback;
+use serde::Serialize;
 pub use service_station::ServiceStation;
 pub use user_tcp::UserTcp;
 
@@ -69,6 +70,13 @@ pub struct RunningPath {
     clock_zero: Instant,
     /// When each step began, on the forwarder's clock.
     entered: Vec<u64>,
+}
+
+#[derive(Serialize)]
+struct PassageDetail {
+    is_reply: bool,
+    verifying_ms: f64,
+    signing_ms: f64,
 }
 
 impl RunningPath {
@@ -181,17 +189,20 @@ fn flow_during(plan: &Plan, step: u16) -> Option<Flow> {
 fn sample_of(passage: &Passage, tag: u32, began: u64) -> Option<Sample> {
     let label = u64::from_be_bytes(passage.label);
     let millis = |nanoseconds: u64| nanoseconds as f64 / 1e6;
-    let detail = [
-        ("is_reply", u8::from(passage.is_reply).into()),
-        ("verifying_ms", millis(passage.verifying)),
-        ("signing_ms", millis(passage.signing)),
-    ];
-    ((label >> 32) as u32 == tag.wrapping_add(passage.step.into())).then(|| Sample {
-        step: passage.step,
-        metric: "residence_ms".to_owned(),
-        sequence: label as u32,
-        time_s: (passage.arrived as f64 - began as f64) / 1e9,
-        value: Some(millis(passage.left.saturating_sub(passage.arrived))),
-        detail: detail.map(|(name, value)| (name.to_owned(), value)).into(),
+    let detail = PassageDetail {
+        is_reply: passage.is_reply,
+        verifying_ms: millis(passage.verifying),
+        signing_ms: millis(passage.signing),
+    };
+    ((label >> 32) as u32 == tag.wrapping_add(passage.step.into())).then(|| {
+        Sample {
+            step: passage.step,
+            metric: "residence_ms".to_owned(),
+            sequence: label as u32,
+            time_s: (passage.arrived as f64 - began as f64) / 1e9,
+            value: Some(millis(passage.left.saturating_sub(passage.arrived))),
+            detail: Default::default(),
+        }
+        .with_detail(detail)
     })
 }

@@ -5,9 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hoplab_protocols::Totals;
 
+use crate::wire::Gauge;
+
 #[derive(Default)]
 struct Figures {
-    of_this_run: BTreeMap<&'static str, f64>,
+    of_this_run: BTreeMap<Gauge, f64>,
     since_start: Totals,
 }
 
@@ -15,7 +17,7 @@ struct Figures {
 pub struct Gauges(Arc<Mutex<Figures>>);
 
 impl Gauges {
-    pub fn set(&self, name: &'static str, value: f64) {
+    pub fn set(&self, name: Gauge, value: f64) {
         self.lock().of_this_run.insert(name, value);
     }
 
@@ -31,15 +33,15 @@ impl Gauges {
         self.lock().of_this_run.clear();
     }
 
-    pub fn read(&self) -> BTreeMap<String, f64> {
+    pub fn read(&self) -> BTreeMap<Gauge, f64> {
         let Figures { of_this_run, since_start } = &*self.lock();
         let counts = [
-            ("signatures_made", since_start.signatures_made as f64),
-            ("signatures_checked", since_start.signatures_checked as f64),
-            ("packets_rejected", since_start.rejected as f64),
+            (Gauge::SignaturesMade, since_start.signatures_made as f64),
+            (Gauge::SignaturesChecked, since_start.signatures_checked as f64),
+            (Gauge::PacketsRejected, since_start.rejected as f64),
         ];
         let latest = of_this_run.iter().map(|(&name, &value)| (name, value));
-        latest.chain(counts).map(|(name, value)| (name.to_owned(), value)).collect()
+        latest.chain(counts).collect()
     }
 
     fn lock(&self) -> MutexGuard<'_, Figures> {

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use crate::sys::cancel::{CancelToken, Inbox, Mailbox, Service, Wake, mailbox, readable};
-use crate::wire::{Conditions, MeterFacts};
+use crate::wire::{Conditions, Gauge, MeterFacts};
 use integral::Integral;
 pub use integral::Mark;
 
@@ -196,21 +196,21 @@ impl Sensors {
         Some(lock(&self.shared.integral).mark(Instant::now()))
     }
 
-    pub fn gauges(&self) -> BTreeMap<String, f64> {
+    pub fn gauges(&self) -> BTreeMap<Gauge, f64> {
         let latest = lock(&self.shared.latest).clone();
         let values = [
-            ("power_watts", lock(&self.shared.integral).watts()),
-            ("temperature_celsius", latest.temperature_c),
-            ("battery_ratio", latest.battery_percent.map(|percent| percent / 100.0)),
-            ("on_battery", latest.on_battery.map(|on| u8::from(on).into())),
+            (Gauge::PowerWatts, lock(&self.shared.integral).watts()),
+            (Gauge::TemperatureCelsius, latest.temperature_c),
+            (Gauge::BatteryRatio, latest.battery_percent.map(|percent| percent / 100.0)),
+            (Gauge::OnBattery, latest.on_battery.map(|on| u8::from(on).into())),
             (
-                "radios_on",
+                Gauge::RadiosOn,
                 self.watch
                     .as_ref()
                     .map(|_| u8::from(conditions::radios_on(&self.shared.sysfs)).into()),
             ),
         ];
-        values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+        values.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 }
 

@@ -9,7 +9,7 @@ use crate::host::{InterfaceName, process};
 use crate::radio::{self, Owner, iw};
 use crate::sandbox;
 use crate::setup::hardware::{HardwareConfig, Permission};
-use crate::wire::{Check, Failure, FailureKind, MeterFacts};
+use crate::wire::{Ability, Check, Failure, FailureKind, MeterFacts};
 
 const NET_ADMIN_AND_RAW: u64 = 0b11 << 12;
 
@@ -17,8 +17,8 @@ const NET_ADMIN_AND_RAW: u64 = 0b11 << 12;
 pub type Lack = (Failure, Option<String>);
 type Finding = Result<String, Lack>;
 
-pub fn check(ability: &str, finding: Finding) -> Check {
-    let (ability, found) = (ability.to_owned(), finding.is_ok());
+pub fn check(ability: Ability, finding: Finding) -> Check {
+    let (ability, found) = (ability.0.to_owned(), finding.is_ok());
     let (detail, kind, fix) = match finding {
         Ok(detail) => (detail, None, None),
         Err((why, fix)) => (why.message, Some(why.kind), fix),
@@ -48,7 +48,7 @@ pub fn meter_check(meter: Option<&MeterFacts>) -> Check {
         true => "install the Termux:API app, run `pkg install termux-api`, and unplug the phone",
         false => "name one with --meter; RAPL needs root, and a battery must be unplugged",
     };
-    check("meter", found.unwrap_or_else(|| lack("none found, so energy is modelled", fix)))
+    check(Ability::METER, found.unwrap_or_else(|| lack("none found, so energy is modelled", fix)))
 }
 
 pub fn checks(
@@ -63,20 +63,20 @@ pub fn checks(
         false => lack("its owner has not allowed them", "start the agent with --allow routing"),
     };
     let mut checks = vec![
-        always("relay", "probes, signs and relays in user space, with a neighbour filter"),
-        always("crypto", "times cryptography"),
-        always("dialogues", "signs contracts, and agrees on keys"),
-        always("flows", "sends and receives UDP and TCP flows by itself"),
-        always("overlap", "takes measurements at the same time"),
-        check("filter", filter()),
-        check("timeline", filter().map(|_| "changes its links during a trial".to_owned())),
-        check("capture", filter().map(|_| "captures frames".to_owned())),
-        check("commands", commands),
-        check("routing", routing),
-        check("tun", tun()),
-        check("iperf3", program("iperf3", "iperf3")),
-        check("iperf3-udp", iperf3_for_udp()),
-        check("babeld", filter().and_then(|_| program("babeld", "babeld"))),
+        always(Ability::RELAY, "probes, signs and relays in user space, with a neighbour filter"),
+        always(Ability::CRYPTO, "times cryptography"),
+        always(Ability::MULTIPARTY, "signs contracts, and agrees on keys"),
+        always(Ability::FLOWS, "sends and receives UDP and TCP flows by itself"),
+        always(Ability::OVERLAP, "takes measurements at the same time"),
+        check(Ability::FILTER, filter()),
+        check(Ability::TIMELINE, filter().map(|_| "changes its links during a trial".to_owned())),
+        check(Ability::CAPTURE, filter().map(|_| "captures frames".to_owned())),
+        check(Ability::COMMANDS, commands),
+        check(Ability("routing"), routing),
+        check(Ability::TUN, tun()),
+        check(Ability::IPERF3, program("iperf3", "iperf3")),
+        check(Ability::IPERF3_UDP, iperf3_for_udp()),
+        check(Ability("babeld"), filter().and_then(|_| program("babeld", "babeld"))),
     ];
     if !is_virtual {
         let modes = filter().and_then(|_| wifi(interface, hardware));
@@ -92,10 +92,10 @@ pub fn checks(
             None => interface.to_string(),
         };
         checks.extend([
-            check("wifi", modes.clone().map(owned)),
-            check("ibss", mode("IBSS", "form an ad hoc cell")),
-            check("802.11s", mode("mesh point", "form a mesh")),
-            check("bluetooth", filter().and_then(|_| bluetooth(hardware))),
+            check(Ability("wifi"), modes.clone().map(owned)),
+            check(Ability("ibss"), mode("IBSS", "form an ad hoc cell")),
+            check(Ability("802.11s"), mode("mesh point", "form a mesh")),
+            check(Ability("bluetooth"), filter().and_then(|_| bluetooth(hardware))),
         ]);
     }
     checks

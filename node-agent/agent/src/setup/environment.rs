@@ -16,7 +16,7 @@ use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
 use crate::setup::routing::Daemon;
 use crate::sys::cancel::{CancelToken, poll_until, readable};
-use crate::wire::{Files, Plan, TrialEnd};
+use crate::wire::{Ability, Files, Plan, TrialEnd};
 
 pub struct TrialEnvironment {
     pub interfaces: Interfaces,
@@ -46,8 +46,9 @@ impl TrialEnvironment {
         let configured = (!plan.network.user_space).then(configure).transpose()?;
         let (filter, warnings) = configured.unzip();
         let open = |programs| {
-            ensure!(node.can("commands"), "this node's owner has not allowed commands");
-            let limits = Limits { hidden: node.secrets.clone(), may_route: node.can("routing") };
+            ensure!(node.can(Ability::COMMANDS), "this node's owner has not allowed commands");
+            let limits =
+                Limits { hidden: node.secrets.clone(), may_route: node.can(Ability("routing")) };
             Sandbox::open(limits, &node.journal, programs, files, &recorder.log)
         };
         let capture = |snap| Capture::start(&interfaces, &plan.network, snap);
@@ -57,7 +58,7 @@ impl TrialEnvironment {
             path: None,
             sandbox: plan.programs.as_ref().map(open).transpose()?,
             mtu: plan.network.mtu,
-            on_wifi: interfaces.own.is_some() && node.can("wifi"),
+            on_wifi: interfaces.own.is_some() && node.can(Ability("wifi")),
             round_trip_ns: AtomicU64::default(),
             daemon: Mutex::default(),
             services: Vec::new(),

@@ -11,7 +11,7 @@ use crate::radio::RadioHost;
 use crate::results::gauges::Gauges;
 use crate::results::spool::Spool;
 use crate::sensors::Sensors;
-use crate::wire::Check;
+use crate::wire::{Ability, Check};
 
 /// What outlasts a lease. The modules below `setup` get only the parts that they use.
 pub struct Node {
@@ -32,14 +32,14 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn can(&self, ability: &str) -> bool {
-        self.checks.iter().any(|check| check.found && check.ability == ability)
+    pub fn can(&self, ability: Ability) -> bool {
+        self.checks.iter().any(|check| check.found && check.ability == ability.0)
     }
 
     pub fn radio_host(&self) -> RadioHost<'_> {
         RadioHost {
             interface: &self.interface,
-            has_wifi: self.can("wifi"),
+            has_wifi: self.can(Ability("wifi")),
             journal: &self.radio_journal,
             options: &self.hardware.radios,
         }

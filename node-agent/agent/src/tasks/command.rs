@@ -36,6 +36,14 @@ pub struct Command {
     seconds: Option<f64>,
 }
 
+#[derive(Serialize)]
+struct Facts {
+    /// The host's default.
+    congestion: Option<String>,
+    malformed: u32,
+    seconds: Option<f64>,
+}
+
 impl Task {
     pub fn prepare(&self, _: &TaskContext) -> Result<Command> {
         let (samples, counts) = Default::default();
@@ -136,9 +144,8 @@ impl PreparedTask for Command {
 
     fn finish(self: Box<Self>, _: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         output.samples = self.samples;
-        output.note("congestion", tcp::default_congestion_control().ok())?;
-        output.note("malformed", self.malformed)?;
-        output.note("seconds", self.seconds)
+        let congestion = tcp::default_congestion_control().ok();
+        output.report(Facts { congestion, malformed: self.malformed, seconds: self.seconds })
     }
 }
 

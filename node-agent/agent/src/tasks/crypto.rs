@@ -55,6 +55,15 @@ enum Kind {
 #[derive(Default)]
 struct Lap(Vec<(&'static str, Option<f64>)>);
 
+#[derive(Serialize)]
+struct Facts {
+    /// This and the next: at the start, and at the end.
+    on_battery: [bool; 2],
+    radios_on: [bool; 2],
+    busy_seconds: f64,
+    r#virtual: bool,
+}
+
 impl Lap {
     fn time<T>(&mut self, operation: &'static str, work: impl FnOnce() -> Option<T>) -> Option<T> {
         let (start, outcome) = (Instant::now(), work());
@@ -219,9 +228,11 @@ impl PreparedTask for Benchmark {
     fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         output.samples = self.unsaved;
         let (before, after) = (self.scenario_before, context.node.sensors.scenario());
-        output.note("on_battery", [before[0], after[0]])?;
-        output.note("radios_on", [before[1], after[1]])?;
-        output.note("busy_seconds", self.busy.as_secs_f64())?;
-        output.note("virtual", context.node.usage.is_virtual)
+        output.report(Facts {
+            on_battery: [before[0], after[0]],
+            radios_on: [before[1], after[1]],
+            busy_seconds: self.busy.as_secs_f64(),
+            r#virtual: context.node.usage.is_virtual,
+        })
     }
 }

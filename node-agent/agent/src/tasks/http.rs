@@ -13,7 +13,7 @@ use super::tcp::{self, Endpoint};
 use super::{PreparedTask, Side, TaskContext, TaskOutput};
 use crate::sys::cancel::{CancelToken, Service, Wake, readable, writable};
 use crate::sys::io::unless_empty;
-use crate::wire::Sample;
+use crate::wire::{Gauge, Sample};
 
 const CHUNK: usize = 64 * 1024;
 /// The body repeats with this period. It is prime, so misplaced segments do not line up.
@@ -34,6 +34,19 @@ pub enum Download {
     /// With its congestion control.
     Server(Service<()>, String),
     Client(Task, Box<Endpoint>, Option<Sample>),
+}
+
+#[derive(Serialize)]
+struct Facts {
+    congestion: String,
+}
+
+#[derive(Serialize)]
+struct DownloadDetail {
+    bytes: u64,
+    corrupted_bytes: u64,
+    seconds: f64,
+    first_byte_ms: f64,
 }
 
 impl Task {
@@ -85,21 +98,23 @@ impl Task {
 
         let seconds = started.elapsed().as_secs_f64();
         let goodput = received as f64 * 8.0 / seconds;
-        context.node.gauges.set("goodput_bits_per_second", goodput);
-        let detail = [
-            ("bytes", received as f64),
-            ("corrupted_bytes", corrupted as f64),
-            ("seconds", seconds),
-            ("first_byte_ms", first_byte.context("no reply")?.as_secs_f64() * 1e3),
-        ];
+        context.node.gauges.set(Gauge::GoodputBitsPerSecond, goodput);
+        let first_byte_ms = first_byte.context("no reply")?.as_secs_f64() * 1e3;
+        let detail = DownloadDetail {
+            bytes: received,
+            corrupted_bytes: corrupted as u64,
+            seconds,
+            first_byte_ms,
+        };
         Ok(Sample {
             step: context.step,
             metric: "received_bps".to_owned(),
             sequence: 0,
             time_s: 0.0,
             value: Some(goodput),
-            detail: BTreeMap::from(detail.map(|(name, value)| (name.to_owned(), value))),
-        })
+            detail: BTreeMap::new(),
+        }
+        .with_detail(detail))
     }
 }
 
@@ -114,7 +129,7 @@ impl PreparedTask for Download {
     fn finish(self: Box<Self>, _: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         match *self {
             Self::Server(service, congestion) => {
-                output.note("congestion", congestion)?;
+                output.report(Facts { congestion })?;
                 service.stop()?;
             }
             Self::Client(_, _, sample) => output.samples.extend(sample),

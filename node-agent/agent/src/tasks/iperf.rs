@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use socket2::{Domain, Socket, Type};
 
+use super::flow::intervals::IntervalDetail;
 use super::{PreparedTask, Side, TaskContext, TaskOutput, tcp};
 use crate::host::process::{self, Child};
 use crate::sys::cancel::readable;
-use crate::wire::Sample;
+use crate::wire::{Gauge, Sample};
 
 /// The server's time to end after the client has.
 const LINGER: Duration = Duration::from_secs(3);
@@ -55,6 +56,13 @@ pub struct Flow {
     task: Task,
     server: Option<Child>,
     report: Option<Value>,
+}
+
+#[derive(Serialize)]
+struct Facts<'a> {
+    /// That part of iperf3's own report.
+    end: &'a Value,
+    round_trip_ms: f64,
 }
 
 impl Task {
@@ -138,16 +146,16 @@ impl PreparedTask for Flow {
         let Some(report) = self.report else { return Ok(()) };
         let metric = if self.server.is_some() { "received_bps" } else { "sent_bps" };
         output.samples = interval_samples(&report, context.step, metric);
-        output.note("end", &report["end"])?;
-        output.note("round_trip_ms", context.environment.round_trip().as_secs_f64() * 1e3)?;
+        let round_trip_ms = context.environment.round_trip().as_secs_f64() * 1e3;
+        output.report(Facts { end: &report["end"], round_trip_ms })?;
 
         let received = &report["end"]["sum_received"];
         if let (Side::Server, Some(goodput)) =
             (self.task.side, received["bits_per_second"].as_f64())
         {
-            context.node.gauges.set("goodput_bits_per_second", goodput);
+            context.node.gauges.set(Gauge::GoodputBitsPerSecond, goodput);
             if let Some(jitter_ms) = received["jitter_ms"].as_f64() {
-                context.node.gauges.set("jitter_seconds", jitter_ms / 1e3);
+                context.node.gauges.set(Gauge::JitterSeconds, jitter_ms / 1e3);
             }
         }
         Ok(())
@@ -204,13 +212,19 @@ fn interval_samples(report: &Value, step: u16, metric: &str) -> Vec<Sample> {
     let intervals = report["intervals"].as_array().into_iter().flatten();
     let sample = |(sequence, interval): (u32, &Value)| {
         let sum = &interval["sum"];
-        let detail: BTreeMap<_, _> =
-            ["seconds", "bytes", "retransmits", "jitter_ms", "lost_packets"]
-                .into_iter()
-                .filter_map(|key| Some((key.to_owned(), sum[key].as_f64()?)))
-                .collect();
+        let detail = IntervalDetail::deserialize(sum).ok()?;
         let (time_s, value) = (sum["start"].as_f64()?, sum["bits_per_second"].as_f64());
-        Some(Sample { step, metric: metric.to_owned(), sequence, time_s, value, detail })
+        Some(
+            Sample {
+                step,
+                metric: metric.to_owned(),
+                sequence,
+                time_s,
+                value,
+                detail: BTreeMap::new(),
+            }
+            .with_detail(detail),
+        )
     };
     (0..).zip(intervals).filter_map(sample).collect()
 }

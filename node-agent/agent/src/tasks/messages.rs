@@ -18,7 +18,7 @@ use super::{PreparedTask, Side, TaskContext, TaskOutput};
 use crate::host::namespace;
 use crate::sys::cancel::{CancelToken, Service, Wake, readable, writable};
 use crate::sys::io::unless_empty;
-use crate::wire::{Mac, Sample};
+use crate::wire::{Gauge, Mac, Sample};
 
 const NUMBER_LEN: usize = 2;
 const L2CAP_PSM: u16 = 0x4a39;
@@ -86,6 +86,11 @@ fn raise_l2cap_mtu(socket: &Socket) -> Result<()> {
         Errno::result(libc::setsockopt(socket, level, name, options.as_ptr().cast(), length))?;
     }
     Ok(())
+}
+
+#[derive(Serialize)]
+struct Facts {
+    carrier: Carrier,
 }
 
 impl Carrier {
@@ -215,7 +220,7 @@ impl PreparedTask for Messages {
             let rtt = sent.elapsed().as_secs_f64();
             ensure!(reply == message, "message {sequence} came back altered");
             samples.push(context.sample("rtt_ms", sequence, began, Some(rtt * 1e3)));
-            context.node.gauges.set("rtt_seconds", rtt);
+            context.node.gauges.set(Gauge::RttSeconds, rtt);
         }
         Ok(())
     }
@@ -223,7 +228,7 @@ impl PreparedTask for Messages {
     fn finish(self: Box<Self>, _: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         if let Self::Client(task, _, samples) = *self {
             output.samples = samples;
-            output.note("carrier", task.carrier)?;
+            output.report(Facts { carrier: task.carrier })?;
         }
         Ok(())
     }

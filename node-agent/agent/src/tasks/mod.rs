@@ -104,8 +104,9 @@ pub struct TaskOutput {
 }
 
 impl TaskOutput {
-    pub fn note(&mut self, name: &str, fact: impl Serialize) -> Result<()> {
-        self.facts.insert(name.to_owned(), serde_json::to_value(fact)?);
+    /// `facts` is a struct, in a form that the protocol's schema gives for this task.
+    pub fn report(&mut self, facts: impl Serialize) -> Result<()> {
+        self.facts.append(&mut serde_json::from_value(serde_json::to_value(facts)?)?);
         Ok(())
     }
 }

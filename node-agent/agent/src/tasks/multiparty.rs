@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result, ensure};
-use hoplab_multiparty::reliable::Path;
+use hoplab_multiparty::reliable::{Path, Traffic};
 use hoplab_multiparty::{Error, Party, Record, Side, contract, establishment, group};
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +42,14 @@ pub struct Multiparty {
     task: Task,
     udp: UdpTransport,
     record: Record,
+}
+
+#[derive(Serialize)]
+struct Facts {
+    clock_within_ms: Option<f64>,
+    r#virtual: bool,
+    record: Record,
+    traffic: Option<Traffic>,
 }
 
 impl Task {
@@ -111,12 +119,10 @@ impl PreparedTask for Multiparty {
 
     fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         let within = context.plan.clock.as_ref().map(|clock| clock.within_ms);
-        output.note(
-            "clock_within_ms",
-            if context.node.usage.is_virtual { Some(0.0) } else { within },
-        )?;
-        output.note("virtual", context.node.usage.is_virtual)?;
-        output.note("record", self.record)?;
-        output.note("traffic", self.udp.close()?)
+        let (r#virtual, closed) = (context.node.usage.is_virtual, self.udp.close());
+        let clock_within_ms = if r#virtual { Some(0.0) } else { within };
+        let traffic = closed.as_ref().ok().copied();
+        output.report(Facts { clock_within_ms, r#virtual, record: self.record, traffic })?;
+        closed.map(drop)
     }
 }

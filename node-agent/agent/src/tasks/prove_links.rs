@@ -14,6 +14,7 @@ use crate::host::NeighbourFilter;
 use crate::host::broadcast::Broadcaster;
 use crate::radio::iw;
 use crate::sys::cancel::{CancelToken, Service, Wake, readable};
+use crate::wire::Cell;
 
 /// Sent even if all neighbours answer at once, so that a leak has several chances to show.
 const FIRST_PROBES: u32 = 3;
@@ -38,6 +39,15 @@ pub struct Probes {
     pub heard: BTreeMap<Ipv4Addr, u64>,
     /// By the neighbour filter.
     refused: BTreeMap<Ipv4Addr, u64>,
+}
+
+#[derive(Serialize)]
+struct Facts<'a> {
+    heard: &'a BTreeMap<Ipv4Addr, u64>,
+    /// By the sender's address in the filter that is in use.
+    dropped: BTreeMap<String, u64>,
+    filter_intact: bool,
+    cell: Option<Cell>,
 }
 
 impl Probes {
@@ -89,6 +99,10 @@ impl Task {
     }
 }
 
+fn by_text(counts: &BTreeMap<impl ToString, u64>) -> BTreeMap<String, u64> {
+    counts.iter().map(|(sender, &count)| (sender.to_string(), count)).collect()
+}
+
 fn neighbours(context: &TaskContext) -> BTreeSet<Ipv4Addr> {
     context.plan.network.neighbours.iter().map(|neighbour| neighbour.address).collect()
 }
@@ -118,15 +132,20 @@ impl PreparedTask for LinkProof {
         let probes = self.exchange.context("no probe was sent")?.stop()?;
         let reading = context.environment.filter.as_ref().map(|filter| filter.read(self.task.port));
         let intact = reading.as_ref().is_none_or(|reading| reading.intact);
-        output.note("heard", &probes.heard)?;
-        match reading {
-            Some(reading) => output.note("dropped", reading.dropped_probes)?,
-            None => output.note("dropped", probes.refused)?,
-        }
-        output.note("filter_intact", intact)?;
-        if context.environment.on_wifi {
-            output.note("cell", iw::cell(&context.node.interface)?)?;
-        }
+        let dropped = match reading {
+            Some(reading) => by_text(&reading.dropped_probes),
+            None => by_text(&probes.refused),
+        };
+        let cell =
+            context.environment.on_wifi.then(|| iw::cell(&context.node.interface)).transpose();
+        let known = cell.as_ref().ok().cloned().flatten();
+        output.report(Facts {
+            heard: &probes.heard,
+            dropped,
+            filter_intact: intact,
+            cell: known,
+        })?;
+        cell?;
         // The controller words the verdict. This error only keeps all nodes from measuring.
         ensure!(
             intact && probes.heard.keys().eq(&neighbours(context)),

@@ -57,6 +57,13 @@ struct Pace {
     short_round_trip: Option<Duration>,
 }
 
+#[derive(Serialize)]
+struct Facts {
+    reached: BTreeMap<Ipv4Addr, [u8; 2]>,
+    converged_ms: Option<f64>,
+    since_links_up: bool,
+}
+
 impl Pace {
     fn is_due(&self, now: Instant) -> bool {
         self.last_full.is_none_or(|at| self.short_round_trip.is_some_and(|gap| now >= at + gap))
@@ -178,11 +185,9 @@ impl PreparedTask for PathProof {
     fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         let held = self.unproven().next().is_none();
         self.reflector.stop()?;
-        output.note("reached", &self.reached)?;
-        if let Some(converged) = self.converged {
-            output.note("converged_ms", converged.as_secs_f64() * 1e3)?;
-            output.note("since_links_up", context.plan.runs_babeld())?;
-        }
+        let converged_ms = self.converged.map(|time| time.as_secs_f64() * 1e3);
+        let since_links_up = converged_ms.is_some() && context.plan.runs_babeld();
+        output.report(Facts { reached: self.reached, converged_ms, since_links_up })?;
         ensure!(held, "a path does not hold");
         Ok(())
     }

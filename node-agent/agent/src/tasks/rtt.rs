@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::echo::{self, EchoSocket, Received, Stamp};
 use super::{PreparedTask, Side, TaskContext, TaskOutput};
 use crate::sys::cancel::{Service, readable};
-use crate::wire::Sample;
+use crate::wire::{Gauge, Sample};
 
 /// How far the real-time clock may stray from the monotonic one within a round trip.
 const CLOCK_SLACK: Duration = Duration::from_millis(5);
@@ -62,6 +62,29 @@ struct Sent {
     sample: Sample,
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Facts {
+    Reflector { reflected: u64 },
+    Prober { waited_ms: Option<f64>, duplicates: u32 },
+}
+
+#[derive(Serialize)]
+struct SentDetail {
+    late_ms: f64,
+}
+
+#[derive(Serialize)]
+struct ReplyDetail {
+    /// Its place among the replies.
+    arrival: u32,
+    corrupted: bool,
+    held_ms: f64,
+    hops_out: u8,
+    hops_back: u8,
+    kernel_stamps: bool,
+}
+
 impl Task {
     pub fn prepare(&self, context: &TaskContext) -> Result<Rtt> {
         Ok(match self.side {
@@ -95,11 +118,13 @@ impl PreparedTask for Rtt {
 
     fn finish(self: Box<Self>, _: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         match *self {
-            Self::Reflector(service) => output.note("reflected", service.stop()?),
+            Self::Reflector(service) => {
+                output.report(Facts::Reflector { reflected: service.stop()? })
+            }
             Self::Prober(prober) => {
                 output.samples = prober.probes.into_iter().map(|sent| sent.sample).collect();
-                output.note("waited_ms", prober.waited.map(millis))?;
-                output.note("duplicates", prober.duplicates)
+                let (waited_ms, duplicates) = (prober.waited.map(millis), prober.duplicates);
+                output.report(Facts::Prober { waited_ms, duplicates })
             }
         }
     }
@@ -126,8 +151,9 @@ impl Prober {
                 sequence,
                 time_s: (moment - start).as_secs_f64(),
                 value: None,
-                detail: BTreeMap::from([("late_ms".to_owned(), millis(moment - due))]),
-            };
+                detail: BTreeMap::new(),
+            }
+            .with_detail(SentDetail { late_ms: millis(moment - due) });
             self.probes.push(Sent { stamp, moment, sample });
             self.publish_loss(context, patience.max(self.longest_rtt));
         }
@@ -159,7 +185,7 @@ impl Prober {
             self.overdue += u32::from(probe.sample.value.is_none());
         }
         if self.judged > 0 {
-            context.node.gauges.set("loss_ratio", f64::from(self.overdue) / self.judged as f64);
+            context.node.gauges.set(Gauge::LossRatio, f64::from(self.overdue) / self.judged as f64);
         }
     }
 
@@ -196,23 +222,22 @@ impl Prober {
         let rtt = gross - held;
 
         sent.sample.value = Some(millis(rtt));
-        let detail = [
-            ("arrival", self.replies.into()),
-            ("corrupted", u8::from(received.corrupted).into()),
-            ("held_ms", millis(held)),
-            ("hops_out", reflection.hops_out.into()),
-            ("hops_back", received.hops.into()),
-            ("kernel_stamps", u8::from(by_kernel).into()),
-        ];
-        sent.sample.detail.extend(detail.map(|(name, value)| (name.to_owned(), value)));
+        sent.sample.add_detail(ReplyDetail {
+            arrival: self.replies,
+            corrupted: received.corrupted,
+            held_ms: millis(held),
+            hops_out: reflection.hops_out,
+            hops_back: received.hops,
+            kernel_stamps: by_kernel,
+        });
         self.replies += 1;
         self.longest_rtt = self.longest_rtt.max(rtt);
         self.overdue -= u32::from((received.probe.sequence as usize) < self.judged);
 
-        context.node.gauges.set("rtt_seconds", rtt.as_secs_f64());
+        context.node.gauges.set(Gauge::RttSeconds, rtt.as_secs_f64());
         if let Some(last) = self.last_rtt.replace(rtt) {
             self.jitter_seconds += (rtt.abs_diff(last).as_secs_f64() - self.jitter_seconds) / 16.0;
-            context.node.gauges.set("jitter_seconds", self.jitter_seconds);
+            context.node.gauges.set(Gauge::JitterSeconds, self.jitter_seconds);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Every node sends a set number of full-size probes, and counts those of each other node.
 
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -25,6 +27,11 @@ pub struct Task {
 }
 
 pub struct Survey(Task, Probes);
+
+#[derive(Serialize)]
+struct Facts {
+    heard: BTreeMap<Ipv4Addr, u64>,
+}
 
 impl Task {
     pub fn prepare(&self, context: &TaskContext) -> Result<Survey> {
@@ -60,6 +67,6 @@ impl PreparedTask for Survey {
 
     fn finish(mut self: Box<Self>, _: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         self.1.drain()?;
-        output.note("heard", &self.1.heard)
+        output.report(Facts { heard: self.1.heard })
     }
 }

@@ -57,6 +57,11 @@ pub struct Timeline {
     phases: Vec<PhaseFacts>,
 }
 
+#[derive(Serialize)]
+struct Facts<'a> {
+    phases: &'a [PhaseFacts],
+}
+
 impl Task {
     pub fn prepare(&self, context: &TaskContext) -> Result<Timeline> {
         let probe = self.probe.as_ref().map(|task| task.prepare(context)).transpose()?;
@@ -153,7 +158,7 @@ impl PreparedTask for Timeline {
     }
 
     fn finish(mut self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
-        output.note("phases", &self.phases)?;
+        output.report(Facts { phases: &self.phases })?;
         let probed = self.probe.take().map_or(Ok(()), |probe| probe.finish(context, output));
         self.change(context, &context.plan.network, false).and(probed)
     }

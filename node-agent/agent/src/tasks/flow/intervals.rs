@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use crate::wire::Sample;
 
 /// A queue that drains for hours ends up in the last one.
@@ -11,7 +13,17 @@ const MOST_INTERVALS: u128 = 500_000;
 #[derive(Clone, Default)]
 struct Interval {
     bytes: u64,
-    detail: BTreeMap<&'static str, f64>,
+    detail: IntervalDetail,
+}
+
+/// The names are those of iperf3's intervals too.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct IntervalDetail {
+    bytes: Option<f64>,
+    seconds: Option<f64>,
+    pub retransmits: Option<f64>,
+    pub jitter_ms: Option<f64>,
+    lost_packets: Option<f64>,
 }
 
 pub struct Intervals {
@@ -33,9 +45,8 @@ impl Intervals {
         self.at(at).bytes += bytes;
     }
 
-    /// The interval keeps the last value that it is given.
-    pub fn note(&mut self, at: Instant, name: &'static str, value: f64) {
-        self.at(at).detail.insert(name, value);
+    pub fn detail_at(&mut self, at: Instant) -> &mut IntervalDetail {
+        &mut self.at(at).detail
     }
 
     /// Intervals in which nothing came are samples too.
@@ -75,7 +86,8 @@ impl Intervals {
         if let [.., before, last] = &mut self.each[..] {
             if remainder < self.length / 2 {
                 before.bytes += last.bytes;
-                before.detail.append(&mut last.detail);
+                before.detail.retransmits = last.detail.retransmits.or(before.detail.retransmits);
+                before.detail.jitter_ms = last.detail.jitter_ms.or(before.detail.jitter_ms);
                 self.each.pop();
             }
         }
@@ -85,15 +97,16 @@ impl Intervals {
             let length = if sequence + 1 == count { self.end - start } else { self.length };
             let (bytes, seconds) = (interval.bytes as f64, length.as_secs_f64());
             let detail =
-                interval.detail.into_iter().chain([("bytes", bytes), ("seconds", seconds)]);
+                IntervalDetail { bytes: Some(bytes), seconds: Some(seconds), ..interval.detail };
             Sample {
                 step,
                 metric: self.metric.to_owned(),
                 sequence,
                 time_s: start.as_secs_f64(),
                 value: (seconds > 0.0).then(|| bytes * 8.0 / seconds),
-                detail: detail.map(|(name, value)| (name.to_owned(), value)).collect(),
+                detail: BTreeMap::new(),
             }
+            .with_detail(detail)
         };
         (0..).zip(self.each).map(sample).collect()
     }

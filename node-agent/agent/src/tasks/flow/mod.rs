@@ -2,7 +2,7 @@
 //! so nothing but the flow crosses the path under test.
 
 mod datagrams;
-mod intervals;
+pub mod intervals;
 mod tcp;
 mod udp;
 
@@ -52,6 +52,14 @@ pub struct Flow {
 
 fn millis(count: u32) -> Duration {
     Duration::from_millis(count.into())
+}
+
+/// What one end counted.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Facts<Totals> {
+    Sent(Totals),
+    Received(Totals),
 }
 
 impl Task {

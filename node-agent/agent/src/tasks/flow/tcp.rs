@@ -11,10 +11,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use socket2::Socket;
 
-use super::{End, Intervals, Task, TaskContext, TaskOutput, millis};
+use super::{End, Facts, Intervals, Task, TaskContext, TaskOutput, millis};
 use crate::sys::cancel::{readable, writable};
 use crate::sys::io::unless_empty;
 use crate::tasks::tcp::{self, Endpoint};
+use crate::wire::Gauge;
 
 const CHUNK: usize = 128 << 10;
 
@@ -85,7 +86,7 @@ impl Streams {
         intervals.add(at, sent - std::mem::replace(&mut self.sampled_bytes, sent));
         if let Some(total) = self.infos().map(|info| info.retransmits).reduce(u32::wrapping_add) {
             let before = std::mem::replace(&mut self.sampled_retransmits, total);
-            intervals.note(at, "retransmits", total.saturating_sub(before).into());
+            intervals.detail_at(at).retransmits = Some(total.saturating_sub(before).into());
         }
     }
 }
@@ -138,7 +139,7 @@ impl End for Sender {
     }
 
     fn report(&self, output: &mut TaskOutput) -> Result<()> {
-        output.note("sent", &self.totals)
+        output.report(Facts::Sent(&self.totals))
     }
 }
 
@@ -201,7 +202,7 @@ impl End for Receiver {
                 began = began.or((!streams.is_empty()).then_some(now));
             }
             if let Some(rate) = intervals.latest_rate(now) {
-                context.node.gauges.set("goodput_bits_per_second", rate);
+                context.node.gauges.set(Gauge::GoodputBitsPerSecond, rate);
             }
         }
         intervals.extend_to(began.unwrap_or(intervals.start) + task.duration());
@@ -209,11 +210,11 @@ impl End for Receiver {
         context
             .node
             .gauges
-            .set("goodput_bits_per_second", self.totals.bytes as f64 * 8.0 / seconds);
+            .set(Gauge::GoodputBitsPerSecond, self.totals.bytes as f64 * 8.0 / seconds);
         Ok(())
     }
 
     fn report(&self, output: &mut TaskOutput) -> Result<()> {
-        output.note("received", &self.totals)
+        output.report(Facts::Received(&self.totals))
     }
 }

@@ -11,10 +11,11 @@ use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, socko
 use serde::{Deserialize, Serialize};
 
 use super::datagrams::{Arrivals, HEADER_LEN, Header, Schedule};
-use super::{End, Intervals, Task, TaskContext, TaskOutput};
+use super::{End, Facts, Intervals, Task, TaskContext, TaskOutput};
 use crate::sys::cancel::readable;
 use crate::sys::timestamps;
 use crate::tasks::echo::{START_TTL, send_or_lose};
+use crate::wire::Gauge;
 
 const RECEIVE_BUFFER: usize = 8 << 20;
 /// A busy end looks for the lease's end and its deadline after this many datagrams.
@@ -24,6 +25,12 @@ const BATCH: usize = 64;
 pub struct Options {
     rate_bps: u64,
     size: u16,
+}
+
+#[derive(Serialize)]
+struct Sent {
+    datagrams: u64,
+    seconds: f64,
 }
 
 impl Options {
@@ -83,7 +90,7 @@ impl End for Sender {
 
     fn report(&self, output: &mut TaskOutput) -> Result<()> {
         let (datagrams, seconds) = (self.sent, self.schedule.seconds(self.last_left));
-        output.note("sent", serde_json::json!({"datagrams": datagrams, "seconds": seconds}))
+        output.report(Facts::Sent(Sent { datagrams, seconds }))
     }
 }
 
@@ -159,7 +166,7 @@ impl Receiver {
             self.interval =
                 (intervals.end_of(at), arrivals.datagrams.max(1), arrivals.variation_ns);
             if let Some(rate) = intervals.latest_rate(at) {
-                context.node.gauges.set("goodput_bits_per_second", rate);
+                context.node.gauges.set(Gauge::GoodputBitsPerSecond, rate);
             }
         }
         if !arrivals.add(header, at.saturating_duration_since(intervals.start).as_nanos() as u64) {
@@ -172,7 +179,7 @@ impl Receiver {
         let (_, datagrams, variation_ns) = self.interval;
         if let Some(changes) = arrivals.datagrams.checked_sub(datagrams).filter(|&n| n > 0) {
             let jitter_ms = (arrivals.variation_ns - variation_ns) as f64 / changes as f64 / 1e6;
-            intervals.note(at, "jitter_ms", jitter_ms);
+            intervals.detail_at(at).jitter_ms = Some(jitter_ms);
         }
     }
 }
@@ -200,15 +207,15 @@ impl End for Receiver {
         let Arrivals { datagrams, variation_ns, last_ns, first_ns, .. } = self.totals.arrivals;
         let seconds = task.duration().as_secs_f64().max((last_ns - first_ns) as f64 / 1e9);
         let bits = (datagrams * self.size as u64 * 8) as f64;
-        context.node.gauges.set("goodput_bits_per_second", bits / seconds);
+        context.node.gauges.set(Gauge::GoodputBitsPerSecond, bits / seconds);
         if datagrams > 1 {
             let jitter = variation_ns as f64 / (datagrams - 1) as f64 / 1e9;
-            context.node.gauges.set("jitter_seconds", jitter);
+            context.node.gauges.set(Gauge::JitterSeconds, jitter);
         }
         Ok(())
     }
 
     fn report(&self, output: &mut TaskOutput) -> Result<()> {
-        output.note("received", &self.totals)
+        output.report(Facts::Received(&self.totals))
     }
 }
