@@ -100,13 +100,16 @@ pub struct Network {
     #[serde(default)]
     pub user_space: bool,
     /// If set, `routes` only says where routes are to lead.
-    pub babel: Option<Babel>,
+    #[serde(rename = "babel")]
+    pub daemon: Option<DaemonSettings>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Babel {
+pub struct DaemonSettings {
     pub port: u16,
     pub hello_ms: u32,
+    /// Read it through `Plan::daemon_name`.
+    name: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -231,9 +234,11 @@ impl Network {
 }
 
 impl Plan {
-    /// And not the user's own daemon.
-    pub fn runs_babeld(&self) -> bool {
-        self.network.babel.is_some() && self.programs.as_ref().is_none_or(|p| p.routing.is_none())
+    /// `None` with static routes. Earlier controllers name no daemon, and know only these two.
+    pub fn daemon_name(&self) -> Option<&str> {
+        let is_own = self.programs.as_ref().is_some_and(|programs| programs.routing.is_some());
+        let named = self.network.daemon.as_ref()?.name.as_deref();
+        named.or(Some(if is_own { "program" } else { "babeld" }))
     }
 
     /// A step, and those that run alongside it.

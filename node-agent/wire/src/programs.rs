@@ -34,7 +34,7 @@ pub struct Programs {
     /// On the packet path, with the role of each member.
     pub protocol: Option<Program>,
     pub members: Vec<String>,
-    /// In place of babeld.
+    /// The user's own routing daemon.
     pub routing: Option<Program>,
 }
 

@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 
 use crate::host::InterfaceName;
+use crate::host::checks::{check, lack};
 use crate::sensors::{self, Reading};
-use crate::setup::checks::{check, checks, lack, meter_check};
+use crate::setup::checks::{checks, meter_check};
 use crate::setup::hardware::HardwareConfig;
 use crate::wire::{Ability, Check};
 

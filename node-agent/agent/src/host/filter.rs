@@ -48,13 +48,18 @@ pub struct Reading {
 }
 
 impl Filter {
-    pub(super) fn apply(interfaces: &Interfaces, plan: &Plan, shared: bool) -> Result<Self> {
+    pub(super) fn apply(
+        interfaces: &Interfaces,
+        plan: &Plan,
+        shared: bool,
+        mutes_routing: bool,
+    ) -> Result<Self> {
         let filter = Self { interfaces: interfaces.clone(), shared, first_seen: Mutex::default() };
-        filter.install(plan, &plan.network, plan.runs_babeld())?;
+        filter.install(plan, &plan.network, mutes_routing)?;
         Ok(filter)
     }
 
-    /// Until this is called, babeld hears no neighbour.
+    /// Until this is called, a muted routing daemon hears no neighbour.
     pub fn admit_routing(&self, plan: &Plan) -> Result<()> {
         // Any port will do. A filter that was changed stays as it is, for the next proof to find.
         if self.read(0).intact {
@@ -107,7 +112,7 @@ fn set(name: &str, options: &str, macs: &[Mac]) -> String {
 /// Proofs and the nodes' own meetings lose nothing.
 fn losses(plan: &Plan, network: &Network, shared: bool) -> String {
     const SCALE: f64 = 1e6;
-    let routing = network.babel.iter().map(|babel| format!("udp dport {}", babel.port));
+    let routing = network.daemon.iter().map(|daemon| format!("udp dport {}", daemon.port));
     let kinds: Vec<_> = match shared {
         true => routing.chain([format!("ip daddr {EXPERIMENT_ADDRESSES}")]).collect(),
         false => vec![String::new()],
@@ -146,8 +151,8 @@ fn ruleset(
         counted.extend(blocked);
 
         let mut rules = losses(plan, network, shared);
-        if let Some(babel) = network.babel.as_ref().filter(|_| mutes_routing) {
-            rules += &format!("udp dport {} drop\n", babel.port);
+        if let Some(daemon) = network.daemon.as_ref().filter(|_| mutes_routing) {
+            rules += &format!("udp dport {} drop\n", daemon.port);
         }
         rules += &format!("ether saddr != @blocked{suffix} accept\n");
         for port in &network.probe_ports {
@@ -156,8 +161,8 @@ fn ruleset(
         if let Some(peers) = &plan.peers {
             rules += &format!("udp dport {} accept\n", peers.port);
         }
-        if let Some(babel) = &network.babel {
-            rules += &format!("udp dport {} drop\n", babel.port);
+        if let Some(daemon) = &network.daemon {
+            rules += &format!("udp dport {} drop\n", daemon.port);
         }
         if shared && !bluetooth {
             rules += &format!("ip daddr {EXPERIMENT_ADDRESSES} ");

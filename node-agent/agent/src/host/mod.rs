@@ -2,6 +2,7 @@
 
 pub mod broadcast;
 mod changes;
+pub mod checks;
 mod filter;
 mod interface;
 pub mod inventory;

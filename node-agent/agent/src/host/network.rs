@@ -43,6 +43,7 @@ pub fn configure(
     journal: &Journal,
     interfaces: &Interfaces,
     plan: &Plan,
+    mutes_routing: bool,
 ) -> Result<(Filter, Vec<String>)> {
     let network = &plan.network;
     let mut changes = Vec::new();
@@ -78,7 +79,7 @@ pub fn configure(
     for (path, value) in changes {
         write_sysctl(&path, &value)?;
     }
-    let filter = Filter::apply(interfaces, plan, shared)?;
+    let filter = Filter::apply(interfaces, plan, shared, mutes_routing)?;
     let add = |name| format!("address add {}/32 dev {name}\n", network.address);
     let commands = interfaces.names().map(add).chain([routing(interfaces, network)]);
     process::run("ip", &["-batch", "-"], &commands.collect::<String>())?;
@@ -88,7 +89,7 @@ pub fn configure(
 /// Replaces neighbours and static routes. Without a route, packets would take the default one.
 pub fn reroute(interfaces: &Interfaces, before: &Network, now: &Network) -> Result<()> {
     let (mut commands, reached) = (routing(interfaces, now), now.destinations());
-    for lost in before.destinations().difference(&reached).filter(|_| now.babel.is_none()) {
+    for lost in before.destinations().difference(&reached).filter(|_| now.daemon.is_none()) {
         commands += &format!("route replace unreachable {lost}/32 proto {ROUTE_PROTOCOL}\n");
     }
     process::run("ip", &["-batch", "-"], &commands).map(drop)
@@ -118,7 +119,7 @@ fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<Sysctl> {
         if plan.path.is_none() {
             wanted.push((conf(name, "forwarding"), "1"));
         }
-        if plan.network.babel.is_some() {
+        if plan.network.daemon.is_some() {
             wanted.push((net.join("ipv6/conf").join(name).join("disable_ipv6"), "0"));
         }
     }
@@ -150,7 +151,7 @@ fn routes_on(interface: &InterfaceName, bluetooth: bool, network: &Network) -> S
         // Fixed entries keep ARP out of the first probe's round trip.
         commands
             .push(format!("neigh replace {address} lladdr {mac} dev {interface} nud permanent"));
-        if network.babel.is_none() {
+        if network.daemon.is_none() {
             commands.push(format!("route replace {address}/32 scope link {options}"));
             let beyond = network.routes.iter().filter(|route| route.via == address);
             commands.extend(

@@ -56,7 +56,7 @@ impl Capture {
             sockets: interfaces.names().map(open).collect::<Result<_>>()?,
             senders: neighbours.chain(network.blocked.clone()).chain([network.mac]).collect(),
             ports: network
-                .babel
+                .daemon
                 .iter()
                 .map(|b| b.port)
                 .chain(network.probe_ports.clone())

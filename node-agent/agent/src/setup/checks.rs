@@ -4,43 +4,14 @@ use std::fs::File;
 
 use anyhow::Result;
 
-use crate::host::inventory::{content, field, iperf3_version};
-use crate::host::{InterfaceName, process};
+use super::routing;
+use crate::host::InterfaceName;
+use crate::host::checks::{Finding, Lack, check, filter, lack, on_phone, privileges, program};
+use crate::host::inventory::{content, iperf3_version};
 use crate::radio::{self, Owner, iw};
 use crate::sandbox;
 use crate::setup::hardware::{HardwareConfig, Permission};
-use crate::wire::{Ability, Check, Failure, FailureKind, MeterFacts};
-
-const NET_ADMIN_AND_RAW: u64 = 0b11 << 12;
-
-/// Why not, and the command that helps.
-pub type Lack = (Failure, Option<String>);
-type Finding = Result<String, Lack>;
-
-pub fn check(ability: Ability, finding: Finding) -> Check {
-    let (ability, found) = (ability.0.to_owned(), finding.is_ok());
-    let (detail, kind, fix) = match finding {
-        Ok(detail) => (detail, None, None),
-        Err((why, fix)) => (why.message, Some(why.kind), fix),
-    };
-    Check { ability, found, detail, fix, kind }
-}
-
-pub fn lack<T>(why: impl Into<String>, fix: &str) -> Result<T, Lack> {
-    Err((FailureKind::Other.with(why), Some(fix.to_owned()).filter(|fix| !fix.is_empty())))
-}
-
-fn on_phone() -> bool {
-    std::env::var_os("TERMUX_VERSION").is_some() || cfg!(target_os = "android")
-}
-
-fn program(name: &str, package: &str) -> Finding {
-    let install = if on_phone() { "pkg install" } else { "sudo apt-get install" };
-    match process::is_installed(name) {
-        true => Ok(format!("{name} is installed")),
-        false => lack(format!("{name} is not installed"), &format!("{install} {package}")),
-    }
-}
+use crate::wire::{Ability, Check, FailureKind, MeterFacts};
 
 pub fn meter_check(meter: Option<&MeterFacts>) -> Check {
     let found = meter.map(|meter| Ok(format!("{}: {}", meter.source, meter.detail)));
@@ -58,7 +29,7 @@ pub fn checks(
 ) -> Vec<Check> {
     let always = |ability, detail: &str| check(ability, Ok(detail.to_owned()));
     let commands = commands(hardware, is_virtual);
-    let routing = match hardware.allow.contains(&Permission::Routing) {
+    let users_daemons = match hardware.allow.contains(&Permission::Routing) {
         true => filter().and(commands.clone()).map(|_| "runs users' routing daemons".to_owned()),
         false => lack("its owner has not allowed them", "start the agent with --allow routing"),
     };
@@ -72,12 +43,11 @@ pub fn checks(
         check(Ability::TIMELINE, filter().map(|_| "changes its links during a trial".to_owned())),
         check(Ability::CAPTURE, filter().map(|_| "captures frames".to_owned())),
         check(Ability::COMMANDS, commands),
-        check(Ability("routing"), routing),
         check(Ability::TUN, tun()),
         check(Ability::IPERF3, program("iperf3", "iperf3")),
         check(Ability::IPERF3_UDP, iperf3_for_udp()),
-        check(Ability("babeld"), filter().and_then(|_| program("babeld", "babeld"))),
     ];
+    checks.extend(routing::checks(&users_daemons));
     if !is_virtual {
         let modes = filter().and_then(|_| wifi(interface, hardware));
         let mode = |name: &str, what: &str| {
@@ -125,27 +95,6 @@ fn iperf3_for_udp() -> Finding {
         _ => "does not give the receiver's totals for UDP",
     };
     lack(format!("iperf3 {version} {flaw}"), "leave `tool` out, or install iperf3 3.18 or later")
-}
-
-fn privileges() -> Result<(), Lack> {
-    let held = field("/proc/self/status", "CapEff", ':')
-        .and_then(|hex| u64::from_str_radix(&hex, 16).ok());
-    if held.is_some_and(|held| held & NET_ADMIN_AND_RAW == NET_ADMIN_AND_RAW) {
-        return Ok(());
-    }
-    let fix = if on_phone() {
-        ""
-    } else {
-        "run the agent with sudo, or with CAP_NET_ADMIN and CAP_NET_RAW"
-    };
-    lack("the agent has no privileges", fix)
-}
-
-fn filter() -> Finding {
-    privileges()?;
-    program("ip", "iproute2")?;
-    program("nft", "nftables")?;
-    Ok("filters by MAC address, and routes in the kernel".to_owned())
 }
 
 fn tun() -> Finding {

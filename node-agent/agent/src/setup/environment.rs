@@ -14,7 +14,7 @@ use crate::sandbox::{Limits, Running, Sandbox};
 use crate::setup::capture::Capture;
 use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
-use crate::setup::routing::Daemon;
+use crate::setup::routing::{self, RoutingDaemon};
 use crate::sys::cancel::{CancelToken, poll_until, readable};
 use crate::wire::{Ability, Files, Plan, TrialEnd};
 
@@ -28,7 +28,7 @@ pub struct TrialEnvironment {
     pub mtu: u16,
     pub on_wifi: bool,
     round_trip_ns: AtomicU64,
-    daemon: Mutex<Option<Daemon>>,
+    daemon: Mutex<Option<Box<dyn RoutingDaemon>>>,
     warnings: Vec<String>,
     services: Vec<Running>,
     capture: Option<Capture>,
@@ -42,13 +42,16 @@ impl TrialEnvironment {
         files: &Files,
         recorder: &Recorder,
     ) -> Result<Self> {
-        let configure = || host::configure(&node.journal, &interfaces, plan);
+        let configure =
+            || host::configure(&node.journal, &interfaces, plan, routing::starts_muted(plan));
         let configured = (!plan.network.user_space).then(configure).transpose()?;
         let (filter, warnings) = configured.unzip();
         let open = |programs| {
             ensure!(node.can(Ability::COMMANDS), "this node's owner has not allowed commands");
-            let limits =
-                Limits { hidden: node.secrets.clone(), may_route: node.can(Ability("routing")) };
+            let limits = Limits {
+                hidden: node.secrets.clone(),
+                may_route: node.can(routing::program::ABILITY),
+            };
             Sandbox::open(limits, &node.journal, programs, files, &recorder.log)
         };
         let capture = |snap| Capture::start(&interfaces, &plan.network, snap);
@@ -116,7 +119,7 @@ impl TrialEnvironment {
     }
 
     /// Started by the first proof of the paths, which times it.
-    pub fn daemon(&self) -> MutexGuard<'_, Option<Daemon>> {
+    pub fn daemon(&self) -> MutexGuard<'_, Option<Box<dyn RoutingDaemon>>> {
         self.daemon.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

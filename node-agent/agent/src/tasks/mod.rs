@@ -31,7 +31,7 @@ use crate::sandbox::Sandbox;
 use crate::setup::environment::TrialEnvironment;
 use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
-use crate::setup::routing::Daemon;
+use crate::setup::routing::{self, DaemonHost, RoutingDaemon};
 use crate::sys::cancel::{CancelToken, poll_until, readable, writable};
 use crate::wire::{Plan, Sample};
 
@@ -151,9 +151,10 @@ impl TaskContext<'_> {
     }
 
     /// `None` with static routes. It ends with the calling thread.
-    pub fn start_daemon(&self) -> Result<Option<Daemon>> {
+    pub fn start_daemon(&self) -> Result<Option<Box<dyn RoutingDaemon>>> {
         let TrialEnvironment { interfaces, sandbox, .. } = self.environment;
-        Daemon::start(self.plan, &self.node.journal, interfaces, sandbox.as_ref())
+        let (plan, journal) = (self.plan, &self.node.journal);
+        routing::start(&DaemonHost { plan, journal, interfaces, sandbox: sandbox.as_ref() })
     }
 
     fn loopback(&self) -> Option<&Loopback> {

@@ -1,10 +1,6 @@
 //! Each measured path, probed end to end at its full MTU. Every link can be fine while another
 //! firewall blocks forwarding, or a route takes another way.
 //! If routes come from a daemon, the first proof starts it, and times it.
-//!
-//! babeld announces itself in a burst when it starts. Whether a neighbour hears that depends on
-//! which process came up first, and decides whether routes take 0.1 s a hop or a hello interval.
-//! So the filter keeps babeld's packets out until all have started, and time counts from then.
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
@@ -17,10 +13,11 @@ use super::echo::{self, EchoSocket, PROBE_LEN};
 use super::{PreparedTask, TaskContext, TaskOutput};
 use crate::datapath::IP_AND_UDP_HEADERS;
 use crate::host::host_routes;
+use crate::setup::routing;
 use crate::sys::cancel::{Service, readable};
 
 const RETRY_GAP: Duration = Duration::from_millis(200);
-/// babeld's first burst is over by then.
+/// A muted daemon's first burst is over by then.
 const DAEMON_START: Duration = Duration::from_millis(250);
 const ROUTES_GAP: Duration = Duration::from_millis(10);
 
@@ -73,8 +70,8 @@ impl Pace {
 impl Task {
     pub fn prepare(&self, context: &TaskContext) -> Result<PathProof> {
         let mut daemon = context.environment.daemon();
-        let starts_routing = daemon.is_none() && context.plan.network.babel.is_some();
-        if starts_routing && context.plan.runs_babeld() {
+        let starts_routing = daemon.is_none() && context.plan.network.daemon.is_some();
+        if starts_routing && routing::starts_muted(context.plan) {
             *daemon = context.start_daemon()?;
         }
         Ok(PathProof {
@@ -99,7 +96,7 @@ impl PathProof {
     fn check_ttl(&self, context: &TaskContext) -> Result<()> {
         let (plan, longest) = (context.plan, self.task.targets.iter().map(|t| t.hops).max());
         // Static routes carry a TTL of their own.
-        if plan.path.as_ref().map_or(plan.network.babel.is_some(), |path| !path.without_tun) {
+        if plan.path.as_ref().map_or(plan.network.daemon.is_some(), |path| !path.without_tun) {
             let (hops, ttl) =
                 (longest.unwrap_or(0), UdpSocket::bind((context.address(), 0))?.ttl()?);
             let fix = "Set net.ipv4.ip_default_ttl to 255 on this node";
@@ -110,7 +107,7 @@ impl PathProof {
 
     fn await_routes(&mut self, context: &TaskContext, give_up: Instant) -> Result<()> {
         let (mut running, mut started) = (context.environment.daemon(), Instant::now());
-        match context.environment.filter.as_ref().filter(|_| context.plan.runs_babeld()) {
+        match context.environment.filter.as_ref().filter(|_| routing::starts_muted(context.plan)) {
             Some(filter) => {
                 started += DAEMON_START;
                 context.wait(None, Some(started))?;
@@ -186,7 +183,7 @@ impl PreparedTask for PathProof {
         let held = self.unproven().next().is_none();
         self.reflector.stop()?;
         let converged_ms = self.converged.map(|time| time.as_secs_f64() * 1e3);
-        let since_links_up = converged_ms.is_some() && context.plan.runs_babeld();
+        let since_links_up = converged_ms.is_some() && routing::starts_muted(context.plan);
         output.report(Facts { reached: self.reached, converged_ms, since_links_up })?;
         ensure!(held, "a path does not hold");
         Ok(())

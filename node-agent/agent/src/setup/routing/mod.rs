@@ -1,64 +1,63 @@
-//! A trial's routing daemon: babeld, or the user's own.
+//! Routing daemons. With static routes there is none, and `host` sets the plan's routes.
 
 mod babeld;
+pub mod program;
 
 use std::process::ChildStdout;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
+use crate::host::checks::Finding;
 use crate::host::{self, Interfaces, Journal};
-use crate::sandbox::{Running, Sandbox};
-use crate::wire::Plan;
-use babeld::Babeld;
+use crate::sandbox::Sandbox;
+use crate::wire::{Check, DaemonSettings, Plan};
 
-/// Ended when dropped.
-pub enum Daemon {
-    Babeld(Babeld),
-    Own(Running),
+const REGISTRY: &[DaemonKind] = &[program::KIND, babeld::KIND];
+
+struct DaemonKind {
+    /// As `routing.type` has it.
+    name: &'static str,
+    /// It starts while the filter still drops its packets, so that its time to converge does not
+    /// depend on which node came up first.
+    starts_muted: bool,
+    /// It is told whether this node may run users' daemons.
+    check: fn(&Finding) -> Check,
+    start: fn(&DaemonHost, &DaemonSettings) -> Result<Box<dyn RoutingDaemon>>,
 }
 
-impl Daemon {
-    /// `None` with static routes. It ends with the calling thread.
-    pub fn start(
-        plan: &Plan,
-        journal: &Journal,
-        interfaces: &Interfaces,
-        sandbox: Option<&Sandbox>,
-    ) -> Result<Option<Self>> {
-        let network = &plan.network;
-        let Some(settings) = &network.babel else { return Ok(None) };
-        host::prepare_routing(journal, interfaces, network.address)?;
-        Ok(Some(match plan.programs.as_ref().and_then(|own| own.routing.as_ref()) {
-            Some(program) => Self::Own(
-                sandbox.context("the plan has no place for programs")?.start_routing(program)?,
-            ),
-            None => Self::Babeld(Babeld::start(journal, interfaces, network.address, settings)?),
-        }))
-    }
+/// A running daemon. Dropping it ends it, and the journal removes its routes.
+pub trait RoutingDaemon: Send {
+    fn name(&self) -> &str;
+    /// Readable once the daemon has ended.
+    fn end(&mut self) -> &ChildStdout;
+    /// Call once it has ended. It always fails, and says why.
+    fn explain_end(&mut self) -> Result<()>;
+}
 
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Babeld(_) => "babeld",
-            Self::Own(running) => &running.name,
-        }
-    }
+/// What a daemon needs of the trial.
+pub struct DaemonHost<'a> {
+    pub plan: &'a Plan,
+    pub journal: &'a Journal,
+    pub interfaces: &'a Interfaces,
+    pub sandbox: Option<&'a Sandbox>,
+}
 
-    /// Readable once it has ended.
-    pub fn end(&mut self) -> &ChildStdout {
-        match self {
-            Self::Babeld(babeld) => &babeld.0.stdout,
-            Self::Own(running) => running.output(),
-        }
-    }
+fn kind_of(plan: &Plan) -> Option<&'static DaemonKind> {
+    REGISTRY.iter().find(|kind| Some(kind.name) == plan.daemon_name())
+}
 
-    /// Always fails.
-    pub fn explain_end(&mut self) -> Result<()> {
-        match self {
-            Self::Babeld(babeld) => babeld.explain_end(),
-            Self::Own(running) => {
-                running.finish()?;
-                bail!("{} ended. A daemon must stay in the foreground", running.name)
-            }
-        }
-    }
+pub fn checks(users_daemons: &Finding) -> impl Iterator<Item = Check> {
+    REGISTRY.iter().map(|kind| (kind.check)(users_daemons))
+}
+
+pub fn starts_muted(plan: &Plan) -> bool {
+    kind_of(plan).is_some_and(|kind| kind.starts_muted)
+}
+
+/// `None` with static routes. The daemon ends with the calling thread.
+pub fn start(host: &DaemonHost) -> Result<Option<Box<dyn RoutingDaemon>>> {
+    let Some(settings) = &host.plan.network.daemon else { return Ok(None) };
+    let kind = kind_of(host.plan).context("this agent does not know the plan's routing daemon")?;
+    host::prepare_routing(host.journal, host.interfaces, host.plan.network.address)?;
+    (kind.start)(host, settings).map(Some)
 }

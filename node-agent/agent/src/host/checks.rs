@@ -1,0 +1,57 @@
+//! What the checks of a node's abilities share.
+
+use super::inventory::field;
+use super::process;
+use crate::wire::{Ability, Check, Failure, FailureKind};
+
+const NET_ADMIN_AND_RAW: u64 = 0b11 << 12;
+
+/// Why not, and the command that helps.
+pub type Lack = (Failure, Option<String>);
+pub type Finding = Result<String, Lack>;
+
+pub fn check(ability: Ability, finding: Finding) -> Check {
+    let (ability, found) = (ability.0.to_owned(), finding.is_ok());
+    let (detail, kind, fix) = match finding {
+        Ok(detail) => (detail, None, None),
+        Err((why, fix)) => (why.message, Some(why.kind), fix),
+    };
+    Check { ability, found, detail, fix, kind }
+}
+
+pub fn lack<T>(why: impl Into<String>, fix: &str) -> Result<T, Lack> {
+    Err((FailureKind::Other.with(why), Some(fix.to_owned()).filter(|fix| !fix.is_empty())))
+}
+
+pub fn on_phone() -> bool {
+    std::env::var_os("TERMUX_VERSION").is_some() || cfg!(target_os = "android")
+}
+
+pub fn program(name: &str, package: &str) -> Finding {
+    let install = if on_phone() { "pkg install" } else { "sudo apt-get install" };
+    match process::is_installed(name) {
+        true => Ok(format!("{name} is installed")),
+        false => lack(format!("{name} is not installed"), &format!("{install} {package}")),
+    }
+}
+
+pub fn privileges() -> Result<(), Lack> {
+    let held = field("/proc/self/status", "CapEff", ':')
+        .and_then(|hex| u64::from_str_radix(&hex, 16).ok());
+    if held.is_some_and(|held| held & NET_ADMIN_AND_RAW == NET_ADMIN_AND_RAW) {
+        return Ok(());
+    }
+    let fix = if on_phone() {
+        ""
+    } else {
+        "run the agent with sudo, or with CAP_NET_ADMIN and CAP_NET_RAW"
+    };
+    lack("the agent has no privileges", fix)
+}
+
+pub fn filter() -> Finding {
+    privileges()?;
+    program("ip", "iproute2")?;
+    program("nft", "nftables")?;
+    Ok("filters by MAC address, and routes in the kernel".to_owned())
+}
