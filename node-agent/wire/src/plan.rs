@@ -44,34 +44,11 @@ pub struct ClockOffset {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Radios {
-    pub wifi: Option<Wifi>,
-    pub bluetooth: Vec<PanLink>,
+    /// By driver, as the agent's registry of radios reads them.
+    #[serde(flatten)]
+    pub drivers: serde_json::Value,
     /// The next trial wants the same of every node.
     pub keep: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Wifi {
-    /// `None`: the interface stays in its network.
-    pub cell: Option<NewCell>,
-    pub tx_power_dbm: Option<u8>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct NewCell {
-    pub mesh: bool,
-    pub bssid: Mac,
-    pub megahertz: u16,
-    /// The others wait until they see this node's beacons.
-    pub founder: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PanLink {
-    pub adapter: Mac,
-    pub peer: Mac,
-    /// This end connects, and the other listens.
-    pub calls: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -116,8 +93,10 @@ pub struct DaemonSettings {
 pub struct Neighbour {
     pub address: Ipv4Addr,
     pub mac: Mac,
+    /// Read this and the next through `Neighbour::radio`.
+    radio: Option<String>,
     #[serde(default)]
-    pub bluetooth: bool,
+    bluetooth: bool,
     /// The share of its frames that the filter drops.
     #[serde(default)]
     pub loss: f64,
@@ -223,6 +202,14 @@ impl fmt::Display for Mac {
 impl From<Mac> for String {
     fn from(mac: Mac) -> Self {
         mac.to_string()
+    }
+}
+
+impl Neighbour {
+    /// The driver of its link, unless that is on the node's own interface. Earlier controllers
+    /// send only the flag.
+    pub fn radio(&self) -> Option<&str> {
+        self.radio.as_deref().or(self.bluetooth.then_some("bluetooth"))
     }
 }
 

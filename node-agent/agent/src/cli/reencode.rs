@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::radio::Wanted;
 use crate::tasks::AnyTask;
 use crate::wire::{Batch, Certificate, FromAgent, FromController};
 
@@ -28,6 +29,9 @@ pub fn run() -> Result<()> {
 fn reencode(line: &str) -> serde_json::Result<String> {
     let mut document = serde_json::from_str(line)?;
     if let Document::FromController(FromController::Execute { plan }) = &mut document {
+        if let Some(radios) = &mut plan.radios {
+            radios.drivers = serde_json::to_value(Wanted::deserialize(&radios.drivers)?)?;
+        }
         for task in plan.steps.iter_mut().filter_map(|step| step.task.as_mut()) {
             *task = serde_json::to_value(AnyTask::deserialize(&*task)?)?;
         }

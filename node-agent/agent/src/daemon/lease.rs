@@ -105,8 +105,10 @@ impl LeaseWorker {
         let mut link =
             node.interface.link(config.session.local_address, node.can(Ability::FILTER))?;
         link.manages |= node.one_radio;
-        let adapters =
-            config.bluetooth.then(|| radio::adapters(&node.hardware.radios)).transpose()?;
+        let adapters = config
+            .bluetooth
+            .then(|| radio::bluetooth::adapters(&node.hardware.radios))
+            .transpose()?;
         self.report(Progress::Status(FromAgent::Ready {
             run: self.run.clone(),
             link,

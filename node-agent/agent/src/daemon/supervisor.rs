@@ -57,7 +57,7 @@ pub async fn serve(config: Config) -> Result<()> {
         spool: Spool::open(&config.state_dir.join("spool"))?,
         usage: UsageCounter::new(
             config.interface.clone(),
-            vec![radio::BLUETOOTH_BRIDGE],
+            radio::INTERFACES.iter().flatten().copied().collect(),
             config.r#virtual,
         ),
         gauges: Default::default(),

@@ -141,12 +141,12 @@ fn ruleset(
     let mut table = String::new();
     let mut counted = BTreeSet::new();
     let mut chains = String::new();
-    for (interface, bluetooth) in interfaces.each() {
+    for (interface, radio) in interfaces.each() {
         // A neighbour on one radio is a stranger on the other.
-        let elsewhere = network.neighbours.iter().filter(|n| n.bluetooth != bluetooth);
+        let elsewhere = network.neighbours.iter().filter(|n| n.radio() != radio);
         let blocked: Vec<_> =
             network.blocked.iter().copied().chain(elsewhere.map(|n| n.mac)).collect();
-        let suffix = if bluetooth { "_bluetooth" } else { "" };
+        let suffix = radio.map(|name| format!("_{name}")).unwrap_or_default();
         table += &set(&format!("blocked{suffix}"), "", &blocked);
         counted.extend(blocked);
 
@@ -164,7 +164,7 @@ fn ruleset(
         if let Some(daemon) = &network.daemon {
             rules += &format!("udp dport {} drop\n", daemon.port);
         }
-        if shared && !bluetooth {
+        if shared && radio.is_none() {
             rules += &format!("ip daddr {EXPERIMENT_ADDRESSES} ");
         }
         chains += &format!(

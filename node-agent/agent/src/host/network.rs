@@ -21,16 +21,19 @@ const REASSEMBLY_BYTES: u32 = 128 << 20;
 /// Those that carry a trial's links.
 #[derive(Clone)]
 pub struct Interfaces {
-    /// `None` if all of the node's links are Bluetooth.
+    /// `None` if all of the node's links are on other radios.
     pub own: Option<InterfaceName>,
-    pub bluetooth: Option<InterfaceName>,
+    /// It has left the network that it was in, for the experiment's.
+    pub own_has_left: bool,
+    /// Those that radios brought up, each with its driver's name.
+    pub others: Vec<(&'static str, InterfaceName)>,
 }
 
 impl Interfaces {
-    /// With whether it is Bluetooth.
-    pub fn each(&self) -> impl Iterator<Item = (&InterfaceName, bool)> {
-        let own = self.own.iter().map(|interface| (interface, false));
-        own.chain(self.bluetooth.iter().map(|interface| (interface, true)))
+    /// Each with what `Neighbour::radio` says of the links on it.
+    pub fn each(&self) -> impl Iterator<Item = (&InterfaceName, Option<&'static str>)> {
+        let own = self.own.iter().map(|interface| (interface, None));
+        own.chain(self.others.iter().map(|(radio, interface)| (interface, Some(*radio))))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &InterfaceName> {
@@ -74,8 +77,8 @@ pub fn configure(
     }
     journal.record(undo)?;
 
-    let own_cell = plan.radios.as_ref().and_then(|r| r.wifi.as_ref()?.cell.as_ref()).is_some();
-    let shared = !own_cell && interfaces.own.iter().any(|own| !own.addresses().is_empty());
+    let shared =
+        !interfaces.own_has_left && interfaces.own.iter().any(|own| !own.addresses().is_empty());
     for (path, value) in changes {
         write_sysctl(&path, &value)?;
     }
@@ -96,7 +99,7 @@ pub fn reroute(interfaces: &Interfaces, before: &Network, now: &Network) -> Resu
 }
 
 fn routing(interfaces: &Interfaces, network: &Network) -> String {
-    interfaces.each().map(|(name, bluetooth)| routes_on(name, bluetooth, network)).collect()
+    interfaces.each().map(|(name, radio)| routes_on(name, radio, network)).collect()
 }
 
 /// A setting, its value, and what may go wrong unseen by the proof if it cannot be set.
@@ -140,13 +143,13 @@ pub(super) fn write_sysctl(path: &Path, value: &str) -> Result<()> {
         .with_context(|| format!("cannot write {} (the agent needs root)", path.display()))
 }
 
-fn routes_on(interface: &InterfaceName, bluetooth: bool, network: &Network) -> String {
+fn routes_on(interface: &InterfaceName, radio: Option<&str>, network: &Network) -> String {
     let Network { address, mtu, .. } = network;
     // The default TTL of 64 would end a long chain early.
     let options =
         format!("dev {interface} src {address} proto {ROUTE_PROTOCOL} mtu {mtu} hoplimit 255");
     let mut commands = Vec::new();
-    for neighbour in network.neighbours.iter().filter(|n| n.bluetooth == bluetooth) {
+    for neighbour in network.neighbours.iter().filter(|n| n.radio() == radio) {
         let (address, mac) = (neighbour.address, neighbour.mac);
         // Fixed entries keep ARP out of the first probe's round trip.
         commands

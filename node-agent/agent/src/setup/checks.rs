@@ -2,16 +2,14 @@
 
 use std::fs::File;
 
-use anyhow::Result;
-
 use super::routing;
 use crate::host::InterfaceName;
-use crate::host::checks::{Finding, Lack, check, filter, lack, on_phone, privileges, program};
-use crate::host::inventory::{content, iperf3_version};
-use crate::radio::{self, Owner, iw};
+use crate::host::checks::{Finding, check, filter, lack, on_phone, privileges, program};
+use crate::host::inventory::iperf3_version;
+use crate::radio;
 use crate::sandbox;
 use crate::setup::hardware::{HardwareConfig, Permission};
-use crate::wire::{Ability, Check, FailureKind, MeterFacts};
+use crate::wire::{Ability, Check, MeterFacts};
 
 pub fn meter_check(meter: Option<&MeterFacts>) -> Check {
     let found = meter.map(|meter| Ok(format!("{}: {}", meter.source, meter.detail)));
@@ -49,24 +47,7 @@ pub fn checks(
     ];
     checks.extend(routing::checks(&users_daemons));
     if !is_virtual {
-        let modes = filter().and_then(|_| wifi(interface, hardware));
-        let mode = |name: &str, what: &str| {
-            let (interface, modes) = modes.clone()?;
-            match modes.iter().any(|mode| mode == name) {
-                true => Ok(format!("{interface} can {what}")),
-                false => lack(format!("the driver of {interface} has no {name} mode"), ""),
-            }
-        };
-        let owned = |(interface, _): (&InterfaceName, _)| match Owner::of(interface) {
-            Some(owner) => format!("{interface}, which {} looks after", owner.name()),
-            None => interface.to_string(),
-        };
-        checks.extend([
-            check(Ability("wifi"), modes.clone().map(owned)),
-            check(Ability("ibss"), mode("IBSS", "form an ad hoc cell")),
-            check(Ability("802.11s"), mode("mesh point", "form a mesh")),
-            check(Ability("bluetooth"), filter().and_then(|_| bluetooth(hardware))),
-        ]);
+        checks.extend(radio::checks(interface, &hardware.sensors.sysfs, &hardware.radios));
     }
     checks
 }
@@ -102,50 +83,5 @@ fn tun() -> Finding {
     match File::options().read(true).write(true).open("/dev/net/tun") {
         Ok(_) => Ok("any program's traffic can be signed".to_owned()),
         Err(error) => lack(format!("/dev/net/tun: {error}"), "sudo modprobe tun"),
-    }
-}
-
-fn wifi<'a>(
-    interface: Option<&'a InterfaceName>,
-    hardware: &HardwareConfig,
-) -> Result<(&'a InterfaceName, Vec<String>), Lack> {
-    let Some(interface) = interface else { return lack("this machine has no Wi-Fi", "") };
-    if !interface.exists() {
-        return lack(format!("there is no interface {interface}"), "ip link, and then --interface");
-    }
-    program("iw", "iw")?;
-    let Ok(modes) = iw::supported_modes(interface) else {
-        return Err((FailureKind::NotWifi.with(format!("{interface} is not Wi-Fi")), None));
-    };
-    let phy = hardware.sensors.sysfs.join("class/net").join(interface.as_str()).join("phy80211");
-    for entry in std::fs::read_dir(phy).into_iter().flatten().flatten() {
-        let blocked = |kind| content(entry.path().join(kind)).is_some_and(|state| state == "1");
-        if blocked("hard") {
-            return lack(format!("{interface} is turned off by a switch"), "");
-        } else if blocked("soft") {
-            let fix =
-                "sudo rfkill unblock wifi; on a Pi: sudo raspi-config nonint do_wifi_country CODE";
-            return lack(format!("{interface} is blocked by rfkill"), fix);
-        }
-    }
-    Ok((interface, modes))
-}
-
-fn bluetooth(hardware: &HardwareConfig) -> Finding {
-    // Asking for BlueZ on a machine with no adapter waits for it to start, in vain.
-    if !std::fs::read_dir(hardware.sensors.sysfs.join("class/bluetooth"))
-        .is_ok_and(|mut all| all.next().is_some())
-    {
-        return lack("this machine has no adapter", "");
-    }
-    match radio::adapters(&hardware.radios) {
-        Ok(found) if found.is_empty() => {
-            lack("BlueZ lists no adapter", "sudo rfkill unblock bluetooth")
-        }
-        Ok(found) => Ok(found.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")),
-        Err(error) => lack(
-            format!("{error:#}"),
-            "sudo apt-get install bluez && sudo systemctl start bluetooth",
-        ),
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::datapath::RunningPath;
 use crate::host::{self, Filter, Interfaces};
+use crate::radio::wifi;
 use crate::results::failure_of;
 use crate::results::recorder::Recorder;
 use crate::sandbox::{Limits, Running, Sandbox};
@@ -61,7 +62,7 @@ impl TrialEnvironment {
             path: None,
             sandbox: plan.programs.as_ref().map(open).transpose()?,
             mtu: plan.network.mtu,
-            on_wifi: interfaces.own.is_some() && node.can(Ability("wifi")),
+            on_wifi: interfaces.own.is_some() && node.can(wifi::ABILITY),
             round_trip_ns: AtomicU64::default(),
             daemon: Mutex::default(),
             services: Vec::new(),

@@ -7,7 +7,7 @@ use super::hardware::HardwareConfig;
 use crate::control::identity::Identity;
 use crate::datapath::{DatapathHost, ServiceStation};
 use crate::host::{InterfaceName, Journal, UsageCounter};
-use crate::radio::RadioHost;
+use crate::radio::{RadioHost, wifi};
 use crate::results::gauges::Gauges;
 use crate::results::spool::Spool;
 use crate::sensors::Sensors;
@@ -39,7 +39,7 @@ impl Node {
     pub fn radio_host(&self) -> RadioHost<'_> {
         RadioHost {
             interface: &self.interface,
-            has_wifi: self.can(Ability("wifi")),
+            has_wifi: self.can(wifi::ABILITY),
             journal: &self.radio_journal,
             options: &self.hardware.radios,
         }

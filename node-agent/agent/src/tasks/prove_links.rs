@@ -12,7 +12,7 @@ use super::{PreparedTask, TaskContext, TaskOutput};
 use crate::datapath::IP_AND_UDP_HEADERS;
 use crate::host::NeighbourFilter;
 use crate::host::broadcast::Broadcaster;
-use crate::radio::iw;
+use crate::radio::wifi::iw;
 use crate::sys::cancel::{CancelToken, Service, Wake, readable};
 use crate::wire::Cell;
 
@@ -112,7 +112,7 @@ impl PreparedTask for LinkProof {
         let (network, satisfied) = (&context.plan.network, CancelToken::new()?);
         let nodes = (1 + network.neighbours.len() + network.blocked.len()) as u32;
         let on_radio =
-            context.environment.on_wifi || context.environment.interfaces.bluetooth.is_some();
+            context.environment.on_wifi || !context.environment.interfaces.others.is_empty();
         let exchange = Exchange {
             probes: self.probes.take().context("the proof has run already")?,
             gap: if on_radio {

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use crate::barrier::Barrier;
-use crate::radio::{Radios, iw};
+use crate::radio::Radios;
+use crate::radio::wifi::iw;
 use crate::results::failure_of;
 use crate::results::recorder::Recorder;
 use crate::setup::environment::TrialEnvironment;

@@ -8,7 +8,7 @@ use crate::wire::Mac;
 pub enum Bluez {}
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum SavedState {}
+pub enum AdapterState {}
 
 impl Bluez {
     pub fn connect() -> Result<Self> {
@@ -23,7 +23,7 @@ impl Bluez {
         match *self {}
     }
 
-    pub fn find(&self, _: Mac, _: impl Iterator<Item = Mac>) -> Result<SavedState> {
+    pub fn find(&self, _: Mac, _: impl Iterator<Item = Mac>) -> Result<AdapterState> {
         match *self {}
     }
 
@@ -40,7 +40,7 @@ impl Bluez {
     }
 }
 
-impl SavedState {
+impl AdapterState {
     pub(super) fn restore(&self) -> Result<()> {
         match *self {}
     }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Owner, RadioHost, SavedState, iw, poll, record};
+use super::{NewCell, Owner, Saved, Wifi, iw};
 use crate::host::{InterfaceName, Journal, process};
+use crate::radio::driver::{RadioHost, poll, record};
 use crate::sys::cancel::CancelToken;
-use crate::wire::{Bytes, Cell, Mac, Network, NewCell, Wifi};
+use crate::wire::{Bytes, Cell, Mac, Network};
 
 const FAMILIES: [&str; 2] = ["-4", "-6"];
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -144,7 +145,7 @@ pub fn take(node: &RadioHost, wifi: &Wifi, network: &Network, cancel: &CancelTok
     let tx_power_dbm = wifi.tx_power_dbm.map(|_| found.tx_power_dbm.unwrap_or(0.0));
     record(
         journal,
-        SavedState::Tuning(Tuning { interface: interface.clone(), power_save, tx_power_dbm }),
+        Saved::Tuning(Tuning { interface: interface.clone(), power_save, tx_power_dbm }),
     )?;
     // Most drivers take this only as a station, and some only after the switch. The proof tells.
     let stay_awake = || drop(iw::dev(interface, &["set", "power_save", "off"]));
@@ -153,7 +154,7 @@ pub fn take(node: &RadioHost, wifi: &Wifi, network: &Network, cancel: &CancelTok
     }
     if let Some((cell, station)) = wifi.cell.as_ref().zip(station) {
         let p2p_devices = station.p2p_devices.clone();
-        record(journal, SavedState::Station(station))?;
+        record(journal, Saved::Station(station))?;
         // A Raspberry Pi refuses the switch while wpa_supplicant's P2P device is running.
         set_p2p(&p2p_devices, "stop");
         join(interface, cell, network.mac, cancel)?;
@@ -166,7 +167,8 @@ pub fn take(node: &RadioHost, wifi: &Wifi, network: &Network, cancel: &CancelTok
         // Whoever is still missing then is named by the proof.
         poll(Some(cancel), PATIENCE, || {
             let stations = iw::stations(interface)?;
-            let mut awaited = network.neighbours.iter().filter(|neighbour| !neighbour.bluetooth);
+            let mut awaited =
+                network.neighbours.iter().filter(|neighbour| neighbour.radio().is_none());
             Ok(awaited.all(|neighbour| stations.iter().any(|station| station.mac == neighbour.mac)))
         })?;
     }
@@ -184,7 +186,7 @@ fn free(interface: &InterfaceName, journal: &Journal, found: &Cell) -> Result<In
         return InterfaceState::find(interface);
     };
     let connected = InterfaceState::find(interface)?;
-    record(journal, SavedState::Owner(interface.clone(), owner.clone()))?;
+    record(journal, Saved::Owner(interface.clone(), owner.clone()))?;
     owner.release(interface)?;
     match owner {
         Owner::WpaSupplicant => Ok(connected),

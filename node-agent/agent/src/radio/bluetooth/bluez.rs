@@ -22,7 +22,7 @@ pub struct Bluez(Connection);
 
 /// An adapter, and its dealings with the run's other nodes.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct SavedState {
+pub struct AdapterState {
     adapter: Mac,
     switches: Vec<(String, bool)>,
     peers: Vec<Peer>,
@@ -74,7 +74,7 @@ impl Bluez {
         Ok(format!("/org/bluez/{}", found.with_context(|| format!("no adapter {adapter}"))?.0))
     }
 
-    pub fn find(&self, adapter: Mac, peers: impl Iterator<Item = Mac>) -> Result<SavedState> {
+    pub fn find(&self, adapter: Mac, peers: impl Iterator<Item = Mac>) -> Result<AdapterState> {
         let path = self.path_of(adapter)?;
         let switch = |name: &str| (name.to_owned(), self.is(&path, ADAPTER, name) == Some(true));
         let peer = |address| {
@@ -82,7 +82,7 @@ impl Bluez {
                 .map(|property| self.is(&device(&path, address), DEVICE, property) == Some(true));
             Peer { address, paired, trusted, connected }
         };
-        Ok(SavedState {
+        Ok(AdapterState {
             adapter,
             switches: SWITCHES.map(switch).into(),
             peers: peers.map(peer).collect(),
@@ -142,7 +142,7 @@ impl Bluez {
     }
 }
 
-impl SavedState {
+impl AdapterState {
     pub(super) fn restore(&self) -> Result<()> {
         // Without BlueZ or the adapter there is nothing to set, and no reason to stop the node.
         let reached = Bluez::connect().and_then(|bluez| Ok((bluez.path_of(self.adapter)?, bluez)));

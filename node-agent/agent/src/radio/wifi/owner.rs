@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::socket::{UnixAddr, bind};
 use serde::{Deserialize, Serialize};
 
-use super::poll;
 use crate::host::{InterfaceName, process};
+use crate::radio::driver::poll;
 
 const UNMANAGED: u32 = 10;
 const DISCONNECTED: u32 = 30;

@@ -9,10 +9,11 @@ use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
 use super::bluez::Bluez;
-use super::{RadioHost, RadioOptions, SavedState, poll, record};
+use super::{PanLink, Saved};
 use crate::host::{InterfaceName, namespace, process};
+use crate::radio::driver::{RadioHost, RadioOptions, poll, record};
 use crate::sys::cancel::CancelToken;
-use crate::wire::{Mac, PanLink, Plan};
+use crate::wire::Mac;
 
 pub const BRIDGE: &str = "hoplab-bt";
 const PATIENCE: Duration = Duration::from_secs(75);
@@ -35,7 +36,7 @@ fn add_bridge(
     more: &str,
 ) -> Result<InterfaceName> {
     let name: InterfaceName = name.parse()?;
-    record(node.journal, SavedState::NoBridge(name.clone(), namespace.map(Path::to_owned)))?;
+    record(node.journal, Saved::NoBridge(name.clone(), namespace.map(Path::to_owned)))?;
     let commands = format!(
         "link add {name} {more} type bridge forward_delay 0 mcast_snooping 0\nlink set {name} up\n"
     );
@@ -98,12 +99,12 @@ pub fn link_up(
     node: &RadioHost,
     bluez: &Bluez,
     links: &[PanLink],
-    plan: &Plan,
+    mac: Mac,
     cancel: &CancelToken,
-) -> Result<InterfaceName> {
+) -> Result<()> {
     let namespace = node.options.bluetooth_netns.as_deref();
     // With the node's usual MAC address, filters and neighbour entries are alike on both radios.
-    let bridge = add_bridge(node, BRIDGE, None, &format!("address {}", plan.network.mac))?;
+    add_bridge(node, BRIDGE, None, &format!("address {mac}"))?;
     let (mut pan_bridges, mut outgoing, mut incoming) = (Vec::new(), Vec::new(), Vec::new());
     for adapter in links.iter().map(|link| link.adapter).collect::<BTreeSet<_>>() {
         let own = links.iter().filter(|link| link.adapter == adapter);
@@ -112,7 +113,7 @@ pub fn link_up(
         let name = format!("hoplab-{}", path.rsplit('/').next().unwrap_or_default());
         let pan_bridge =
             (awaited > 0).then(|| add_bridge(node, &name, namespace, "")).transpose()?;
-        record(node.journal, SavedState::Adapter(found))?;
+        record(node.journal, Saved::Adapter(found))?;
         bluez.switch_on(&path, pan_bridge.as_ref().map(InterfaceName::as_str))?;
         pan_bridges.extend(pan_bridge.map(|bridge| PanBridge { bridge, awaited }));
         for link in own {
@@ -137,7 +138,7 @@ pub fn link_up(
         Ok(outgoing.is_empty() && pan_bridges.iter().all(|pan_bridge| pan_bridge.awaited == 0))
     })?;
     if complete {
-        return Ok(bridge);
+        return Ok(());
     }
     Err(obstacle.unwrap_or_else(|| anyhow!("a neighbour did not connect")).context("Bluetooth"))
 }
