@@ -90,7 +90,7 @@ fuzz: setup
 	scripts/fuzz
 
 faults: setup
-	HOPLAB_FAULTS=200 $(PYTEST) --capture=no tests/test_faults.py
+	HOPLAB_FAULTS=200 $(PYTEST) --capture=no tests/faults/test_faults.py
 
 links: setup
-	HOPLAB_DRAWS=300 $(PYTEST) --capture=no tests/links
+	HOPLAB_DRAWS=300 $(PYTEST) --capture=no tests/network/links

@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-from tests.harness import Hoplab, Lab, flow, rtt
+from tests.support.harness import Hoplab, Lab, flow, rtt
 
 PAIR = {"nodes": ["a", "d"], "topology": {"chain": ["a", "d"]}}
 PAYLOAD, PACKET = 1472, 1500

@@ -9,8 +9,8 @@ from statistics import median
 import httpx
 import psycopg
 
-from tests.harness import Hoplab, Lab, rtt
-from tests.watched import MANY_RUNS
+from tests.support.harness import Hoplab, Lab, rtt
+from tests.support.watched import MANY_RUNS
 
 ROUNDS = 40
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from bench import peers
-from tests.harness import BIN, Hoplab, Lab, inside, rtt
+from tests.support.harness import BIN, Hoplab, Lab, inside, rtt
 
 RunFigures = dict[str, float]
 ON_LINK, ON_PATH = "198.18.0.4", "198.19.0.4"

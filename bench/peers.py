@@ -9,7 +9,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 
-from tests.harness import PATH, entering, eventually, inside
+from tests.support.harness import PATH, entering, eventually, inside
 
 PROBES, INTERVAL_MS = 1000, 2
 WIREGUARD_FAR_END = "198.18.200.4"

@@ -2,9 +2,9 @@ import contextlib
 
 import pytest
 
-from tests.harness import Hoplab, Lab
-from tests.serving import Corner, Server, new_database
-from tests.watched import Watched
+from tests.support.harness import Hoplab, Lab
+from tests.support.serving import Corner, Server, new_database
+from tests.support.watched import Watched
 
 
 @pytest.fixture

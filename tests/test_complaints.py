@@ -6,10 +6,8 @@ import signal
 import psutil
 import pytest
 
-from tests.harness import eventually, flow, inside, rtt
-from tests.serving import Corner, Server
-from tests.test_commands import alive, family
-from tests.test_sharing import later, starts, why
+from tests.support.harness import alive, eventually, family, flow, inside, rtt
+from tests.support.serving import Corner, Server, later, starts, why
 
 
 def states(hoplab):

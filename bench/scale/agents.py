@@ -16,8 +16,8 @@ from websockets.asyncio.client import connect
 
 from bench.scale.common import new_home, peak_megabytes, show
 from hoplab.model.wire.messages import Check
-from tests.harness import BIN, CHAIN, eventually, rtt
-from tests.serving import Identity, Server
+from tests.support.harness import BIN, CHAIN, eventually, rtt
+from tests.support.serving import Identity, Server
 
 SECONDS, REQUESTS_PER_SECOND = 60, 20
 GAUGES = ("signatures_made", "signatures_checked", "packets_rejected", "temperature_celsius")

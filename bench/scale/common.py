@@ -12,7 +12,7 @@ from statistics import median
 from typing import Any
 
 from hoplab.lab.connection import Needs, local_lab
-from tests.harness import Hoplab
+from tests.support.harness import Hoplab
 
 
 @contextlib.contextmanager

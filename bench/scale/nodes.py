@@ -6,8 +6,8 @@ from pathlib import Path
 
 from bench.scale.common import new_home, peak_megabytes, show, span, timed
 from hoplab.lab.connection import Needs, local_lab
-from tests.harness import PATH, entering, eventually, inside, rtt
-from tests.room import Hosts
+from tests.support.harness import PATH, entering, eventually, inside, rtt
+from tests.support.room import Hosts
 
 NODES, ROUNDS = 250, 3
 

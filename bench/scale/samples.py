@@ -9,7 +9,7 @@ import pyarrow.parquet
 
 from bench.scale.common import new_home, peak_megabytes, show, timed
 from hoplab.lab.connection import Needs, local_lab
-from tests.harness import BIN, Hoplab, rtt
+from tests.support.harness import BIN, Hoplab, rtt
 
 PROBES = 100_000
 

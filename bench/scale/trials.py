@@ -6,8 +6,8 @@ from bench.scale.common import new_home, peak_megabytes, show, span, timed
 from hoplab.lab.connection import Needs, local_lab
 from hoplab.lab.folder import Folder
 from hoplab.lab.postgres import private_url
-from tests.harness import rtt
-from tests.watched import MANY_RUNS
+from tests.support.harness import rtt
+from tests.support.watched import MANY_RUNS
 
 ROUNDS = 5
 

@@ -6,7 +6,7 @@ from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.data import StepData
 from hoplab.model.statistics import count_reordered, distribution, interarrival_jitter
 from hoplab.model.tables import number
-from tests.plans import plans_of
+from tests.support.plans import plans_of
 
 
 def test_jitter_follows_rfc_3550():

@@ -17,11 +17,11 @@ from hoplab.model.statistics import fairness, interarrival_jitter
 from hoplab.model.wire.messages import Check, Inventory
 from hoplab.model.wire.results import Sample
 from hoplab.output.bundle.verify import verify
-from tests.plans import ROOT, plans_of
-from tests.rejudged import rejudged
+from tests.support.plans import PRIVILEGED, plans_of
+from tests.support.rejudged import rejudged
 
 RELEASED = Path(__file__).parents[2] / "tests/released/database-4"
-TODAY = ROOT | {"flows", "iperf3-udp"}
+TODAY = PRIVILEGED | {"flows", "iperf3-udp"}
 TCP, UDP = "{type: tcp, from: a, to: c}", "{type: udp, from: a, to: c}"
 approx = pytest.approx
 
@@ -57,9 +57,9 @@ def test_iperf3_is_the_default_only_for_tcp_and_where_it_is_right(measure, more,
 
 
 def test_an_earlier_agent_gets_iperf3_unless_the_other_end_has_none():
-    assert task_of(chain(UDP), c=ROOT).type == "iperf"
+    assert task_of(chain(UDP), c=PRIVILEGED).type == "iperf"
     with pytest.raises(HoplabError, match="agent of role c has no flows of its own"):
-        task_of(chain(UDP), a=TODAY - {"iperf3-udp"}, c=ROOT)
+        task_of(chain(UDP), a=TODAY - {"iperf3-udp"}, c=PRIVILEGED)
 
 
 @pytest.mark.parametrize(("version", "fits"), [("3.9", 0), ("3.12", 1), ("3.16+", 0), ("3.18", 1)])

@@ -6,7 +6,7 @@ from hoplab.engine.schedule.needs import needs_of
 from hoplab.experiment.load import load
 from hoplab.model.problems import InvalidExperiment
 from hoplab.model.wire.results import Batch
-from tests.plans import plans_of
+from tests.support.plans import plans_of
 
 CHAIN = "name: x\nnodes: [a, b, c]\ntopology: {chain: [a, b, c]}\n"
 RTT = "measure: [{type: rtt, from: a, to: c}]\n"

@@ -15,7 +15,7 @@ from hoplab.model.results.versions import ANALYSIS
 from hoplab.output.bundle import archive
 from hoplab.output.bundle.verify import verify
 from hoplab.server.auth.keys import Keys
-from tests.rejudged import rejudged
+from tests.support.rejudged import rejudged
 
 BUNDLE = Path(__file__).parents[2] / "tests/released/database-4/run.hoplab"
 

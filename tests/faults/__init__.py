@@ -1,1 +1,1 @@
-"""A lab whose every part can be broken, and what must hold afterwards."""
+"""Faults, leases, backups and restoring."""

@@ -10,7 +10,7 @@ import pytest
 
 from tests.fleet import DIST, ROOT
 from tests.fleet.docker import IMAGES, Stack, build, compose_command, docker, run, stack_settings
-from tests.harness import BIN, eventually, rtt
+from tests.support.harness import BIN, eventually, rtt
 
 pytestmark = pytest.mark.timeout(900)
 NODES = ("pi-1", "pi-2")

@@ -7,8 +7,8 @@ import pytest
 
 from hoplab import __version__
 from tests.fleet import DIST
-from tests.harness import rtt
-from tests.room import Room
+from tests.support.harness import rtt
+from tests.support.room import Room
 
 BUILDS = {
     "aarch64": ["qemu-aarch64-static", DIST / "hoplab-agent-aarch64"],

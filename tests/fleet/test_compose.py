@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.fleet.docker import Stack, docker, stack_settings
-from tests.harness import eventually, flow, rtt
+from tests.support.harness import eventually, flow, rtt
 
 pytestmark = pytest.mark.timeout(900)
 AGENTS = [f"agent{number}" for number in range(1, 5)]

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from tests.fleet.guest import NODES, Guest
-from tests.harness import eventually, flow, rtt
+from tests.support.harness import eventually, flow, rtt
 
 pytestmark = pytest.mark.timeout(420)
 CABLED = ("laptop", "pi1", "pi2", "pi3")

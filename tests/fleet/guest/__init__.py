@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 from tests.fleet import DIST, SYSTEMS
-from tests.harness import entering, inside
-from tests.room import Site
+from tests.support.harness import entering, inside
+from tests.support.room import Site
 
 NODES = ("laptop", "pi1", "pi2", "pi3", "solo-nm", "solo-wpa")
 _END = "-- ended with "

@@ -1,0 +1,1 @@
+"""The API, the queue, the console and the dashboards."""

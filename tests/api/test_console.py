@@ -1,0 +1,231 @@
+"""The web console in Chromium. Screenshots go to build/screenshots."""
+
+import re
+import shutil
+import zipfile
+
+import httpx
+import psycopg
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from hoplab.studies import replay
+from tests.support.harness import ODD_NAME, ROOT, rtt
+from tests.support.watched import MANY_RUNS
+
+SHOTS = ROOT / "build/screenshots"
+DESK, PHONE = {"width": 1180, "height": 860}, {"width": 375, "height": 740}
+expect.set_options(timeout=40_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        program = shutil.which("chromium") or shutil.which("chromium-browser")
+        assert program, "install Chromium with `make setup`"
+        yield playwright.chromium.launch(executable_path=program)
+
+
+def token_of(lab, kind="user"):
+    return (lab.folder / f"{kind}.token").read_text()
+
+
+@pytest.fixture
+def page(browser, watched):
+    """Signed in. A script's error, a stray dialog or a request to elsewhere fails the test."""
+    lab, mishaps = watched.lab, []
+    with browser.new_context(base_url=lab.url, viewport=DESK) as context:
+        page = context.new_page()
+        page.on("pageerror", mishaps.append)
+        page.on("request", lambda r: r.url.startswith(lab.url) or mishaps.append(r.url))
+        page.on("console", lambda m: "Content Security" in m.text and mishaps.append(m.text))
+        page.on(
+            "dialog",
+            lambda d: (
+                d.accept() if d.type == "confirm" else mishaps.append(d.message) or d.dismiss()
+            ),
+        )
+        page.goto("/")
+        page.get_by_label("User token").fill(token_of(lab))
+        page.keyboard.press("Enter")
+        expect(page.locator("h1")).to_have_text("Fleet")
+        yield page
+    assert mishaps == []
+
+
+def look(page, name):
+    """Also checks that the page fits a phone."""
+    for size, suffix in ((PHONE, "-phone"), (DESK, "")):
+        page.set_viewport_size(size)
+        page.screenshot(path=SHOTS / f"{name}{suffix}.png", full_page=True)
+        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], name
+
+
+def tab_to(page, text):
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if text in page.evaluate(
+            "document.activeElement.ariaLabel ?? document.activeElement.textContent"
+        ):
+            return
+    raise AssertionError(f"the keyboard does not reach {text}")
+
+
+def test_pages_need_a_session_and_actions_need_the_consoles_own_origin(watched):
+    lab, run = watched.lab, watched.sweep["id"]
+    visitor = httpx.Client(base_url=lab.url, headers={"Origin": lab.url}, trust_env=False)
+    pages = ["/", "/queue", "/runs", "/new", "/compare", f"/runs/{run}"]
+    pages += [f"/runs/{run}/plots/energy.svg", f"/runs/{run}/download/result.json"]
+    actions = ["/new", "/new/check", "/new/read", f"/runs/{run}/cancel", f"/runs/{run}/replay"]
+
+    def is_shut_out():
+        answers = [*map(visitor.get, pages), *map(visitor.post, actions)]
+        return all(each.headers.get("location", "").startswith("/sign-in") for each in answers)
+
+    assert is_shut_out()
+    for wrong in ("", "\0", token_of(lab, "metrics")):
+        assert visitor.post("/sign-in", data={"token": wrong}).status_code == 401
+    for then, goes_to in (("//example.org", "/"), ("/\\example.org", "/"), ("/queue", "/queue")):
+        answer = visitor.post("/sign-in", data={"token": token_of(lab), "then": then})
+        assert answer.headers["location"] == goes_to and "HttpOnly" in answer.headers["set-cookie"]
+    assert visitor.get("/api/v1/runs").status_code == 401
+    for elsewhere in ({"Origin": "http://127.0.0.1:1"}, {"Sec-Fetch-Site": "same-site"}):
+        assert {visitor.post(path, headers=elsewhere).status_code for path in actions} == {403}
+    for path, status in (
+        ("/runs/nope", 404),
+        ("/runs?offset=x", 422),
+        ("/runs?search=%00(%5C", 200),
+        ("/compare", 400),
+        ("/new?start=%3Cb%3E", 404),
+    ):
+        answer = visitor.get(path)
+        assert (answer.status_code, "<b>" in answer.text) == (status, False), path
+
+    kept = dict(visitor.cookies)
+    visitor.post("/sign-out")
+    visitor.cookies.update(kept)
+    assert is_shut_out()
+
+
+def test_the_fleet_shows_batteries_and_health(page):
+    row = page.get_by_role("row").filter(has_text="Küche")
+    for shown in ("15%", "4.20 W", "47 °C", "low battery", f"room={ODD_NAME}"):
+        expect(row).to_contain_text(shown)
+    row.locator("summary").click()
+    with page.expect_response("**/"):
+        pass
+    expect(row.get_by_text("No bluetooth")).to_be_visible()
+    look(page, "fleet")
+
+
+def test_the_editor_shows_mistakes_at_their_line_and_keeps_a_draft(page, tmp_path):
+    tab_to(page, "New run")
+    page.keyboard.press("Enter")
+    expect(page.locator("#verdict")).to_have_text("Valid: 6 trials")
+    text = replay.shipped()["scp-chain"].replace("to: d, size", "to: <e>, size")
+    page.locator("#source").fill(text)
+    expect(page.locator("#lines .wrong")).to_have_text("7")
+    expect(page.locator("#problems")).to_contain_text('no role "<e>"')
+    look(page, "editor")
+    tab_to(page, "Line 7")
+    page.keyboard.press("Enter")
+    assert page.evaluate("document.activeElement.selectionStart") == text.index("<e>")
+
+    for again in (lambda: page.keyboard.press("Control+Enter"), lambda: page.goto("/new")):
+        with page.expect_navigation():
+            again()
+        expect(page.locator("#verdict")).to_have_text("1 mistake")
+        expect(page.locator("#source")).to_have_value(text)
+
+    (file := tmp_path / "saved.yaml").write_text(
+        replay.shipped()["cheating-relay"], "utf-16", newline="\r\n"
+    )
+    page.locator("#file").set_input_files(file)
+    expect(page.locator("#source")).to_have_value(replay.shipped()["cheating-relay"])
+
+
+def test_a_run_is_started_watched_and_cancelled(page, watched):
+    roles = list("abcde")
+    long = {"nodes": roles, "topology": {"chain": roles}, "protocol": "scp", "repeat": 200}
+    file = watched.hoplab.write(long | {"name": ODD_NAME, "measure": [rtt(30, "50ms")]})
+    page.goto("/new")
+    page.locator("#source").fill(file.read_text())
+    page.get_by_role("button", name="Start the run").click()
+    expect(page.locator("h1")).to_have_text(f"{ODD_NAME} running")
+    expect(page.locator(".network .proven")).to_have_count(4)
+    expect(page.locator(".network .role")).to_have_text(roles)
+    expect(page.locator(".proof tbody tr").first.locator("td")).to_have_text(
+        ["", "heard", *["blocked"] * 3]
+    )
+    line = page.locator(".charts figure").first.locator(".series-1")
+    expect(line).to_have_attribute("d", re.compile(" L"))
+    expect(line).not_to_have_attribute("d", line.get_attribute("d"))
+    tab_to(page, "Cancel")
+    progress = page.locator("progress")
+    expect(progress).not_to_have_attribute("value", progress.get_attribute("value"))
+    expect(page.locator("#cancel")).to_be_focused()
+    look(page, "live")
+
+    watching = page.context.new_page()
+    watching.goto(page.url)
+    page.goto("/queue")
+    expect(page.locator("tbody a")).to_have_text(ODD_NAME)
+    look(page, "queue")
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator("#queue")).to_have_text("Nothing is running or waiting.")
+    expect(watching.locator("h1")).to_have_text(f"{ODD_NAME} cancelled")
+
+
+def test_a_run_is_read_downloaded_replayed_and_compared(page, watched, tmp_path):
+    page.goto(f"/runs/{watched.broken['id']}")
+    expect(page.locator(".proof .leak")).to_have_count(1)
+    expect(page.locator(".network .leak")).to_have_count(1)
+    expect(page.locator(".plots img")).to_have_count(0)
+    look(page, "broken")
+
+    page.goto(f"/runs/{watched.sweep['id']}")
+    assert page.title() == f"{ODD_NAME} · hoplab"
+    assert all(page.locator(".plots img").evaluate_all("all => all.map(img => img.naturalWidth)"))
+    look(page, "run")
+    for name in ("Bundle", "CSV", "Figures and LaTeX"):
+        with page.expect_download() as download:
+            page.get_by_role("link", name=name).click()
+        download.value.save_as(tmp_path / name)
+    watched.hoplab("verify", tmp_path / "Bundle")
+    assert ODD_NAME in (tmp_path / "CSV").read_text()
+    assert "energy.pdf" in zipfile.ZipFile(tmp_path / "Figures and LaTeX").namelist()
+
+    page.get_by_role("button", name="Replay").click()
+    expect(page.locator("#table-beside-run")).to_contain_text("figures moved")
+    ids = [page.url.rpartition("/")[2], watched.sweep["id"]]
+    page.goto("/runs")
+    for run in ids:
+        with page.expect_response(f"**search={run[:8]}*"):
+            page.get_by_label("Search").fill(run[:8])
+        expect(page).to_have_url(re.compile(run[:8]))
+        page.locator(f'[value="{run}"]').check()
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator("#table-beside-run")).to_contain_text("rtt size=1024 rtt_ms.median")
+    look(page, "compare")
+
+
+def test_the_history_finds_a_run_among_ten_thousand_and_sends_one_page(page, watched):
+    with psycopg.connect(watched.lab.database_url(), autocommit=True) as owner:
+        owner.execute(MANY_RUNS)
+        try:
+            page.goto("/runs")
+            expect(page.locator("tbody tr")).to_have_count(50)
+            look(page, "history")
+            page.get_by_role("link", name="Older").click()
+            expect(page.get_by_role("link", name="Newer")).to_be_visible()
+            for words, first in (("FILLER 7777", "filler 7777"), ("KÜCHE 📡 '; 50%", ODD_NAME)):
+                page.get_by_label("Search").fill(words)
+                expect(page.locator("tbody a").last).to_have_text(first)
+            page.get_by_label("Search").fill("f_ller .*")
+            expect(page.locator("#found")).to_have_text("No run matches.")
+            assert (
+                len(watched.lab.get("runs", search="filler", status="cancelled", limit=1000))
+                == 1000
+            )
+        finally:
+            owner.execute("DELETE FROM runs WHERE name LIKE 'filler %'")

@@ -1,0 +1,1 @@
+"""Topologies, measurements and protocols between real agents."""

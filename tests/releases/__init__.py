@@ -1,0 +1,1 @@
+"""What programs and data of earlier releases rely on."""

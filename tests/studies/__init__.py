@@ -1,0 +1,1 @@
+"""The cryptography and the protocols that the papers study."""

@@ -1,0 +1,1 @@
+"""Helpers of the system tests. No test module imports another."""
