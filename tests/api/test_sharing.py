@@ -7,7 +7,7 @@ import pytest
 
 from hoplab.model.wire.messages import Check
 from tests.support.harness import eventually
-from tests.support.serving import Corner, later, starts, why
+from tests.support.serving import Corner, Server, later, starts, why
 
 WIFI = [Check(ability=name, found=True, detail="") for name in ("filter", "wifi")]
 
@@ -120,3 +120,49 @@ def test_a_run_that_overruns_into_a_reservation_is_ended(server, corner):
         node.say(type="released", run=run, reason="it was released")
     eventually(lambda: corner.run(run)["status"] == "cancelled")
     assert corner.run(run)["error"] == f"it ran on into {name}'s reservation of {corner.names[0]}"
+
+
+def test_a_restart_loses_no_reservation_and_no_place_in_the_queue(own_server):
+    corner, (_, other) = Corner(own_server, 2), own_server.user("experimenter")
+    made = own_server.post("reservations", nodes=corner.names, end=later(hours=1))
+    before = why(corner, run := corner.submit(0, 1, by=other))
+    own_server.process.kill()
+    corner.server = again = Server(own_server.hoplab, own_server.database)
+    for node in corner.nodes:
+        node.hang_up()
+        node.dial(again)
+    assert again.get("reservations") == [made]
+    eventually(lambda: corner.run(run)["waiting_for"] == before)
+    corner.close()
+
+
+def test_an_offline_device_is_not_allocated(corner):
+    corner.nodes[0].hang_up()
+    eventually(lambda: corner.listed()[0]["state"] == "offline")
+    assert why(corner, corner.submit(0, 1)) == f"{corner.names[0]} to come online"
+    any_two = {role: {"labels": {"room": corner.room}} for role in ("n0", "n1")}
+    starts(corner, corner.submit(0, 1, nodes=any_two))
+    assert [node["state"] for node in corner.listed()] == ["offline", "busy", "busy", "idle"]
+
+
+def test_taking_several_devices_is_atomic(corner):
+    starts(corner, first := corner.submit(0, 1))
+    why(corner, corner.submit(2, 3, 1))
+    assert [node["run"] for node in corner.listed()] == [first, first, None, None]
+
+
+def test_an_evicted_user_keeps_no_access(server, corner, remote):
+    name, client = server.user("experimenter")
+    client.post("/api/v1/reservations", json={"nodes": corner.names, "end": later(hours=1)})
+    running, waiting = (corner.submit(0, 1, by=client) for _ in range(2))
+    starts(corner, running)
+    remote("user", "remove", name)
+    assert client.get("/api/v1/runs").status_code == 401
+    for node in corner.nodes[:2]:
+        node.expect("release")
+        node.say(type="released", run=running, reason="it was released")
+    eventually(lambda: {corner.run(run)["status"] for run in (running, waiting)} == {"cancelled"})
+    assert corner.run(running)["error"] == f"{name} was removed from the lab"
+    assert name not in [each["owner"] for each in server.get("reservations")]
+    server.post("users", name=name)
+    assert client.get("/api/v1/runs").status_code == 401

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.support.harness import BIN, ROOT, Hoplab, alive, eventually, family, rtt
+from tests.support.harness import BIN, ROOT, Hoplab, alive, eventually, family, flow, inside, rtt
 
 LONG = [rtt(600, "100ms")]
 
@@ -131,3 +131,37 @@ def test_progress_names_a_trial_by_the_index_that_its_result_has(hoplab):
     for trial in json.loads(done.stdout)["trials"]:
         line = f"trial {trial['index']} ({trial['position'] + 1} of 4)  s: {trial['params']['s']}"
         assert line in done.stderr
+
+
+def states(hoplab):
+    return {node["state"] for node in hoplab.json("nodes")} - {"offline"}
+
+
+def test_a_cancelled_job_leaves_no_device_locked(hoplab):
+    process = hoplab.start_run(measure=[rtt(600, "100ms")])
+    pid = hoplab.measuring_on("v4")
+    hoplab("cancel", "latest")
+    assert (states(hoplab), inside(pid, "nft", "list", "ruleset").stdout) == ({"idle"}, "")
+    assert hoplab.result_of(process, status=1)["status"] == "cancelled"
+
+
+def test_editing_the_file_during_a_run_changes_neither_it_nor_its_teardown(hoplab, lab):
+    path = hoplab.write({"measure": [rtt(20, "50ms")], "repeat": 2})
+    written, process = path.read_text(), hoplab.start("run", path, "--json")
+    pid = hoplab.measuring_on("v4")
+    path.write_text("nodes: [x]\n{")
+    run = hoplab.result_of(process)
+    assert [trial["measurements"][0]["received"] for trial in run["trials"]] == [20, 20]
+    assert lab.api.get(f"/api/v1/runs/{run['id']}/source").text == written
+    assert inside(pid, "nft", "list", "ruleset").stdout == ""
+
+
+def test_a_crash_orphans_no_process(fresh):
+    process = fresh.start_run(measure=[flow("tcp", duration="60s")])
+    family(fresh)
+    agent = fresh.agent("v1")
+    eventually(lambda: "iperf3" in [child.name() for child in alive(agent.children())])
+    processes = family(fresh)
+    for each in (processes[0], process):
+        each.send_signal(signal.SIGKILL)
+    eventually(lambda: not alive(processes), seconds=30)

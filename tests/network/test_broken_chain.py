@@ -2,6 +2,8 @@
 
 import contextlib
 
+import pytest
+
 from tests.support.harness import flow, inside, rtt
 
 SLOW = [rtt(30, "100ms", timeout="100ms")]
@@ -90,3 +92,31 @@ def test_an_agent_that_dies_fails_the_run_and_the_next_run_works(hoplab):
     assert run["status"] == "failed"
     assert "node v2 (role b)" in run["error"]
     assert hoplab.run(measure=[rtt(5)])["status"] == "succeeded"
+
+
+@pytest.fixture
+def dropping(hoplab):
+    """Makes the last node drop what a rule matches."""
+    pid = hoplab.agent("v4").pid
+
+    def drop(match):
+        hook = "type filter hook input priority 0;"
+        inside(pid, "nft", f"table ip lossy {{ chain c {{ {hook} {match} drop; }}; }}")
+
+    yield drop
+    inside(pid, "nft", "delete table ip lossy")
+
+
+def test_zero_throughput_does_not_pass(hoplab, dropping):
+    dropping("udp dport 20002 udp length > 100")
+    run = hoplab.run(status=1, measure=[flow("udp", rate="1Mbit/s", size=500, duration="1s")])
+    assert (run["status"], run["trials"][0]["topology"]["verified"]) == ("failed", True)
+    assert run["summary"] == []
+
+
+def test_a_probe_does_not_stall_on_loss(hoplab, lab, dropping):
+    dropping("udp dport 20002 numgen inc mod 2 == 0")
+    run = hoplab.run(measure=[rtt(20, "10ms", timeout="1s")])
+    assert run["trials"][0]["measurements"][0]["loss"] == 0.5
+    sent = lab.get(f"runs/{run['id']}/samples")
+    assert [each["value"] is None for each in sent] == [True, False] * 10

@@ -186,3 +186,9 @@ def test_a_file_for_real_radios_runs_on_virtual_nodes_with_routes_from_babeld(ho
         assert trial["measurements"][1]["carried_by"] == "tcp"
         assert "`radio` had no effect" in trial["warnings"][0]
     assert inside(hoplab.agent("v2").pid, "ip", "route", "show", "table", "main").stdout == ""
+
+
+def test_nodes_out_of_range_do_not_hear_each_other(hoplab):
+    [trial] = hoplab.run(measure=[rtt(3)])["trials"]
+    for proof in (trial["topology"]["before"], trial["topology"]["after"]):
+        assert (list(proof["heard"]["a"]), sorted(proof["dropped"]["a"])) == (["b"], ["c", "d"])

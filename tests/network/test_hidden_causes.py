@@ -1,10 +1,20 @@
 """Neither the host nor what an earlier measurement left decides a figure unseen."""
 
+import json
 import time
 
+import psutil
 import pytest
 
-from tests.support.harness import PAIR, despite_a_stall, eventually, flow, inside, only, rtt
+from tests.support.harness import (
+    PAIR,
+    despite_a_stall,
+    eventually,
+    flow,
+    inside,
+    only,
+    rtt,
+)
 
 approx = pytest.approx
 
@@ -94,3 +104,11 @@ def test_keys_that_would_merge_into_one_metric_are_refused(hoplab, lines):
     run = hoplab.run(status=1, measure=[{"type": "command", "role": "a", "run": ["echo", lines]}])
     assert "would both be the metric" in run["error"]
     assert lines.splitlines()[-1] in hoplab("logs", run["id"]).stdout
+
+
+@pytest.mark.alone
+def test_a_virtual_run_that_measures_the_host_says_so(fresh):
+    fresh.prefix = ["taskset", "--cpu-list", str(psutil.Process().cpu_affinity()[0])]
+    busy = fresh.run(protocol="scp", measure=[flow("tcp", duration="2s")])
+    assert "show this machine's limit" in json.dumps(busy["warnings"])
+    assert fresh.run(protocol="scp", measure=[rtt(20, "50ms")])["warnings"] == []
