@@ -13,7 +13,7 @@ from tests.support.harness import ROOT, despite_a_stall
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 SYSTEM = "/usr/bin:/bin"
-KEPT = ROOT / "build/installs"
+TARGET = ROOT / "build/install-target"
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 
 
@@ -25,10 +25,10 @@ def run(*command, status=0, **options):
 
 def with_rust():
     """Starts from a copy of what the checkout has compiled, so other crates are not built again."""
-    if not (target := KEPT / "target").exists():
-        shutil.copytree(ROOT / "node-agent/target/release", target / "release")
+    if not TARGET.exists():
+        shutil.copytree(ROOT / "node-agent/target/release", TARGET / "release")
     cargo = run(ROOT / "scripts/cargo", "--which").strip()
-    return os.environ | {"PATH": f"{cargo}:{SYSTEM}", "CARGO_TARGET_DIR": str(target)}
+    return os.environ | {"PATH": f"{cargo}:{SYSTEM}", "CARGO_TARGET_DIR": str(TARGET)}
 
 
 def install(folder, what, env):
@@ -53,9 +53,16 @@ def user_in(folder, environment):
     )
 
 
-@pytest.mark.parametrize("source", [from_wheel, from_git])
-def test_an_install_has_the_agent_and_all_data(source, tmp_path):
-    install(environment := KEPT / source.__name__, source(tmp_path), with_rust())
+@pytest.fixture(scope="module", params=[from_wheel, from_git])
+def environment(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    install(folder / "env", request.param(folder), with_rust())
+    return folder / "env"
+
+
+# Not for its own sake: it then runs with the next test, and they share one install.
+@pytest.mark.alone
+def test_an_install_has_the_agent_and_all_data(environment):
     assert run(environment / "bin/hoplab-agent", "--version").startswith("hoplab-agent ")
     [package] = environment.glob("lib/*/site-packages/hoplab")
     own = ROOT / "controller/src/hoplab"
@@ -69,10 +76,8 @@ def test_an_install_has_the_agent_and_all_data(source, tmp_path):
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("source", [from_wheel, from_git])
-def test_an_install_replays_the_scp_study_in_an_empty_folder(source, tmp_path):
-    """The test above makes it, beside other work."""
-    hoplab = user_in(tmp_path, KEPT / source.__name__)
+def test_an_install_replays_the_scp_study_in_an_empty_folder(environment, tmp_path):
+    hoplab = user_in(tmp_path, environment)
     replay = ("replay", "--local", "--short", "scp-four-pda", "--json")
     assert despite_a_stall(lambda: json.loads(hoplab(*replay, status=None)))["comparison"]
 
