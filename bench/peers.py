@@ -35,7 +35,7 @@ def ping_ms(pid: int, address: str) -> float:
 
 def irtt_ms(client: int, server: int, address: str) -> float:
     with background(server, "irtt", "server", "-i", "0", "-b", f"{address}:2112"):
-        eventually(lambda: ":2112" in inside(server, "ss", "-uln").stdout)
+        eventually(lambda: inside(server, "ss", "-uln").stdout, lambda now: ":2112" in now)
         timing = ["-i", f"{INTERVAL_MS}ms", "-d", f"{PROBES * INTERVAL_MS}ms"]
         done = inside(client, "irtt", "client", *timing, "-l", "64", "-Q", "-o", "-", address)
     return float(json.loads(done.stdout)["stats"]["rtt"]["median"]) / 1e6
@@ -45,7 +45,7 @@ def tcp_bps(client: int, server: int, address: str) -> float:
     """CUBIC is the default of Debian and Ubuntu, but not of every kernel."""
     options = ["--time=4", "--congestion=cubic", "--json"]
     with background(server, "iperf3", "--server", "--one-off", f"--bind={address}"):
-        eventually(lambda: ":5201" in inside(server, "ss", "-tln").stdout)
+        eventually(lambda: inside(server, "ss", "-tln").stdout, lambda now: ":5201" in now)
         done = inside(client, "iperf3", f"--client={address}", *options)
     return float(json.loads(done.stdout)["end"]["sum_received"]["bits_per_second"])
 

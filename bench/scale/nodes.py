@@ -19,7 +19,7 @@ def await_kernel() -> None:
         subprocess.run(
             [*last, "peer", "last", "netns", str(hosts.host)], env={"PATH": PATH}, check=True
         )
-        eventually(lambda: "last" not in inside(hosts.host, "ip", "link").stdout)
+        eventually(lambda: inside(hosts.host, "ip", "link").stdout, lambda now: "last" not in now)
 
 
 def ours(count: int) -> None:

@@ -111,7 +111,7 @@ def test_a_token_that_expires_cannot_outlive_itself(server):
     brief = server.client(server.post("tokens", seconds=2)["token"])
     heir = server.client(brief.post("/api/v1/tokens", json={}).json()["token"])
     assert heir.get("/api/v1/me").status_code == 200
-    eventually(lambda: brief.get("/api/v1/me").status_code == 401)
+    eventually(lambda: brief.get("/api/v1/me").status_code, lambda now: now == 401)
     assert heir.get("/api/v1/me").status_code == 401
 
 
@@ -163,7 +163,7 @@ def test_a_node_reports_only_for_itself_and_only_under_its_lease(server, corner)
 
     for node in (one, other):
         node.say(type="released", run=run, reason="its lease lapsed")
-    eventually(lambda: corner.run(run)["status"] == "failed")
+    eventually(lambda: corner.run(run)["status"], lambda now: now == "failed")
     assert [one.upload(plan, number) for number in (0, 1, 1)] == [None] * 3
     assert len(server.get(f"runs/{run}/samples")) == 1
     assert [batch["number"] for batch in server.get(f"runs/{run}/batches", set_aside=True)] == [1]

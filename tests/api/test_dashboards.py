@@ -91,7 +91,9 @@ def runs(watched, grafana):
     body = {"source": json.dumps(short), "study": "scp-four-pda", "virtual": True}
     paper = lab.api.post("/api/v1/runs", json=body).json()["id"]
     other = hoplab.json("replay", sweep)["id"]
-    eventually(lambda: len(grafana.sql("SELECT DISTINCT run FROM comparisons")) >= 2)
+    eventually(
+        lambda: len(grafana.sql("SELECT DISTINCT run FROM comparisons")), lambda now: now >= 2
+    )
     chosen = {"live": {"run": live}, "paper": {"run": paper, "unit": "ms"}}
     return {name: chosen.get(name, {"run": sweep, "other": other}) for name in BOARDS}
 
@@ -188,7 +190,10 @@ def test_live_counts_add_up_to_the_stored_ones(watched):
     [trial] = watched.hoplab.run(protocol="scp", measure=[rtt(25)])["trials"]
     stored = trial["nodes"]["b"]["packets"]["signatures_checked"]
     # The live count also has the probes of the proofs.
-    assert eventually(lambda: counted() - before >= stored) and counted() - before < stored + 25
+    assert (
+        eventually(lambda: counted() - before, lambda now: now >= stored)
+        and counted() - before < stored + 25
+    )
 
 
 def test_the_reader_sees_only_the_views_and_a_variable_stays_text(grafana, runs):
@@ -210,16 +215,15 @@ def test_the_reader_sees_only_the_views_and_a_variable_stays_text(grafana, runs)
 def test_runs_from_before_the_views_come_into_them(watched, grafana, runs):
     query = "SELECT * FROM summary ORDER BY run, point, measurement, figure"
     eventually(
-        lambda: (
-            not grafana.sql(
-                "SELECT run FROM runs WHERE status = 'succeeded' EXCEPT SELECT run FROM summary"
-            )
-        )
+        lambda: grafana.sql(
+            "SELECT run FROM runs WHERE status = 'succeeded' EXCEPT SELECT run FROM summary"
+        ),
+        lambda now: not now,
     )
     before = grafana.sql(query)
     with psycopg.connect(watched.lab.database_url()) as owner:
         owner.execute("DELETE FROM digests; UPDATE runs SET digest_version = 0")
-    eventually(lambda: grafana.sql(query) == before)
+    eventually(lambda: grafana.sql(query), lambda now: now == before)
 
 
 def test_alert_rules_pass_promtool_and_fire_in_the_lab(watched):
@@ -230,7 +234,7 @@ def test_alert_rules_pass_promtool_and_fire_in_the_lab(watched):
         return {(row["metric"]["alertname"], row["metric"].get("node")) for row in rows}
 
     expected = {("ProofBroken", "v1"), ("ProofBroken", "v3"), ("BatteryLow", "Küche")}
-    eventually(lambda: raised() == expected)
+    eventually(lambda: raised(), lambda now: now == expected)
 
 
 def test_the_lab_starts_grafana_on_loopback_with_the_dashboards(watched):

@@ -118,7 +118,7 @@ def test_a_run_that_overruns_into_a_reservation_is_ended(server, corner):
     for node in corner.nodes[:2]:
         node.expect("release")
         node.say(type="released", run=run, reason="it was released")
-    eventually(lambda: corner.run(run)["status"] == "cancelled")
+    eventually(lambda: corner.run(run)["status"], lambda now: now == "cancelled")
     assert corner.run(run)["error"] == f"it ran on into {name}'s reservation of {corner.names[0]}"
 
 
@@ -132,13 +132,13 @@ def test_a_restart_loses_no_reservation_and_no_place_in_the_queue(own_server):
         node.hang_up()
         node.dial(again)
     assert again.get("reservations") == [made]
-    eventually(lambda: corner.run(run)["waiting_for"] == before)
+    eventually(lambda: corner.run(run)["waiting_for"], lambda now: now == before)
     corner.close()
 
 
 def test_an_offline_device_is_not_allocated(corner):
     corner.nodes[0].hang_up()
-    eventually(lambda: corner.listed()[0]["state"] == "offline")
+    eventually(lambda: corner.listed()[0]["state"], lambda now: now == "offline")
     assert why(corner, corner.submit(0, 1)) == f"{corner.names[0]} to come online"
     any_two = {role: {"labels": {"room": corner.room}} for role in ("n0", "n1")}
     starts(corner, corner.submit(0, 1, nodes=any_two))
@@ -161,7 +161,10 @@ def test_an_evicted_user_keeps_no_access(server, corner, remote):
     for node in corner.nodes[:2]:
         node.expect("release")
         node.say(type="released", run=running, reason="it was released")
-    eventually(lambda: {corner.run(run)["status"] for run in (running, waiting)} == {"cancelled"})
+    eventually(
+        lambda: {corner.run(run)["status"] for run in (running, waiting)},
+        lambda now: now == {"cancelled"},
+    )
     assert corner.run(running)["error"] == f"{name} was removed from the lab"
     assert name not in [each["owner"] for each in server.get("reservations")]
     server.post("users", name=name)

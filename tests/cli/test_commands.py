@@ -52,7 +52,7 @@ def test_ctrl_c_cancels_and_keeps_what_was_measured(fresh):
     process.send_signal(signal.SIGINT)
     run = fresh.result_of(process, status=1)
     assert (run["status"], run["trials"][0]["status"]) == ("cancelled", "cancelled")
-    eventually(lambda: not alive(processes), seconds=2)
+    eventually(lambda: alive(processes), lambda now: not now, seconds=2)
     assert fresh.json("show") == run
 
 
@@ -65,7 +65,7 @@ def test_kill_9_leaves_nothing_and_the_next_run_works(fresh, with_lab):
     if with_lab:
         processes[0].kill()
     process.kill()
-    eventually(lambda: not alive(processes), seconds=30)
+    eventually(lambda: alive(processes), lambda now: not now, seconds=30)
 
     assert fresh.run(protocol="scp", measure=[rtt(5)])["status"] == "succeeded"
     abandoned = fresh.json("runs")[1]
@@ -160,8 +160,10 @@ def test_a_crash_orphans_no_process(fresh):
     process = fresh.start_run(measure=[flow("tcp", duration="60s")])
     family(fresh)
     agent = fresh.agent("v1")
-    eventually(lambda: "iperf3" in [child.name() for child in alive(agent.children())])
+    eventually(
+        lambda: [child.name() for child in alive(agent.children())], lambda now: "iperf3" in now
+    )
     processes = family(fresh)
     for each in (processes[0], process):
         each.send_signal(signal.SIGKILL)
-    eventually(lambda: not alive(processes), seconds=30)
+    eventually(lambda: alive(processes), lambda now: not now, seconds=30)

@@ -83,7 +83,7 @@ def test_a_second_controller_takes_over_and_the_first_cannot_interfere(stand, ho
     eventually(lambda: stand.get(f"runs/{run}/progress")["trials_finished"])
     earlier = stand.get(f"runs/{run}")
     leader.process.send_signal(how)
-    eventually(lambda: stand.leader is other)
+    eventually(lambda: stand.leader, lambda now: now is other)
     if how == signal.SIGSTOP:
         leader.process.send_signal(signal.SIGCONT)
     else:

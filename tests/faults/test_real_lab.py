@@ -52,7 +52,7 @@ def test_real_nodes_are_slowed_to_a_profile_and_replay_their_own_roles(room):
 
 
 def test_strangers_are_turned_away_on_both_sides(room):
-    eventually(lambda: len(room.hoplab.json("nodes")) == 2)
+    eventually(lambda: len(room.hoplab.json("nodes")), lambda now: now == 2)
     _, secret, pin = room.token_file.read_text().strip().split(".")
     forged = room.folder / "forged.token"
 
@@ -80,7 +80,7 @@ def test_an_agent_killed_with_its_guard_restores_its_node_at_its_next_start(room
     assert all(now != then for now, then in zip(room.state("pi"), before, strict=True))
 
     room.agent("pi")
-    eventually(lambda: room.state("pi") == before)
+    eventually(lambda: room.state("pi"), lambda now: now == before)
     assert "node pi (role d)" in room.hoplab.result_of(process, status=1)["error"]
     assert room.hoplab.run(**PAIR, measure=[rtt(5)])["status"] == "succeeded"
 
@@ -100,7 +100,7 @@ def test_when_the_controller_dies_leases_lapse_and_the_run_resumes_at_its_return
     before = room.state("laptop")
     process = start_measuring(room, rtt(80, "100ms"))
     room.server.send_signal(signal.SIGKILL)
-    eventually(lambda: room.state("laptop") == before, seconds=2 * LEASE)
+    eventually(lambda: room.state("laptop"), lambda now: now == before, seconds=2 * LEASE)
     spool = room.folder / "laptop/spool"
     batches = eventually(lambda: list(spool.glob("*.batch")))
     assert json.loads(json.loads(batches[0].read_text())["payload"])["samples"]

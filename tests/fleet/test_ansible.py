@@ -64,7 +64,8 @@ class Site:
             ].values()
             self.inventory["nodes"]["hosts"][name] = {"ansible_host": network["IPAddress"]}
             eventually(
-                lambda name=name: self.on(name, "systemctl is-active ssh", check=False) == "active"
+                lambda name=name: self.on(name, "systemctl is-active ssh", check=False),
+                lambda now: now == "active",
             )
         self.inventory["nodes"]["hosts"]["pi-2"]["hoplab_agent_labels"] = PAIR["nodes"]["d"][
             "labels"
@@ -146,4 +147,6 @@ def test_a_lab_is_deployed_enrolled_upgraded_and_removed(site, fresh):
     assert site.play("remove.yml")[1]
     assert site.on("pi-1", "ls /usr/local/bin") == ""
     assert "node.key" in site.on("pi-1", "ls /var/lib/hoplab-agent")
-    eventually(lambda: {node["state"] for node in fresh.json("nodes")} == {"offline"})
+    eventually(
+        lambda: {node["state"] for node in fresh.json("nodes")}, lambda now: now == {"offline"}
+    )

@@ -35,7 +35,9 @@ def test_a_run_in_the_stack_outlasts_down_and_up(stack, fresh):
         stack("up", "--detach", "prometheus", *AGENTS)
         fresh.env["HOPLAB_CONTROLLER"] = f"https://{stack('port', 'controller', '8470')}"
         fresh.env["HOPLAB_TOKEN"] = stack.secret("user.token")
-        eventually(lambda: [node["state"] for node in fresh.json("nodes")] == ["idle"] * 4)
+        eventually(
+            lambda: [node["state"] for node in fresh.json("nodes")], lambda now: now == ["idle"] * 4
+        )
         return [node["public_key"] for node in fresh.json("nodes")]
 
     def query(expression):
@@ -45,7 +47,7 @@ def test_a_run_in_the_stack_outlasts_down_and_up(stack, fresh):
 
     stack("build", "controller", "agent1")
     keys, token = up(), fresh.env["HOPLAB_TOKEN"]
-    eventually(lambda: len(query("hoplab_node_up == 1")) == 4)
+    eventually(lambda: len(query("hoplab_node_up == 1")), lambda now: now == 4)
     measure = [rtt(20, "50ms"), flow("tcp", duration="1s")]
     run = fresh.run(protocol="$p", sweep={"p": ["plain", "scp"]}, measure=measure)
     assert [trial["measurements"][0]["hops"] for trial in run["trials"]] == [3, 3]

@@ -31,8 +31,8 @@ def _booted(tmp_path_factory):
     with contextlib.closing(Guest(tmp_path_factory.mktemp("guest"))) as guest:
         guest.await_boot()
         for node in IN_THE_HOUSE:
-            eventually(lambda node=node: "ssid house" in state(guest, node))
-        eventually(lambda: "wlan0:connected" in state(guest, "laptop"))
+            eventually(lambda node=node: state(guest, node), lambda now: "ssid house" in now)
+        eventually(lambda: state(guest, "laptop"), lambda now: "wlan0:connected" in now)
         yield guest, {node: state(guest, node) for node in NODES}, guest("describe_bluetooth")
 
 
@@ -43,7 +43,11 @@ def guest(_booted):
     yield guest
     for node in NODES:
         with contextlib.suppress(AssertionError):
-            eventually(lambda node=node: state(guest, node) == before[node], 45)
+            eventually(
+                lambda node=node: state(guest, node),
+                lambda now, node=node: now == before[node],
+                seconds=45,
+            )
             continue
         assert state(guest, node) == before[node], guest("tail", f"/state/{node}.log")
     assert guest("describe_bluetooth") == bluetooth
@@ -119,13 +123,16 @@ def test_nodes_with_one_radio_leave_keep_step_and_come_back(guest):
 def test_agents_that_are_killed_while_away_still_come_back(guest):
     away = ("solo-nm", "solo-wpa")
     process = guest.hoplab.start_run(**chain(*away), radio="ibss", measure=[rtt(600, "1s")])
-    eventually(lambda: ":20002 " in guest.on("solo-wpa", "ss -uln"), 120)
+    eventually(lambda: guest.on("solo-wpa", "ss -uln"), lambda now: ":20002 " in now, seconds=120)
     for node in away:
         assert "type IBSS" in state(guest, node)
         guest("kill_agent", node)
     for node in away:
-        eventually(lambda node=node: "ssid house" in state(guest, node))
-        eventually(lambda node=node: not guest("ls", f"/state/{node}").count("radio-journal.json"))
+        eventually(lambda node=node: state(guest, node), lambda now: "ssid house" in now)
+        eventually(
+            lambda node=node: guest("ls", f"/state/{node}").count("radio-journal.json"),
+            lambda now: not now,
+        )
         guest("agent", node)
     assert "its agent restarted" in guest.hoplab.result_of(process, status=1)["error"]
 

@@ -99,7 +99,9 @@ def test_a_phone_refuses_what_a_stranger_sends_and_a_dead_link_is_named(room):
     process = room.hoplab.start_run(
         **with_phone_as("d", "abd"), protocol="pass", measure=[rtt(60, "50ms")]
     )
-    eventually(lambda: ":20002 " in inside(room.nodes["a-phone"], "ss", "-uln").stdout)
+    eventually(
+        lambda: inside(room.nodes["a-phone"], "ss", "-uln").stdout, lambda now: ":20002 " in now
+    )
     # The phone reaches the controller by its cable, which must not carry the experiment.
     assert "10.78.0.5:19000 " in inside(room.nodes["a-phone"], "ss", "-uln").stdout
     # The port opens a moment before the counting starts.
@@ -132,7 +134,9 @@ def test_the_scheduler_spares_the_phone_and_says_what_it_lacks(room):
 
 def test_the_filter_spares_other_traffic_between_nodes_that_it_parts(room):
     process = room.hoplab.start_run(**with_phone_as(None, "abd"), measure=[rtt(40, "50ms")])
-    eventually(lambda: ":20002 " in inside(room.nodes["pi-3"], "ss", "-uln").stdout)
+    eventually(
+        lambda: inside(room.nodes["pi-3"], "ss", "-uln").stdout, lambda now: ":20002 " in now
+    )
     inside(room.nodes["pi-1"], "ping", "-c1", "-W1", "10.78.0.4")
     assert "hoplab" in inside(room.nodes["pi-3"], "nft", "list tables").stdout
     [trial] = room.hoplab.result_of(process)["trials"]

@@ -160,9 +160,9 @@ time.sleep(float(sys.argv[1]))"""
     assert not marked() and not Path(folder).exists()
 
     running = fresh.start_run(measure=[command(escape, 60, mark)])
-    eventually(lambda: len(marked()) == 2)
+    eventually(lambda: len(marked()), lambda now: now == 2)
     fresh.agent("v1").kill()
-    eventually(lambda: not marked(), 10)
+    eventually(lambda: marked(), lambda now: not now, seconds=10)
     fresh.finish(running, 1)
 
 

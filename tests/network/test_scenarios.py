@@ -75,7 +75,7 @@ def test_a_time_line_changes_the_network_and_is_proven_after_each_change(hoplab,
 def test_a_filter_that_goes_during_a_time_line_makes_the_trial_invalid(hoplab):
     running = hoplab.start_run(measure=[timeline(5, {"at": "1s", "cut": ["a", "b"]})])
     agent = hoplab.agent("v1").pid
-    eventually(lambda: ":4A3D " in Path(f"/proc/{agent}/net/udp").read_text())
+    eventually(lambda: Path(f"/proc/{agent}/net/udp").read_text(), lambda now: ":4A3D " in now)
     inside(agent, "nft", "delete", "table", "netdev", "hoplab")
     run = hoplab.result_of(running, status=1)
     assert run["status"] == "invalid"

@@ -117,7 +117,7 @@ def test_its_backup_is_restored_and_its_agent_goes_on_from_its_state_folder(tmp_
         # Without a token, so only its stored key can admit it.
         room.agent("pi-1")
         room.enrol("new")
-        eventually(lambda: not list(state.glob("spool/*")))
+        eventually(lambda: list(state.glob("spool/*")), lambda now: not now)
         assert not (state / "journal.json").exists()
         assert spooled["payload"] in room.sql("SELECT convert_from(payload, 'UTF8') FROM set_aside")
         pair = {"nodes": {"a": {"name": "pi-1"}, "d": {}}, "topology": {"chain": ["a", "d"]}}

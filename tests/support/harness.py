@@ -35,10 +35,11 @@ def only(run):
     return trial
 
 
-def eventually(condition, seconds=60):
+def eventually(read, holds=bool, seconds=60):
+    """Returns the first value of `read` that `holds` accepts."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
+    while not holds(value := read()):
+        assert time.monotonic() < deadline, f"after {seconds} s, the last value was {value!r}"
         time.sleep(0.05)
     return value
 

@@ -60,7 +60,7 @@ class Site(Hosts):
         def idle():
             return {node["name"] for node in self.hoplab.json("nodes") if node["state"] == "idle"}
 
-        eventually(lambda: idle() >= set(names), seconds)
+        eventually(lambda: idle(), lambda now: now >= set(names), seconds=seconds)
 
     def sql(self, query):
         folder = self.hoplab.home / "server"

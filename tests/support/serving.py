@@ -170,4 +170,4 @@ def why(corner, run):
 
 
 def starts(corner, run):
-    eventually(lambda: corner.run(run)["status"] == "running")
+    eventually(lambda: corner.run(run)["status"], lambda now: now == "running")

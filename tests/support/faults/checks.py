@@ -29,13 +29,20 @@ def ended(stand, run, cause, earlier):
 def nodes_are_as_before_and_free(stand):
     stand.await_idle()
     for name in NAMES:
-        eventually(lambda name=name: stand.state(name) == stand.pristine[name], seconds=20)
+        eventually(
+            lambda name=name: stand.state(name),
+            lambda now, name=name: now == stand.pristine[name],
+            seconds=20,
+        )
     held = "SELECT run_id FROM leases UNION SELECT run_id FROM air_claims"
     assert stand.servers[0].sql(held) == []
 
 
 def every_sample_is_stored_once(stand, run):
-    eventually(lambda: not [file for name in NAMES for file in stand.disk(name).glob("spool/*")])
+    eventually(
+        lambda: [file for name in NAMES for file in stand.disk(name).glob("spool/*")],
+        lambda now: not now,
+    )
     assert stand.tap.refusals == []
     query = stand.servers[0].sql
     kept = query("SELECT signature FROM batches UNION ALL SELECT signature FROM set_aside")

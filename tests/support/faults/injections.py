@@ -27,7 +27,7 @@ def kill_controller(stand, run, dice):
 def kill_agent(stand, run, dice):
     stand.agents[name := dice.choice(NAMES)].kill()
     stand.agents[name].wait()
-    eventually(lambda: stand.state(name) == stand.pristine[name], seconds=20)
+    eventually(lambda: stand.state(name), lambda now: now == stand.pristine[name], seconds=20)
     time.sleep(dice.choice([0, LEASE + 1]))
     stand.start_agent(name)
 
@@ -53,7 +53,7 @@ def restart_postgres(stand, run, dice):
     server.send_signal(dice.choice([signal.SIGINT, signal.SIGQUIT, signal.SIGKILL]))
     time.sleep(dice.choice([0.2, LEASE + 1]))
     keeper.resume()
-    eventually(lambda: keeper.children() not in ([], [server]))
+    eventually(lambda: keeper.children(), lambda now: now not in ([], [server]))
 
 
 def stop_prometheus(stand, run, dice):
@@ -66,7 +66,7 @@ def stop_prometheus(stand, run, dice):
 def cut_control_link(stand, run, dice):
     stand.tap.cut.add(name := dice.choice(NAMES))
     time.sleep(LEASE + 1.5)
-    eventually(lambda: stand.state(name) == stand.pristine[name], seconds=20)
+    eventually(lambda: stand.state(name), lambda now: now == stand.pristine[name], seconds=20)
     stand.tap.cut.clear()
 
 

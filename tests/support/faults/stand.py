@@ -62,7 +62,10 @@ class Stand(Hosts):
         return eventually(ask)[0]
 
     def await_idle(self):
-        eventually(lambda: [node["state"] for node in self.get("nodes")] == ["idle"] * len(NAMES))
+        eventually(
+            lambda: [node["state"] for node in self.get("nodes")],
+            lambda now: now == ["idle"] * len(NAMES),
+        )
 
     def start_prometheus(self):
         job = {"job_name": "hoplab", "scrape_interval": "1s"}
