@@ -119,7 +119,8 @@ def test_make_demo_sets_the_replay_beside_the_paper(fresh):
     rows = fresh.json("show")["comparison"]
     predicted = [row for row in rows if "RTT" in row["figure"] and not row["calibrated"]]
     assert len(predicted) == 3
-    assert all(row["value"] == pytest.approx(row["reference"], rel=0.2) for row in predicted)
+    assert all(row["value"] == pytest.approx(row["reference"], rel=0.1) for row in predicted)
+    assert [row["verdict"] for row in predicted] == ["agrees"] * 3
     assert [row["verdict"] for row in rows if "order" in row["figure"]] == ["agrees"] * 2
 
 
