@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from docs.generate import api, commands, experiment, figures, metrics
+from docs.generate import api, commands, experiment, figures, metrics, protocol
 
 FOLDER = Path(__file__).parents[1] / "reference"
 _NOTE = "<!-- Written by `make docs`. -->\n"
@@ -16,6 +16,6 @@ def pages() -> dict[Path, str]:
         "figures": figures,
         "metrics": metrics,
     }
-    return {
+    return {FOLDER / "protocol.schema.json": protocol.schema()} | {
         FOLDER / f"{name}.md": _NOTE + "\n\n".join(p.page()) + "\n" for name, p in parts.items()
     }

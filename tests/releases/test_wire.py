@@ -1,10 +1,13 @@
-"""Holds the agent's copy of the control protocol to the controller's definition."""
+"""Holds the controller and the agent to the committed schema of the control protocol."""
 
 import base64
 import json
 import random
+import re
 import subprocess
+import zipfile
 
+import jsonschema
 import pytest
 from pydantic import TypeAdapter
 
@@ -12,14 +15,33 @@ from hoplab.experiment.plan import FromController
 from hoplab.model.wire.messages import FromAgent
 from hoplab.model.wire.plan import Certificate
 from hoplab.model.wire.results import Batch
-from tests.support.harness import BIN
+from tests.support.harness import BIN, PAIR, ROOT, flow, rtt
 
+SCHEMA = json.loads((ROOT / "docs/reference/protocol.schema.json").read_text())
 DOCUMENTS = {
     "from_agent": FromAgent,
     "from_controller": FromController,
     "batch": Batch,
     "certificate": Certificate,
 }
+
+
+def part_of(name):
+    """One kind of document, with only the definitions that it uses."""
+    part, used = SCHEMA["properties"][name], {}
+    waiting = [part]
+    while waiting:
+        for key in set(re.findall(r'"#/\$defs/([^"]+)"', json.dumps(waiting.pop()))) - set(used):
+            used[key] = SCHEMA["$defs"][key]
+            waiting.append(used[key])
+    return part | {"$defs": used}
+
+
+def strictly(name):
+    """A validator that refuses fields which the schema does not have."""
+    part = part_of(name)
+    closed = {key: {"additionalProperties": False} | each for key, each in part["$defs"].items()}
+    return jsonschema.Draft202012Validator(part | {"$defs": closed})
 
 
 class Examples:
@@ -64,7 +86,7 @@ class Examples:
 @pytest.mark.parametrize("kind", DOCUMENTS)
 def test_the_agent_reads_and_writes_every_field_of_every_document(kind):
     adapter = TypeAdapter(DOCUMENTS[kind])
-    examples = Examples(adapter.json_schema())
+    examples = Examples(part_of(kind))
     documents = [examples.draw() for _ in range(2000)]
     while examples.unused and len(documents) < 20_000:
         documents.append(examples.draw())
@@ -76,3 +98,56 @@ def test_the_agent_reads_and_writes_every_field_of_every_document(kind):
     output = subprocess.check_output([BIN / "hoplab-agent", "reencode"], input=lines, text=True)
     for document, line in zip(documents, output.splitlines(), strict=True):
         assert json.loads(line) == {kind: document}
+
+
+def test_the_agent_reports_exactly_the_schemas_abilities():
+    printed = subprocess.check_output([BIN / "hoplab-agent", "doctor", "--json", "--meter=none"])
+    abilities = sorted(check["ability"] for check in json.loads(printed))
+    assert abilities == SCHEMA["properties"]["ability"]["enum"]
+
+
+def test_the_facts_and_details_of_every_task_have_the_schemas_form(hoplab):
+    together = {"duration": "1s", "alongside": True}
+    measure = [
+        rtt(3),
+        flow("tcp", duration="1s", tool="agent"),
+        flow("udp", **together),
+        flow("udp", **together, tool="iperf3"),
+        flow("http", size="10kB"),
+        {"type": "crypto", "node": "a", "count": 1},
+        {"type": "group_key", "members": ["a", "b"]},
+        {"type": "survey", "count": 1},
+        {"type": "command", "role": "a", "run": ["true"]},
+        flow("timeline", duration="2s", events=[{"at": "1s", "loss": "1%"}]),
+    ]
+    messages = {"type": "bluetooth_rtt", "from": "a", "to": "d", "count": 1}
+    seen = set()
+    for keys in (
+        {"protocol": "pass", "measure": measure},
+        PAIR | {"radio": "bluetooth", "measure": [messages]},
+    ):
+        hoplab("export", hoplab.run(**keys)["id"], "-o", bundle := hoplab.folder / "wire.hoplab")
+        for name, document in reported_in(bundle):
+            strictly(name).validate(document)
+            seen.add(name)
+        bundle.unlink()
+    assert seen == {name for name in SCHEMA["properties"] if "." in name}
+
+
+def reported_in(bundle):
+    """Each part of a trial's batches that has a form of its own, with that form's name."""
+    with zipfile.ZipFile(bundle) as opened:
+        plans, batches = (
+            json.loads(opened.read(f"trials/0/{n}.json")) for n in ("plans", "batches")
+        )
+    for role, signed in batches.items():
+        tasks = [step["task"] and step["task"]["type"] for step in plans[role]["steps"]]
+        for batch in (json.loads(each["payload"]) for each in signed):
+            for report in (each for each in batch["steps"] if each["facts"]):
+                yield f"facts.{tasks[report['step']]}", report["facts"]
+            for sample in (each for each in batch["samples"] if each["detail"]):
+                is_passage = sample["metric"] == "residence_ms"
+                yield (
+                    f"details.{'packet_path' if is_passage else tasks[sample['step']]}",
+                    sample["detail"],
+                )

@@ -1,5 +1,5 @@
-//! The control protocol. The controller's `hoplab.wire` defines it, and a test holds this copy to
-//! that definition. Unknown fields are ignored, so that a newer controller may add some.
+//! The control protocol. `docs/reference/protocol.schema.json` defines it, and tests hold this crate
+//! to that schema. Unknown fields are ignored, so that a newer controller may add some.
 
 mod ability;
 mod failure;

@@ -37,7 +37,11 @@ from hoplab.model.wire.network import Network
 from hoplab.model.wire.plan import ClockOffset, DeviceCosts, Member, Misbehaviour, Peers
 from hoplab.model.wire.programs import Programs
 from hoplab.model.wire.proof import ProveLinks, ProvePaths
-from hoplab.util.registry import tagged_union
+from hoplab.util.registry import by_type, tagged_union
+
+TASKS: dict[str, type[Task]] = by_type(
+    [ProveLinks, ProvePaths, *(task for kind in MEASUREMENTS.values() for task in kind.task_types)]
+)
 
 
 class _KeptRadios(Wire):
@@ -54,8 +58,7 @@ if TYPE_CHECKING:
 else:
     _DRIVERS = {name: (driver.settings, driver.unused) for name, driver in DRIVERS.items()}
     Radios = create_model("Radios", __base__=_KeptRadios, __module__=__name__, **_DRIVERS)
-    _TASKS = (task for kind in MEASUREMENTS.values() for task in kind.task_types)
-    AnyTask = tagged_union([ProveLinks, ProvePaths, *_TASKS])
+    AnyTask = tagged_union(TASKS.values())
     AnyPathSettings = tagged_union(p.settings for p in PROTOCOLS.values() if p.settings)
 
 

@@ -1,1 +1,1 @@
-"""The control protocol between controller and agents. This is its definition."""
+"""The control protocol between controller and agents. `make docs` writes its schema."""

@@ -6,13 +6,14 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from uuid import UUID
 
 from pydantic import (
-    BaseModel,
     ConfigDict,
     Field,
     PlainSerializer,
     PlainValidator,
     WithJsonSchema,
 )
+
+from hoplab.util.documented import Documented
 
 PROTOCOL = 1
 
@@ -65,7 +66,7 @@ AddressText = Annotated[
 Side = Literal["client", "server"]
 
 
-class Wire(BaseModel):
+class Wire(Documented):
     """Unknown fields are ignored, so that either side may add some."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
