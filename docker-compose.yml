@@ -1,5 +1,5 @@
 # `docker compose up` gives a lab's controller. `--profile agents` adds four nodes.
-# docs/fleet.md lists the variables.
+# docs/tutorials/real-fleet.md lists the variables.
 
 x-service: &service
   restart: unless-stopped

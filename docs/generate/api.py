@@ -20,7 +20,7 @@ def page() -> Iterator[str]:
     schemas = document["components"]["schemas"]
     yield "# API reference"
     yield (
-        "Send [a token](../access.md) as `Authorization: Bearer TOKEN`. A controller serves every "
+        "Send [a token](../guides/lab/access.md) as `Authorization: Bearer TOKEN`. A controller serves every "
         "field at `/docs` and `/openapi.json`. An error is JSON with a `detail`."
     )
     rows = (

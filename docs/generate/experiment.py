@@ -65,7 +65,7 @@ def _section(title: str, model: type[Section]) -> Iterator[str]:
 
 def page() -> Iterator[str]:
     yield "# Experiment reference"
-    yield "[Experiment files](../experiments.md) explains sweeps, units and limits."
+    yield "[Experiment files](../guides/experiments.md) explains sweeps, units and limits."
     yield _keys(ExperimentFile, KEYS)
     yield "## Measurements"
     flows = ", ".join(f"`{name}`" for name, kind in MEASUREMENTS.items() if issubclass(kind, Flow))

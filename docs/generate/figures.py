@@ -22,7 +22,7 @@ def page() -> Iterator[str]:
     yield "# Figure reference"
     yield (
         "These names go in `expect` and `until`, and appear in exports and in the view `figures`. "
-        "A share runs from 0 to 1. [Results](../results.md) explains the rest of a result."
+        "A share runs from 0 to 1. [Results](../guides/results.md) explains the rest of a result."
     )
     for name, kind in MEASUREMENTS.items():
         yield f"## `{name}`"

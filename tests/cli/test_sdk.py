@@ -23,7 +23,7 @@ def test_the_example_runs_on_a_fresh_machine_and_leaves_nothing_running(fresh):
     *_, plain, signed = (line.split() for line in printed.splitlines())
     assert (plain[0], signed[0]) == ("plain", "scp") and 0 < float(plain[1]) < float(signed[1])
     assert fresh.lab_process() is None
-    assert example.read_text().partition("\n\n")[2] in (ROOT / "docs/python.md").read_text()
+    assert example.read_text().partition("\n\n")[2] in (ROOT / "docs/guides/python.md").read_text()
 
 
 def test_the_frames_give_the_results_figures(watched):
