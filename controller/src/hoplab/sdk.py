@@ -15,12 +15,13 @@ from hoplab.client import Client
 from hoplab.errors import HoplabError
 from hoplab.experiment.file import interpret, read
 from hoplab.model.results.run import UNFINISHED, NodeStatus, RunResult, RunSummary
+from hoplab.model.results.trial import TrialResult
 from hoplab.output import export
 from hoplab.output.bundle.contents import Contents
 from hoplab.output.bundle.verify import open_verified
 from hoplab.output.unpack import unpack
 
-__all__ = ["Lab", "Run", "RunFailed"]
+__all__ = ["Lab", "NodeStatus", "Run", "RunFailed", "RunResult", "RunSummary", "TrialResult"]
 
 _OUTAGE_SECONDS = 120
 _POLL_SECONDS = 0.2
