@@ -123,7 +123,7 @@ impl UdpTransport {
         let ahead = offset.map_or(0, |clock| (clock.offset_ms * 1e6) as i64);
         let (then, own) = crate::sys::clock::told();
         let zero = (then, (own.as_nanos() as u64).saturating_add_signed(ahead.saturating_neg()));
-        Ok(Self { orders, messages, thread: Service::spawn("courier", serve)?, zero })
+        Ok(Self { orders, messages, thread: Service::spawn("transport", serve)?, zero })
     }
 
     pub fn fail(&self) {
