@@ -67,3 +67,8 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
+
+
+def test_every_option_key_and_figure_is_explained():
+    for path, text in pages().items():
+        assert not re.findall(r"^\| `.*\|  \|$", text, re.MULTILINE), path

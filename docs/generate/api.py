@@ -20,8 +20,9 @@ def page() -> Iterator[str]:
     schemas = document["components"]["schemas"]
     yield "# API reference"
     yield (
-        "Send [a token](../guides/lab/access.md) as `Authorization: Bearer TOKEN`. A controller serves every "
-        "field at `/docs` and `/openapi.json`. An error is JSON with a `detail`."
+        "Send [a token](../guides/lab/access.md) as `Authorization: Bearer TOKEN`. "
+        "A controller describes every field at `/docs` and `/openapi.json`. "
+        "An error is JSON with a `detail`."
     )
     rows = (
         [

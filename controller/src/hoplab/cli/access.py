@@ -35,7 +35,10 @@ class Kind(StrEnum):
 
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
-_SHARE = typer.Option(metavar="N", min=0.01, max=100, help="Of the lab's time, against others'.")
+_SHARE = typer.Option(
+    metavar="N", min=0.01, max=100, help="Their weight in the fair share of the lab's time."
+)
+_ROLE = typer.Option(case_sensitive=False, help="What the user may do.")
 _USERS = {
     "name": "User",
     "role": "Role",
@@ -71,7 +74,7 @@ def list_users(
 @users.command("add")
 def add_user(
     name: Name,
-    role: Annotated[Role, typer.Option(case_sensitive=False)] = Role.experimenter,
+    role: Annotated[Role, _ROLE] = Role.experimenter,
     share: Annotated[float, _SHARE] = 1,
     as_json: AsJson = False,
     local: Local = False,
@@ -85,7 +88,7 @@ def add_user(
 @users.command("set")
 def change_user(
     name: Name,
-    role: Annotated[Role | None, typer.Option(case_sensitive=False)] = None,
+    role: Annotated[Role | None, _ROLE] = None,
     share: Annotated[float | None, _SHARE] = None,
     as_json: AsJson = False,
     local: Local = False,
@@ -98,7 +101,7 @@ def change_user(
 
 @users.command("remove")
 def remove_user(name: Name, local: Local = False, controller: ControllerUrl = None) -> None:
-    """End a user's tokens, sessions, reservations and runs. Their results stay."""
+    """Remove a user with their tokens and reservations, and cancel their runs. Results stay."""
     ask(controller, local, "DELETE", "users", name)
     print("removed")
 
@@ -113,11 +116,23 @@ def list_tokens(
 
 @tokens.command("create")
 def create_token(
-    kind: Annotated[Kind, typer.Option(case_sensitive=False)] = Kind.user,
-    user: Annotated[str | None, typer.Option(metavar="NAME", help="Left out: you.")] = None,
-    label: Annotated[str | None, typer.Option(metavar="WORD", help="Begins its name.")] = None,
+    kind: Annotated[
+        Kind,
+        typer.Option(
+            case_sensitive=False, help="For a person, for enrolling nodes, or for Prometheus."
+        ),
+    ] = Kind.user,
+    user: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose token it is. Default: yours.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="WORD", help="The start of the token's name.")
+    ] = None,
     expires: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Left out: 1d for enrol, else never.")
+        str | None,
+        typer.Option(
+            metavar="TIME", help="Its lifetime. Default: 1d for enrol, and no end for others."
+        ),
     ] = None,
     uses: Annotated[int | None, typer.Option(min=1, help="How many nodes it may enrol.")] = None,
     as_json: AsJson = False,
@@ -135,7 +150,7 @@ def create_token(
 def revoke_token(
     name: Name, as_json: AsJson = False, local: Local = False, controller: ControllerUrl = None
 ) -> None:
-    """End a token, and the console sessions that it opened."""
+    """Revoke a token, and end the console sessions that it opened."""
     print_records(ask(controller, local, "DELETE", "tokens", name), _TOKENS, as_json)
 
 

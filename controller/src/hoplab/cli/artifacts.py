@@ -27,14 +27,16 @@ def _in_bundle(file: str) -> Iterator["LogEntry"]:
 
 def logs(
     run: RunOrBundle = "latest",
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the run ends.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing until the run ends.")
+    ] = False,
     trial: Annotated[int | None, typer.Option(metavar="N", help="Only this trial.")] = None,
     role: Annotated[str | None, typer.Option(metavar="NAME", help="Only this role.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="A JSON object a line.")] = False,
     local: Local = False,
     controller: ControllerUrl = None,
 ) -> None:
-    """Show what the agents and programs of all nodes said, in one stream."""
+    """Show what the agents and programs of all nodes logged, in one stream."""
     with contextlib.ExitStack() as stack:
         if is_file(run):
             entries = _in_bundle(run)
@@ -48,10 +50,15 @@ def logs(
 
 
 def files(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", readable=False)],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FOLDER", readable=False, help="The folder to unpack into."
+        ),
+    ],
     run: RunOrBundle = "latest",
     inputs: Annotated[
-        bool, typer.Option("--inputs", help="The experiment and its files instead.")
+        bool, typer.Option("--inputs", help="Unpack the experiment and its input files instead.")
     ] = False,
     local: Local = False,
     controller: ControllerUrl = None,

@@ -57,13 +57,20 @@ def verified(bundle: IO[bytes], filename: str) -> "Contents":
 
 def export(
     run: Annotated[str, typer.Argument(metavar="RUN", help="A run or a bundle.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="PATH", readable=False)],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="PATH", readable=False, help="The file to write."),
+    ],
     form: Annotated[
         Format | None,
-        typer.Option("--format", case_sensitive=False, help="Left out: by the ending of PATH."),
+        typer.Option(
+            "--format",
+            case_sensitive=False,
+            help="Default: the format that PATH's extension names.",
+        ),
     ] = None,
     figures: Annotated[
-        bool, typer.Option("--figures", help="A row for each trial's figure, not for each sample.")
+        bool, typer.Option("--figures", help="Write a row for each figure, not for each sample.")
     ] = False,
     local: Local = False,
     controller: ControllerUrl = None,

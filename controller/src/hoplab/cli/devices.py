@@ -21,7 +21,10 @@ _PROFILED = (
     "ecdsa-prime256v1 ed25519 ml-dsa-44 ml-dsa-65 slh-dsa-sha2-128f dh-512 dh-1024 dh-2048 dh-3072 "
     "ecdh-secp112r1 ecdh-secp160r1 ecdh-secp224r1 ecdh-prime256v1 ml-kem-768 aes-128"
 )
-Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE.yaml", readable=False)]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE.yaml", readable=False, help="The file to write."),
+]
 
 
 class Topic(StrEnum):
@@ -44,7 +47,9 @@ def profile(
         str | None,
         typer.Option("--run", metavar="RUN", help="Use this run or bundle, and measure nothing."),
     ] = None,
-    count: Annotated[int, typer.Option(min=1, max=10_000, help="Iterations.")] = 20,
+    count: Annotated[
+        int, typer.Option(min=1, max=10_000, help="How often to time each operation.")
+    ] = 20,
     local: Local = False,
     controller: ControllerUrl = None,
 ) -> None:
@@ -92,7 +97,9 @@ def advise(
         str, typer.Option(metavar="LIST", help="Route lengths, as in 1-6 or 2,2,5.")
     ] = "3",
     group: Annotated[int, typer.Option(min=2, max=10_000, help="Nodes in the group.")] = 10,
-    senders: Annotated[int | None, typer.Option(min=1, help="Of those. Left out: all.")] = None,
+    senders: Annotated[
+        int | None, typer.Option(min=1, help="How many of the group send. Default: all.")
+    ] = None,
     traffic: Annotated[float, typer.Option(min=0.001, max=1e6, help="Packets a second.")] = 10,
     level: Annotated[int, typer.Option(min=1, max=256, help="Bits of security.")] = 112,
     by: Annotated[

@@ -37,13 +37,21 @@ def doctor(as_json: AsJson = False, local: Local = False, controller: Controller
 
 def survey(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NODE]...", help="Left out: all that are online.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[NODE]...", help="The nodes to survey. Default: all that are online."
+        ),
     ] = None,
     radio: Annotated[
-        str | None, typer.Option(metavar="TYPE", help="ibss or 802.11s. Left out: existing.")
+        str | None,
+        typer.Option(
+            metavar="TYPE", help="ibss or 802.11s. Default: the network that they are in."
+        ),
     ] = None,
-    channel: Annotated[int | None, typer.Option(metavar="N")] = None,
-    tx_power: Annotated[str | None, typer.Option(metavar="POWER", help="As in 10dBm.")] = None,
+    channel: Annotated[int | None, typer.Option(metavar="N", help="The Wi-Fi channel.")] = None,
+    tx_power: Annotated[
+        str | None, typer.Option(metavar="POWER", help="The transmit power, as in 10dBm.")
+    ] = None,
     as_json: AsJson = False,
     local: Local = False,
     controller: ControllerUrl = None,

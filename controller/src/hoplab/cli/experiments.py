@@ -24,10 +24,11 @@ _EXAMPLES = Path(__file__).parents[1] / "studies" / "experiments"
 
 def init(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="Left out: NAME.yaml.")
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="The file to write. Default: the example's name."),
     ] = None,
     example: Annotated[
-        str, typer.Option(metavar="NAME", help="One of hoplab's examples, with its programs.")
+        str, typer.Option(metavar="NAME", help="Write this example and its programs instead.")
     ] = "first",
 ) -> None:
     """Write a commented experiment to start from."""

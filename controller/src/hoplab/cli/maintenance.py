@@ -15,7 +15,10 @@ from hoplab.errors import BadInput, printable
 
 
 def backup(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", readable=False)],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="FILE", readable=False, help="The backup to write."),
+    ],
     local: Annotated[bool, typer.Option("--local", help="The one-machine lab.")] = False,
     database_url: DatabaseUrl = None,
 ) -> None:
@@ -42,7 +45,7 @@ def restore(
     file: Annotated[Path, typer.Argument(metavar="FILE", readable=False)],
     database_url: DatabaseUrl = None,
 ) -> None:
-    """Bring a backup back, into a new HOPLAB_HOME or an empty database."""
+    """Restore a backup into a new HOPLAB_HOME or an empty database."""
     import asyncio
 
     from hoplab.lab import backup
@@ -53,14 +56,17 @@ def restore(
 def delete(
     runs: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...")] = None,
     older_than: Annotated[
-        str | None, typer.Option(metavar="TIME", help="All that ended longer ago, as in 90d.")
+        str | None,
+        typer.Option(metavar="TIME", help="Runs that ended more than this long ago, as in 90d."),
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Needed with --older-than.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="With --older-than: delete the runs that it lists.")
+    ] = False,
     as_json: AsJson = False,
     local: Local = False,
     controller: ControllerUrl = None,
 ) -> None:
-    """Delete ended runs with their samples, for good.
+    """Permanently delete ended runs and their samples.
 
     --older-than only lists them, unless --yes is given. It spares those that a newer replay is
     compared with.

@@ -14,10 +14,14 @@ from hoplab.errors import BadInput, NotFound
 
 def replay(
     what: Annotated[str, typer.Argument(metavar="RUN|BUNDLE|STUDY")],
-    short: Annotated[bool, typer.Option("--short", help="A study in about a minute.")] = False,
-    full: Annotated[bool, typer.Option("--full", help="A study with the paper's counts.")] = False,
+    short: Annotated[
+        bool, typer.Option("--short", help="Run a study's short form, in about a minute.")
+    ] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Run a study with the paper's sample counts.")
+    ] = False,
     native: Annotated[
-        bool, typer.Option("--native", help="A study at the nodes' own speed.")
+        bool, typer.Option("--native", help="Run a study without emulating the paper's devices.")
     ] = False,
     allow_commands: Annotated[
         bool, typer.Option("--allow-commands", help="Run a bundle's programs on this machine.")
@@ -77,7 +81,9 @@ def replay(
 
 def compare(
     first: Annotated[str, typer.Argument(metavar="A", help="A run or a bundle.")],
-    second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    second: Annotated[
+        str, typer.Argument(metavar="B", help="The run or bundle to compare it with.")
+    ],
     as_json: AsJson = False,
     local: Local = False,
     controller: ControllerUrl = None,

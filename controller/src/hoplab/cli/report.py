@@ -20,13 +20,24 @@ def report(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", metavar="FILE.html", readable=False, help="Left out: by the run's id."
+            "--output",
+            "-o",
+            metavar="FILE.html",
+            readable=False,
+            help="The page to write. Default: a name with the run's id.",
         ),
     ] = None,
     figures: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", readable=False, help="Left out: FILE-figures.")
+        Path | None,
+        typer.Option(
+            metavar="FOLDER",
+            readable=False,
+            help="Where PDF, SVG and LaTeX files go. Default: FILE-figures.",
+        ),
     ] = None,
-    html_only: Annotated[bool, typer.Option("--html-only", help="Write no folder.")] = False,
+    html_only: Annotated[
+        bool, typer.Option("--html-only", help="Write only the page, and no folder of figures.")
+    ] = False,
     local: Local = False,
     controller: ControllerUrl = None,
 ) -> None:

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 
 def lab(
     nodes: Annotated[
-        int, typer.Option(min=0, max=limits.ROLES, help="Virtual nodes; runs add what they lack.")
+        int,
+        typer.Option(
+            min=0,
+            max=limits.ROLES,
+            help="Virtual nodes to start with. A run adds more if it needs them.",
+        ),
     ] = 4,
 ) -> None:
     """Keep the one-machine lab up, and print its addresses."""
@@ -50,7 +55,10 @@ def lab(
 
 def serve(
     listen: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="Anything but loopback gets TLS.")
+        str,
+        typer.Option(
+            metavar="HOST:PORT", help="Where to listen. Any address but loopback uses TLS."
+        ),
     ] = "0.0.0.0:8470",
     database_url: DatabaseUrl = None,
     lease: Annotated[
@@ -58,14 +66,18 @@ def serve(
     ] = "30s",
     grafana_url: Annotated[
         str | None,
-        typer.Option(envvar="HOPLAB_GRAFANA_URL", metavar="URL", help="For links to dashboards."),
+        typer.Option(
+            envvar="HOPLAB_GRAFANA_URL",
+            metavar="URL",
+            help="Grafana's address, for links to its dashboards.",
+        ),
     ] = None,
     advertise: Annotated[
         str | None,
         typer.Option(metavar="HOST:PORT", help="Where other controllers reach this one."),
     ] = None,
 ) -> None:
-    """Run the controller of a real lab. Several on one database stand in for each other."""
+    """Run the controller of a real lab. Controllers that share a database fail over."""
     import asyncio
 
     from hoplab.lab import standalone

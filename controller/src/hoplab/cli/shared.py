@@ -32,14 +32,16 @@ Settings = Annotated[
     typer.Option(
         "--set",
         metavar="KEY=VALUE",
-        help="In place of the file's value, as in repeat=3, measure.0.count=10 or size=[64,128].",
+        help="Overrides a key, as in repeat=3, measure.0.count=10 or size=[64,128].",
     ),
 ]
 ExperimentFile = Annotated[Path, typer.Argument(metavar="FILE", readable=False)]
 DatabaseUrl = Annotated[
     str | None,
     typer.Option(
-        envvar="HOPLAB_DATABASE_URL", metavar="URL", help="Left out: a private PostgreSQL."
+        envvar="HOPLAB_DATABASE_URL",
+        metavar="URL",
+        help="The PostgreSQL to use. Default: one that hoplab starts itself.",
     ),
 ]
 
@@ -52,7 +54,11 @@ class Priority(StrEnum):
 
 Urgency = Annotated[
     Priority,
-    typer.Option("--priority", case_sensitive=False, help="In the queue. high is for admins."),
+    typer.Option(
+        "--priority",
+        case_sensitive=False,
+        help="The run's priority in the queue. Only admins may use high.",
+    ),
 ]
 
 

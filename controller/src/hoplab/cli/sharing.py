@@ -28,25 +28,32 @@ def _verb(action: str, done: str, summary: str) -> None:
             print(printable(f"{name} {done}"))
 
 
-_verb("drain", "gets no new run", "Let nodes finish their runs, and give them no other.")
+_verb("drain", "gets no new run", "Let nodes finish their runs, and start no new run on them.")
 _verb("resume", "is back in service", "Put drained or quarantined nodes back in service.")
-_verb("revoke", "is shut out", "Shut nodes' keys out for good, and free their names.")
+_verb("revoke", "is shut out", "Revoke nodes' keys permanently, and free their names.")
 
 
 @reservations.command("add")
 def reserve(
     names: Nodes,
     start: Annotated[
-        str, typer.Option("--from", metavar="WHEN", help='As in 14:00 or "2031-05-17 14:00".')
+        str,
+        typer.Option(
+            "--from", metavar="WHEN", help='When it starts, as in 14:00 or "2031-05-17 14:00".'
+        ),
     ] = "now",
-    length: Annotated[str | None, typer.Option("--for", metavar="TIME", help="As in 2h.")] = None,
-    until: Annotated[str | None, typer.Option(metavar="WHEN")] = None,
+    length: Annotated[
+        str | None, typer.Option("--for", metavar="TIME", help="How long it lasts, as in 2h.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="When it ends, in place of --for.")
+    ] = None,
     note: Reason = "",
     as_json: AsJson = False,
     local: Local = False,
     controller: ControllerUrl = None,
 ) -> None:
-    """Keep nodes for your runs. Times are local, unless they name a zone."""
+    """Reserve nodes for your runs. Times are local, unless they name a zone."""
     if (length is None) == (until is None):
         raise BadInput("give either --for or --until")
     begins = moment("--from", start, datetime.now(UTC))
@@ -71,9 +78,11 @@ def calendar(
 
 @reservations.command("remove")
 def give_up(
-    reservation: Annotated[str, typer.Argument(metavar="ID", help="Or the start of one.")],
+    reservation: Annotated[
+        str, typer.Argument(metavar="ID", help="A reservation's id, or the start of it.")
+    ],
     local: Local = False,
     controller: ControllerUrl = None,
 ) -> None:
-    """Give a reservation up."""
+    """Cancel a reservation."""
     print(f"removed {ask(controller, local, 'DELETE', 'reservations', reservation)['id']}")

@@ -106,6 +106,7 @@ class Until(Section):
     within: Annotated[Share, Field(gt=0)]
     """Half the 95% interval, as a share of the mean."""
     at_most: Annotated[int, Field(ge=2, le=limits.TRIALS)] = 30
-    """Repetitions, even if the intervals are still wider."""
+    """The most repetitions, even if the intervals are still too wide."""
     figure: Figure | None = None
-    """Left out: each measurement's first, such as the median RTT or the throughput."""
+    """The figure to watch. Default: each measurement's first, such as the median RTT or the
+    throughput."""

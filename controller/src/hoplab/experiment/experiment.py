@@ -61,10 +61,10 @@ class NodeChoice(Section):
 
 class Metering(Section):
     idle: Annotated[Nanoseconds, DURATION.within("1s", "10min")] | None = rarely(None)
-    """How long each trial measures the idle draw of nodes that have a meter. Left out: for five
+    """How long each trial measures the idle draw of nodes that have a meter. Default: for five
     readings of the slowest meter, and 2 s or more."""
     model: Annotated[Text, Field(min_length=1)] | None = rarely(None)
-    """The device profile for nodes without a meter: a name, or the path of a YAML file. Left out:
+    """The device profile for nodes without a meter: a name, or the path of a YAML file. Default:
     one that fits the node and the medium."""
 
 
@@ -78,11 +78,11 @@ class Header(Section):
     repeat: Annotated[int, Field(ge=1, le=limits.TRIALS)] = 1
     """How often each point of the sweep is run."""
     seed: Seed | None = None
-    """Decides the order of trials. Left out: one is drawn, and kept with the run."""
+    """The seed for the order of trials. Default: one is drawn, and kept with the run."""
     until: Until | None = None
     """Repeats further, until the intervals are narrow enough."""
     baseline: dict[str, Any] = {}
-    """Values of the sweep that others are compared with. Left out: the first protocol."""
+    """Values of the sweep that others are compared with. Default: the first protocol."""
     expect: Annotated[list[Expectation], Field(max_length=limits.EXPECTATIONS)] = []
     """Bounds on figures. A miss gives exit status 1."""
     energy: Metering | None = None

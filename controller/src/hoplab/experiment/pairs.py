@@ -27,9 +27,9 @@ class Pairs(Section):
         dict[Hops, Share] | None,
         BeforeValidator(_one_length, json_schema_input_type=dict[Hops, Share] | Hops | None),
     ] = None
-    """A route length, or shares by length. Left out: every pair is as likely."""
+    """A route length, or shares by length. Default: every pair is as likely."""
     seed: Seed = 1
-    """Decides the pairs."""
+    """The seed for drawing the pairs."""
 
     @model_validator(mode="after")
     def _adds_up(self) -> Self:

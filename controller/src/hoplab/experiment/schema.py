@@ -32,17 +32,17 @@ class ExperimentFile(Header):
 
     nodes: list[Name] | dict[str, NodeChoice | None] | int | None = None
     """The roles: a list, a mapping that says which node may play each, or a number for n1, n2 and
-    so on. Only with a topology from a file may it be left out."""
+    so on. It is required unless the topology comes from a file."""
     topology: Topology
     """Which roles hear each other."""
     medium: Medium | None = None
-    """For virtual nodes. Left out: as fast as the machine."""
+    """The radio channel that virtual nodes emulate. Default: links as fast as the machine."""
     radio: Radio | None = None
-    """For real nodes. Left out: the network that they are in."""
+    """The network that real nodes form. Default: the one that they are in."""
     routing: Routing | None = None
-    """Left out: static shortest paths."""
+    """Where routes come from. Default: static shortest paths."""
     protocol: AnyProtocol | None = None
-    """How packets are forwarded. Left out: plain."""
+    """How packets are forwarded. Default: plain."""
     files: list[str] | str | None = None
     """Files beside the experiment, which its programs find in their folder."""
     setup: list[Setup] | None = None
@@ -50,7 +50,7 @@ class ExperimentFile(Header):
     services: list[Service] | None = None
     """Programs that run in the background of each trial."""
     measure: Annotated[list[AnyMeasurement], Field(min_length=1, max_length=limits.MEASUREMENTS)]
-    """Taken in this order in every trial."""
+    """The measurements. Every trial takes them in this order."""
     misbehave: dict[str, Cheats] | None = None
     """By role: relays that cheat."""
     capture: Capture | SomeRoles | bool | None = None

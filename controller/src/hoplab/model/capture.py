@@ -10,7 +10,7 @@ class Capture(Section):
     """Keeps the experiment's frames as one pcap file for each node and trial."""
 
     roles: SomeRoles | None = None
-    """Left out: all."""
+    """The roles that capture. Default: all."""
     snap: Annotated[ByteCount, SIZE.within("64", "65535")] = 256
     """Bytes kept of each frame."""
 

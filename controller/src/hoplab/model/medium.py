@@ -50,9 +50,9 @@ class Burst(Section):
     """A channel with two states. Frames that start in the bad one are lost."""
 
     good: StateDuration
-    """Its mean duration."""
+    """The state's mean duration."""
     bad: StateDuration
-    """Its mean duration."""
+    """The state's mean duration."""
 
 
 def _named_burst(value: Any) -> Any:
@@ -71,7 +71,7 @@ class Quality(Section):
     jitter: Delay | None = None
     """The delay varies evenly by this much either way."""
     loss: Share | None = None
-    """Of each attempt to send a frame."""
+    """The probability that an attempt to send a frame fails."""
     burst: Annotated[
         Burst | None, BeforeValidator(_named_burst, json_schema_input_type=Burst | str | None)
     ] = None
@@ -88,6 +88,7 @@ class LinkQuality(Quality):
     """One link's own values, for both directions."""
 
     between: Pair
+    """The two roles."""
 
 
 class Medium(Quality):
@@ -96,7 +97,7 @@ class Medium(Quality):
     type: Annotated[str, one_of(*PRESETS, what="medium")] = "ideal"
     """ideal has no overhead, no retries and, unless `rate` is given, no limit."""
     retries: Annotated[int, Field(ge=0, le=255)] | None = None
-    """Further attempts for a lost frame. Left out: the type's."""
+    """Further attempts for a lost frame. Default: the type's."""
     queue: Annotated[int, Field(ge=1, le=10_000)] = 100
     """Frames that may wait in a node's radio."""
     reorder: bool = rarely(False)

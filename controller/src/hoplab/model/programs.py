@@ -95,9 +95,9 @@ class Setup(Program):
     """A program that runs to its end before each trial."""
 
     roles: SomeRoles | None = None
-    """Where it runs. Left out: on all."""
+    """Where it runs. Default: on all."""
     deadline: Deadline = written("1min")
-    """A slower one fails the trial."""
+    """A program that takes longer fails the trial."""
 
     def runs_on(self, role: str) -> bool:
         return self.roles is None or role in self.roles
@@ -107,6 +107,6 @@ class Service(Setup):
     """A program that runs in the background of each trial."""
 
     deadline: Deadline = written("10s")
-    """For opening its port."""
+    """How long it may take to open its port."""
     port: Annotated[Port, Field(ge=1024)] | None = None
     """The trial waits until it has opened this TCP or UDP port."""

@@ -42,7 +42,7 @@ class Geometric(Section):
     radius: Annotated[float, Field(gt=0, le=2)]
     """Roles this near hear each other. The square's side is 1."""
     seed: Seed = 1
-    """Decides the points."""
+    """The seed for the random points."""
 
 
 class Topology(Section):

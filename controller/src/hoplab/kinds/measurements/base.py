@@ -18,7 +18,7 @@ from hoplab.model.wire.base import Side, Task
 class Measurement(Planned, Analysed, Reported):
     type: str
     name: Name | None = rarely(None)
-    """Stands for it in tables and plots, and in `expect`."""
+    """A label for tables and plots, by which `expect` can pick it."""
 
 
 class Overlapping(Measurement):

@@ -57,9 +57,9 @@ class BluetoothRttFigures(Figures):
         InTable("Bluetooth RTT", "median", headline=True),
         InTable("Bluetooth RTT", "p99"),
     ] = None
-    """By the agent's clock, one message at a time."""
+    """Round-trip times by the agent's clock, with one message under way at a time."""
     received: Annotated[int | None, NUMBER] = None
-    """Replies."""
+    """Replies received."""
     carried_by: str | None = None
     """The kind of socket. Virtual nodes use `tcp`."""
 
@@ -69,12 +69,13 @@ class BluetoothRtt(Between, Restricted):
 
     type: Literal["bluetooth_rtt"] = "bluetooth_rtt"
     socket: Annotated[Socket, one_of("l2cap", "rfcomm", what="socket")] = "l2cap"
+    """The kind of Bluetooth socket."""
     size: Annotated[ByteCount, SIZE.within("0", "4KiB")] = 64
     """Payload bytes, each way. Two more number the message."""
     count: Annotated[int, Field(ge=1, le=10_000)] = 50
     """How many messages to send."""
     pause: Annotated[Nanoseconds, DURATION.within("0s", "2s")] = written("100ms")
-    """From a reply to the next message."""
+    """The time from a reply to the next message."""
 
     task_types = (MessagesTask,)
     method = (

@@ -80,9 +80,9 @@ class Command(Overlapping, Program):
     to: SomeRoles = []
     """The roles that it talks to, beside those whose address it names. Each path is proven."""
     deadline: Deadline = written("1min")
-    """A slower one is ended, and fails the trial."""
+    """A program that takes longer is killed, and the trial fails."""
     output_limit: Annotated[ByteCount, SIZE.within("1", "64MiB")] = written("10MB")
-    """Likewise for one that prints more."""
+    """A program that prints more is killed, and the trial fails."""
 
     task_types = (CommandTask,)
     traits = Traits(counts_bytes=False)

@@ -49,14 +49,14 @@ class Protocol(Section):
 
 class PathProtocol(Protocol):
     queue: Annotated[int, Field(ge=1, le=65_536)] = 512
-    """Packets that may wait in a node, of its own and of others' each. More are dropped."""
+    """The length of a node's two queues, for its own and for relayed packets."""
 
 
 class SigningProtocol(Signing, PathProtocol):
     on_bad_signature: Annotated[OnBadSignature, one_of("drop", "stop", what="reaction")] = "drop"
     """Drop the packet, or stop the flow for the rest of the measurement."""
     cores: Annotated[int, Field(ge=1, le=1024)] | None = None
-    """How many a node may sign and verify on. Left out: all, or a virtual node's share."""
+    """The cores on which a node signs and verifies. Default: all, or a virtual node's share."""
     reward: Credits = 1
     """Credits that a relay earns for a packet."""
 

@@ -37,6 +37,7 @@ class Cashnet(SigningProtocol):
     ack_every: Annotated[int, Field(ge=1, le=1000)] = 1
     """PCAT: a node acknowledges this many packets at once to the relay before it."""
     sign_acks: bool = True
+    """With false, the acknowledgments that reward relays go unsigned."""
     gateway: Role | None = None
     """The provider's node. It neither pays nor earns."""
     free_local: bool = False

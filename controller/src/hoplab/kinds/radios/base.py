@@ -48,9 +48,9 @@ Dbm = Annotated[
 class RadioKeys(Section):
     type: str
     channel: Annotated[int, AfterValidator(_channel)] | None = None
-    """Left out: 6. An existing network is checked against it."""
+    """The Wi-Fi channel. Default: 6. An existing network must already be on the given one."""
     tx_power: Dbm | None = None
-    """Left out: the driver's."""
+    """The transmit power, as in 10dBm. Default: the driver's."""
     bluetooth: list[Pair] = []
     """Links that use Bluetooth, while the rest use Wi-Fi."""
 

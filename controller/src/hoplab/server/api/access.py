@@ -45,10 +45,10 @@ class UserChange(Body):
 class NewToken(Body):
     kind: TokenKind = "user"
     owner: Name | None = None
-    """Left out: the caller."""
+    """Default: the caller."""
     label: Name | None = None
     seconds: Annotated[int, Field(ge=1, le=10 * 366 * 86400)] | None = None
-    """Until it expires. Left out: a day for an enrolment token, and never for others."""
+    """Until it expires. Default: a day for an enrolment token, and never for others."""
     uses: Annotated[int, Field(ge=1, le=100_000)] | None = None
     """How many nodes an enrolment token may enrol."""
 
@@ -61,11 +61,14 @@ async def me(parts: Parts, caller: Viewer) -> UserRecord:
 
 @router.get("/users")
 async def list_users(parts: Parts) -> list[UserRecord]:
+    """Lists all users."""
     return await parts.database(users.everyone)
 
 
 @router.post("/users", status_code=201)
 async def add_user(parts: Parts, caller: Admin, new: NewUser) -> AddedUser:
+    """Adds a user, and returns their first token."""
+
     def add(session: Session) -> AddedUser:
         user = users.add(session, caller, new.name, new.role, new.share)
         first = tokens.issue(session, caller, parts.keys.new_token(), kind="user", owner=user.name)

@@ -17,7 +17,7 @@ router = APIRouter(prefix="/reservations", tags=["reservations"])
 class NewReservation(Body):
     nodes: Annotated[list[Name], Field(min_length=1, max_length=limits.ROLES)]
     start: Moment | None = None
-    """Left out: now."""
+    """Default: now."""
     end: Moment
     note: Annotated[Text, Field(max_length=200)] = ""
 
@@ -38,6 +38,7 @@ async def reserve(parts: Parts, caller: Experimenter, new: NewReservation) -> Re
 
 @router.delete("/{reservation}")
 async def give_up(parts: Parts, caller: Experimenter, reservation: str) -> Reservation:
+    """Cancels a reservation."""
     removed = await parts.database(reservations.remove, caller, reservation)
     parts.dispatcher.wake()
     return removed

@@ -86,7 +86,7 @@ async def list_runs(
 
 @router.get("/old")
 async def old_runs(parts: Parts, caller: Experimenter, before: Moment) -> list[UUID]:
-    """Those of the caller, or for an admin of all, that ended before then. Left out are those that
+    """Those of the caller, or for an admin of all, that ended before then. This omits those that
     a newer replay is compared with."""
     return await parts.database(retention.older_than, caller, before)
 

@@ -66,9 +66,9 @@ class Crypto(Signing, Measurement):
 
     type: Literal["crypto"] = "crypto"
     node: Role
-    """The role that does it."""
+    """The role whose node is timed."""
     schemes: Annotated[list[AnyScheme], Field(max_length=100)] = []
-    """In place of `signature`: signatures, dh-BITS, ecdh-CURVE, ml-kem-768 or its kin, aes-128."""
+    """In place of `signature`: signatures, dh-BITS, ecdh-CURVE, ml-kem-SIZE, aes-128."""
     hashes: list[Annotated[str, one_of(*HASHES, what="hash")]] = []
     """Hashes to time by themselves."""
     sizes: Annotated[list[Size], Field(min_length=1, max_length=16)] = [64, 1024, 16384]
@@ -76,15 +76,15 @@ class Crypto(Signing, Measurement):
     size: Size = 64
     """Bytes of each message that is signed."""
     count: Annotated[int, Field(ge=1, le=100_000)] = 50
-    """Iterations."""
+    """How often to time each operation."""
     keygen: bool = True
     """A new signing key in each iteration, or else one for all."""
     load: bool = False
     """Every core is kept busy meanwhile."""
     power: Annotated[str, one_of("mains", "battery", what="power")] | None = None
-    """Only a node that is fed like this."""
+    """Runs only on a node with this power source."""
     radios: Annotated[str, one_of("on", "off", what="state")] | None = None
-    """Only a node that has some radio on, or all blocked."""
+    """Runs only on a node that has some radio on, or all radios off."""
     timeout: Annotated[Nanoseconds, DURATION.within("1s", "12h")] = written("10min")
     """A slower node fails the trial. Its finished iterations are kept."""
 

@@ -19,9 +19,9 @@ class Scenario(Result):
 
 class CryptoFigures(Figures):
     sign_ms: Annotated[Distribution | None, MS, InTable("Sign", "median", headline=True)] = None
-    """With `signature`. With `schemes`, the times are in `operations`."""
+    """The time to sign with `signature`. With `schemes`, the times are in `operations`."""
     verify_ms: Annotated[Distribution | None, MS, InTable("Verify", "median", headline=True)] = None
-    """Likewise."""
+    """The time to verify."""
     failures: Annotated[int | None, NUMBER] = None
     """Operations that failed."""
     operations: list[Operation] = []

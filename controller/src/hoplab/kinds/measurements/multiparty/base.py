@@ -38,7 +38,7 @@ _TURNS_PER_PARTY = 20
 class MultipartyFigures(Figures):
     duration_ms: Annotated[float | None, MS] = None
     computing_ms: Annotated[float | None, MS] = None
-    """Of the busiest party."""
+    """The computing time of the busiest party."""
     datagrams: Annotated[int | None, NUMBER] = None
     """Fragments of messages that were sent."""
     retries: Annotated[int | None, NUMBER] = None
@@ -115,7 +115,7 @@ def _silence_seconds(path: PathModel) -> float:
 
 class Multiparty(Measurement, UsesCryptography):
     timeout: Annotated[Nanoseconds, DURATION.within("1s", "12h")] | None = rarely(None)
-    """A longer one fails the trial. Left out: 10min beyond what the path needs."""
+    """The trial fails if it takes longer. Default: 10min beyond what the path needs."""
 
     task_types = (MultipartyTask,)
     figures: ClassVar[type[MultipartyFigures]]

@@ -23,6 +23,7 @@ _SCHEDULES = ("parallel", "semi-sequential")
 
 class BreakOff(Section):
     party: Role
+    """The role that stops."""
     step: Annotated[int, Field(ge=1)]
     """It hands over no signature that is valid for this step or a later one."""
 
@@ -35,11 +36,11 @@ class ContractFigures(MultipartyFigures):
     signed: Annotated[bool | None, NUMBER] = None
     """Every party holds the contract of the last step."""
     signatures: Annotated[int | None, NUMBER, InTable("Signatures", unit="count")] = None
-    """Made by all parties."""
+    """Signatures made by all parties."""
     verifications: Annotated[int | None, NUMBER] = None
-    """Likewise."""
+    """Signatures verified by all parties."""
     exchanges: Annotated[int | None, NUMBER, InTable("Exchanges", unit="count")] = None
-    """In which one party hands signatures to another."""
+    """How often one party handed signatures to another."""
     closing_exchanges: Annotated[int | None, NUMBER] = None
     """Those that only pass on the last signatures."""
     bytes: Annotated[int | None, BYTES] = None
@@ -47,7 +48,7 @@ class ContractFigures(MultipartyFigures):
     advantage: Annotated[int | None, NUMBER] = None
     """With `break_off`: the steps by which that party is ahead."""
     computing_ms: Annotated[float | None, MS, InTable("Computing", unit="s", scale=1e-3)] = None
-    """Of the busiest party."""
+    """The computing time of the busiest party."""
     holds: dict[str, int | None] = {}
     """By party: the last step for which it holds all signatures."""
     break_off: BreakOff | None = None
@@ -69,8 +70,9 @@ class Contract(Signing, Multiparty):
 
     type: Literal["contract"] = "contract"
     parties: Annotated[Roles, Field(min_length=2, max_length=16)]
+    """The roles that sign."""
     prolongations: Annotated[int, Field(ge=1, le=1000)] = 10
-    """Steps of validity."""
+    """How often the contract's validity is extended."""
     schedule: Annotated[str, one_of(*_SCHEDULES, what="schedule"), BeforeValidator(dashed)] = (
         "parallel"
     )
@@ -80,8 +82,9 @@ class Contract(Signing, Multiparty):
     order: Annotated[Order, one_of(*get_args(Order), what="order"), BeforeValidator(dashed)] = (
         "round-robin"
     )
-    """In which parties hand over."""
+    """The order in which parties hand over their signatures."""
     signature: Signature = "rsa-1024"
+    """The signature scheme."""
     break_off: BreakOff | None = None
     """A party that stops, and takes what it can get."""
 

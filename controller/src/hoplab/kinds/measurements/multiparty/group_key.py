@@ -48,11 +48,11 @@ class GroupKeyFigures(MultipartyFigures):
     member_count: Annotated[int | None, NUMBER] = None
     """Members that took part."""
     messages: Annotated[int | None, NUMBER, InTable("Messages", unit="count")] = None
-    """A broadcast counts once."""
+    """Messages sent. A broadcast counts once."""
     bytes: Annotated[int | None, BYTES, InTable("Sent", unit="kB", scale=1e-3)] = None
-    """Of those messages, with their headers."""
+    """The size of those messages, with their headers."""
     payload_bytes: Annotated[int | None, BYTES] = None
-    """Likewise, without headers."""
+    """Their size without headers."""
     multiplications: Annotated[int | None, NUMBER] = None
     """Point multiplications or exponentiations, of all members."""
     key_changed: Annotated[bool | None, NUMBER] = None
@@ -80,6 +80,7 @@ class GroupKey(Multiparty):
     scheme: Annotated[str, one_of(*SCHEMES, what="scheme")] = "tgecdh"
     """gdh and gecdh: one upflow. tgdh and tgecdh: a key tree, which members join one by one."""
     members: Annotated[Roles, Field(min_length=2, max_length=100)]
+    """The roles in the group."""
     count: Annotated[int, Field(ge=2)] | None = None
     """Only the first this many of the members take part."""
     level: Annotated[int, AfterValidator(_level)] = 160

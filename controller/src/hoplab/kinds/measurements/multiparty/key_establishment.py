@@ -37,7 +37,7 @@ class KeyFigures(MultipartyFigures):
     duration_ms: Annotated[float | None, MS, InTable("Key", headline=True)] = None
     """From the first party's start to the last one's end."""
     energy_mj: Annotated[float | None, MJ, InTable("Key energy")] = None
-    """The sum of the next two."""
+    """The sum of `computing_mj` and `radio_mj`."""
     computing_mj: Annotated[float | None, MJ, InTable("Computing")] = None
     """Modelled from the operations that the parties counted."""
     radio_mj: Annotated[float | None, MJ, InTable("Radio")] = None
@@ -45,11 +45,11 @@ class KeyFigures(MultipartyFigures):
     agreed: Annotated[bool | None, NUMBER] = None
     """Both ends hold the same key."""
     messages: Annotated[int | None, NUMBER] = None
-    """Of the scheme itself."""
+    """The messages of the scheme itself."""
     bytes: Annotated[int | None, BYTES] = None
     """Their payload."""
     relays: Annotated[int | None, NUMBER] = None
-    """On the route, which for Kerberos is the one to the authority."""
+    """Relays on the route. For Kerberos, that is the route to the authority."""
     energy_by_role: dict[str, NodeEnergy] = {}
     apart_mj: Annotated[EnergyApart | None, MJ] = None
     """Energy that `energy_mj` does not count."""

@@ -37,11 +37,11 @@ class CallFigures(Figures):
     jitter_ms: Annotated[float | None, MS] = None
     """As for `rtt`."""
     sent: Annotated[int | None, NUMBER] = None
-    """Packets."""
+    """Packets sent."""
     received: Annotated[int | None, NUMBER] = None
     """Packets that came back."""
     rtt_ms: Annotated[Distribution | None, MS] = None
-    """Of those packets."""
+    """Round-trip times of those packets."""
     score_source: str | None = None
     """Always `model`."""
 

@@ -30,7 +30,7 @@ class Event(Section):
     loss: Share | None = None
     """This share of frames is dropped from now on, each way, with no retry."""
     between: Pair | None = rarely(None)
-    """The link that has the loss. Left out: all."""
+    """The link that has the loss. Default: all."""
     stop: Role | None = rarely(None)
     """This role falls silent, and its routing daemon is ended."""
     start: Role | None = rarely(None)

@@ -37,15 +37,15 @@ class RttFigures(Figures):
         InTable("RTT", "mean", headline=True),
         InTable("RTT", "p99"),
     ] = None
-    """Of the probes that came back, less the time for which the far end held each."""
+    """Round-trip times, less the time for which the far end held each probe."""
     jitter_ms: Annotated[float | None, MS, InTable("Jitter")] = None
     """RFC 3550's estimate, over round-trip times in the order of arrival."""
     loss: Annotated[float | None, SHARE, InTable("Lost")] = None
     """Probes that got no reply."""
     sent: Annotated[int | None, NUMBER] = None
-    """Probes."""
+    """Probes sent."""
     received: Annotated[int | None, NUMBER] = None
-    """Replies."""
+    """Replies received."""
     reordered: Annotated[int | None, NUMBER] = None
     """Replies that came after a later one, as in RFC 4737."""
     duplicates: Annotated[int | None, NUMBER] = None
@@ -53,7 +53,7 @@ class RttFigures(Figures):
     corrupted: Annotated[int | None, NUMBER] = None
     """Replies whose content had changed."""
     hops: Annotated[int | None, NUMBER] = None
-    """On the way out, from the TTL with which most probes arrived."""
+    """Hops on the way out, from the TTL with which most probes arrived."""
     timeout: str | None = None
     """The one that applied, also if the experiment left it out."""
 
@@ -67,9 +67,9 @@ class Rtt(Probing, Traced):
     count: Annotated[int, Field(ge=1, le=100_000)] = 50
     """How many probes to send."""
     interval: Annotated[Nanoseconds, DURATION.within("100us", "1h")] = written("200ms")
-    """From one probe to the next."""
+    """The time between probes."""
     timeout: Annotated[Nanoseconds, DURATION.within("1ms", "12h")] | None = rarely(None)
-    """How long to wait for replies after the last probe. Left out: 2s more than the path needs."""
+    """How long to wait for replies after the last probe. Default: 2s more than the path needs."""
 
     task_types = (RttTask,)
     method = (

@@ -65,11 +65,11 @@ class Timeline(Probing, Restricted, ChangesTopology):
 
     type: Literal["timeline"] = "timeline"
     events: Annotated[list[Event], Field(min_length=1, max_length=limits.EVENTS)]
-    """In order of time. Changes are a second or more apart."""
+    """The changes, in order of time and at least a second apart."""
     duration: Annotated[Nanoseconds, DURATION.within("2s", "12h")] = written("30s")
-    """After it, the topology is put back."""
+    """How long the time line lasts. Afterwards the topology is restored."""
     interval: Annotated[Nanoseconds, DURATION.within("1ms", "1min")] = written("10ms")
-    """From one probe to the next, which is how exact the recovery is."""
+    """The time between probes, and so the resolution of recovery times."""
 
     task_types = (TimelineTask,)
     method = (

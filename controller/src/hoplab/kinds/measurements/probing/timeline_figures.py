@@ -21,7 +21,7 @@ class ChangeFigures(Figures):
     loss: Annotated[float | None, SHARE]
     """Probes that got no reply."""
     hops: Annotated[int | None, NUMBER]
-    """After the recovery."""
+    """The route's length after the recovery."""
     in_force_after_ms: Annotated[float, MS]
     """How long the slowest node took to make the change."""
 
@@ -41,11 +41,11 @@ class TimelineFigures(Figures):
     loss: Annotated[float | None, SHARE, InTable("Lost")] = None
     """Probes that got no reply."""
     sent: Annotated[int | None, NUMBER] = None
-    """Probes."""
+    """Probes sent."""
     received: Annotated[int | None, NUMBER] = None
-    """Replies."""
+    """Replies received."""
     rtt_ms: Annotated[Distribution | None, MS, InTable("RTT", "median")] = None
-    """Of the probes that came back."""
+    """Round-trip times of the probes."""
     changes: dict[str, ChangeFigures] = {}
     """By the number of the change, from 1."""
 

@@ -51,9 +51,9 @@ class UdpFigures(TimedFlowFigures):
     loss: Annotated[float | None, SHARE, InTable("UDP lost")] = None
     """Datagrams that never arrived."""
     sent: Annotated[int | None, NUMBER] = None
-    """Datagrams."""
+    """Datagrams sent."""
     received: Annotated[int | None, NUMBER] = None
-    """Datagrams, each counted once."""
+    """Datagrams received, each counted once."""
     reordered: Annotated[int | None, NUMBER] = None
     """Datagrams that came after a later one. iperf3 gives neither this nor the next two."""
     duplicates: Annotated[int | None, NUMBER] = None

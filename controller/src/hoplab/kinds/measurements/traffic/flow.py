@@ -72,11 +72,11 @@ class FlowTask(Task):
 
 class TimedFlow(IperfFlow):
     tool: Annotated[Tool, one_of("agent", "iperf3", what="tool")] | None = rarely(None)
-    """Left out: the agent for UDP. For TCP iperf3, or the agent where iperf3 would be wrong."""
+    """What sends the flow. Default: the agent for UDP, and iperf3 for TCP where it is exact."""
     dscp: Annotated[int, Field(ge=0, le=63)] = rarely(0)
     """The code point in its packets' IP headers."""
     sample_interval: Annotated[Nanoseconds, DURATION.within("10ms", "1h")] | None = rarely(None)
-    """From one sample of the goodput to the next. Left out: 1s."""
+    """The time between samples of the goodput. Default: 1s."""
 
     task_types = (IperfTask, FlowTask)
     figures: ClassVar[builtins.type[TimedFlowFigures]]

@@ -52,9 +52,9 @@ class Http(StreamFlow, Replayable):
     size: Annotated[ByteCount, SIZE.within("1", "100GB")] = 1_000_000
     """Bytes of the file."""
     timeout: Annotated[Nanoseconds, DURATION.within("1s", "12h")] | None = rarely(None)
-    """A download that takes longer fails the trial. Left out: 2min beyond what the path needs."""
+    """A download that takes longer fails the trial. Default: 2min beyond what the path needs."""
     congestion: control.Congestion | None = rarely(None)
-    """The server's congestion control, by its name in Linux. Left out: cubic."""
+    """The server's congestion control, by its name in Linux. Default: cubic."""
 
     task_types = (HttpTask,)
     method = (

@@ -33,7 +33,7 @@ class Tcp(TimedFlow, Replayable):
 
     type: Literal["tcp"] = "tcp"
     congestion: control.Congestion | None = rarely(None)
-    """The sender's congestion control, by its name in Linux. Left out: cubic."""
+    """The sender's congestion control, by its name in Linux. Default: cubic."""
     streams: Annotated[int, Field(ge=1, le=64, exclude_if=lambda count: count == 1)] = 1
     """Connections at the same time. The goodput is their sum."""
 
