@@ -98,7 +98,8 @@ def udp(draw, found):
         late = _waiting(draw) if draw.kind == "timeline" else max(count * (airtime - gap), 0)
         yield "throughput_bps", (0.98 * arrived * FLOW_S / (FLOW_S + late), 1.001 * arrived)
     if airtime < gap and draw.kind != "timeline":
-        yield "jitter_ms", _ms(0, airtime / 2 * bool(draw.delay), draw)
+        # With a long delay, a datagram may wait at each hop for one frame of another.
+        yield "jitter_ms", _ms(0, airtime * bool(draw.delay), draw)
 
 
 def _tcp_limits(draw):
@@ -114,6 +115,9 @@ def tcp(draw, found):
     rounds = FLOW_S / (2 * draw.hops * draw.delay) if draw.delay else math.inf
     slow_start = window * (2 ** min(rounds + 1, 60) - 1) / FLOW_S
     least = 0 if draw.loss else 0.85 * min(capacity, window / round_trip)
+    # A segment that takes seconds outlasts TCP's timer, and its copy takes the channel's time too.
+    if found.get("retransmits") and round_trip > 1:
+        least /= 1 + found["retransmits"] * _SEGMENT / max(found["delivered_bytes"], 1)
     yield "throughput_bps", (least, min(_head_start(draw) * capacity, 1.01 * slow_start))
 
 
