@@ -21,6 +21,7 @@ from hoplab.engine.schedule.facts import (
 )
 from hoplab.engine.schedule.turns import MOST_OVERTAKEN
 from hoplab.experiment.load import load
+from hoplab.model.wire.abilities import TUN, Ability
 from hoplab.model.wire.messages import Check, Inventory
 
 NOW, HOUR, ANY = datetime(2031, 5, 17, 12, tzinfo=UTC), timedelta(hours=1), NodeSelector()
@@ -159,9 +160,9 @@ def test_what_no_enrolled_node_can_do_is_refused_and_a_passing_state_is_awaited(
     lab = nodes(1, checks=[Check(ability="tun", found=False, detail="no root", fix="sudo")])
     queue = [
         request(1, NodeSelector(labels=folded({"model": "pi4"}))),
-        request(2, NodeSelector(needs=frozenset({"tun"}))),
+        request(2, NodeSelector(needs=frozenset({TUN}))),
         request(3, NodeSelector(virtual=True)),
-        request(4, NodeSelector(needs=frozenset({"battery"}))),
+        request(4, NodeSelector(needs=frozenset({Ability("battery")}))),
     ]
     decision = decide(queue, SchedulerState(NOW, lab))
     labelled, unable, virtual = decision.refused.values()

@@ -21,6 +21,7 @@ from hoplab.kinds.radios.base import Band
 from hoplab.model.results.run import UNFINISHED
 from hoplab.model.results.trial import Outcome, Status
 from hoplab.model.section import fold
+from hoplab.model.wire.abilities import Ability
 from hoplab.model.wire.messages import Inventory
 from hoplab.server.auth.access import Caller
 from hoplab.server.store import audit, nodes, shares
@@ -81,7 +82,7 @@ def request_of(run: Run) -> Request:
         else NodeSelector(
             wanted["name"] and fold(wanted["name"]),
             folded(wanted["labels"]),
-            frozenset(wanted.get("needs", ())),
+            frozenset(map(Ability, wanted.get("needs", ()))),
             frozenset(Band(*band) for band in wanted.get("bands", ())),
         )
         for role, wanted in run.roles.items()
