@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from hoplab.engine.analysis.summary import look_up
-from hoplab.experiment.sweep import Sweep
 from hoplab.output import export
 from hoplab.output.bundle.verify import open_verified
+from hoplab.output.paper.cases import RunCases
 from hoplab.output.paper.document import Report
 from hoplab.output.paper.plot import Series
 from hoplab.output.paper.time_plots import fill_goodput
@@ -53,7 +53,7 @@ def test_a_plot_in_time_runs_to_the_end_with_its_outages_and_events(contents):
 
 
 def test_a_last_sliver_of_a_flow_joins_the_interval_before(contents):
-    [case] = Sweep(contents.result).by_type["tcp"]
+    [case] = RunCases(contents.result).by_type["tcp"]
     rows = np.array([[0, 8e6, 1], [1, 0, 1], [2, 8e6, 1], [3, 59e6, 0.02]])
     fill_goodput({(0, case.index, "received_bps"): rows}, case, series := Series(""))
     assert (series.x, series.y, series.holds_until) == ([0, 1, 2], pytest.approx([8, 0, 9]), 3.02)

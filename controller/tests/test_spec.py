@@ -86,7 +86,7 @@ def test_a_file_as_people_save_it_means_the_same(saved):
 @pytest.mark.parametrize("name", ["x", "Küche", "±×÷", "厨房实验" * 20, "📡"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32-be", "cp1252"])
 def test_a_short_file_in_any_script_is_decoded_as_it_was_saved(name, encoding):
-    saved = f"name: {name}\n\x1a".encode(encoding, "replace")
+    saved = f"name: {name}\nnodes: 1\ntopology: {{full: [n1]}}\n\x1a".encode(encoding, "replace")
     assert decode(saved) == saved.decode(encoding).rstrip("\x1a")
 
 

@@ -8,6 +8,7 @@ from hoplab.engine.analysis.summary import RunFigures, look_up
 from hoplab.experiment.expect import LEAST_REPEATS_BEFORE_STOPPING
 from hoplab.experiment.load import load
 from hoplab.model.results.trial import MeasurementResult, Outcome
+from hoplab.model.statistics import distribution
 
 ROUNDS = 2000
 EXPERIMENT = """\
@@ -62,8 +63,9 @@ def test_stopping_when_narrow_costs_little_coverage(spread):
 
 def figures(medians, more=""):
     def outcome(median):
+        times = distribution([median]).model_dump()
         probes = MeasurementResult(
-            type="rtt", error=None, delivered_bytes=1, cost=None, rtt_ms={"median": median}
+            type="rtt", error=None, delivered_bytes=1, cost=None, rtt_ms=times
         )
         return Outcome(status="succeeded" if median else "failed", measurements=[probes])
 
