@@ -28,7 +28,6 @@ wheel:
 
 test: setup
 	$(SIDE_BY_SIDE) rust-tests python-tests
-	$(PYTEST) -m "alone and not slow"
 
 rust-tests:
 	nice $(CARGO) test --locked
@@ -39,7 +38,7 @@ python-tests:
 test-slow: setup
 	scripts/released
 	$(SIDE_BY_SIDE) slow-tests short-fuzz
-	$(PYTEST) -m "slow and alone"
+	$(PYTEST) -m alone
 
 slow-tests:
 	$(PYTEST) $(IN_LANES) -m "slow and not alone"

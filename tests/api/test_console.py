@@ -13,6 +13,8 @@ from hoplab.studies import replay
 from tests.support.harness import ODD_NAME, ROOT, rtt
 from tests.support.watched import MANY_RUNS
 
+pytestmark = pytest.mark.slow
+
 SHOTS = ROOT / "build/screenshots"
 DESK, PHONE = {"width": 1180, "height": 860}, {"width": 375, "height": 740}
 expect.set_options(timeout=40_000)

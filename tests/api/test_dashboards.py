@@ -19,6 +19,8 @@ from dashboards import source
 from hoplab.studies import replay
 from tests.support.harness import ODD_NAME, ROOT, eventually, flow, rtt
 
+pytestmark = pytest.mark.slow
+
 FOLDER = ROOT / "dashboards"
 BOARDS = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
 NUMBERS = (int, float, Decimal)

@@ -17,6 +17,8 @@ from hoplab.util.signatures import pin_of
 from tests.support.harness import Hoplab, rtt
 from tests.support.serving import Corner, Server, new_database
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def elsewhere(tmp_path):

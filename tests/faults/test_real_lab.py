@@ -10,6 +10,8 @@ import pytest
 from tests.support.harness import eventually, inside, rtt, wait_for_measurement
 from tests.support.room import Room
 
+pytestmark = pytest.mark.slow
+
 PAIR = {"nodes": {"a": {}, "d": {"labels": {"model": "pi4"}}}, "topology": {"chain": ["a", "d"]}}
 LEASE = 5
 
@@ -95,7 +97,6 @@ def test_a_run_outlasts_a_broken_control_connection(room):
     assert room.hoplab.result_of(process)["trials"][0]["measurements"][0]["received"] == 30
 
 
-@pytest.mark.slow
 def test_when_the_controller_dies_leases_lapse_and_the_run_resumes_at_its_return(room):
     before = room.state("laptop")
     process = start_measuring(room, rtt(80, "100ms"))

@@ -14,6 +14,8 @@ from tests.support.harness import BIN, PATH, entering, eventually, rtt
 from tests.support.room import Room
 from tests.support.sensors import folder, is_measuring, program, rapl_zone, write_tree
 
+pytestmark = pytest.mark.slow
+
 PAIR = {"nodes": {"a": {"name": "laptop"}, "d": {"name": "pi"}}, "topology": {"chain": list("ad")}}
 BATTERY, HWMON = "class/power_supply/BAT0", "class/hwmon/hwmon2"
 UNPLUGGED = folder(BATTERY, type="Battery", status="Discharging", capacity=80)

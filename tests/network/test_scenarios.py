@@ -83,6 +83,7 @@ def test_a_filter_that_goes_during_a_time_line_makes_the_trial_invalid(hoplab):
     assert "during the measurements" in hoplab("show", run["id"]).stdout
 
 
+@pytest.mark.slow
 def test_babeld_routes_round_a_stopped_node_and_takes_it_back(hoplab):
     events = [{"at": "2s", "stop": "e"}, {"at": "8s", "start": "e"}]
     routing = {"type": "babeld", "hello": "200ms"}
