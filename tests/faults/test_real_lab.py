@@ -72,11 +72,11 @@ def test_strangers_are_turned_away_on_both_sides(room):
     assert "loopback only" in plain.stderr
 
 
-def test_an_agent_killed_with_its_guard_restores_its_node_at_its_next_start(room):
+def test_an_agent_killed_with_its_watchdog_restores_its_node_at_its_next_start(room):
     before = room.state("pi")
     process = start_measuring(room, rtt(600, "100ms"))
-    for guard in psutil.Process(room.agents["pi"].pid).children():
-        guard.kill()
+    for watchdog in psutil.Process(room.agents["pi"].pid).children():
+        watchdog.kill()
     room.agents["pi"].kill()
     room.agents["pi"].wait()
     assert all(now != then for now, then in zip(room.state("pi"), before, strict=True))

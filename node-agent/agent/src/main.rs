@@ -43,7 +43,7 @@ enum Command {
     /// Confine a user's program; the agent starts this
     #[command(hide = true)]
     #[cfg(target_os = "linux")]
-    Warden { order: String },
+    Reaper { order: String },
     /// Read protocol documents, one a line, and write each back as this agent understands it
     #[command(hide = true)]
     Reencode,
@@ -60,7 +60,7 @@ fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         Command::Air => cli::air::run(),
         #[cfg(target_os = "linux")]
-        Command::Warden { order } => sandbox::reaper::run(&order),
+        Command::Reaper { order } => sandbox::reaper::run(&order),
         Command::Reencode => cli::reencode::run(),
         Command::Scheme(options) => cli::schemes::run(&options),
     };

@@ -38,7 +38,7 @@ async def lead_or_follow(
     """`lead` takes the term. `ready` is told of each change of post, with the leader if another."""
     post: int | ControllerInfo | None = None
     # No other work may keep a leader from showing that it lives.
-    loop, own_thread = asyncio.get_running_loop(), ThreadPoolExecutor(1, "candidacy")
+    loop, own_thread = asyncio.get_running_loop(), ThreadPoolExecutor(1, "election")
     async with contextlib.AsyncExitStack() as duties:
         while not stopped.is_set():
             pause = _BEAT_SECONDS

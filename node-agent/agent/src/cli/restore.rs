@@ -23,7 +23,7 @@ pub struct Options {
 
     /// First wait for the parent, an agent, to close standard input
     #[arg(long, hide = true)]
-    guard: bool,
+    watchdog: bool,
 
     /// Kill that agent if it has not dismissed the watchdog after this many seconds
     #[arg(long, hide = true)]
@@ -36,8 +36,8 @@ pub fn run(options: &Options) -> Result<()> {
         return Ok(());
     }
     // A watchdog takes no lock, which would keep the agent from starting again.
-    let _lock = (!options.guard).then(|| lock(folder)).transpose()?;
-    if options.guard {
+    let _lock = (!options.watchdog).then(|| lock(folder)).transpose()?;
+    if options.watchdog {
         let (agent, pipe) = (getppid(), std::io::stdin());
         let limit = options.within.map(|s| Instant::now() + Duration::from_secs(s.into()));
         if !poll_until(&mut [readable(&pipe)], limit)? {

@@ -23,8 +23,8 @@ impl Watchdog {
     pub fn start(folder: &Path, seconds: Option<u32>) -> Result<Self> {
         let mut command = Command::new(process::AGENT);
         // Under another name and in another group, it outlives `pkill hoplab-agent` and Ctrl-C.
-        command.arg0("hoplab-guard").process_group(0).stdin(Stdio::piped());
-        command.args(["restore", "--guard", "--state-dir"]).arg(folder);
+        command.arg0("hoplab-watchdog").process_group(0).stdin(Stdio::piped());
+        command.args(["restore", "--watchdog", "--state-dir"]).arg(folder);
         command.args(seconds.map(|seconds| format!("--within={seconds}")));
         Ok(Self(command.spawn().context("cannot start the watchdog")?))
     }

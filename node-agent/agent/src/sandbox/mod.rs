@@ -53,7 +53,7 @@ struct Start {
 
 impl Order {
     fn arguments(&self) -> Result<[String; 2]> {
-        Ok(["warden".to_owned(), serde_json::to_string(self)?])
+        Ok(["reaper".to_owned(), serde_json::to_string(self)?])
     }
 
     fn carry_out(&self, input: &[u8]) -> Result<Vec<u8>> {

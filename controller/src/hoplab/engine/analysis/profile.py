@@ -43,10 +43,10 @@ def profile_of(run: RunResult, node: str) -> dict[str, Any]:
     if curve := medians.get(("ecdh-prime256v1", "multiply")):
         # The agent's ECMQV makes its two multiplications one after the other.
         tables["operations"]["ecdh-prime256v1"]["multiply_twice"] = _duration(2 * median(curve))
-    player = run.nodes[role]
+    snapshot = run.nodes[role]
     return {
-        "name": player.name,
-        "description": ", ".join(filter(None, map(player.hardware.get, ("model", "cpu")))),
+        "name": snapshot.name,
+        "description": ", ".join(filter(None, map(snapshot.hardware.get, ("model", "cpu")))),
         "source": f"Medians of hoplab run {run.id}: {scenario.load}, "
         f"on {scenario.power}, with "
         f"radios {scenario.radios}. It gives no times for packets.",

@@ -29,12 +29,12 @@ def give_turns(
     by_owner: dict[str, list[Request]] = defaultdict(list)
     for request in sorted(queue, key=lambda request: (urgency(request), -age[request])):
         by_owner[request.owner].append(request)
-    standing = {owner: users.get(owner, FairShare()) for owner in by_owner}
-    used = {owner: standing[owner].used for owner in by_owner}
+    shares = {owner: users.get(owner, FairShare()) for owner in by_owner}
+    used = {owner: shares[owner].used for owner in by_owner}
 
     def rank(owner: str) -> tuple[bool, int, float, int]:
         request = by_owner[owner][-1]
-        share = 0 if is_overdue(request) else used[owner] / standing[owner].share
+        share = 0 if is_overdue(request) else used[owner] / shares[owner].share
         return owner not in reserving, -urgency(request), share, age[request]
 
     while by_owner:

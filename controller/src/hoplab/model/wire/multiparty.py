@@ -8,7 +8,7 @@ from pydantic import Field
 from hoplab.model.wire.base import U16, U32, U64, Bytes, Facts, Scheme, Signed, Task, Wire
 
 HEADER_BYTES = 24
-"""Of each datagram of a dialogue."""
+"""Of each datagram of a multiparty protocol."""
 Order = Literal["round-robin", "rotating", "bounce-back", "almost-arbitrary", "chaotic"]
 Attack = Literal["replayed_ticket", "expired_ticket", "wrong_static_key", "off_curve_point"]
 

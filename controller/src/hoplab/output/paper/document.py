@@ -51,9 +51,9 @@ class Report:
         beside, compared = _comparison(sweep)
         self.results = [*beside, *measurement_tables(sweep)]
         self.details = [
-            sheet
-            for sheet in (*found_tables(sweep), cost_table(sweep), node_table(run))
-            if sheet.rows
+            text_table
+            for text_table in (*found_tables(sweep), cost_table(sweep), node_table(run))
+            if text_table.rows
         ]
         samples = samples_of(contents)
         plots = [
@@ -89,8 +89,8 @@ class Report:
         origin = f"Run {str(self.run.id)[:8]} of {self.run.name}"
         origin += "." if self.run.status == "succeeded" else f", which ended as {self.run.status}."
         yield "methods.tex", latex.paragraph(self.methods).encode()
-        for sheet in (*self.results, *self.details):
-            yield f"table-{sheet.name}.tex", latex.table(sheet, origin).encode()
+        for text_table in (*self.results, *self.details):
+            yield f"table-{text_table.name}.tex", latex.table(text_table, origin).encode()
         for name, plot in self.plots.items():
             yield f"{name}.svg", self.svg(name)
             yield f"{name}.pdf", draw(plot, "pdf")
@@ -103,8 +103,8 @@ def _comparison(sweep: RunCases) -> tuple[list[TextTable], list[Plot]]:
         return [], []
     source = sweep.source([case for cases in sweep.by_type.values() for case in cases])
     if run.replay_of in replay.names():
-        names, sheet = ("paper", "replay"), beside_paper(run.replay_of, run.comparison)
+        names, text_table = ("paper", "replay"), beside_paper(run.replay_of, run.comparison)
     else:
         names = ("original", "replay")
-        sheet = beside_run(run.comparison, names)
-    return [sheet], [comparison_plot(run.comparison, names, f"Replay: {source.lower()}")]
+        text_table = beside_run(run.comparison, names)
+    return [text_table], [comparison_plot(run.comparison, names, f"Replay: {source.lower()}")]

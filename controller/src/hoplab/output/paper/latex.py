@@ -47,20 +47,22 @@ def paragraph(text: str) -> str:
     return _file(escape(text).replace(". ", ".\n"))
 
 
-def table(sheet: TextTable, origin: str) -> str:
+def table(text_table: TextTable, origin: str) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(map(escape, cells)) + r" \\"
 
-    caption = " ".join(filter(None, [f"{sheet.title}.", sheet.verdict, *sheet.notes, origin]))
+    caption = " ".join(
+        filter(None, [f"{text_table.title}.", text_table.verdict, *text_table.notes, origin])
+    )
     return _file(
         r"\begin{table}\centering\small",
-        rf"\caption{{{escape(caption)}}}\label{{tab:{sheet.name}}}",
+        rf"\caption{{{escape(caption)}}}\label{{tab:{text_table.name}}}",
         rf"\resizebox{{{_WIDEST}}}{{!}}{{%",
-        rf"\begin{{tabular}}{{{'l' * sheet.labels:r<{len(sheet.columns)}}}}",
+        rf"\begin{{tabular}}{{{'l' * text_table.labels:r<{len(text_table.columns)}}}}",
         r"\toprule",
-        line(sheet.columns),
+        line(text_table.columns),
         r"\midrule",
-        *map(line, sheet.rows),
+        *map(line, text_table.rows),
         r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table}",

@@ -56,22 +56,22 @@ def expectation_lines(run: RunResult) -> Iterator[Text]:
     yield from (text(remarks.miss(each), "red") for each in missed[:_MOST_ROWS])
 
 
-def table_parts(sheet: TextTable) -> Iterator[RenderableType]:
-    grid = table(*sheet.columns)
-    for column in grid.columns[sheet.labels : None if sheet.columns[-1] else -1]:
+def table_parts(text_table: TextTable) -> Iterator[RenderableType]:
+    grid = table(*text_table.columns)
+    for column in grid.columns[text_table.labels : None if text_table.columns[-1] else -1]:
         column.justify = "right"
-    for *cells, verdict in sheet.rows:
+    for *cells, verdict in text_table.rows:
         style = "red" if verdict.endswith(("MISSES", "MOVED")) else _STYLES.get(verdict, "")
         grid.add_row(*map(text, cells), text(verdict, style))
     yield from (grid, "")
-    yield from map(heading, filter(None, [sheet.verdict]))
-    yield from (text(note, "dim") for note in sheet.notes)
+    yield from map(heading, filter(None, [text_table.verdict]))
+    yield from (text(note, "dim") for note in text_table.notes)
 
 
 def paper_table(name: str, rows: Sequence[Comparison]) -> Iterator[RenderableType]:
-    sheet = beside_paper(name, rows)
-    yield heading(sheet.title)
-    yield from table_parts(sheet)
+    text_table = beside_paper(name, rows)
+    yield heading(text_table.title)
+    yield from table_parts(text_table)
 
 
 def comparison_table(

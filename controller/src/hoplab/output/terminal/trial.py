@@ -18,8 +18,8 @@ def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
             title = f"RTT hop by hop: measure[{index}], means of {parts.probes:,} probes, in ms"
             titles = ["", "queueing", "verifying", "signing", "total"]
             yield from section(title, titles, 1, _round_trip(parts))
-        for sheet in figures_of(measurement).tables("", f"measure[{index}]"):
-            yield from (heading(sheet.title), *table_parts(sheet))
+        for text_table in figures_of(measurement).tables("", f"measure[{index}]"):
+            yield from (heading(text_table.title), *table_parts(text_table))
     titles = ["node", "packet type", "packets", "queueing", "verifying", "signing", "sending"]
     title = "Time per packet: median (p99), in µs"
     yield from section(title, [*titles, "signature B"], 2, _timing(trial))

@@ -39,7 +39,7 @@ class Assignment:
     run_name: str
     role: str
     report: Callable[[Report], None]
-    standing: list[Wire] = field(default_factory=list)
+    open_orders: list[Wire] = field(default_factory=list)
     """Orders that still hold. They are sent again after a reconnection."""
     away: bool = False
     """It has left for the experiment's cell, so its silence is no fault."""
@@ -108,7 +108,7 @@ class Agent:
 
     def quit(self, reason: str) -> None:
         if self.assignment:
-            self.assignment.standing.clear()
+            self.assignment.open_orders.clear()
             self.report(Released(run=str(self.assignment.attempt), reason=reason, kind="other"))
 
 
@@ -156,7 +156,7 @@ class Fleet:
         agent.hello, agent.outbox, agent.live = hello, outbox, []
         agent.heard_at, agent.dismissed = time.monotonic(), False
         self.missing.pop(node, None)
-        for order in agent.assignment.standing if agent.assignment else []:
+        for order in agent.assignment.open_orders if agent.assignment else []:
             agent.send(order)
         self._on_change()
         return agent

@@ -183,8 +183,8 @@ class RunNodes:
         return f"node {self.agents_by_role[role].hello.name} (role {role})"
 
     def _order(self, role: str, order: Wire, keep: int) -> None:
-        """The order replaces all standing ones but the first `keep`."""
-        self._assignments[role].standing[keep:] = [order]
+        """The order replaces all open ones but the first `keep`."""
+        self._assignments[role].open_orders[keep:] = [order]
         self.agents_by_role[role].send(order)
 
     def _on_report(self, role: str, report: Report) -> None:

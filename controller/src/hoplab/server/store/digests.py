@@ -52,7 +52,7 @@ def catch_up(session: Session) -> bool:
     try:
         result = history.result(session, run)
         experiment = Experiment.stored(result.experiment)
-        nodes = {role: player.name for role, player in result.nodes.items()}
+        nodes = {role: node.name for role, node in result.nodes.items()}
         parts = {trial.index: trial_rows(experiment, trial, nodes) for trial in result.trials}
         parts[_WHOLE_RUN] = run_rows(experiment, result)
     except (ValueError, LookupError):

@@ -29,7 +29,7 @@ def _holds(session: Session) -> list[facts.Hold]:
     return [facts.Hold(run, frozenset(held[run]), frozenset(claims[run])) for run in held]
 
 
-def _standings(session: Session) -> dict[str, facts.FairShare]:
+def _fair_shares(session: Session) -> dict[str, facts.FairShare]:
     """Runs under way count with all that they are expected to take."""
     under_way = select(Run.owner, func.sum(Run.expected_seconds)).join(Lease).group_by(Run.owner)
     owed = dict(session.execute(under_way).tuples().all())
@@ -37,7 +37,7 @@ def _standings(session: Session) -> dict[str, facts.FairShare]:
     return {name: facts.FairShare(share, used + owed.get(name, 0)) for name, share, used in users}
 
 
-def _player(hello: Hello) -> dict[str, object]:
+def _snapshot(hello: Hello) -> dict[str, object]:
     return NodeSnapshot.of(hello).model_dump(mode="json")
 
 
@@ -52,7 +52,7 @@ def start_what_fits(
     # Not the transaction's start: the run before may have ended while this waited for the lock.
     holds, now = _holds(session), session.execute(select(func.clock_timestamp())).scalar_one()
     candidates, bookings = nodes.candidates(session, online), reservations.bookings(session)
-    lab = facts.SchedulerState(now, candidates, holds, bookings, _standings(session), grows)
+    lab = facts.SchedulerState(now, candidates, holds, bookings, _fair_shares(session), grows)
     decision = decide(list(requests.values()), lab)
     for run, reason in decision.waiting.items():
         runs[run].waiting_for = reason
@@ -66,7 +66,7 @@ def start_what_fits(
             insert(Lease), [{"node_id": n.id, "run_id": run} for n in nodes_by_role.values()]
         )
         node_snapshots = [
-            {"run_id": run, "role": role, "node_id": node.id, "player": _player(hellos[node.id])}
+            {"run_id": run, "role": role, "node_id": node.id, "player": _snapshot(hellos[node.id])}
             for role, node in nodes_by_role.items()
         ]
         session.execute(insert(RunNode), node_snapshots)

@@ -89,7 +89,11 @@ async def compare(
     compared = await asyncio.to_thread(compare_runs, first, second)
     if not compared.comparison:
         raise BadInput("these runs have no point of a sweep with the same measurements in common")
-    sheet = beside_run(compared.comparison, ("A", "B"))
+    text_table = beside_run(compared.comparison, ("A", "B"))
     return page(
-        request, "compare.html", runs=(first, second), sheet=sheet, differences=compared.differences
+        request,
+        "compare.html",
+        runs=(first, second),
+        text_table=text_table,
+        differences=compared.differences,
     )

@@ -1,4 +1,4 @@
-"""The computing in a dialogue that no number of cores would let happen at once."""
+"""The computing in a multiparty protocol that no number of cores would let happen at once."""
 
 from collections import defaultdict
 from collections.abc import Sequence
