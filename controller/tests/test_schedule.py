@@ -19,6 +19,7 @@ from hoplab.engine.schedule.facts import (
     SchedulerState,
     folded,
 )
+from hoplab.engine.schedule.preview import preview
 from hoplab.engine.schedule.turns import MOST_OVERTAKEN
 from hoplab.experiment.load import load
 from hoplab.model.wire.abilities import TUN, Ability
@@ -209,3 +210,12 @@ def test_runs_that_start_together_share_neither_a_node_nor_the_air(offered, aske
         assert not set(nodes_by_role.values()) & set(its.values())
         theirs = claims_of(queue[other], its)
         assert not any(a.collides(b) for a in claims_of(queue[run], nodes_by_role) for b in theirs)
+
+
+@pytest.mark.parametrize(
+    ("step", "may_end_early"),
+    [("{type: rtt, from: a, to: b}", False), ("{type: command, role: a, run: [sleep, '1']}", True)],
+)
+def test_a_previews_time_is_an_upper_bound_if_a_step_may_end_early(step, may_end_early):
+    text = f"{{name: x, nodes: [a, b], topology: {{chain: [a, b]}}, measure: [{step}]}}"
+    assert preview(load(text), None).is_upper_bound is may_end_early

@@ -6,7 +6,6 @@ from typing import Any
 from hoplab.engine.plan import layout
 from hoplab.engine.schedule.needs import expected_seconds, needs_of
 from hoplab.experiment.experiment import Experiment, Point
-from hoplab.kinds.measurements.command import Command
 from hoplab.model.results.base import Result
 
 _VIRTUAL_SECONDS_PER_TRIAL = 0.25
@@ -78,7 +77,7 @@ def preview(
         name=experiment.name,
         trials=experiment.trial_count,
         expected_seconds=seconds,
-        is_upper_bound=bool(experiment.until) or any(isinstance(s, Command) for s in steps),
+        is_upper_bound=bool(experiment.until) or any(s.may_end_early for s in steps),
         obstacle=obstacle,
         roles={
             role: PlannedRole(

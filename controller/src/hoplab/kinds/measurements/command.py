@@ -105,6 +105,10 @@ class Command(Overlapping, Program):
     def expected_seconds(self) -> float:
         return self.deadline / SECOND
 
+    @property
+    def may_end_early(self) -> bool:
+        return True
+
     def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[Ability]:
         is_end = any(role in path for path in self.paths)
         return for_any_traffic(on_path=on_path, relayed=relayed) if is_end else set()

@@ -36,6 +36,11 @@ class Scheduled(Section):
     @abstractmethod
     def expected_seconds(self) -> float: ...
 
+    @property
+    def may_end_early(self) -> bool:
+        """Whether `expected_seconds` is only its deadline."""
+        return False
+
     def abilities(self, role: str, *, on_path: bool, relayed: bool) -> set[Ability]:
         """What the role's node needs. With `on_path` agents forward, and else kernels do."""
         return set()
