@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hoplab_multiparty::reliable::{PATIENCE, ReliableChannel};
+use hoplab_multiparty::reliable::{PATIENCE, Path, ReliableChannel};
 use hoplab_multiparty::{Error, Party};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -16,13 +16,21 @@ struct Network {
     loss: f64,
     dead: Option<Party>,
     now: u64,
+    path: Path,
+    /// When the channel has carried all that waits for it.
+    free_at: u64,
 }
 
 impl Network {
     fn new(parties: Party, loss: f64, seed: u64) -> Self {
-        let channels = (0..parties).map(|me| ReliableChannel::new(me, parties, 9, 124)).collect();
-        let dice = fastrand::Rng::with_seed(seed);
-        Self { channels, under_way: BTreeMap::new(), dice, loss, dead: None, now: 0 }
+        Self::over(Path::default(), parties, loss, seed)
+    }
+
+    fn over(path: Path, parties: Party, loss: f64, seed: u64) -> Self {
+        let channels = (0..parties).map(|me| ReliableChannel::new(me, parties, 9, 124).over(path));
+        let (channels, dice) = (channels.collect(), fastrand::Rng::with_seed(seed));
+        let under_way = BTreeMap::new();
+        Self { channels, under_way, dice, loss, dead: None, now: 0, path, free_at: 0 }
     }
 
     fn step(&mut self) {
@@ -32,11 +40,15 @@ impl Network {
         {
             next = next.min(channel.tick(self.now).unwrap_or(next));
             for datagram in channel.out.drain(..) {
+                let Path { round_trip_ns, datagram_ns, .. } = self.path;
+                let on_air = datagram_ns * datagram.bytes.len().min(124) as u64 / 124;
+                self.free_at = self.free_at.max(self.now) + on_air;
+                let arrives = self.free_at + round_trip_ns / 2 - datagram_ns;
                 for &to in &datagram.to {
                     let copies = usize::from(self.dice.f64() >= self.loss)
                         * (1 + usize::from(self.dice.f64() < self.loss));
                     for _ in 0..copies {
-                        let at = (self.now + self.dice.u64(1..9 * MS), self.dice.u64(..));
+                        let at = (arrives + self.dice.u64(1..9 * MS), self.dice.u64(..));
                         self.under_way.insert(at, (to, datagram.bytes.clone()));
                     }
                 }
@@ -52,6 +64,10 @@ impl Network {
 
     fn receive(&mut self, at: usize, from: Party, label: u32) -> Result<Vec<u8>, Error> {
         self.channels[at].expect(from, label, self.now);
+        self.awaited_at(at)
+    }
+
+    fn awaited_at(&mut self, at: usize) -> Result<Vec<u8>, Error> {
         loop {
             if let Some(outcome) = self.channels[at].take() {
                 return outcome;
@@ -80,6 +96,24 @@ proptest! {
         }
         let (traffic, pieces) = (network.channels[0].traffic, lengths.iter().map(|l| l.div_ceil(100).max(1)));
         prop_assert!(traffic.pieces <= pieces.sum::<usize>() as u64 && (lossy || traffic.repairs == 0));
+    }
+
+    #[test]
+    fn a_long_or_slow_path_that_loses_nothing_repeats_nothing(lengths in prop::collection::vec(0..5000usize, 1..6), delay in 50..3000u64, on_air in 0..500u64, seed: u64) {
+        let path = Path { round_trip_ns: 2 * (delay + on_air) * MS, datagram_ns: on_air * MS, silence_ns: 0 };
+        let mut network = Network::over(path, 2, 0.0, seed);
+        for (label, &length) in (0..).zip(&lengths) {
+            let from = (label % 2) as Party;
+            network.channels[usize::from(from)].send(vec![1 - from], label, vec![7; length], network.now);
+            // The sender waits for the answer meanwhile, and so asks for it now and then.
+            network.channels[usize::from(from)].expect(1 - from, label + 1, network.now);
+            let at = usize::from(1 - from);
+            if label == 0 {
+                network.channels[at].expect(from, label, 0);
+            }
+            prop_assert_eq!(network.awaited_at(at).unwrap().len(), length);
+        }
+        prop_assert_eq!(network.channels.iter().map(|each| each.traffic.repairs).sum::<u64>(), 0);
     }
 
     #[test]

@@ -13,7 +13,8 @@ pub enum Kind {
     SharedPiece,
     /// The sender has sent this message.
     Offer,
-    /// Asks for the pieces that the body lists, or for all.
+    /// Asks for the pieces that the body lists, or for all. With `index` 1 it is a poll: no offer
+    /// has come yet. Older agents never set that, and answer a poll with pieces.
     Want,
     Got,
     /// What was asked for has not been sent yet.

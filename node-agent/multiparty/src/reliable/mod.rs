@@ -2,7 +2,7 @@
 //!
 //! A sender keeps what it sent, and follows it with a few short offers. A receiver that lacks the
 //! message it waits for asks for the missing pieces. So a broadcast needs no acknowledgments. A
-//! receiver that hears nothing also asks now and then, which shows whether the sender is alive.
+//! receiver that has no offer yet polls now and then, which shows whether the sender is alive.
 
 mod header;
 
@@ -186,7 +186,7 @@ impl ReliableChannel {
             {
                 self.note(header, body, now);
             }
-            Kind::Want => self.repair(from, label, body),
+            Kind::Want => self.repair(header, body),
             Kind::Got => {
                 if let Some(place) = self.sent.get(&(Some(from), label)) {
                     self.unfinished.remove(place);
@@ -235,9 +235,7 @@ impl ReliableChannel {
             message.offers_sent += 1;
             let gap =
                 OFFER_GAPS.get(message.offers_sent).map(|&gap| gap.max(self.path.round_trip_ns));
-            // An offer's body says whether an acknowledgment is wanted.
-            let lone = to.len() == 1;
-            self.signal(to, Kind::Offer, label, (0, count), &[lone.into()]);
+            self.offer(place, label, to);
             return gap;
         }
         let end = count.min(first + BURST);
@@ -246,6 +244,12 @@ impl ReliableChannel {
         (first..end).for_each(|index| self.piece(place, label, index, to.clone()));
         let on_air = u64::from(BURST) * self.path.datagram_ns;
         Some(if end < count { BURST_GAP.max(on_air) } else { OFFER_GAPS[0] })
+    }
+
+    fn offer(&mut self, place: usize, label: Label, to: Vec<Party>) {
+        // An offer's body says whether an acknowledgment is wanted.
+        let lone = self.outgoing[place].to.len() == 1;
+        self.signal(to, Kind::Offer, label, (0, self.count(place)), &[lone.into()]);
     }
 
     fn piece(&mut self, place: usize, label: Label, index: u32, to: Vec<Party>) {
@@ -305,11 +309,13 @@ impl ReliableChannel {
         let answered_in = self.path.round_trip_ns + more_pieces * self.path.datagram_ns;
         awaited.ask_at = now + answered_in.max(if pressing { REPAIR_GAP } else { poll_gap });
         if !message.is_whole() {
-            self.signal(vec![from], Kind::Want, label, (0, 0), &list);
+            let is_poll = !message.offered;
+            self.signal(vec![from], Kind::Want, label, (is_poll.into(), 0), &list);
         }
     }
 
-    fn repair(&mut self, to: Party, label: Label, list: &[u8]) {
+    fn repair(&mut self, want: Header, list: &[u8]) {
+        let (to, label, is_poll) = (want.from, want.label, want.index == 1);
         let place = [Some(to), None].iter().find_map(|&only| self.sent.get(&(only, label)));
         let Some(&place) = place else {
             return match self.fault {
@@ -319,6 +325,12 @@ impl ReliableChannel {
                 None => self.signal(vec![to], Kind::NotYet, label, (0, 0), &[]),
             };
         };
+        // A poll may have crossed the pieces. An offer queues behind them, and so shows what is lost.
+        if is_poll && self.outgoing[place].pieces_sent < self.count(place) {
+            return self.signal(vec![to], Kind::NotYet, label, (0, 0), &[]);
+        } else if is_poll {
+            return self.offer(place, label, vec![to]);
+        }
         let listed = list.chunks_exact(4).filter_map(|word| word.try_into().ok());
         let wanted: Vec<_> = match list {
             [] => (0..BURST).collect(),
