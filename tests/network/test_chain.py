@@ -7,7 +7,7 @@ import statistics
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from tests.support.harness import flow, inside, rtt
+from tests.support.harness import PAIR, flow, inside, rtt
 
 PROTOCOLS = {
     "plain": {"type": "plain"},
@@ -169,6 +169,13 @@ def test_other_shapes_are_proven_and_give_their_hop_counts(hoplab, topology, hop
     [trial] = run["trials"]
     assert trial["topology"]["verified"]
     assert trial["measurements"][0]["hops"] == hops
+
+
+def test_messages_use_a_port_that_the_run_before_has_just_closed(hoplab):
+    hoplab.run(**PAIR, measure=[flow("http", size="10kB")])
+    messages = {"type": "bluetooth_rtt", "from": "a", "to": "d", "count": 1}
+    [trial] = hoplab.run(**PAIR, radio="bluetooth", measure=[messages])["trials"]
+    assert trial["measurements"][0]["received"] == 1
 
 
 def test_a_file_for_real_radios_runs_on_virtual_nodes_with_routes_from_babeld(hoplab):

@@ -124,7 +124,12 @@ impl Carrier {
         let socket = match self {
             Self::L2cap { .. } => bluetooth(Type::SEQPACKET, 0)?,
             Self::Rfcomm { .. } => bluetooth(Type::STREAM, 3)?,
-            Self::Tcp { .. } => Socket::new(Domain::IPV4, Type::STREAM, None)?,
+            Self::Tcp { .. } => {
+                let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+                // An earlier run's connection on this port may still be in TIME_WAIT.
+                socket.set_reuse_address(true)?;
+                socket
+            }
         };
         socket.bind(&self.address(side)).context("cannot bind the socket")?;
         match self {
