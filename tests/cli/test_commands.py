@@ -86,7 +86,8 @@ def test_a_missing_agent_is_named_with_its_remedy(fresh):
 
 @pytest.mark.alone
 def test_an_ordinary_user_runs_a_signed_chain_on_emulated_air(tmp_path):
-    as_nobody = ["unshare", "--mount", sys.executable, ROOT / "tests/ordinary_user.py", tmp_path]
+    script = ROOT / "tests/support/ordinary_user.py"
+    as_nobody = ["unshare", "--mount", sys.executable, script, tmp_path]
     command = Hoplab(tmp_path, [] if os.geteuid() else as_nobody)
     run = command.run(protocol="scp", medium={"delay": "5ms"}, measure=[rtt(5)])
     assert run["trials"][0]["measurements"][0]["rtt_ms"]["min"] > 30
