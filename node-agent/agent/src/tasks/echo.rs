@@ -125,7 +125,10 @@ impl EchoSocket {
         let mut control = [0; 256];
         let mut stamps = Vec::new();
         let (socket, flags) = (self.socket.as_raw_fd(), MsgFlags::MSG_ERRQUEUE);
-        while let Ok(message) = recvmsg::<()>(socket, &mut [], Some(&mut control), flags) {
+        // A stamp has no data. But qemu-user reports success for any call without a buffer.
+        let mut unused = [0];
+        let mut parts = [IoSliceMut::new(&mut unused)];
+        while let Ok(message) = recvmsg::<()>(socket, &mut parts, Some(&mut control), flags) {
             for item in message.cmsgs().into_iter().flatten() {
                 if let ControlMessageOwned::ScmTimestampsns(times) = item {
                     stamps.push(times.system.into());
