@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::{Interfaces, process};
@@ -62,9 +62,9 @@ impl Filter {
     /// Until this is called, a muted routing daemon hears no neighbour.
     pub fn admit_routing(&self, plan: &Plan) -> Result<()> {
         // Any port will do. A filter that was changed stays as it is, for the next proof to find.
-        if self.read(0).intact {
+        if self.read(0)?.intact {
             self.replace(plan, &plan.network)?;
-            self.read(0);
+            self.read(0)?;
         }
         Ok(())
     }
@@ -80,19 +80,27 @@ impl Filter {
         process::run("nft", &["--file", "-"], &rules).map(drop)
     }
 
-    pub fn read(&self, probe_port: u16) -> Reading {
-        let listed = process::run("nft", &["--json", "list", "table", "netdev", "hoplab"], "");
-        let Ok(table) = listed else {
-            return Reading { intact: false, dropped_probes: BTreeMap::new() };
+    /// An error says nothing about the filter: nft itself has failed.
+    pub fn read(&self, probe_port: u16) -> Result<Reading> {
+        let table = match process::run("nft", &["--json", "list", "table", "netdev", "hoplab"], "") {
+            Err(_) if is_gone() => {
+                return Ok(Reading { intact: false, dropped_probes: BTreeMap::new() });
+            }
+            listed => listed.context("cannot read the filter")?,
         };
         // What remains includes the handles, which differ if a rule was removed and put back.
         let rules = without_counts(&table);
         let mut first_seen = self.first_seen.lock().unwrap_or_else(PoisonError::into_inner);
-        Reading {
+        Ok(Reading {
             intact: *first_seen.get_or_insert_with(|| rules.clone()) == rules,
             dropped_probes: dropped_probes(&table, probe_port).unwrap_or_default(),
-        }
+        })
     }
+}
+
+fn is_gone() -> bool {
+    let tables = process::run("nft", &["list", "tables", "netdev"], "");
+    tables.is_ok_and(|tables| !tables.lines().any(|line| line == "table netdev hoplab"))
 }
 
 pub(super) fn remove() -> Result<()> {

@@ -130,7 +130,8 @@ impl PreparedTask for LinkProof {
 
     fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         let probes = self.exchange.context("no probe was sent")?.stop()?;
-        let reading = context.environment.filter.as_ref().map(|filter| filter.read(self.task.port));
+        let filter = context.environment.filter.as_ref();
+        let reading = filter.map(|filter| filter.read(self.task.port)).transpose()?;
         let intact = reading.as_ref().is_none_or(|reading| reading.intact);
         let dropped = match reading {
             Some(reading) => by_text(&reading.dropped_probes),

@@ -98,7 +98,7 @@ impl Timeline {
 
     fn follow(&mut self, context: &TaskContext, start: Instant) -> Result<()> {
         let (port, filter) = (self.task.port, filter(context)?);
-        let mut intact = filter.read(port).intact;
+        let mut intact = filter.read(port)?.intact;
         for (number, phase) in (1..).zip(self.task.phases.clone()) {
             let [from, until] =
                 [phase.from_ms, phase.until_ms].map(|ms| start + Duration::from_millis(ms.into()));
@@ -111,9 +111,9 @@ impl Timeline {
                 Probes::of_size(context, port, context.tag() ^ (number << 16), PROBE_BYTES)?;
             // Once the other nodes have made the change: virtual ones share the cores.
             context.wait(None, Some(from + SETTLING / 2))?;
-            intact &= filter.read(port).intact;
+            intact &= filter.read(port)?.intact;
             exchange(context, &mut probes, from + SETTLING, until - LAST_LOOK)?;
-            let reading = filter.read(port);
+            let reading = filter.read(port)?;
             self.phases.push(PhaseFacts {
                 late_ms: late.as_secs_f64() * 1e3,
                 heard: probes.heard,

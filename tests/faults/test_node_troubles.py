@@ -1,0 +1,33 @@
+"""Real nodes whose own programs fail."""
+
+import contextlib
+import shutil
+
+import pytest
+
+from tests.support.harness import PATH, rtt
+from tests.support.room import Room
+from tests.support.sensors import write_tree
+
+PAIR = {"nodes": {"a": {"name": "laptop"}, "d": {"name": "pi"}}, "topology": {"chain": list("ad")}}
+
+
+@pytest.fixture(scope="module")
+def room(tmp_path_factory):
+    with contextlib.closing(Room(tmp_path_factory.mktemp("troubles"), ["laptop", "pi"])) as made:
+        made.enrol("laptop")
+        yield made
+
+
+def enrol_with_wrapper(room, folder, program, lines):
+    """The node's `program` first runs these lines of shell."""
+    wrapper = f'#!/bin/sh\n{lines}\nexec {shutil.which(program, path=PATH)} "$@"'
+    room.enrol("pi", env={"PATH": f"{write_tree(folder, {program: wrapper})}:{PATH}"})
+
+
+def test_a_filter_that_cannot_be_read_is_not_called_changed(room, tmp_path):
+    failing = '[ "$1" != --json ] || { echo "Cannot allocate memory" >&2; exit 1; }'
+    enrol_with_wrapper(room, tmp_path, "nft", failing)
+    [trial] = room.hoplab.run(1, **PAIR, measure=[rtt(3)])["trials"]
+    assert (trial["status"], trial["topology"]["faults"]) == ("failed", [])
+    assert "cannot read the filter: nft failed: Cannot allocate memory" in trial["error"]
