@@ -25,6 +25,7 @@ MOUSE = folder(
 INA219 = folder(HWMON, name="ina219", shunt_resistor=10_000, power1_input=25_000_000)
 INA3221 = folder(HWMON, name="ina3221", shunt2_resistor=10_000, in2_input=5000, curr2_input=4000)
 RAILS = "VDD_CORE_A current(7)=2.00000000A\nVDD_CORE_V volt(15)=0.80000000V\nEXT5V_V volt(24)=5.1V"
+WITH_PSYS = rapl_zone("intel-rapl:0", "package-0") | rapl_zone("intel-rapl:1", "psys")
 PHONE = {"plugged": "UNPLUGGED", "percentage": 70, "current": -250_000, "voltage": 4000}
 
 
@@ -55,11 +56,8 @@ def meter_check(root, meter, status=0):
         ("auto", INA219, "none found"),
         ("auto", program("vcgencmd", RAILS), "1.60 W"),
         ("auto", program("termux-battery-status", json.dumps(PHONE)), "the whole phone; 1.00 W"),
-        (
-            "auto",
-            rapl_zone("intel-rapl:0", "package-0") | rapl_zone("intel-rapl:1", "psys"),
-            "rapl: psys,",
-        ),
+        ("auto", WITH_PSYS, "rapl: package-0,"),
+        ("rapl:psys", WITH_PSYS, "rapl: psys,"),
     ],
 )
 def test_each_source_is_read_in_its_own_units(tmp_path, meter, files, expected):
@@ -87,6 +85,7 @@ def test_each_source_is_read_in_its_own_units(tmp_path, meter, files, expected):
         ("termux", {"bin/termux-battery-status": "#!/bin/sh\nexec sleep 60"}, "no answer in 5 s"),
         ("ina219:0", INA219, "milliohms"),
         ("rapl", {}, "no RAPL zone"),
+        ("rapl:core", WITH_PSYS, "use rapl, or rapl:psys"),
         ("shelly:a b/c", {}, "HOST or HOST:PORT"),
     ],
 )

@@ -80,8 +80,8 @@ impl FromStr for MeterChoice {
 
 #[derive(Clone, clap::Args)]
 pub struct SensorOptions {
-    /// auto, none, rapl, battery, pmic, termux, shelly:HOST, tasmota:HOST, or ina219, ina226 or
-    /// ina3221, each with [:MILLIOHMS[:CHANNEL]]
+    /// auto, none, rapl, rapl:psys, battery, pmic, termux, shelly:HOST, tasmota:HOST, or ina219,
+    /// ina226 or ina3221, each with [:MILLIOHMS[:CHANNEL]]
     #[arg(long, env = "HOPLAB_METER", default_value = "auto")]
     pub meter: MeterChoice,
     /// Where sysfs is mounted

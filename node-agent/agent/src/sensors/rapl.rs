@@ -16,7 +16,7 @@ struct Zone {
 
 struct Rapl(Vec<Zone>);
 
-pub fn open(root: &Path, _: &str) -> Result<Box<dyn Source>> {
+pub fn open(root: &Path, choice: &str) -> Result<Box<dyn Source>> {
     let mut named = Vec::new();
     for folder in sysfs::entries(root.join("class/powercap")) {
         // intel-rapl-mmio repeats some of them. AMD's zones are called intel-rapl too.
@@ -24,13 +24,16 @@ pub fn open(root: &Path, _: &str) -> Result<Box<dyn Source>> {
             named.extend(sysfs::text(folder.join("name")).map(|name| (name, folder)));
         }
     }
-    // psys is the whole platform. A package holds its cores and graphics, but not the memory.
-    let whole = named.iter().any(|(name, _)| name == "psys");
+    // A package holds its cores and graphics, but not the memory. psys should be the whole
+    // platform, but on some laptops it reads below the package.
+    let whole = choice.eq_ignore_ascii_case("psys");
+    ensure!(whole || choice.is_empty(), "use rapl, or rapl:psys");
     named.retain(|(name, _)| match whole {
         true => name == "psys",
         false => name.starts_with("package") || name == "dram",
     });
-    ensure!(!named.is_empty(), "this machine has no RAPL zone");
+    let wanted = if whole { "psys" } else { "for a package" };
+    ensure!(!named.is_empty(), "this machine has no RAPL zone {wanted}");
     let zone = |(name, folder): (String, PathBuf)| {
         let (range, last) = ("max_energy_range_uj", "energy_uj");
         let (range, last) = (sysfs::number(&folder, range)?, sysfs::number(&folder, last)?);
