@@ -55,6 +55,8 @@ def plug(kind, watts, port=0):
         protocol_version = "HTTP/1.1"
 
         def do_GET(self):
+            if kind == "tasmota" and self.headers["Referer"] != f"http://{self.headers['Host']}/":
+                return self.send_error(403)
             body = json.dumps(answer := _plug_answers(kind, watts()).get(self.path)).encode()
             self.send_response(200 if answer else 404)
             self.send_header("Transfer-Encoding", "chunked")

@@ -27,6 +27,8 @@ impl Plug {
     fn get(&self, path: &str) -> Result<Value> {
         let fetch = || {
             let request = minreq::get(format!("http://{}{path}", self.0)).with_timeout(3);
+            // With SetOption128 0, Tasmota refuses a command that names no page of its own.
+            let request = request.with_header("Referer", format!("http://{}/", self.0));
             let response = request.with_follow_redirects(false).send_lazy()?;
             ensure!(response.status_code != 401, "it asks for a password");
             ensure!(response.status_code == 200, "it answered {}", response.status_code);
