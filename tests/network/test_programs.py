@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 import zipfile
@@ -10,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.harness import ROOT, SUPPORT, eventually, inside, rtt
+from tests.support.harness import BIN, ROOT, SUPPORT, eventually, inside, rtt
 
 EXAMPLES = ROOT / "experiments"
 
@@ -117,6 +118,14 @@ def test_a_program_has_no_privileges_and_cannot_read_the_key(fresh, user):
     [trial] = fresh.run(measure=[command(SPY, str(fresh.home))])["trials"]
     assert (fresh.home / "lab/nodes/v1/node.key").exists()
     assert set(means(trial["measurements"][0]).values()) == {1}
+
+
+def test_doctor_says_what_confines_programs_on_a_kernel_without_landlock():
+    doctor = [BIN / "hoplab-agent", "doctor", "--json", "--allow=commands", "--meter=none"]
+    printed = subprocess.check_output([sys.executable, SUPPORT / "without_landlock.py", *doctor])
+    [check] = (each for each in json.loads(printed) if each["ability"] == "commands")
+    assert "the kernel has no Landlock" in check["detail"]
+    assert check["found"] == ("as nobody" in check["detail"]) == (os.geteuid() == 0)
 
 
 FAILURES = {

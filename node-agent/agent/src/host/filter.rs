@@ -82,7 +82,8 @@ impl Filter {
 
     /// An error says nothing about the filter: nft itself has failed.
     pub fn read(&self, probe_port: u16) -> Result<Reading> {
-        let table = match process::run("nft", &["--json", "list", "table", "netdev", "hoplab"], "") {
+        let table = match process::run("nft", &["--json", "list", "table", "netdev", "hoplab"], "")
+        {
             Err(_) if is_gone() => {
                 return Ok(Reading { intact: false, dropped_probes: BTreeMap::new() });
             }

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use caps::{CapSet, Capability, CapsHashSet};
 use landlock::{
     ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
@@ -39,8 +39,12 @@ pub fn drop_privileges(routes: bool) -> Result<bool> {
     Ok(switched)
 }
 
-/// Lets the process write only in `folder`, and read all but `hidden`.
-pub fn restrict_files(folder: &Path, hidden: &[PathBuf], is_other_user: bool) -> Result<()> {
+/// Lets the process write only in `folder`, and read all but `hidden`. Says what now confines it.
+pub fn restrict_files(
+    folder: &Path,
+    hidden: &[PathBuf],
+    is_other_user: bool,
+) -> Result<&'static str> {
     let (all, reading) = (AccessFs::from_all(ABI::V3), AccessFs::from_read(ABI::V3));
     let status = Ruleset::default()
         .handle_access(all)?
@@ -50,11 +54,16 @@ pub fn restrict_files(folder: &Path, hidden: &[PathBuf], is_other_user: bool) ->
         .add_rules(path_beneath_rules(all_but(Path::new("/"), hidden), reading))?
         .add_rules(path_beneath_rules(WRITABLE.map(Path::new).into_iter().chain([folder]), all))?
         .restrict_self()?;
-    ensure!(
-        is_other_user || status.ruleset != RulesetStatus::NotEnforced,
-        "they could read the node's key: the kernel has no Landlock, and the agent is not root"
-    );
-    Ok(())
+    Ok(match (is_other_user, status.ruleset != RulesetStatus::NotEnforced) {
+        (true, true) => "as nobody, under Landlock",
+        (true, false) => {
+            "as nobody; the kernel has no Landlock, so they can write where all users can"
+        }
+        (false, true) => "under Landlock, as the agent's own user",
+        (false, false) => bail!(
+            "they could read the node's key: the kernel has no Landlock, and the agent is not root"
+        ),
+    })
 }
 
 /// Landlock can only allow, so this lists what lies beside the way to each hidden path.

@@ -65,11 +65,12 @@ impl Order {
     }
 }
 
-/// Fails if this machine cannot confine a program.
-pub fn try_confinement() -> Result<()> {
+/// Says how this machine confines a program, and fails if it cannot.
+pub fn try_confinement() -> Result<String> {
     ensure!(cfg!(target_os = "linux"), "Android cannot keep a program from the node's key");
     ensure!(Path::new("/proc/thread-self/children").exists(), "the kernel lists no children");
-    Order { folder: "/dev/null".into(), hidden: Vec::new(), job: Job::Try }.carry_out(&[]).map(drop)
+    let order = Order { folder: "/dev/null".into(), hidden: Vec::new(), job: Job::Try };
+    Ok(serde_json::from_slice(&order.carry_out(&[])?)?)
 }
 
 #[derive(Serialize, Deserialize)]

@@ -34,7 +34,7 @@ pub fn run(order: &str) -> Result<()> {
         Job::Unpack => folder::create(&order.folder)?,
         _ => {}
     }
-    confinement::restrict_files(&order.folder, &order.hidden, is_other_user)?;
+    let confined = confinement::restrict_files(&order.folder, &order.hidden, is_other_user)?;
     match &order.job {
         Job::Unpack => {
             let mut files = Vec::new();
@@ -42,6 +42,7 @@ pub fn run(order: &str) -> Result<()> {
             folder::unpack(&order.folder, &serde_json::from_slice(&files)?)
         }
         Job::Collect => Ok(serde_json::to_writer(stdout(), &folder::collect(&order.folder)?)?),
+        Job::Try => Ok(serde_json::to_writer(stdout(), confined)?),
         Job::Become(start) => become_program(&order, start),
         _ => Ok(()),
     }

@@ -57,8 +57,9 @@ fn commands(hardware: &HardwareConfig, is_virtual: bool) -> Finding {
         return lack("its owner has not allowed them", "start the agent with --allow commands");
     }
     // Hundreds of virtual nodes would all find the same, and a trial finds it too.
-    match if is_virtual { Ok(()) } else { sandbox::try_confinement() } {
-        Ok(()) => Ok("runs users' programs, without privileges".to_owned()),
+    match if is_virtual { Ok("without privileges".to_owned()) } else { sandbox::try_confinement() }
+    {
+        Ok(confined) => Ok(format!("runs users' programs {confined}")),
         Err(error) => lack(error.to_string(), ""),
     }
 }
