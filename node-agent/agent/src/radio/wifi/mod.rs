@@ -3,6 +3,7 @@
 pub mod iw;
 mod join;
 mod owner;
+mod state;
 
 use std::path::Path;
 
@@ -39,8 +40,8 @@ pub struct NewCell {
 #[serde(rename_all = "snake_case")]
 pub enum Saved {
     Owner(InterfaceName, Owner),
-    Station(join::InterfaceState),
-    Tuning(join::Tuning),
+    Station(state::InterfaceState),
+    Tuning(state::Tuning),
 }
 
 impl Radio for Wifi {
