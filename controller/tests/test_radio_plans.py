@@ -51,22 +51,55 @@ def test_each_role_needs_only_what_its_links_use():
     assert all(plan.peers and not plan.radios.keep for plan in away.values())
 
 
-def test_a_split_cell_is_named_as_the_cause_of_its_dead_links():
-    experiment = load(f"{CHAIN}{RTT}radio: ibss")
+def judged(radio, cells, heard=(), hardware=None):
+    """A trial up to its first measurement. `cells` has each role's differences from the usual."""
+    experiment = load(f"{CHAIN}{RTT}radio: {radio}")
+    plans = plans_of(experiment)
 
     def data(role, plan):
-        cell = {"mode": "IBSS", "id": "y" if role == "c" else "x", "megahertz": 2437}
-        cell |= {"tx_power_dbm": None, "power_save": role == "a"}
-        facts = {"heard": {}, "dropped": {}, "filter_intact": True, "cell": cell}
+        cell = {"mode": "IBSS", "id": "x", "megahertz": 2437, "tx_power_dbm": 10}
+        cell |= {"power_save": False, "quirks": []} | cells.get(role, {})
+        neighbours = plan.network.neighbours
+        facts = {"heard": {str(each.address): 3 for each in neighbours if role in heard}}
+        facts |= {"dropped": {}, "filter_intact": True, "cell": cell}
         usage = dict.fromkeys(["seconds", "cpu_seconds", "agent_cpu_seconds"], 0)
         usage |= {"tx_bytes": 0, "rx_bytes": 0, "kernel_forwarded": 0}
-        steps = [{"step": 0, "facts": facts, "error": None, "usage": usage}]
+        figures = {"signal_dbm": -40, "bitrate_bps": 54e6, "packets": 9, "retries": 0, "failed": 0}
+        wifi = {"stations": [{"mac": each.mac} | figures for each in neighbours]}
+        wifi |= {"active_ms": None, "busy_ms": None}
+        steps = [{"step": 0, "facts": facts, "error": None, "usage": usage, "wifi": wifi}]
         head = {"protocol": 1, "run": "r", "trial": 0, "role": role, "number": 0}
         batch = Batch(**head, samples=[], steps=steps, claims=[], end=None)
-        return NodeTrialData(plan, False, [BatchCache().add(batch, batch.model_dump_json)])
+        stored = [BatchCache().add(batch, batch.model_dump_json)]
+        return NodeTrialData(plan, False, stored, hardware=hardware or {})
 
-    node_data = {role: data(role, plan) for role, plan in plans_of(experiment).items()}
-    outcome = judge(experiment.points[0], node_data)
+    return judge(experiment.points[0], {role: data(role, plan) for role, plan in plans.items()})
+
+
+def test_a_split_cell_is_named_as_the_cause_of_its_dead_links():
+    outcome = judged("ibss", {"a": {"power_save": True}, "c": {"id": "y"}})
     assert outcome.status == "invalid"
     assert "measurements: the nodes are not in one cell: a, b in x but c in y" in outcome.error
     assert outcome.warnings == ["a would not turn Wi-Fi power save off, which delays packets"]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [{"driver": "brcmfmac", "quirks": ["interface-totals", "echoed-power"]}, {"quirks": None}],
+)
+def test_what_a_pis_driver_cannot_give_is_null_with_a_reason(cell):
+    pi = {"model": "Raspberry Pi 4 Model B Rev 1.4"}
+    outcome = judged("{type: ibss, tx_power: 10dBm}", {"b": cell}, "abc", pi)
+    links = {link.at + link.to: link for link in outcome.radio.links}
+    assert {pair: link.packets for pair, link in links.items()} == {
+        "ab": 9,
+        "ba": None,
+        "bc": None,
+        "cb": 9,
+    }
+    assert links["ba"].signal_dbm is None and "whole interface's figures" in links["ba"].reason
+    trusted, echoed = (outcome.radio.cells[role] for role in "ab")
+    assert (trusted.tx_power_dbm, trusted.reason) == (10, None)
+    assert (echoed.tx_power_dbm, echoed.requested_tx_power_dbm) == (None, 10)
+    [warning] = outcome.warnings
+    assert warning.startswith(f"b may not send at 10 dBm: {echoed.reason}")

@@ -51,6 +51,9 @@ pub struct Cell {
     pub megahertz: Option<u16>,
     pub tx_power_dbm: Option<f64>,
     pub power_save: Option<bool>,
+    pub driver: Option<String>,
+    /// Where that driver differs from mac80211.
+    pub quirks: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

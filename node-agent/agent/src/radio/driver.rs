@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::wifi::{Quirk, WifiDriver};
 use crate::host::inventory::content;
 use crate::host::{InterfaceName, Journal, Undo};
 use crate::sys::cancel::{CancelToken, Wake};
@@ -21,6 +22,9 @@ pub struct RadioOptions {
     /// The host's network namespace, if the agent runs in another. Bluetooth exists only there
     #[arg(long, env = "HOPLAB_BLUETOOTH_NETNS")]
     pub bluetooth_netns: Option<PathBuf>,
+    /// What the Wi-Fi driver gets wrong, if `hoplab selftest` says so; separated by commas
+    #[arg(long, env = "HOPLAB_WIFI_QUIRKS", value_delimiter = ',')]
+    pub wifi_quirks: Vec<Quirk>,
 }
 
 /// What radios need of the node.
@@ -29,6 +33,13 @@ pub struct RadioHost<'a> {
     pub has_wifi: bool,
     pub journal: &'a Journal,
     pub options: &'a RadioOptions,
+    pub sysfs: &'a Path,
+}
+
+impl RadioHost<'_> {
+    pub fn wifi_driver(&self) -> WifiDriver {
+        WifiDriver::of(self.interface, self.sysfs, &self.options.wifi_quirks)
+    }
 }
 
 /// What must live for as long as a radio's links are to stay up.

@@ -42,6 +42,7 @@ impl Node {
             has_wifi: self.can(wifi::ABILITY),
             journal: &self.radio_journal,
             options: &self.hardware.radios,
+            sysfs: &self.hardware.sensors.sysfs,
         }
     }
 

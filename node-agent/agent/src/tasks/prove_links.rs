@@ -12,7 +12,7 @@ use super::{PreparedTask, TaskContext, TaskOutput};
 use crate::datapath::IP_AND_UDP_HEADERS;
 use crate::host::NeighbourFilter;
 use crate::host::broadcast::Broadcaster;
-use crate::radio::wifi::iw;
+use crate::radio::wifi;
 use crate::sys::cancel::{CancelToken, Service, Wake, readable};
 use crate::wire::Cell;
 
@@ -138,7 +138,7 @@ impl PreparedTask for LinkProof {
             None => by_text(&probes.refused),
         };
         let cell =
-            context.environment.on_wifi.then(|| iw::cell(&context.node.interface)).transpose();
+            context.environment.on_wifi.then(|| wifi::cell(&context.node.radio_host())).transpose();
         let known = cell.as_ref().ok().cloned().flatten();
         output.report(Facts {
             heard: &probes.heard,

@@ -9,7 +9,8 @@ from hoplab.engine.plan.layout import StepLayout
 from hoplab.experiment.experiment import Point
 from hoplab.kinds.radios.bluetooth import Bluetooth
 from hoplab.kinds.radios.section import Radio
-from hoplab.model.results.environment import LinkUse, RadioResult, RoutingResult
+from hoplab.kinds.radios.trust import Trust
+from hoplab.model.results.environment import CellResult, LinkUse, RadioResult, RoutingResult
 from hoplab.model.results.proof import Fault
 from hoplab.model.wire.proof import LinkFacts, PathFacts
 from hoplab.model.wire.sensed import Cell, StationUse, WifiUse
@@ -52,17 +53,20 @@ def _sum(values: Iterable[int | None]) -> int | None:
     return None if None in counts or not counts else sum(filter(None, counts))
 
 
-def _links(point: Point, reports: Reports, role: str, uses: list[WifiUse]) -> Iterator[LinkUse]:
+def _links(
+    point: Point, reports: Reports, role: str, uses: list[WifiUse], trust: Trust
+) -> Iterator[LinkUse]:
     roles = {report.plan.network.mac: name for name, report in reports.items()}
-    readings: dict[str, list[StationUse]] = defaultdict(list)
-    for station in (station for use in uses for station in use.stations):
-        readings[station.mac].append(station)
-    radio = point.radio or Radio()
+    radio, readings = point.radio or Radio(), defaultdict[str, list[StationUse]](list)
+    neighbours = point.topology.neighbours(role)
+    linked = [to for to in neighbours if radio.kind_between(role, to).driver.own_interface]
+    if trust.no_links:
+        readings |= {reports[to].plan.network.mac: [] for to in linked}
+    else:
+        for station in (station for use in uses for station in use.stations):
+            readings[station.mac].append(station)
     for mac, each in readings.items():
-        to = roles.get(mac)
-        driver = radio.kind_between(role, to or "").driver
-        linked = to in point.topology.neighbours(role) and driver.own_interface
-        if linked or (to is None and not radio.has_own_cell):
+        if (to := roles.get(mac)) in linked or (to is None and not radio.has_own_cell):
             yield LinkUse(
                 at=role,
                 to=to,
@@ -71,7 +75,25 @@ def _links(point: Point, reports: Reports, role: str, uses: list[WifiUse]) -> It
                 packets=_sum(station.packets for station in each),
                 retries=_sum(station.retries for station in each),
                 failed=_sum(station.failed for station in each),
+                reason=trust.no_links,
             )
+
+
+def _cell_result(cell: Cell, radio: Radio, trust: Trust) -> CellResult:
+    power = {"tx_power_dbm": None, "reason": trust.no_power} if trust.no_power else {}
+    return CellResult.model_validate(
+        dict(cell) | power | {"requested_tx_power_dbm": radio.tx_power}
+    )
+
+
+def _cell_warnings(cell: CellResult) -> Iterator[str]:
+    if cell.power_save:
+        yield "would not turn Wi-Fi power save off, which delays packets"
+    if (asked := cell.requested_tx_power_dbm) is not None:
+        if cell.reason:
+            yield f"may not send at {asked} dBm: {cell.reason}. `hoplab selftest` tries it"
+        elif cell.tx_power_dbm not in (None, asked):
+            yield f"sends at {cell.tx_power_dbm:g} dBm, not {asked}"
 
 
 def _busy_share(uses: list[WifiUse]) -> float | None:
@@ -79,13 +101,16 @@ def _busy_share(uses: list[WifiUse]) -> float | None:
     return busy / active if active and busy is not None else None
 
 
-def radio_result(point: Point, reports: Reports) -> tuple[RadioResult | None, list[str]]:
+def radio_result(
+    point: Point, reports: Reports, hardware: Mapping[str, Mapping[str, str]]
+) -> tuple[RadioResult | None, list[str]]:
     """With warnings."""
     plan, radio = next(iter(reports.values())).plan, point.radio or Radio()
     if not plan.radios:
         return None, ["virtual nodes have no radios, so `radio` had no effect"] * bool(point.radio)
     cells = _cells(reports, 0)
     uses = {role: [s.wifi for s in reports[role].steps.values() if s.wifi] for role in cells}
+    trust = {role: Trust.of(cell, hardware[role]) for role, cell in cells.items()}
     result = RadioResult(
         type=radio.type,
         through_access_point=any(cell.mode == "managed" for cell in cells.values()),
@@ -95,18 +120,16 @@ def radio_result(point: Point, reports: Reports) -> tuple[RadioResult | None, li
             if isinstance(radio.kind_between(*pair), Bluetooth)
         ],
         without_controller=plan.peers is not None,
-        cells=cells,
-        links=[link for role in cells for link in _links(point, reports, role, uses[role])],
+        cells={role: _cell_result(cell, radio, trust[role]) for role, cell in cells.items()},
+        links=[
+            link for role in cells for link in _links(point, reports, role, uses[role], trust[role])
+        ],
         channel_busy={role: _busy_share(uses[role]) for role in cells},
     )
     warnings = []
     if not radio.has_own_cell and (groups := _groups(cells)):
         warnings.append(f"the nodes use different access points: {groups}")
-    for role, cell in cells.items():
-        if cell.power_save:
-            warnings.append(f"{role} would not turn Wi-Fi power save off, which delays packets")
-        if radio.tx_power is not None and cell.tx_power_dbm not in (None, radio.tx_power):
-            warnings.append(f"{role} sends at {cell.tx_power_dbm:g} dBm, not {radio.tx_power}")
+    warnings += [f"{r} {what}" for r, cell in result.cells.items() for what in _cell_warnings(cell)]
     if plan.peers and point.protocol.relays_sign:
         warnings.append(
             "a node that is away from the controller cannot renew credit or certificates"

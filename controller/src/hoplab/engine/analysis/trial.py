@@ -87,7 +87,7 @@ def judge(
     ends = {role: f for role, r in reports.items() if r.end and (f := r.end.failure)}
     gave_up = any(failure.kind != "out_of_step" for failure in ends.values())
     errors = causes_first(ends)
-    radio, warnings = radio_result(point, reports)
+    radio, warnings = radio_result(point, reports, {r: d.hardware for r, d in node_data.items()})
     measurements, warnings = [], emulated.warnings + warnings
     if point.protocol != asked.protocol:
         warnings.append(

@@ -3,7 +3,23 @@
 from typing import Literal
 
 from hoplab.model.results.base import Result
-from hoplab.model.wire.sensed import Cell
+
+
+class CellResult(Result):
+    """The network that a node's Wi-Fi interface was in. Null is what the driver does not say."""
+
+    mode: str
+    """As iw names it."""
+    id: str | None
+    """The BSSID, or a mesh's name."""
+    megahertz: int | None
+    tx_power_dbm: float | None
+    """As the driver reports it."""
+    power_save: bool | None
+    driver: str | None = None
+    requested_tx_power_dbm: int | None = None
+    reason: str | None = None
+    """Why `tx_power_dbm` is null, if the driver's word cannot be trusted."""
 
 
 class LinkUse(Result):
@@ -18,6 +34,8 @@ class LinkUse(Result):
     packets: int | None
     retries: int | None
     failed: int | None
+    reason: str | None = None
+    """Why the figures are null, if the driver's cannot be trusted."""
 
 
 class RadioResult(Result):
@@ -28,7 +46,7 @@ class RadioResult(Result):
     """The links that were Bluetooth PAN."""
     without_controller: bool
     """A node had no other radio, so all kept step over the experiment's links."""
-    cells: dict[str, Cell]
+    cells: dict[str, CellResult]
     """By role, at the first proof."""
     links: list[LinkUse]
     channel_busy: dict[str, float | None]

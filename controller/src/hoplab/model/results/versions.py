@@ -12,7 +12,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-ANALYSIS = 2
+ANALYSIS = 3
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,12 @@ CORRECTED = (
         r"(joules|joules_per_byte|reason|model|cpu_joules|radio_joules|exceeds_model_radio)",
         "energy is no longer priced at a sensor node's radio, nor divided by unknown bytes",
     ),
+    Change(3, "warnings", "more conditions get a warning"),
+    Change(
+        3,
+        r"radio\.links(\.\w+)?|radio\.cells\..+\.tx_power_dbm",
+        "a Raspberry Pi's driver gives neither a link's own figures nor its real power",
+    ),
 )
 
 ADDED = (
@@ -64,6 +70,7 @@ ADDED = (
         r"|command\.default_congestion_control|nodes\.instrument_cpu_seconds"
         r"|nodes\.energy\.(sending|receiving)_seconds",
     ),
+    Change(3, r"radio\.links\.reason|radio\.cells\..+\.(driver|requested_tx_power_dbm|reason)"),
 )
 
 

@@ -48,6 +48,9 @@ class Cell(Wire):
     megahertz: U16 | None
     tx_power_dbm: float | None
     power_save: bool | None
+    driver: str | None = None
+    quirks: list[str] | None = None
+    """Where that driver differs from mac80211. An earlier agent does not say."""
 
 
 class Conditions(Wire):

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from hoplab.model.results.trial import TrialResult
-from hoplab.output.terminal.console import Cells, section
+from hoplab.output.terminal.console import Cells, section, text
 
 
 def site_tables(trial: TrialResult) -> Iterator[RenderableType]:
     titles = ["at", "to", "signal dBm", "Mbit/s", "packets", "retries", "failed", "channel busy %"]
     yield from section("Wi-Fi links", titles, 2, _links(trial))
+    links = trial.radio.links if trial.radio else []
+    for role, reason in {link.at: link.reason for link in links if link.reason}.items():
+        yield from (text(f"{role} has no figures for its links: {reason}."), "")
     titles = ["node", "meter", "above idle J", "J/MB", "idle W", "over s", "resolution J"]
     yield from section("Measured energy", titles, 2, _meters(trial))
     titles = ["node", "governor", "power", "throttled", "°C", "battery %", "clock ms", "±"]

@@ -36,6 +36,8 @@ fn parse_cell(info: &str, link: &str, power_save: &str) -> Cell {
         megahertz: channel.and_then(|megahertz| megahertz.parse().ok()),
         tx_power_dbm: number(info, "txpower "),
         power_save: value(power_save, "Power save:").map(|state| state == "on"),
+        driver: None,
+        quirks: None,
     }
 }
 
@@ -174,6 +176,8 @@ mod tests {
                 megahertz: Some(2437),
                 tx_power_dbm: Some(20.0),
                 power_save: Some(false),
+                driver: None,
+                quirks: None,
             });
             for station in parse_stations(&STATIONS.replace("72.2", &junk)) {
                 prop_assert!(station.bitrate_bps.is_none_or(f64::is_finite));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::state::{InterfaceState, Tuning, ip, set_p2p, set_tx_power, switch};
-use super::{NewCell, Owner, Saved, Wifi, iw};
+use super::{NewCell, Owner, Quirk, Saved, Wifi, iw};
 use crate::host::{InterfaceName, Journal};
 use crate::radio::driver::{RadioHost, poll, record};
 use crate::sys::cancel::CancelToken;
@@ -45,10 +45,10 @@ pub fn take(node: &RadioHost, wifi: &Wifi, network: &Network, cancel: &CancelTok
     if let Some(dbm) = wifi.tx_power_dbm {
         set_tx_power(interface, dbm.into()).context("cannot set the transmit power")?;
     }
-    if wifi.cell.is_some() {
+    if wifi.cell.is_some() && !node.wifi_driver().quirks.contains(&Quirk::InterfaceTotals) {
         // Whoever is still missing then is named by the proof.
         poll(Some(cancel), PATIENCE, || {
-            let stations = iw::stations(interface)?;
+            let stations = iw::stations(interface).unwrap_or_default();
             let mut awaited =
                 network.neighbours.iter().filter(|neighbour| neighbour.radio().is_none());
             Ok(awaited.all(|neighbour| stations.iter().any(|station| station.mac == neighbour.mac)))

@@ -3,6 +3,7 @@
 pub mod iw;
 mod join;
 mod owner;
+mod quirks;
 mod state;
 
 use std::path::Path;
@@ -15,8 +16,9 @@ use crate::host::InterfaceName;
 use crate::host::checks::{Lack, check, filter, lack, program};
 use crate::host::inventory::content;
 use crate::sys::cancel::CancelToken;
-use crate::wire::{Ability, Check, FailureKind, Mac, Network};
+use crate::wire::{Ability, Cell, Check, FailureKind, Mac, Network};
 use owner::Owner;
+pub use quirks::{Quirk, WifiDriver};
 
 pub const ABILITY: Ability = Ability("wifi");
 
@@ -42,6 +44,16 @@ pub enum Saved {
     Owner(InterfaceName, Owner),
     Station(state::InterfaceState),
     Tuning(state::Tuning),
+}
+
+/// The network that the node's interface is in, and what its driver can be trusted for.
+pub fn cell(node: &RadioHost) -> Result<Cell> {
+    let driver = node.wifi_driver();
+    Ok(Cell {
+        quirks: Some(driver.quirk_names()),
+        driver: driver.name,
+        ..iw::cell(node.interface)?
+    })
 }
 
 impl Radio for Wifi {
