@@ -1,5 +1,7 @@
 //! What iw says about a Wi-Fi interface.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use crate::host::{InterfaceName, process};
@@ -63,6 +65,23 @@ fn parse_p2p_devices(listing: &str, phy: &str) -> Vec<String> {
         id = value(line, "wdev ").or(id);
         found.extend(id.filter(|_| line.trim() == "type P2P-device").map(str::to_owned));
     }
+    found
+}
+
+/// The BSSIDs of the cells with this name that were heard within `age`, lowest first.
+pub fn cells_named(interface: &InterfaceName, name: &str, age: Duration) -> Vec<Mac> {
+    parse_scan(&dev(interface, &["scan", "dump"]).unwrap_or_default(), name, age)
+}
+
+fn parse_scan(dump: &str, name: &str, age: Duration) -> Vec<Mac> {
+    let cell = |block: &str| {
+        let bssid = Mac::try_from(block.get(..17)?.to_owned()).ok()?;
+        let seen = block.lines().find(|line| line.ends_with(" ms ago"))?;
+        let is_fresh = number::<u128>(seen, "last seen:")? <= age.as_millis();
+        (is_fresh && value(block, "SSID:") == Some(name)).then_some(bssid)
+    };
+    let mut found: Vec<_> = format!("\n{dump}").split("\nBSS ").filter_map(cell).collect();
+    found.sort();
     found
 }
 
@@ -152,6 +171,18 @@ mod tests {
             phy#0\n\tUnnamed/non-netdev interface\n\t\twdev 0x2\n\t\ttype P2P-device\n\
             \tInterface wlan0\n\t\twdev 0x1\n\t\ttype managed\n";
         assert_eq!(parse_p2p_devices(listing, "phy#0"), ["0x2"]);
+    }
+
+    #[test]
+    fn only_a_cell_of_that_name_that_was_heard_just_now_is_joined() {
+        let entry = |last: u8, ms: u32, name: &str| {
+            format!(
+                "BSS 02:00:00:00:00:0{last}(on wlan0)\n\tlast seen: 71.5s [boottime]\n\
+                \tlast seen: {ms} ms ago\n\tSSID: {name}\n\tBSS Load:\n"
+            )
+        };
+        let dump = [entry(1, 9000, "ours"), entry(2, 10, "ours2"), entry(3, 10, "ours")].concat();
+        assert_eq!(parse_scan(&dump, "ours", Duration::from_secs(1)), [Mac([2, 0, 0, 0, 0, 3])]);
     }
 
     proptest! {

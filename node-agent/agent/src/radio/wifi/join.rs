@@ -1,18 +1,21 @@
 //! Puts a Wi-Fi interface in the experiment's cell, or tunes it in the network that it is in.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
 use super::state::{InterfaceState, Tuning, ip, set_p2p, set_tx_power, switch};
-use super::{NewCell, Owner, Quirk, Saved, Wifi, iw};
+use super::{NewCell, Owner, Quirk, Saved, Wifi, iw, quirks};
 use crate::host::{InterfaceName, Journal};
 use crate::radio::driver::{RadioHost, poll, record};
 use crate::sys::cancel::CancelToken;
 use crate::wire::{Cell, Mac, Network};
 
 const PATIENCE: Duration = Duration::from_secs(30);
-const FOUNDER_PATIENCE: Duration = Duration::from_secs(15);
+/// NetworkManager alone may take 20 s to let go of the founder's interface.
+const WAIT_FOR_FOUNDER: Duration = Duration::from_secs(30);
+/// A founder that is late finds that the others have given up waiting.
+const FOUNDERS_LOOK: Duration = Duration::from_millis(600);
 
 pub fn take(node: &RadioHost, wifi: &Wifi, network: &Network, cancel: &CancelToken) -> Result<()> {
     let (interface, journal) = (node.interface, node.journal);
@@ -83,24 +86,44 @@ fn join(interface: &InterfaceName, cell: &NewCell, mac: Mac, cancel: &CancelToke
     ip(&["address", "flush", "dev", interface.as_str(), "scope", "global"], &[])?;
     ip(&["link", "set", "dev", interface.as_str(), "up"], &[])?;
     let name = format!("hoplab-{}", hex::encode(&cell.bssid.0[2..]));
-    let (frequency, bssid) = (cell.megahertz.to_string(), cell.bssid.to_string());
+    let frequency = cell.megahertz.to_string();
     let refused = || format!("{interface} cannot join a cell on {frequency} MHz");
     if cell.mesh {
         // The mesh's own forwarding would route round the filter.
         let words = ["mesh", "join", &name, "freq", &frequency, "mesh_fwding=0"];
         return iw::dev(interface, &words).map(drop).with_context(refused);
     }
-    if !cell.founder {
-        // Some drivers ignore the BSSID, and nodes that start together each found a cell.
-        // `iw scan` can miss the end of a short scan, and then waits for ever.
-        let scan = || {
-            let _ = iw::dev(interface, &["scan", "trigger", "freq", &frequency]);
-            iw::dev(interface, &["scan", "dump"])
-        };
-        poll(Some(cancel), FOUNDER_PATIENCE, || Ok(scan().is_ok_and(|seen| seen.contains(&name))))?;
-    }
+    let seen = look_for(interface, cell, &name, cancel)?;
+    let bssid = seen.unwrap_or(cell.bssid).to_string();
     iw::dev(interface, &["ibss", "join", &name, &frequency, "fixed-freq", &bssid])
         .with_context(refused)?;
-    ensure!(poll(Some(cancel), PATIENCE, || Ok(iw::cell(interface)?.id.is_some()))?, refused());
+    let mut joined = None;
+    poll(Some(cancel), PATIENCE, || {
+        joined = iw::cell(interface)?.id;
+        Ok(joined.is_some())
+    })?;
+    if joined.with_context(refused)? != bssid && seen.is_none() {
+        quirks::observe(Quirk::OwnBssid);
+    }
     Ok(())
+}
+
+/// The BSSID that the cell really has. A Raspberry Pi that founds one ignores the planned BSSID,
+/// and mac80211 never leaves the one that it was given.
+fn look_for(
+    interface: &InterfaceName,
+    cell: &NewCell,
+    name: &str,
+    cancel: &CancelToken,
+) -> Result<Option<Mac>> {
+    let (began, frequency, mut seen) = (Instant::now(), cell.megahertz.to_string(), None);
+    let patience = if cell.founder { FOUNDERS_LOOK } else { WAIT_FOR_FOUNDER };
+    poll(Some(cancel), patience, || {
+        // `iw scan` can miss the end of a short scan, and then waits for ever. The flush comes
+        // only at that end, so the last trial's cell is also told apart by its age.
+        let _ = iw::dev(interface, &["scan", "trigger", "freq", &frequency, "flush"]);
+        seen = iw::cells_named(interface, name, began.elapsed()).first().copied();
+        Ok(seen.is_some())
+    })?;
+    Ok(seen)
 }
