@@ -103,3 +103,10 @@ def test_what_a_pis_driver_cannot_give_is_null_with_a_reason(cell):
     assert (echoed.tx_power_dbm, echoed.requested_tx_power_dbm) == (None, 10)
     [warning] = outcome.warnings
     assert warning.startswith(f"b may not send at 10 dBm: {echoed.reason}")
+
+
+def test_cells_that_differ_only_in_name_are_a_warning():
+    outcome = judged("ibss", {"c": {"id": "y"}}, heard="abc")
+    assert outcome.topology.faults == []
+    [warning] = outcome.warnings
+    assert warning.endswith("the drivers name different cells: a, b in x but c in y")

@@ -32,9 +32,20 @@ def _groups(cells: Mapping[str, Cell]) -> str | None:
     return " but ".join(listed) if len(groups) > 1 else None
 
 
+def _is_split(reports: Reports, step: int) -> bool:
+    """Of nodes that report different cells. One that merged may go on naming its first cell."""
+    facts = [(report, report.facts(step, LinkFacts)) for report in reports.values()]
+    # Earlier agents' trials keep their verdict, so that their bundles still verify.
+    return all(not each.cell or each.cell.quirks is None for _, each in facts) or any(
+        str(neighbour.address) not in (each.heard or {})
+        for report, each in facts
+        for neighbour in report.plan.network.neighbours
+    )
+
+
 def cell_faults(point: Point, reports: Reports, step: int, moment: str) -> Iterator[Fault]:
     radio, cells = point.radio or Radio(), _cells(reports, step)
-    if radio.has_own_cell and (groups := _groups(cells)):
+    if radio.has_own_cell and (groups := _groups(cells)) and _is_split(reports, step):
         message = f"the nodes are not in one cell: {groups}"
         yield Fault(moment=moment, kind="split_cell", roles=list(cells), message=message)
     for role, cell in cells.items():
@@ -129,6 +140,8 @@ def radio_result(
     warnings = []
     if not radio.has_own_cell and (groups := _groups(cells)):
         warnings.append(f"the nodes use different access points: {groups}")
+    elif (groups := _groups(cells)) and not _is_split(reports, 0):
+        warnings.append(f"every link works, though the drivers name different cells: {groups}")
     warnings += [f"{r} {what}" for r, cell in result.cells.items() for what in _cell_warnings(cell)]
     if plan.peers and point.protocol.relays_sign:
         warnings.append(
