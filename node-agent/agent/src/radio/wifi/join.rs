@@ -6,11 +6,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::state::{InterfaceState, Tuning, ip, set_p2p, set_tx_power, switch};
 use super::{NewCell, Owner, Quirk, Saved, Wifi, iw, quirks};
-use crate::host::{InterfaceName, Journal};
+use crate::host::{InterfaceName, Journal, process};
 use crate::radio::driver::{RadioHost, poll, record};
 use crate::sys::cancel::CancelToken;
 use crate::wire::{Cell, Mac, Network};
 
+/// How iw's message for EBUSY ends.
+const BUSY: &str = "(-16)";
 const PATIENCE: Duration = Duration::from_secs(30);
 /// NetworkManager alone may take 20 s to let go of the founder's interface.
 const WAIT_FOR_FOUNDER: Duration = Duration::from_secs(30);
@@ -40,9 +42,8 @@ pub fn take(node: &RadioHost, wifi: &Wifi, network: &Network, cancel: &CancelTok
     if let Some((cell, station)) = wifi.cell.as_ref().zip(station) {
         let p2p_devices = station.p2p_devices.clone();
         record(journal, Saved::Station(station))?;
-        // A Raspberry Pi refuses the switch while wpa_supplicant's P2P device is running.
-        set_p2p(&p2p_devices, "stop");
-        join(interface, cell, network.mac, cancel)?;
+        enter_mode(interface, if cell.mesh { "mp" } else { "ibss" }, network.mac, &p2p_devices)?;
+        join(interface, cell, cancel)?;
         stay_awake();
     }
     if let Some(dbm) = wifi.tx_power_dbm {
@@ -81,8 +82,24 @@ fn free(interface: &InterfaceName, journal: &Journal, found: &Cell) -> Result<In
 }
 
 /// The other nodes filter by `mac`, which NetworkManager may have changed since it was read.
-fn join(interface: &InterfaceName, cell: &NewCell, mac: Mac, cancel: &CancelToken) -> Result<()> {
-    switch(interface, if cell.mesh { "mp" } else { "ibss" }, mac)?;
+fn enter_mode(interface: &InterfaceName, mode: &str, mac: Mac, p2p: &[String]) -> Result<()> {
+    set_p2p(p2p, "stop");
+    match switch(interface, mode, mac) {
+        // A Raspberry Pi refuses even beside a P2P device that is stopped. Only wpa_supplicant
+        // can make one that it will use, so this is not undone.
+        Err(error) if !p2p.is_empty() && format!("{error:#}").ends_with(BUSY) => {
+            tracing::warn!("deleting the P2P device of {interface}; p2p_disabled=1 avoids this");
+            for id in p2p {
+                process::run("iw", &["wdev", id, "del"], "")?;
+            }
+            quirks::observe(Quirk::P2pBlocksIbss);
+            switch(interface, mode, mac)
+        }
+        outcome => outcome,
+    }
+}
+
+fn join(interface: &InterfaceName, cell: &NewCell, cancel: &CancelToken) -> Result<()> {
     ip(&["address", "flush", "dev", interface.as_str(), "scope", "global"], &[])?;
     ip(&["link", "set", "dev", interface.as_str(), "up"], &[])?;
     let name = format!("hoplab-{}", hex::encode(&cell.bssid.0[2..]));
