@@ -116,7 +116,13 @@ impl InterfaceName {
 pub struct LinkInfo {
     pub address: Mac,
     mtu: u32,
-    pub flags: Vec<String>,
+    flags: Vec<String>,
+}
+
+impl LinkInfo {
+    pub fn is_up(&self) -> bool {
+        self.flags.iter().any(|flag| flag == "UP")
+    }
 }
 
 /// Each with its interface, and whether that is a tunnel. Empty on Android.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::state::{InterfaceState, Tuning, ip, set_p2p, set_tx_power, switch};
+use super::state::{InterfaceState, Tuning, ip, set_link, set_p2p, set_tx_power, switch};
 use super::{NewCell, Owner, Quirk, Saved, Wifi, iw, quirks};
 use crate::host::{InterfaceName, Journal, process};
 use crate::radio::driver::{RadioHost, poll, record};
@@ -101,7 +101,7 @@ fn enter_mode(interface: &InterfaceName, mode: &str, mac: Mac, p2p: &[String]) -
 
 fn join(interface: &InterfaceName, cell: &NewCell, cancel: &CancelToken) -> Result<()> {
     ip(&["address", "flush", "dev", interface.as_str(), "scope", "global"], &[])?;
-    ip(&["link", "set", "dev", interface.as_str(), "up"], &[])?;
+    set_link(interface, "up")?;
     let name = format!("hoplab-{}", hex::encode(&cell.bssid.0[2..]));
     let frequency = cell.megahertz.to_string();
     let refused = || format!("{interface} cannot join a cell on {frequency} MHz");

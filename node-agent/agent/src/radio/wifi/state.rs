@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::iw;
+use super::{Quirk, iw, quirks};
 use crate::host::{InterfaceName, process};
 use crate::wire::{Bytes, Mac};
 
@@ -57,9 +57,22 @@ pub(super) fn set_tx_power(interface: &InterfaceName, dbm: f64) -> Result<String
     iw::dev(interface, &["set", "txpower", "fixed", &format!("{:.0}", dbm * 100.0)])
 }
 
+fn restore_tx_power(interface: &InterfaceName, before: f64) -> Result<()> {
+    // A driver does not say whether its power was fixed.
+    iw::dev(interface, &["set", "txpower", "auto"])?;
+    if iw::cell(interface)?.tx_power_dbm.is_some_and(|now| before > 0.0 && now > before) {
+        set_tx_power(interface, before)?;
+    }
+    Ok(())
+}
+
+pub(super) fn set_link(interface: &InterfaceName, state: &str) -> Result<()> {
+    ip(&["link", "set", "dev", interface.as_str(), state], &[]).map(drop)
+}
+
 /// Leaves the interface down.
 pub(super) fn switch(interface: &InterfaceName, mode: &str, mac: Mac) -> Result<()> {
-    ip(&["link", "set", "dev", interface.as_str(), "down"], &[])?;
+    set_link(interface, "down")?;
     iw::dev(interface, &["set", "type", mode])
         .with_context(|| format!("{interface} cannot be put in {mode} mode"))?;
     if interface.show()?.address != mac {
@@ -75,7 +88,7 @@ impl InterfaceState {
         Ok(Self {
             interface: interface.clone(),
             mac: shown.address,
-            up: shown.flags.iter().any(|flag| flag == "UP"),
+            up: shown.is_up(),
             p2p_devices: iw::p2p_devices(interface)?,
             addresses: Some(ip(&["address", "save", "dev", name, "scope", "global"], &[])?),
             routes: FAMILIES.map(routes),
@@ -93,7 +106,7 @@ impl InterfaceState {
         }
         switch(&self.interface, "managed", self.mac)?;
         if self.up {
-            ip(&["link", "set", "dev", self.interface.as_str(), "up"], &[])?;
+            set_link(&self.interface, "up")?;
         }
         set_p2p(&self.p2p_devices, "start");
         if let Some(saved) = &self.addresses {
@@ -121,10 +134,14 @@ impl Tuning {
             return Ok(());
         }
         if let Some(before) = self.tx_power_dbm {
-            // A driver does not say whether its power was fixed.
-            iw::dev(interface, &["set", "txpower", "auto"])?;
-            if iw::cell(interface)?.tx_power_dbm.is_some_and(|now| before > 0.0 && now > before) {
-                set_tx_power(interface, before)?;
+            match restore_tx_power(interface, before) {
+                // A Raspberry Pi takes a power only while its interface is up.
+                Err(_) if !interface.show()?.is_up() => {
+                    set_link(interface, "up")?;
+                    restore_tx_power(interface, before).and(set_link(interface, "down"))?;
+                    quirks::observe(Quirk::PowerNeedsUp);
+                }
+                outcome => outcome?,
             }
         }
         if self.power_save {
