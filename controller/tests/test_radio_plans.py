@@ -26,6 +26,7 @@ def test_a_radio_means_the_same_however_it_is_spelt():
         (f"{RTT}radio: {{tx_power: 10}}", "radio.tx_power: expected whole dBm"),
         (f"{RTT}radio: {{type: bluetooth, channel: 6}}", "Remove channel"),
         (f"{RTT}radio: {{bluetooth: [[a, c]]}}", "a and c are not neighbours"),
+        (f"{RTT}radio: {{width: HT20}}", "an existing network has its own width"),
         (f"{RTT}routing: olsr", "unknown routing"),
         ("measure: [{type: bluetooth_rtt, from: a, to: b}]", "a and b have no Bluetooth link"),
         ("measure: [{type: crypto, node: a, hash: md5}]", "fixes its own hash"),
@@ -110,3 +111,26 @@ def test_cells_that_differ_only_in_name_are_a_warning():
     assert outcome.topology.faults == []
     [warning] = outcome.warnings
     assert warning.endswith("the drivers name different cells: a, b in x but c in y")
+
+
+@pytest.mark.parametrize(
+    ("channel", "side", "band"),
+    [
+        (1, "above", (2401, 2443)),
+        (11, "below", (2431, 2473)),
+        (36, "above", (5170, 5210)),
+        (48, "below", (5210, 5250)),
+        (149, "above", (5735, 5775)),
+    ],
+)
+def test_a_wide_channel_takes_its_partner_too(channel, side, band):
+    experiment = load(f"{CHAIN}{RTT}radio: {{type: ibss, channel: {channel}, width: HT40}}")
+    radio = experiment.points[0].radio
+    assert radio.kind.band(radio) == band and "width" in needs_of(experiment)["a"]
+    assert plans_of(experiment)["a"].radios.wifi.cell.width == f"ht40_{side}"
+
+
+def test_a_driver_that_keeps_another_width_is_named():
+    cells = {"a": {"width": "ht20"}, "b": {"width": "noht"}}
+    outcome = judged("{type: ibss, width: ht20}", cells, heard="abc")
+    assert outcome.warnings == ["b uses the width noht, not ht20"]

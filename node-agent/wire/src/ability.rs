@@ -16,5 +16,6 @@ impl Ability {
     pub const TUN: Self = Self("tun");
     pub const IPERF3: Self = Self("iperf3");
     pub const IPERF3_UDP: Self = Self("iperf3-udp");
+    pub const WIDTH: Self = Self("width");
     pub const METER: Self = Self("meter");
 }

@@ -49,6 +49,8 @@ pub struct Cell {
     /// The BSSID, or a mesh's name.
     pub id: Option<String>,
     pub megahertz: Option<u16>,
+    /// noht, ht20, ht40, or as in 80MHz.
+    pub width: Option<String>,
     pub tx_power_dbm: Option<f64>,
     pub power_save: Option<bool>,
     pub driver: Option<String>,

@@ -130,6 +130,7 @@ def describe_radio(radio: RadioResult) -> str:
     words = [RADIOS[radio.type].title if radio.type in RADIOS else radio.type]
     frequencies = {cell.megahertz for cell in radio.cells.values() if cell.megahertz}
     words += [f"{megahertz} MHz" for megahertz in sorted(frequencies)]
+    words += sorted({f"width {cell.width}" for cell in radio.cells.values() if cell.width})
     if radio.through_access_point:
         words.append("through an access point, so each hop is two transmissions")
     if radio.bluetooth and radio.type != Bluetooth.name:

@@ -97,7 +97,9 @@ def _cell_result(cell: Cell, radio: Radio, trust: Trust) -> CellResult:
     )
 
 
-def _cell_warnings(cell: CellResult) -> Iterator[str]:
+def _cell_warnings(cell: CellResult, radio: Radio) -> Iterator[str]:
+    if radio.width and cell.width not in (None, radio.width):
+        yield f"uses the width {cell.width}, not {radio.width}"
     if cell.power_save:
         yield "would not turn Wi-Fi power save off, which delays packets"
     if (asked := cell.requested_tx_power_dbm) is not None:
@@ -142,7 +144,8 @@ def radio_result(
         warnings.append(f"the nodes use different access points: {groups}")
     elif (groups := _groups(cells)) and not _is_split(reports, 0):
         warnings.append(f"every link works, though the drivers name different cells: {groups}")
-    warnings += [f"{r} {what}" for r, cell in result.cells.items() for what in _cell_warnings(cell)]
+    for role, cell in result.cells.items():
+        warnings += [f"{role} {what}" for what in _cell_warnings(cell, radio)]
     if plan.peers and point.protocol.relays_sign:
         warnings.append(
             "a node that is away from the controller cannot renew credit or certificates"

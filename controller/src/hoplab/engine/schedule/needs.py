@@ -3,11 +3,11 @@
 from hoplab.engine.plan.paths import paths_of
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.kinds.radios import RADIOS
-from hoplab.model.wire.abilities import CAPTURE, COMMANDS, FILTER, OVERLAP, STATES, Ability
+from hoplab.model.wire.abilities import CAPTURE, COMMANDS, FILTER, OVERLAP, STATES, WIDTH, Ability
 
 PASSING = frozenset(STATES)
 """States that can change while an agent runs."""
-OF_REAL_NODES = PASSING | {kind.ability for kind in RADIOS.values()}
+OF_REAL_NODES = PASSING | {WIDTH} | {kind.ability for kind in RADIOS.values()}
 """Virtual nodes are excused from these."""
 _SECONDS_PER_TRIAL = 2
 _SECONDS_FOR_RADIOS = 10

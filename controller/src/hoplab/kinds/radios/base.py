@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from hoplab.model.problems import quoted
-from hoplab.model.section import Section, fold
+from hoplab.model.section import Section, fold, one_of
 from hoplab.model.topology import Pair
 from hoplab.model.wire.abilities import Ability
 from hoplab.model.wire.messages import Ready
@@ -49,6 +49,8 @@ class RadioKeys(Section):
     type: str
     channel: Annotated[int, AfterValidator(_channel)] | None = None
     """The Wi-Fi channel. Default: 6. An existing network must already be on the given one."""
+    width: Annotated[str, one_of("noht", "ht20", "ht40", what="width")] | None = None
+    """Of an ad hoc cell or a mesh. Default: noht, which holds most radios to 54 Mbit/s."""
     tx_power: Dbm | None = None
     """The transmit power, as in 10dBm. Default: the driver's."""
     bluetooth: list[Pair] = []

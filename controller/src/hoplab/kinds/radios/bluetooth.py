@@ -31,7 +31,7 @@ class Bluetooth(RadioKind):
     )
 
     def check(self, keys: RadioKeys) -> None:
-        for key in ("channel", "tx_power", "bluetooth"):
+        for key in ("channel", "width", "tx_power", "bluetooth"):
             if getattr(keys, key) not in (None, []):
                 raise ValueError(f"with type bluetooth, no link uses Wi-Fi. Remove {key}.")
 

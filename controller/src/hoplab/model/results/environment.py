@@ -16,6 +16,8 @@ class CellResult(Result):
     tx_power_dbm: float | None
     """As the driver reports it."""
     power_save: bool | None
+    width: str | None = None
+    """noht, ht20, ht40, or as in 80MHz."""
     driver: str | None = None
     requested_tx_power_dbm: int | None = None
     reason: str | None = None

@@ -70,7 +70,9 @@ ADDED = (
         r"|command\.default_congestion_control|nodes\.instrument_cpu_seconds"
         r"|nodes\.energy\.(sending|receiving)_seconds",
     ),
-    Change(3, r"radio\.links\.reason|radio\.cells\..+\.(driver|requested_tx_power_dbm|reason)"),
+    Change(
+        3, r"radio\.links\.reason|radio\.cells\..+\.(width|driver|requested_tx_power_dbm|reason)"
+    ),
 )
 
 

@@ -23,6 +23,7 @@ COMMANDS = Ability("commands")
 TUN = Ability("tun")
 IPERF3 = Ability("iperf3")
 IPERF3_UDP = Ability("iperf3-udp")
+WIDTH = Ability("width")
 METER = Ability("meter")
 GENERAL = (
     RELAY,
@@ -37,6 +38,7 @@ GENERAL = (
     TUN,
     IPERF3,
     IPERF3_UDP,
+    WIDTH,
     METER,
 )
 """Every agent reports these. Radios and routing daemons name their own."""

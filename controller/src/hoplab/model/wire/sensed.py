@@ -48,6 +48,8 @@ class Cell(Wire):
     megahertz: U16 | None
     tx_power_dbm: float | None
     power_save: bool | None
+    width: str | None = None
+    """noht, ht20, ht40, or as in 80MHz."""
     driver: str | None = None
     quirks: list[str] | None = None
     """Where that driver differs from mac80211. An earlier agent does not say."""

@@ -36,11 +36,21 @@ fn parse_cell(info: &str, link: &str, power_save: &str) -> Cell {
         id: bssid.or(value(info, "meshid ")).map(str::to_owned),
         mode,
         megahertz: channel.and_then(|megahertz| megahertz.parse().ok()),
+        width: value(info, "channel ").and_then(width),
         tx_power_dbm: number(info, "txpower "),
         power_save: value(power_save, "Power save:").map(|state| state == "on"),
         driver: None,
         quirks: None,
     }
+}
+
+fn width(channel: &str) -> Option<String> {
+    Some(match channel.split_once("width: ")?.1.split(',').next()? {
+        "20 MHz (no HT)" => "noht".to_owned(),
+        "20 MHz" => "ht20".to_owned(),
+        "40 MHz" => "ht40".to_owned(),
+        other => other.replace(' ', ""),
+    })
 }
 
 pub fn phy(interface: &InterfaceName) -> Result<String> {
@@ -205,6 +215,7 @@ mod tests {
                 mode: "IBSS".into(),
                 id: Some("02:00:00:00:00:07".into()),
                 megahertz: Some(2437),
+                width: Some("ht20".into()),
                 tx_power_dbm: Some(20.0),
                 power_save: Some(false),
                 driver: None,

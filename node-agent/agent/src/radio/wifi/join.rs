@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use super::state::{InterfaceState, Tuning, ip, set_link, set_p2p, set_tx_power, switch};
-use super::{NewCell, Owner, Quirk, Saved, Wifi, iw, quirks};
+use super::{NewCell, Owner, Quirk, Saved, Width, Wifi, iw, quirks};
 use crate::host::{InterfaceName, Journal, process};
 use crate::radio::driver::{RadioHost, poll, record};
 use crate::sys::cancel::CancelToken;
@@ -105,14 +105,15 @@ fn join(interface: &InterfaceName, cell: &NewCell, cancel: &CancelToken) -> Resu
     let name = format!("hoplab-{}", hex::encode(&cell.bssid.0[2..]));
     let frequency = cell.megahertz.to_string();
     let refused = || format!("{interface} cannot join a cell on {frequency} MHz");
+    let width = cell.width.unwrap_or(Width::Noht).word_for_iw();
     if cell.mesh {
         // The mesh's own forwarding would route round the filter.
-        let words = ["mesh", "join", &name, "freq", &frequency, "mesh_fwding=0"];
+        let words = ["mesh", "join", &name, "freq", &frequency, width, "mesh_fwding=0"];
         return iw::dev(interface, &words).map(drop).with_context(refused);
     }
     let seen = look_for(interface, cell, &name, cancel)?;
     let bssid = seen.unwrap_or(cell.bssid).to_string();
-    iw::dev(interface, &["ibss", "join", &name, &frequency, "fixed-freq", &bssid])
+    iw::dev(interface, &["ibss", "join", &name, &frequency, width, "fixed-freq", &bssid])
         .with_context(refused)?;
     let mut joined = None;
     poll(Some(cancel), PATIENCE, || {

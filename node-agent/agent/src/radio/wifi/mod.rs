@@ -36,6 +36,27 @@ pub struct NewCell {
     pub megahertz: u16,
     /// The others wait until they see this node's beacons.
     pub founder: bool,
+    pub width: Option<Width>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Width {
+    Noht,
+    Ht20,
+    Ht40Above,
+    Ht40Below,
+}
+
+impl Width {
+    fn word_for_iw(self) -> &'static str {
+        match self {
+            Self::Noht => "NOHT",
+            Self::Ht20 => "HT20",
+            Self::Ht40Above => "HT40+",
+            Self::Ht40Below => "HT40-",
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -90,6 +111,7 @@ impl Driver for Wifi {
         };
         vec![
             check(ABILITY, modes.clone().map(owned)),
+            check(Ability::WIDTH, modes.clone().map(|_| "takes a channel width".to_owned())),
             check(Ability("ibss"), mode("IBSS", "form an ad hoc cell")),
             check(Ability("802.11s"), mode("mesh point", "form a mesh")),
         ]
