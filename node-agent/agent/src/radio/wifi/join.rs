@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use super::state::{InterfaceState, Tuning, ip, set_link, set_p2p, set_tx_power, switch};
-use super::{NewCell, Owner, Quirk, Saved, Width, Wifi, iw, quirks};
+use super::{NewCell, Owner, Quirk, Saved, Width, Wifi, iw, iwd, quirks};
 use crate::host::{InterfaceName, Journal, process};
 use crate::radio::driver::{RadioHost, poll, record};
 use crate::sys::cancel::CancelToken;
@@ -63,6 +63,8 @@ pub fn take(node: &RadioHost, wifi: &Wifi, network: &Network, cancel: &CancelTok
 
 /// Takes the interface from its owner, and returns it as it is to be given back.
 fn free(interface: &InterfaceName, journal: &Journal, found: &Cell) -> Result<InterfaceState> {
+    // Also behind NetworkManager, which then reports the interface as released.
+    ensure!(!iwd::holds(interface), "iwd holds {interface}; {}", iwd::FIX);
     let Some(owner) = Owner::of(interface) else {
         ensure!(
             found.mode == "managed" && found.id.is_none(),

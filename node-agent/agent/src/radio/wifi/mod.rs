@@ -1,6 +1,7 @@
 //! Wi-Fi, on the node's own interface.
 
 pub mod iw;
+mod iwd;
 mod join;
 mod owner;
 mod quirks;
@@ -101,6 +102,7 @@ impl Driver for Wifi {
         let mode = |name: &str, what: &str| {
             let (interface, modes) = modes.clone()?;
             match modes.iter().any(|mode| mode == name) {
+                true if iwd::holds(interface) => lack(format!("iwd holds {interface}"), iwd::FIX),
                 true => Ok(format!("{interface} can {what}")),
                 false => lack(format!("the driver of {interface} has no {name} mode"), ""),
             }
