@@ -9,6 +9,8 @@ use dbus::blocking::stdintf::org_freedesktop_dbus::{ObjectManager, Properties};
 use dbus::blocking::{Connection, Proxy};
 use serde::{Deserialize, Serialize};
 
+use super::pairing;
+use crate::sys::cancel::Service;
 use crate::wire::Mac;
 
 const ADAPTER: &str = "org.bluez.Adapter1";
@@ -104,6 +106,11 @@ impl Bluez {
         turn_on(SWITCHES[2])
     }
 
+    /// Until the result is dropped, these peers may pair with their adapters.
+    pub fn expect(&self, peers: &[(String, Mac)]) -> Result<Service<()>> {
+        pairing::accept_only(peers.iter().map(|(adapter, peer)| device(adapter, *peer)).collect())
+    }
+
     /// Has an effect once the peer has first called.
     pub fn trust(&self, adapter: &str, peer: Mac) {
         let _ = self.at(&device(adapter, peer)).set(DEVICE, "Trusted", true);
@@ -163,7 +170,9 @@ impl AdapterState {
             }
         }
         for (name, was) in self.switches.iter().rev() {
-            if bluez.is(&adapter, ADAPTER, name) != Some(*was) {
+            // BlueZ makes adapters pairable while any pairing agent is there, also ours.
+            let is_for_bluez = name == "Pairable" && *was;
+            if !is_for_bluez && bluez.is(&adapter, ADAPTER, name) != Some(*was) {
                 bluez.at(&adapter).set(ADAPTER, name, *was)?;
             }
         }

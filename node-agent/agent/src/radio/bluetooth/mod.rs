@@ -2,6 +2,8 @@
 
 #[cfg_attr(not(target_os = "linux"), path = "no_bluez.rs")]
 mod bluez;
+#[cfg(target_os = "linux")]
+mod pairing;
 mod pan;
 
 use std::path::{Path, PathBuf};

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
+use crate::sys::cancel::Service;
 use crate::wire::Mac;
 
 pub enum Bluez {}
@@ -28,6 +29,10 @@ impl Bluez {
     }
 
     pub fn switch_on(&self, _: &str, _: Option<&str>) -> Result<()> {
+        match *self {}
+    }
+
+    pub fn expect(&self, _: &[(String, Mac)]) -> Result<Service<()>> {
         match *self {}
     }
 

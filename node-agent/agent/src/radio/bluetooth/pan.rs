@@ -105,6 +105,8 @@ pub fn link_up(
     let namespace = node.options.bluetooth_netns.as_deref();
     // With the node's usual MAC address, filters and neighbour entries are alike on both radios.
     add_bridge(node, BRIDGE, None, &format!("address {mac}"))?;
+    let ends = links.iter().map(|link| Ok((bluez.path_of(link.adapter)?, link.peer)));
+    let _pairing = bluez.expect(&ends.collect::<Result<Vec<_>>>()?)?;
     let (mut pan_bridges, mut outgoing, mut incoming) = (Vec::new(), Vec::new(), Vec::new());
     for adapter in links.iter().map(|link| link.adapter).collect::<BTreeSet<_>>() {
         let own = links.iter().filter(|link| link.adapter == adapter);
