@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support.harness import PATH, rtt
+from tests.support.harness import PATH, rtt, wait_for_measurement
 from tests.support.room import Room
 from tests.support.sensors import write_tree
 
@@ -31,3 +31,22 @@ def test_a_filter_that_cannot_be_read_is_not_called_changed(room, tmp_path):
     [trial] = room.hoplab.run(1, **PAIR, measure=[rtt(3)])["trials"]
     assert (trial["status"], trial["topology"]["faults"]) == ("failed", [])
     assert "cannot read the filter: nft failed: Cannot allocate memory" in trial["error"]
+
+
+def test_a_node_that_cannot_be_restored_after_a_cancelled_run_says_so_at_once(room, tmp_path):
+    (stuck := tmp_path / "stuck").touch()
+    failing = (
+        f'[ "$1 $2" != "-4 -batch" ] || [ ! -e {stuck} ] || {{ echo "I/O error" >&2; exit 1; }}'
+    )
+    enrol_with_wrapper(room, tmp_path, "ip", failing)
+    process = room.hoplab.start_run(**PAIR, measure=[rtt(600, "100ms")])
+    wait_for_measurement(room.nodes["pi"])
+    room.hoplab("cancel", "latest")
+    problem = "cannot restore this node: ip failed: I/O error"
+    assert room.hoplab.result_of(process, 1)["warnings"] == [f"pi is not restored: {problem}"]
+    assert f"pi is not restored: {problem}" in room.hoplab("nodes").stdout
+    assert problem in next(line for line in room.agents["pi"].stderr if "ERROR" in line)
+
+    stuck.unlink()
+    assert room.hoplab.run(**PAIR, measure=[rtt(3)])["warnings"] == []
+    assert [node["unrestored"] for node in room.hoplab.json("nodes")] == [None, None]

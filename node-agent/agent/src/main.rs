@@ -53,6 +53,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     let outcome = match Cli::parse().command {
         Command::Run(config) => run(config),
         Command::Doctor(options) => cli::doctor::run(&options),
@@ -72,7 +73,6 @@ fn main() -> ExitCode {
 }
 
 fn run(config: daemon::config::Config) -> Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(daemon::supervisor::serve(config))
 }

@@ -112,6 +112,9 @@ pub enum FromAgent {
         gauges: BTreeMap<Gauge, f64>,
         meter: Option<String>,
     },
+    Unrestored {
+        problem: Option<String>,
+    },
     Released {
         run: String,
         reason: String,

@@ -35,11 +35,8 @@ pub async fn serve(config: Config) -> Result<()> {
     let _lock = watchdog::lock(&config.state_dir)?;
     let (journal, radio_journal) =
         (Journal::of_trial(&config.state_dir), Journal::of_radios(&config.state_dir));
-    for error in
-        [undo::restore(&journal), undo::restore(&radio_journal)].into_iter().filter_map(Result::err)
-    {
-        tracing::error!("{error:#}");
-    }
+    // A failure is logged and reported, and the next lease tries again.
+    let _ = (undo::restore(&journal), undo::restore(&radio_journal));
     let sensors = Sensors::start(&config.hardware.sensors, config.r#virtual)?;
     let mut checks = checks::checks(Some(&config.interface), &config.hardware, config.r#virtual);
     checks.push(checks::meter_check(sensors.meter.as_ref()));
@@ -144,12 +141,15 @@ struct Supervisor {
     /// Uploads wait while a trial runs, so that they take neither airtime nor CPU from it.
     measuring: bool,
     uploading: Option<Spooled>,
+    /// As this connection was last told.
+    unrestored: Option<String>,
 }
 
 impl Supervisor {
     fn new(node: Arc<Node>, progress: UnboundedSender<Progress>) -> Self {
-        let (connection, lease, offer, status, measuring, uploading) = Default::default();
-        Self { node, progress, connection, lease, offer, status, measuring, uploading }
+        let (connection, lease, offer, status, measuring, uploading, unrestored) =
+            Default::default();
+        Self { node, progress, connection, lease, offer, status, measuring, uploading, unrestored }
     }
 
     fn expiry(&self) -> Option<Instant> {
@@ -165,6 +165,8 @@ impl Supervisor {
         match event {
             Event::Connected { outbox, session } => {
                 self.connection = Some((outbox, session));
+                self.unrestored = None;
+                self.report_unrestored();
                 self.status.iter().for_each(|status| self.send(status.clone()));
                 self.uploading = None;
                 self.upload();
@@ -263,7 +265,16 @@ impl Supervisor {
         }
     }
 
+    fn report_unrestored(&mut self) {
+        let problem = self.node.radio_journal.unrestored().or(self.node.journal.unrestored());
+        if problem != self.unrestored {
+            self.send(FromAgent::Unrestored { problem: problem.clone() });
+            self.unrestored = problem;
+        }
+    }
+
     fn on_progress(&mut self, progress: Progress) {
+        self.report_unrestored();
         match progress {
             Progress::Status(status) => self.set_status(status),
             Progress::TrialStarted { away } => {

@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use nix::fcntl::{Flock, FlockArg};
@@ -18,19 +19,30 @@ pub trait Undo: Serialize + DeserializeOwned {
     fn undo(&self) -> Result<()>;
 }
 
+/// The error of an undo that has done all it can. It is reported, but not tried again.
+#[derive(Debug)]
+pub struct Incomplete(pub String);
+
+impl std::fmt::Display for Incomplete {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
 #[derive(Clone)]
 pub struct Journal {
     path: PathBuf,
+    unrestored: Arc<Mutex<Option<String>>>,
 }
 
 impl Journal {
     pub fn of_trial(folder: &Path) -> Self {
-        Self { path: folder.join("journal.json") }
+        Self { path: folder.join("journal.json"), unrestored: Arc::default() }
     }
 
     /// Radios are slow to set up, so they may be kept from one trial to the next.
     pub fn of_radios(folder: &Path) -> Self {
-        Self { path: folder.join("radio-journal.json") }
+        Self { path: folder.join("radio-journal.json"), unrestored: Arc::default() }
     }
 
     pub fn folder(&self) -> &Path {
@@ -53,12 +65,33 @@ impl Journal {
         if !self.path.exists() {
             return Ok(());
         }
+        let mut incomplete = None;
+        let outcome = self.undo_all::<Entry>(&mut incomplete);
+        let left = outcome.as_ref().err().or(incomplete.as_ref()).map(|error| format!("{error:#}"));
+        let mut known = self.unrestored.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(left) = left.as_ref().filter(|_| left != *known) {
+            tracing::error!("{left}");
+        }
+        *known = left;
+        outcome
+    }
+
+    /// What the last attempt to restore left changed.
+    pub fn unrestored(&self) -> Option<String> {
+        self.unrestored.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn undo_all<Entry: Undo>(&self, incomplete: &mut Option<anyhow::Error>) -> Result<()> {
         let _turn = self.lock()?;
         let mut entries: Vec<Entry> = self.entries()?;
         let mut outcome = Ok(());
         for index in (0..entries.len()).rev() {
             match entries[index].undo() {
                 Ok(()) => drop(entries.remove(index)),
+                Err(error) if error.is::<Incomplete>() => {
+                    entries.remove(index);
+                    *incomplete = Some(error);
+                }
                 Err(error) => outcome = Err(error.context("cannot restore this node")),
             }
         }
@@ -107,5 +140,25 @@ mod tests {
         assert!(journal.restore::<NetworkChange>().is_err());
         assert_eq!(fs::read_to_string(&setting).unwrap(), "original");
         assert_eq!(journal.entries::<NetworkChange>().unwrap().len(), 1);
+        assert!(
+            journal.unrestored().unwrap().starts_with("cannot restore this node: cannot write")
+        );
+    }
+
+    #[test]
+    fn what_cannot_be_mended_is_reported_once_and_blocks_nothing() {
+        #[derive(Serialize, serde::Deserialize)]
+        struct Lost;
+        impl Undo for Lost {
+            fn undo(&self) -> Result<()> {
+                anyhow::bail!(Incomplete("a route is lost".into()))
+            }
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let journal = Journal::of_radios(folder.path());
+        journal.record([Lost]).unwrap();
+        journal.restore::<Lost>().unwrap();
+        assert_eq!(journal.unrestored().unwrap(), "a route is lost");
+        assert!(journal.entries::<Lost>().unwrap().is_empty());
     }
 }

@@ -19,7 +19,7 @@ pub mod watchdog;
 pub use changes::NetworkChange;
 pub use filter::{Filter, NeighbourFilter};
 pub use interface::InterfaceName;
-pub use journal::{Journal, Undo};
+pub use journal::{Incomplete, Journal, Undo};
 pub use network::{Interfaces, LINK_ADDRESSES, configure, reroute};
 pub use routes::host_routes;
 pub use routing::prepare_routing;

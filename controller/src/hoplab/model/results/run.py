@@ -91,6 +91,8 @@ class NodeStatus(NodeSnapshot):
     condition: Literal["drained", "quarantined"] | None = None
     """With one, it gets no new run."""
     reason: str | None = None
+    unrestored: str | None = None
+    """What it could not put back as it was after a run."""
 
 
 class StoredSample(Result):

@@ -243,6 +243,15 @@ class Released(Wire):
         return Failure.of(self.kind, self.reason, "lease_lapsed", "plan_unreadable")
 
 
+class Unrestored(Wire):
+    """Sent when it changes, and on a new connection if there is a problem."""
+
+    type: Literal["unrestored"] = "unrestored"
+    problem: str | None
+    """What the node could not put back as it was. None once it has."""
+
+
 FromAgent = Annotated[
-    Hello | Ready | Time | Reached | Visit | Upload | Live | Released, Field(discriminator="type")
+    Hello | Ready | Time | Reached | Visit | Upload | Live | Released | Unrestored,
+    Field(discriminator="type"),
 ]

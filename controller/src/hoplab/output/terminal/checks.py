@@ -7,6 +7,7 @@ from rich.text import Text
 from hoplab.model.results.run import NodeStatus
 from hoplab.model.wire.messages import Check
 from hoplab.output.terminal.console import heading, print_parts, text
+from hoplab.output.terminal.lists import node_remarks
 
 
 def _lines(checks: Sequence[Check]) -> Iterator[Text]:
@@ -21,5 +22,6 @@ def print_checks(checks: Sequence[Check], nodes: Sequence[NodeStatus]) -> None:
     parts: list[Text | str] = [*_lines(checks)]
     for node in nodes:
         parts += ["", heading(f"{node.name}, {node.state}, can: {' '.join(node.abilities)}")]
+        parts += [text(remark, "yellow") for remark in node_remarks(node)]
         parts += _lines([check for check in node.checks if not check.found])
     print_parts(parts)

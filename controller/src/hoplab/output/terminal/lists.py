@@ -1,6 +1,6 @@
 """Lists of runs, of nodes and of other records."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -48,9 +48,15 @@ def print_nodes(nodes: Sequence[NodeStatus]) -> None:
             text(" ".join(node.abilities)),
         )
     print_whole(console(), grid)
-    for node in nodes:
-        if node.reason:
-            console().print(text(f"{node.name} is {node.condition}: {node.reason}"), soft_wrap=True)
+    for remark in (remark for node in nodes for remark in node_remarks(node)):
+        console().print(text(remark), soft_wrap=True)
+
+
+def node_remarks(node: NodeStatus) -> Iterator[str]:
+    if node.reason:
+        yield f"{node.name} is {node.condition}: {node.reason}"
+    if node.unrestored:
+        yield f"{node.name} is not restored: {node.unrestored}"
 
 
 def print_table(records: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> None:

@@ -25,6 +25,7 @@ from hoplab.util.throttle import Bucket
 _HELLO_SECONDS = 15
 _LONGEST_HELLO = 64 * 1024
 _LONGEST_LIVE = 8 * 1024
+_LONGEST_PROBLEM = 500
 _MESSAGES_PER_SECOND = 1000
 _FROM_AGENT: TypeAdapter[messages.FromAgent] = TypeAdapter(messages.FromAgent)
 
@@ -143,6 +144,10 @@ class Connection:
                 agent.hear(message)
             case messages.Upload():
                 await self._uploads.put(message.batch)
+            case messages.Unrestored():
+                agent.unrestored = message.problem and message.problem[:_LONGEST_PROBLEM]
+                if agent.unrestored:
+                    log.error("%s is not restored: %r", agent.hello.name, agent.unrestored)
             case messages.Hello() | messages.Live():
                 pass
             case _:

@@ -58,6 +58,8 @@ class Agent:
         """The last two live samples."""
         self.live_count = 0
         self.broken_proofs = 0
+        self.unrestored: str | None = None
+        """What its node could not put back as it was."""
         self.dismissed = False
         """A virtual node that the lab has removed."""
 
@@ -154,7 +156,7 @@ class Fleet:
             agent.send(Refused(reason="another agent has connected with the same key"))
             agent.quit("its agent restarted")
         agent.hello, agent.outbox, agent.live = hello, outbox, []
-        agent.heard_at, agent.dismissed = time.monotonic(), False
+        agent.heard_at, agent.dismissed, agent.unrestored = time.monotonic(), False, None
         self.missing.pop(node, None)
         for order in agent.assignment.open_orders if agent.assignment else []:
             agent.send(order)

@@ -25,8 +25,18 @@ class Why(Body):
 
 
 async def statuses(parts: Controller) -> list[tuple[NodeStatus, str]]:
-    online = {agent.node for agent in parts.dispatcher.fleet.online}
-    return await parts.database(nodes.statuses, online)
+    """Each node, also as JSON."""
+    fleet = parts.dispatcher.fleet
+    unrestored = {agent.hello.name: agent.unrestored for agent in fleet.shown if agent.unrestored}
+
+    def complete(node: NodeStatus, text: str) -> tuple[NodeStatus, str]:
+        if node.name not in unrestored:
+            return node, text
+        node = node.model_copy(update={"unrestored": unrestored[node.name]})
+        return node, node.model_dump_json()
+
+    stored = await parts.database(nodes.statuses, {agent.node for agent in fleet.online})
+    return [complete(*each) for each in stored]
 
 
 @router.get("", response_model=list[NodeStatus])

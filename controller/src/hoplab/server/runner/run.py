@@ -62,6 +62,11 @@ class Runner:
             log.info("run %s %s", self._run, status)
 
     def _conclude(self, session: Session, status: Status, error: str | None) -> None:
+        for agent in self._nodes.agents_by_role.values():
+            if agent.unrestored:
+                queue.warn(
+                    session, self._run, f"{agent.hello.name} is not restored: {agent.unrestored}"
+                )
         # The one-machine lab replaces its own nodes.
         if queue.finish(session, self._run, status, error) and not self._open_air:
             agents_by_role = {

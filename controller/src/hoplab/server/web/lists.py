@@ -28,6 +28,8 @@ _SILENT_SECONDS = 10
 def _troubles(node: NodeStatus, gauges: Gauges, silent: float) -> Iterator[str]:
     if node.condition:
         yield f"{node.condition}: {node.reason}" if node.reason else node.condition
+    if node.unrestored:
+        yield f"not restored: {node.unrestored}"
     if node.state != "offline" and silent > _SILENT_SECONDS:
         yield f"silent for {silent:.0f} s"
     if gauges.get("on_battery") and gauges.get("battery_ratio", 1) * 100 < LOW_BATTERY_PERCENT:

@@ -5,11 +5,11 @@ use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use nix::sys::socket::{UnixAddr, bind};
 use serde::{Deserialize, Serialize};
 
-use crate::host::{InterfaceName, process};
+use crate::host::{Incomplete, InterfaceName, process};
 use crate::radio::driver::poll;
 
 const UNMANAGED: u32 = 10;
@@ -89,7 +89,7 @@ impl Owner {
                 // It might choose another network by itself, or none.
                 let up = nmcli(&["--wait", "30", "connection", "up", "uuid", uuid, "ifname", name]);
                 if let Err(error) = up {
-                    tracing::warn!("{interface} is not back in its network yet: {error:#}");
+                    bail!(Incomplete(format!("{interface} is not back in its network: {error:#}")));
                 }
             }
         }

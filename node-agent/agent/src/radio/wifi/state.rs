@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::{Quirk, iw, quirks};
-use crate::host::{InterfaceName, process};
+use crate::host::{Incomplete, InterfaceName, process};
 use crate::wire::{Bytes, Mac};
 
 const FAMILIES: [&str; 2] = ["-4", "-6"];
@@ -112,6 +112,7 @@ impl InterfaceState {
         if let Some(saved) = &self.addresses {
             ip(&["address", "restore"], &saved.0)?;
         }
+        let mut outcome = Ok(());
         for (family, saved) in FAMILIES.into_iter().zip(&self.routes).filter(|_| self.up) {
             let present = routes(&self.interface, family).unwrap_or_default();
             let lost = saved.iter().filter(|route| !present.contains(route));
@@ -120,10 +121,11 @@ impl InterfaceState {
             let commands: String = commands.collect();
             // Trying again would not help, and would take the interface down once more.
             if let Err(error) = ip(&[family, "-force", "-batch", "-"], commands.as_bytes()) {
-                tracing::error!("not every route of {} is back: {error:#}", self.interface);
+                let lost = format!("not every route of {} is back: {error:#}", self.interface);
+                outcome = Err(anyhow!(Incomplete(lost)));
             }
         }
-        Ok(())
+        outcome
     }
 }
 
