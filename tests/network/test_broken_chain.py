@@ -64,6 +64,8 @@ def test_a_firewall_that_blocks_forwarding_is_caught_though_every_link_is_fine(h
     with firewall(hoplab.agent("v2").pid, "ip", "forward", "drop"):
         run = hoplab.run(status=1, measure=[rtt()])
     assert faults(run) == {("before", "broken_path", "a", "d")}
+    [warning] = run["trials"][0]["warnings"]
+    assert warning.startswith("b may not relay: `drop` in chain other of nftables table ip other")
 
 
 def test_a_flow_that_moves_nothing_fails_its_trial_and_the_run_goes_on(hoplab):

@@ -10,6 +10,7 @@ impl Ability {
     pub const FLOWS: Self = Self("flows");
     pub const OVERLAP: Self = Self("overlap");
     pub const FILTER: Self = Self("filter");
+    pub const FORWARDING: Self = Self("forwarding");
     pub const TIMELINE: Self = Self("timeline");
     pub const CAPTURE: Self = Self("capture");
     pub const COMMANDS: Self = Self("commands");

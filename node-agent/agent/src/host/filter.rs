@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::{Interfaces, process};
 use crate::wire::{Mac, Network, Plan};
 
-const EXPERIMENT_ADDRESSES: &str = "198.18.0.0/15";
+pub(super) const EXPERIMENT_ADDRESSES: &str = "198.18.0.0/15";
 
 // Declaring the table first makes deleting it succeed whether or not it was there.
 const REMOVE: &str = "table netdev hoplab\ndelete table netdev hoplab\n";

@@ -4,6 +4,7 @@ pub mod broadcast;
 mod changes;
 pub mod checks;
 mod filter;
+pub mod firewall;
 mod interface;
 pub mod inventory;
 mod journal;

@@ -3,9 +3,9 @@
 use std::fs::File;
 
 use super::routing;
-use crate::host::InterfaceName;
 use crate::host::checks::{Finding, check, filter, lack, on_phone, privileges, program};
 use crate::host::inventory::iperf3_version;
+use crate::host::{InterfaceName, firewall};
 use crate::radio;
 use crate::sandbox;
 use crate::setup::hardware::{HardwareConfig, Permission};
@@ -47,6 +47,7 @@ pub fn checks(
     ];
     checks.extend(routing::checks(&users_daemons));
     if !is_virtual {
+        checks.push(check(Ability::FORWARDING, firewall::forwarding()));
         checks.extend(radio::checks(interface, &hardware.sensors.sysfs, &hardware.radios));
     }
     checks

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use crate::barrier::Barrier;
+use crate::host::firewall;
 use crate::radio::Radios;
 use crate::radio::wifi::iw;
 use crate::results::failure_of;
@@ -71,6 +72,7 @@ impl<'a> Trial<'a> {
                 self.meet(0)
             }
         };
+        end.warnings.extend(self.firewall_warning());
         let torn_down =
             environment.map_or(Ok(()), |s| s.teardown(self.plan.tag, self.recorder, &mut end));
         let outcome = outcome.and(torn_down);
@@ -93,6 +95,14 @@ impl<'a> Trial<'a> {
         self.recorder.end(end)?;
         let is_fit = |error: &_| failure_of(error).kind == FailureKind::OutOfStep;
         outcome.or_else(|error| if is_fit(&error) { Ok(()) } else { Err(error) }).and(restored)
+    }
+
+    /// A likely cause, if a trial in which this node's kernel relays has failed.
+    fn firewall_warning(&self) -> Option<String> {
+        let relays = self.plan.path.is_none() && self.plan.network.neighbours.len() > 1;
+        let (why, fix) =
+            (relays && self.failed_step.is_some()).then(firewall::forwarding)?.err()?;
+        Some(format!("may not relay: {why}. Run there: {}", fix?))
     }
 
     /// A failure of the kind `Setup` counts against the node, so users' programs do not get it.

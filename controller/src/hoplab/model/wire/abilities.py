@@ -17,6 +17,7 @@ MULTIPARTY = Ability("dialogues")
 FLOWS = Ability("flows")
 OVERLAP = Ability("overlap")
 FILTER = Ability("filter")
+FORWARDING = Ability("forwarding")
 TIMELINE = Ability("timeline")
 CAPTURE = Ability("capture")
 COMMANDS = Ability("commands")
@@ -32,6 +33,7 @@ GENERAL = (
     FLOWS,
     OVERLAP,
     FILTER,
+    FORWARDING,
     TIMELINE,
     CAPTURE,
     COMMANDS,
