@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support.harness import PATH, rtt, wait_for_measurement
+from tests.support.harness import PATH, inside, rtt, wait_for_measurement
 from tests.support.room import Room
 from tests.support.sensors import write_tree
 
@@ -50,3 +50,17 @@ def test_a_node_that_cannot_be_restored_after_a_cancelled_run_says_so_at_once(ro
     stuck.unlink()
     assert room.hoplab.run(**PAIR, measure=[rtt(3)])["warnings"] == []
     assert [node["unrestored"] for node in room.hoplab.json("nodes")] == [None, None]
+
+
+def test_doctor_names_a_firewall_that_came_up_after_the_agent_and_its_fix_works(room):
+    room.enrol("pi")
+    chain = "chain c { type filter hook forward priority 0; policy drop; }"
+    inside(room.nodes["pi"], "nft", f"table inet wall {{ {chain}; }}")
+
+    def forwarding():
+        pi = room.hoplab.json("doctor")["nodes"][1]
+        return next(check for check in pi["checks"] if check["ability"] == "forwarding")
+
+    assert "`policy drop` in chain c of nftables table inet wall" in forwarding()["detail"]
+    inside(room.nodes["pi"], *forwarding()["fix"].split()[1:])
+    assert forwarding()["found"]

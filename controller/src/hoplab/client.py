@@ -17,6 +17,7 @@ import httpx
 from hoplab.engine.analysis.artifacts import LogEntry
 from hoplab.errors import BadInput, HoplabError, NotFound
 from hoplab.model.results.run import UNFINISHED, NodeStatus, RunProgress, RunResult, RunSummary
+from hoplab.model.wire.messages import Inspection
 
 _TIMEOUT_SECONDS = 60
 _BUNDLE_SECONDS = 900
@@ -186,6 +187,9 @@ class Client:
 
     def nodes(self) -> list[NodeStatus]:
         return [NodeStatus.model_validate(node) for node in self.request("GET", "nodes")]
+
+    def inspect(self, node: str) -> Inspection:
+        return Inspection.model_validate(self.request("GET", f"nodes/{segment(node)}/inspection"))
 
     def _connect(self) -> httpx.Client:
         pin = self._token.rpartition(".")[2]

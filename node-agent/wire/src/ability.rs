@@ -9,6 +9,7 @@ impl Ability {
     pub const MULTIPARTY: Self = Self("dialogues");
     pub const FLOWS: Self = Self("flows");
     pub const OVERLAP: Self = Self("overlap");
+    pub const INSPECTION: Self = Self("inspection");
     pub const FILTER: Self = Self("filter");
     pub const FORWARDING: Self = Self("forwarding");
     pub const TIMELINE: Self = Self("timeline");

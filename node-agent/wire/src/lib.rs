@@ -54,6 +54,17 @@ pub struct Check {
     pub kind: Option<FailureKind>,
 }
 
+/// An idle node as it is now.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Inspection {
+    pub number: u32,
+    pub checks: Vec<Check>,
+    /// What a run must leave as it was, by name.
+    pub state: BTreeMap<String, String>,
+    pub driver: Option<String>,
+    pub quirks: Vec<String>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Link {
     pub interface: String,
@@ -112,6 +123,7 @@ pub enum FromAgent {
         gauges: BTreeMap<Gauge, f64>,
         meter: Option<String>,
     },
+    Inspection(Inspection),
     Unrestored {
         problem: Option<String>,
     },
@@ -146,6 +158,9 @@ pub enum FromController {
     },
     AskTime {
         run: String,
+        number: u32,
+    },
+    Inspect {
         number: u32,
     },
     Renew {

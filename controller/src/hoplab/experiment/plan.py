@@ -24,6 +24,7 @@ from hoplab.model.wire.base import (
 from hoplab.model.wire.messages import (
     AskTime,
     Challenge,
+    Inspect,
     Lease,
     Proceed,
     Refused,
@@ -141,6 +142,7 @@ FromController = Annotated[
     | Refused
     | Lease
     | AskTime
+    | Inspect
     | Renew
     | Execute
     | Proceed

@@ -74,12 +74,21 @@ def check_machine() -> list[Check]:
     return [_check(ability, find) for ability, find in finders.items()]
 
 
+def _as_it_is_now(client: Client, node: NodeStatus) -> NodeStatus:
+    """A firewall, for one, may have come up since the agent's start."""
+    if node.state == "idle" and not node.virtual:
+        # An earlier agent or controller, or a viewer's token, leaves the checks of that start.
+        with contextlib.suppress(HoplabError):
+            return node.model_copy(update={"checks": client.inspect(node.name).checks})
+    return node
+
+
 def check_controller(url: str, token: str) -> tuple[list[Check], list[NodeStatus]]:
     nodes: list[NodeStatus] = []
 
     def reach() -> str:
         with contextlib.closing(Client(url, token)) as client:
-            nodes.extend(client.nodes())
+            nodes.extend(_as_it_is_now(client, node) for node in client.nodes())
         return f"{url} answers, and takes the token"
 
     def enough() -> str:

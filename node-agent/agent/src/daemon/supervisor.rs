@@ -18,9 +18,9 @@ use crate::host::{Journal, UsageCounter, inventory, memory};
 use crate::results::failure_of;
 use crate::results::spool::{Spool, Spooled};
 use crate::sensors::Sensors;
-use crate::setup::checks;
 use crate::setup::node::Node;
 use crate::setup::undo;
+use crate::setup::{checks, inspection};
 use crate::sys::atomic_file;
 use crate::sys::clock;
 use crate::wire::{Ability, Failure, FailureKind, FromAgent, FromController};
@@ -206,6 +206,8 @@ impl Supervisor {
                 let seconds = clock::tell().as_secs_f64();
                 self.send(FromAgent::Time { run: run.clone(), number: *number, seconds });
             }
+            // It would take CPU time from a trial. The controller asks again.
+            FromController::Inspect { number } if self.lease.is_none() => self.inspect(*number),
             FromController::Execute { plan } => match tasks::check(plan) {
                 Ok(()) => self.pass_to_worker(&plan.run.clone(), order),
                 Err(error) => self.send(FromAgent::unreadable_plan(plan.run.clone(), &error)),
@@ -232,6 +234,16 @@ impl Supervisor {
                 }
             }
             _ => {}
+        }
+    }
+
+    fn inspect(&self, number: u32) {
+        if let Some((outbox, _)) = self.connection.clone() {
+            let node = self.node.clone();
+            let answer = move || {
+                drop(outbox.send(FromAgent::Inspection(inspection::inspect(&node, number))))
+            };
+            tokio::task::spawn_blocking(answer);
         }
     }
 

@@ -21,7 +21,7 @@ pub use changes::NetworkChange;
 pub use filter::{Filter, NeighbourFilter};
 pub use interface::InterfaceName;
 pub use journal::{Incomplete, Journal, Undo};
-pub use network::{Interfaces, LINK_ADDRESSES, configure, reroute};
+pub use network::{Interfaces, LINK_ADDRESSES, configure, describe_sysctls, reroute};
 pub use routes::host_routes;
 pub use routing::prepare_routing;
 #[cfg(target_os = "linux")]

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 
+use super::inventory::content;
 use super::{Filter, InterfaceName, Journal, NetworkChange, process};
 use crate::wire::{Network, Plan};
 
@@ -17,6 +18,8 @@ pub const LINK_ADDRESSES: &str = "198.18.0.0/16";
 /// Datagrams that lost a fragment fill the kernel's usual 4 MiB within seconds, and it then drops
 /// the fragments of all others.
 const REASSEMBLY_BYTES: u32 = 128 << 20;
+
+const REDIRECTION: [&str; 3] = ["send_redirects", "accept_redirects", "rp_filter"];
 
 /// Those that carry a trial's links.
 #[derive(Clone)]
@@ -114,7 +117,7 @@ fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<Sysctl> {
         vec![(net.join("ipv4/tcp_no_metrics_save"), "1"), (net.join("ipv4/ip_default_ttl"), "255")];
     // The kernel combines `all` with the interface's value. A redirect would collapse the chain.
     for scope in interfaces.names().map(InterfaceName::as_str).chain(["all"]) {
-        for key in ["send_redirects", "accept_redirects", "rp_filter"] {
+        for key in REDIRECTION {
             wanted.push((conf(scope, key), "0"));
         }
     }
@@ -136,6 +139,16 @@ fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<Sysctl> {
         .map(|(path, value)| (path, value.to_owned(), None))
         .chain(reassembly)
         .collect()
+}
+
+/// Those that most trials change.
+pub fn describe_sysctls(interface: &InterfaceName) -> String {
+    let own =
+        REDIRECTION.iter().chain(&["forwarding"]).map(|key| format!("conf/{interface}/{key}"));
+    let all = REDIRECTION.iter().map(|key| format!("conf/all/{key}"));
+    let keys = own.chain(all).chain(["tcp_no_metrics_save", "ip_default_ttl"].map(String::from));
+    let value = |key: &str| content(Path::new("/proc/sys/net/ipv4").join(key)).unwrap_or_default();
+    keys.map(|key| format!("{key}={}", value(&key))).collect::<Vec<_>>().join(" ")
 }
 
 pub(super) fn write_sysctl(path: &Path, value: &str) -> Result<()> {

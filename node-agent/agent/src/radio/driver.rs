@@ -65,6 +65,9 @@ pub trait Driver: Radio + Serialize + DeserializeOwned {
         sysfs: &Path,
         options: &RadioOptions,
     ) -> Vec<Check>;
+
+    /// What a trial must leave as it was, by name. The texts hold no network's name.
+    fn state(node: &RadioHost) -> Vec<(&'static str, String)>;
 }
 
 /// Something as a driver found it. All drivers share one journal, so their variants' names differ.

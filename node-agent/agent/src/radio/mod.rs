@@ -16,7 +16,7 @@ use crate::sys::cancel::CancelToken;
 use crate::wire::Plan;
 use driver::{Held, poll};
 pub use driver::{RadioHost, RadioOptions};
-pub use registry::{INTERFACES, RadioChange, Wanted, checks};
+pub use registry::{INTERFACES, RadioChange, Wanted, checks, state};
 
 /// After the plan's own limit, for the agent to come back by itself.
 const WATCHDOG_GRACE_SECONDS: u32 = 30;

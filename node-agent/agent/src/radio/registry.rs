@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::driver::{Change, Driver, Radio, RadioOptions};
+use super::driver::{Change, Driver, Radio, RadioHost, RadioOptions};
 use crate::host::{InterfaceName, Undo};
 use crate::wire::Check;
 
@@ -37,6 +37,10 @@ macro_rules! registry {
             options: &RadioOptions,
         ) -> Vec<Check> {
             [$(<$driver>::checks(interface, sysfs, options),)*].concat()
+        }
+
+        pub fn state(node: &RadioHost) -> Vec<(&'static str, String)> {
+            [$(<$driver>::state(node),)*].concat()
         }
 
         /// An entry of the radios' journal.

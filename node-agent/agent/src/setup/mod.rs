@@ -4,6 +4,7 @@ pub mod capture;
 pub mod checks;
 pub mod environment;
 pub mod hardware;
+pub mod inspection;
 pub mod keyring;
 pub mod node;
 pub mod routing;

@@ -16,6 +16,7 @@ CRYPTO = Ability("crypto")
 MULTIPARTY = Ability("dialogues")
 FLOWS = Ability("flows")
 OVERLAP = Ability("overlap")
+INSPECTION = Ability("inspection")
 FILTER = Ability("filter")
 FORWARDING = Ability("forwarding")
 TIMELINE = Ability("timeline")
@@ -32,6 +33,7 @@ GENERAL = (
     MULTIPARTY,
     FLOWS,
     OVERLAP,
+    INSPECTION,
     FILTER,
     FORWARDING,
     TIMELINE,

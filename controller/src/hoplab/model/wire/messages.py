@@ -243,6 +243,27 @@ class Released(Wire):
         return Failure.of(self.kind, self.reason, "lease_lapsed", "plan_unreadable")
 
 
+class Inspect(Wire):
+    """A node that holds a lease ignores it."""
+
+    type: Literal["inspect"] = "inspect"
+    number: U32
+
+
+class Inspection(Wire):
+    """An idle node as it is now."""
+
+    type: Literal["inspection"] = "inspection"
+    number: U32
+    checks: list[Check]
+    state: dict[str, str]
+    """What a run must leave as it was, by name."""
+    driver: str | None
+    """Of its interface."""
+    quirks: list[str]
+    """Of that driver: those that are known, and those that the agent has met since its start."""
+
+
 class Unrestored(Wire):
     """Sent when it changes, and on a new connection if there is a problem."""
 
@@ -252,6 +273,6 @@ class Unrestored(Wire):
 
 
 FromAgent = Annotated[
-    Hello | Ready | Time | Reached | Visit | Upload | Live | Released | Unrestored,
+    Hello | Ready | Time | Reached | Visit | Upload | Live | Released | Unrestored | Inspection,
     Field(discriminator="type"),
 ]

@@ -144,6 +144,8 @@ class Connection:
                 agent.hear(message)
             case messages.Upload():
                 await self._uploads.put(message.batch)
+            case messages.Inspection():
+                agent.take_inspection(message)
             case messages.Unrestored():
                 agent.unrestored = message.problem and message.problem[:_LONGEST_PROBLEM]
                 if agent.unrestored:

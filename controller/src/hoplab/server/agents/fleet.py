@@ -1,6 +1,7 @@
 """The agents that this controller has met, whether or not they are connected right now."""
 
 import asyncio
+import contextlib
 import time
 from collections import deque
 from collections.abc import Callable
@@ -14,6 +15,8 @@ from hoplab.model.wire.base import RunAttempt, Wire
 from hoplab.model.wire.messages import (
     Check,
     Hello,
+    Inspect,
+    Inspection,
     Inventory,
     Live,
     Reached,
@@ -29,6 +32,7 @@ from hoplab.server.store.nodes import REVOKED
 
 Report = Ready | Time | Reached | Released | Visit | Batch
 RECENT_SECONDS = 120
+_INSPECTION_SECONDS = 15
 
 
 @dataclass
@@ -62,6 +66,9 @@ class Agent:
         """What its node could not put back as it was."""
         self.dismissed = False
         """A virtual node that the lab has removed."""
+        self._inspections = 0
+        self._inspecting = asyncio.Lock()
+        self._inspection: asyncio.Future[Inspection] | None = None
 
     @property
     def silent_seconds(self) -> float:
@@ -100,6 +107,20 @@ class Agent:
     def send(self, message: Wire) -> None:
         if self.outbox:
             self.outbox.put_nowait(message)
+
+    async def inspect(self) -> Inspection | None:
+        """None if it does not answer in time, as while it still restores its node."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_INSPECTION_SECONDS), self._inspecting:
+                self._inspections += 1
+                self._inspection = asyncio.get_running_loop().create_future()
+                self.send(Inspect(number=self._inspections))
+                return await self._inspection
+        return None
+
+    def take_inspection(self, found: Inspection) -> None:
+        if self._inspection and not self._inspection.done() and found.number == self._inspections:
+            self._inspection.set_result(found)
 
     def report(self, report: Report) -> None:
         if self.assignment and str(self.assignment.attempt) == report.run:

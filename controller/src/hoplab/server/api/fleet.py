@@ -9,11 +9,14 @@ from pydantic import Field
 from sqlalchemy.orm import Session
 
 from hoplab.errors import Conflict
+from hoplab.model.problems import quoted
 from hoplab.model.results.run import NodeStatus
 from hoplab.model.section import Text
+from hoplab.model.wire.abilities import INSPECTION
+from hoplab.model.wire.messages import Inspection
 from hoplab.server.agents.connection import Connection
 from hoplab.server.agents.metrics import CONTENT_TYPE, exposition
-from hoplab.server.api.context import Admin, Body, Controller, Parts
+from hoplab.server.api.context import Admin, Body, Controller, Experimenter, Parts
 from hoplab.server.store import nodes, queue
 from hoplab.server.store.database import OUTAGE
 
@@ -44,6 +47,20 @@ async def list_nodes(parts: Parts) -> Response:
     """Every enrolled node."""
     each = ",".join(text for _, text in await statuses(parts))
     return Response(f"[{each}]", media_type="application/json")
+
+
+@router.get("/{name}/inspection")
+async def inspect(parts: Parts, _: Experimenter, name: str) -> Inspection:
+    """Has an idle node repeat its checks, and describe the state that runs must leave it in."""
+    node = await parts.database(lambda session: nodes.find(session, name).id)
+    agent = parts.dispatcher.fleet.agents.get(node)
+    if not agent or not agent.online or agent.assignment:
+        raise Conflict(f"{quoted(name)} is not idle")
+    if INSPECTION not in agent.hello.inventory.abilities:
+        raise Conflict(f"{quoted(name)} cannot be inspected. Upgrade its agent.")
+    if not (found := await agent.inspect()):
+        raise Conflict(f"{quoted(name)} did not answer")
+    return found
 
 
 @router.post("/{name}/{action}", status_code=204)

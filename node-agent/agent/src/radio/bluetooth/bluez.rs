@@ -71,6 +71,16 @@ impl Bluez {
         Ok(adapters)
     }
 
+    /// An adapter's switches, and how many devices it is paired with.
+    pub fn describe(&self, name: &str) -> String {
+        let adapter = format!("/org/bluez/{name}");
+        let on = SWITCHES.iter().filter(|switch| self.is(&adapter, ADAPTER, switch) == Some(true));
+        let objects = self.at("/").get_managed_objects().unwrap_or_default();
+        let own = objects.keys().filter(|path| path.starts_with(&format!("{adapter}/")));
+        let paired = own.filter(|path| self.is(path, DEVICE, "Paired") == Some(true)).count();
+        format!("{name}: {:?}, {paired} paired", Vec::from_iter(on))
+    }
+
     pub fn path_of(&self, adapter: Mac) -> Result<String> {
         let found = self.adapters()?.into_iter().find(|&(_, address)| address == adapter);
         Ok(format!("/org/bluez/{}", found.with_context(|| format!("no adapter {adapter}"))?.0))

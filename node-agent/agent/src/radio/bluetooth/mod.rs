@@ -60,6 +60,17 @@ impl Driver for Bluetooth {
     fn checks(_: Option<&InterfaceName>, sysfs: &Path, options: &RadioOptions) -> Vec<Check> {
         vec![check(Ability("bluetooth"), filter().and_then(|_| usable_adapters(sysfs, options)))]
     }
+
+    fn state(node: &RadioHost) -> Vec<(&'static str, String)> {
+        let describe = || {
+            usable_adapters(node.sysfs, node.options).ok()?;
+            let (bluez, own) = (bluez::Bluez::connect().ok()?, adapters(node.options).ok()?);
+            let each: Vec<_> = own.iter().map(|(name, _)| bluez.describe(name)).collect();
+            let has_bridge = pan::BRIDGE.parse::<InterfaceName>().ok()?.exists();
+            Some(("Bluetooth", format!("{}; bridge: {has_bridge}", each.join("; "))))
+        };
+        Vec::from_iter(describe())
+    }
 }
 
 impl SavedState for Saved {

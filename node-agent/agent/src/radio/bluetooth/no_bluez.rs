@@ -20,6 +20,10 @@ impl Bluez {
         match *self {}
     }
 
+    pub fn describe(&self, _: &str) -> String {
+        match *self {}
+    }
+
     pub fn path_of(&self, _: Mac) -> Result<String> {
         match *self {}
     }

@@ -118,6 +118,20 @@ impl Driver for Wifi {
             check(Ability("802.11s"), mode("mesh point", "form a mesh")),
         ]
     }
+
+    fn state(node: &RadioHost) -> Vec<(&'static str, String)> {
+        let Some(cell) = node.has_wifi.then(|| iw::cell(node.interface).ok()).flatten() else {
+            return Vec::new();
+        };
+        let owner = Owner::of(node.interface).map_or("nobody", |owner| owner.name());
+        let is_joined = cell.id.is_some();
+        // A radio that has never been used gives no power, and afterwards its default.
+        let tuning = is_joined.then_some((cell.tx_power_dbm, cell.power_save));
+        vec![
+            ("Wi-Fi mode", format!("{}, joined: {is_joined}, owner: {owner}", cell.mode)),
+            ("Wi-Fi power and power save", format!("{tuning:?}")),
+        ]
+    }
 }
 
 impl SavedState for Saved {
