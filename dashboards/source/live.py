@@ -24,8 +24,12 @@ def _by_role(title: str, unit: str, metric: str, about: str, more: str = "") -> 
 
 
 def _topology() -> nodegraph.Panel:
-    nodes = f"""SELECT role AS id, role AS mainstat, node AS title
-        FROM roles WHERE {_LATEST} ORDER BY place"""
+    # The panel throws on a result without rows, because the data source then drops the columns.
+    nodes = f"""WITH latest AS (SELECT role, node, place FROM roles WHERE {_LATEST})
+        SELECT id, mainstat, title FROM (
+            SELECT role AS id, role AS mainstat, node AS title, place FROM latest
+            UNION ALL SELECT 'none', '', 'No trial yet', 0 WHERE NOT EXISTS (SELECT FROM latest)
+        ) shown ORDER BY place"""
     edges = f"""SELECT source || ' ' || target AS id, source, target, state AS mainstat,
         CASE state WHEN 'proven' THEN 'green' WHEN 'planned' THEN 'gray' ELSE 'red' END AS color
         FROM links WHERE {_LATEST}"""
@@ -46,7 +50,8 @@ def _trial_marks() -> dashboard.AnnotationQuery:
 def live() -> dashboard.Dashboard:
     made = board("live", "For watching. Publish the stored results.").refresh("5s")
     made.time("now-5m", "now").annotation(_trial_marks())
-    made.with_variable(run_variable("run", "Run", "status <> 'queued'"))
+    # With queued runs, since `hoplab run` prints the link before its run has started.
+    made.with_variable(run_variable("run", "Run", "true"))
     for panel in (
         number("Trials planned", Sql(f"SELECT trials_planned FROM runs WHERE run = {_RUN}")),
         number("Finished", Sql(f"SELECT trials_finished FROM runs WHERE run = {_RUN}")),

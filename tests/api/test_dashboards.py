@@ -17,7 +17,8 @@ from psycopg.rows import dict_row
 
 from dashboards import source
 from hoplab.studies import replay
-from tests.support.harness import ODD_NAME, ROOT, eventually, flow, rtt
+from tests.support.harness import CHAIN, ODD_NAME, ROOT, Lab, eventually, flow, rtt
+from tests.support.watched import install_grafana, start_of_grafana
 
 pytestmark = pytest.mark.slow
 
@@ -140,6 +141,33 @@ def test_every_query_gives_data_in_the_shape_that_its_panel_needs(grafana, runs,
         [mark] = grafana.ask(annotation["target"], values)
         assert isinstance(mark["time"], datetime) and mark["time"] < mark["timeend"]
         assert (mark["text"].strip(), mark["tags"]) == ("Trial 0", "succeeded")
+
+
+def test_every_query_works_in_an_empty_lab_and_for_a_queued_run(fresh):
+    stand_in = install_grafana(fresh)
+    lab = Lab(fresh)
+    grafana = Grafana(start_of_grafana(stand_in)[1])
+
+    def ask_all(run):
+        values = {"run": run, "other": run, "unit": ""}
+        for board in BOARDS.values():
+            for variable in board["templating"].get("list", []):
+                grafana.ask({"rawSql": variable["query"], **variable}, values)
+            for annotation in board["annotations"].get("list", []):
+                assert grafana.ask(annotation["target"], values) == []
+            for panel in board["panels"]:
+                frames = [grafana.ask(target, values) for target in panel["targets"]]
+                if panel["type"] == "nodeGraph":
+                    assert frames == [[{"id": "none", "mainstat": "", "title": "No trial yet"}], []]
+
+    ask_all("")
+    fresh("node", "drain", "v1", "v2", "v3", "v4")
+    body = {"source": json.dumps(CHAIN | {"measure": [rtt(1)]}), "virtual": True}
+    queued = lab.api.post("/api/v1/runs", json=body).raise_for_status().json()["id"]
+    ask_all(queued)
+    [variable] = BOARDS["live"]["templating"]["list"]
+    [offered] = grafana.sql(variable["query"])
+    assert offered["__value"] == queued and offered["__text"].endswith("queued")
 
 
 @pytest.mark.parametrize("name", BOARDS)

@@ -43,13 +43,22 @@ SELECT md5(n::text)::uuid, 'filler ' || n, 'cancelled', source, experiment, role
 FROM (SELECT * FROM runs LIMIT 1) one, generate_series(1, 10000) n"""
 
 
+def install_grafana(hoplab):
+    files = {"bin/grafana": _GRAFANA, "conf/defaults.ini": ""}
+    home = write_tree(hoplab.folder / "grafana", files)
+    hoplab.env["PATH"] = f"{home / 'bin'}:{PATH}"
+    return home
+
+
+def start_of_grafana(home):
+    """Its arguments and its environment."""
+    return json.loads((home / "bin/started.json").read_text())
+
+
 class Watched:
     def __init__(self, where):
         self.hoplab = Hoplab(where)
-        self._grafana = write_tree(
-            where / "grafana", {"bin/grafana": _GRAFANA, "conf/defaults.ini": ""}
-        )
-        self.hoplab.env["PATH"] = f"{self._grafana / 'bin'}:{PATH}"
+        self._grafana = install_grafana(self.hoplab)
         self.lab = Lab(self.hoplab)
         self._laptop = self._enrol_laptop(write_tree(where / "sys", _SENSORS))
         self.sweep = self.hoplab.run(**SWEEP)
@@ -76,7 +85,7 @@ class Watched:
         return self.hoplab.result_of(process, status=1)
 
     def grafana_start(self):
-        return json.loads((self._grafana / "bin/started.json").read_text())
+        return start_of_grafana(self._grafana)
 
     def close(self):
         self._laptop.terminate()
