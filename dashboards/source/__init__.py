@@ -16,5 +16,8 @@ def files() -> dict[str, str]:
         board = json.loads(JSONEncoder().encode(build().build()))
         for number, panel in enumerate(board["panels"], 1):
             panel["id"] = number
+        # The SDK puts every link in a menu, and cannot be told not to.
+        for link in board["links"]:
+            del link["placement"]
         written[f"{build.__name__}.json"] = json.dumps(board, indent=1, sort_keys=True) + "\n"
     return written

@@ -180,6 +180,7 @@ def test_units_and_links_are_right(name):
     assert {link["url"] for link in board["links"]} == {
         f"/d/hoplab-{n}" for n in BOARDS if n != name
     }
+    assert not any("placement" in link for link in board["links"])
     assert set(re.findall(r"/d/([\w-]+)", json.dumps(board))) <= {b["uid"] for b in BOARDS.values()}
     assert name in ("fleet", "live") or "hoplab-prometheus" not in json.dumps(board)
 
