@@ -270,7 +270,7 @@ def test_alert_rules_pass_promtool_and_fire_in_the_lab(watched):
 
 def test_the_lab_starts_grafana_on_loopback_with_the_dashboards(watched):
     arguments, env = watched.grafana_start()
-    assert arguments == ["server", f"--homepath={watched.hoplab.folder / 'grafana'}"]
+    assert arguments == ["server", f"--homepath={watched.hoplab.folder / 'usr/share/grafana'}"]
     assert f"Grafana     http://127.0.0.1:{env['GF_SERVER_HTTP_PORT']}\n" in watched.lab.printed
     assert env["GF_SECURITY_ADMIN_PASSWORD"] not in watched.lab.printed
     provider = Path(env["GF_PATHS_PROVISIONING"], "dashboards/hoplab.yml").read_text()

@@ -44,10 +44,12 @@ FROM (SELECT * FROM runs LIMIT 1) one, generate_series(1, 10000) n"""
 
 
 def install_grafana(hoplab):
-    files = {"bin/grafana": _GRAFANA, "conf/defaults.ini": ""}
-    home = write_tree(hoplab.folder / "grafana", files)
-    hoplab.env["PATH"] = f"{home / 'bin'}:{PATH}"
-    return home
+    """Laid out as Grafana's package is. Returns its home."""
+    files = {"share/grafana/bin/grafana": _GRAFANA, "share/grafana/conf/defaults.ini": ""}
+    files["sbin/grafana"] = "#!/bin/sh\necho 'grafana.ini: permission denied' >&2; exit 1"
+    prefix = write_tree(hoplab.folder / "usr", files)
+    hoplab.env["PATH"] = f"{prefix / 'sbin'}:{PATH}"
+    return prefix / "share/grafana"
 
 
 def start_of_grafana(home):

@@ -23,7 +23,10 @@ def installation() -> tuple[str, Path]:
     prefix = Path(program).resolve().parents[1]
     for home in (prefix, prefix / "share/grafana", Path("/usr/share/grafana")):
         if (home / "conf/defaults.ini").exists():
-            return program, home
+            # The package's `grafana` is a wrapper. It forces a configuration that ordinary users
+            # cannot read, and an older one leaves its server running when it is stopped.
+            own = home / "bin/grafana"
+            return str(own) if own.exists() else program, home
     raise HoplabError(f"{program} has no conf/defaults.ini near it. Install Grafana again.")
 
 
