@@ -273,6 +273,7 @@ def test_the_lab_starts_grafana_on_loopback_with_the_dashboards(watched):
     assert arguments == ["server", f"--homepath={watched.hoplab.folder / 'usr/share/grafana'}"]
     assert f"Grafana     http://127.0.0.1:{env['GF_SERVER_HTTP_PORT']}\n" in watched.lab.printed
     assert env["GF_SECURITY_ADMIN_PASSWORD"] not in watched.lab.printed
+    assert Path(env["GF_PATHS_BUNDLED_PLUGINS"], "prometheus/plugin.json").exists()
     provider = Path(env["GF_PATHS_PROVISIONING"], "dashboards/hoplab.yml").read_text()
     [found] = yaml.safe_load(Template(provider).substitute(env))["providers"]
     assert Path(found["options"]["path"]) == FOLDER.resolve()

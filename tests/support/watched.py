@@ -46,6 +46,7 @@ FROM (SELECT * FROM runs LIMIT 1) one, generate_series(1, 10000) n"""
 def install_grafana(hoplab):
     """Laid out as Grafana's package is. Returns its home."""
     files = {"share/grafana/bin/grafana": _GRAFANA, "share/grafana/conf/defaults.ini": ""}
+    files["share/grafana/data/plugins-bundled/prometheus/plugin.json"] = "{}"
     files["sbin/grafana"] = "#!/bin/sh\necho 'grafana.ini: permission denied' >&2; exit 1"
     prefix = write_tree(hoplab.folder / "usr", files)
     hoplab.env["PATH"] = f"{prefix / 'sbin'}:{PATH}"

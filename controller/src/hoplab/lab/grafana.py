@@ -1,5 +1,6 @@
 """A private Grafana server with hoplab's dashboards, if one is installed."""
 
+import os
 import secrets
 import shutil
 from pathlib import Path
@@ -14,6 +15,7 @@ from hoplab.util.files import read_or_create
 
 DASHBOARDS = Path(__file__).with_name("dashboards").resolve()
 PASSWORD_FILE = "grafana.password"
+_PACKAGES_PLUGINS = Path("/var/lib/grafana/plugins-bundled")
 
 
 def installation() -> tuple[str, Path]:
@@ -64,6 +66,11 @@ class Grafana:
             "HOPLAB_POSTGRES_ADDRESS": f"{self._database.host}:{self._database.port}",
             "HOPLAB_POSTGRES_DATABASE": self._database.database or "",
         }
+        # From 13.2 on, the two data sources are plugins. Grafana looks for them under its data
+        # folder, which is ours.
+        places = (home / "data/plugins-bundled", _PACKAGES_PLUGINS)
+        if bundled := next(filter(os.path.isdir, places), None):
+            env["GF_PATHS_BUNDLED_PLUGINS"] = str(bundled)
         command = programs.tethered([program, "server", f"--homepath={home}"], "TERM")
         log = self._folder.log("grafana")
         self._process = await programs.start(command, log, env=env, pass_fds=(self._folder.lock,))
