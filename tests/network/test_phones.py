@@ -157,15 +157,13 @@ def test_a_phone_relays_on_the_network_that_also_manages_it(tmp_path):
 
 @pytest.mark.parametrize("static_runs", [True, False])
 def test_the_termux_script_installs_an_agent_that_runs(tmp_path, static_runs):
-    """pkg, getprop and cargo are stand-ins that note how they were called."""
+    """pkg, cargo and the agents are stand-ins that note how they were called."""
     prefix, project = tmp_path / "usr", tmp_path / "hop lab"
     built = project / "node-agent/target/release/hoplab-agent"
     static = project / f"dist/hoplab-agent-{os.uname().machine}"
     scripts = {
         prefix / "bin/pkg": f'echo "$@" >>{tmp_path}/calls',
         prefix / "bin/cargo": f"echo cargo >>{tmp_path}/calls",
-        prefix / "bin/getprop": "echo Pixel 7a",
-        prefix / "bin/termux-wake-lock": "",
         static: 'echo static "$@"' if static_runs else "kill -SYS $$",
         built: 'echo built "$@"',
         project / "scripts/termux-setup": (BIN.parents[1] / "scripts/termux-setup").read_text(),
@@ -176,12 +174,10 @@ def test_the_termux_script_installs_an_agent_that_runs(tmp_path, static_runs):
         path.chmod(0o755)
     (token := tmp_path / "enrol.token").write_text("secret")
     env = {"PREFIX": str(prefix), "HOME": str(tmp_path), "PATH": f"{prefix}/bin:/usr/bin:/bin"}
-    subprocess.run(
-        [project / "scripts/termux-setup", "https://lab:8470", token], env=env, check=True
-    )
-    started = subprocess.check_output([prefix / "bin/hoplab-node"], env=env, text=True)
-    expected = "run --controller https://lab:8470 --name Pixel-7a "
-    assert started.startswith(f"{'static' if static_runs else 'built'} {expected}")
+    command = [project / "scripts/termux-setup", "https://lab:8470", token]
+    expected = f"install --keep --no-start --controller https://lab:8470 --token-file {token}\n"
+    printed = subprocess.check_output(command, env=env, text=True)
+    assert f"{'static' if static_runs else 'built'} {expected}" in printed
     assert ("cargo" in (tmp_path / "calls").read_text()) != static_runs
 
 

@@ -32,6 +32,8 @@ struct Cli {
 enum Command {
     /// Connect to a controller and run its plans until stopped
     Run(daemon::config::Config),
+    /// Install the agent as a service with the flags of `run`, start it, and enrol the node
+    Install(cli::install::Options),
     /// Say what this machine can do as a node, what is missing, and how to get it
     Doctor(cli::doctor::Options),
     /// Undo what a stopped agent left changed
@@ -56,6 +58,7 @@ fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     let outcome = match Cli::parse().command {
         Command::Run(config) => run(config),
+        Command::Install(options) => cli::install::run(options),
         Command::Doctor(options) => cli::doctor::run(&options),
         Command::Restore(options) => cli::restore::run(&options),
         #[cfg(target_os = "linux")]

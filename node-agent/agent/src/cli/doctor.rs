@@ -24,11 +24,9 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (hardware, nets) = (&options.hardware, options.hardware.sensors.sysfs.join("class/net"));
-    let names = std::fs::read_dir(nets).into_iter().flatten().flatten();
-    let wireless = names.filter(|net| net.path().join("phy80211").exists());
-    let first = wireless.filter_map(|net| net.file_name().into_string().ok()).min();
-    let interface = options.interface.clone().or(first.and_then(|name| name.parse().ok()));
+    let hardware = &options.hardware;
+    let interface =
+        options.interface.clone().or(InterfaceName::first_wifi(&hardware.sensors.sysfs));
 
     let meter = sensors::open_meter(&hardware.sensors, false).and_then(|source| {
         source.map(|mut source| source.read().map(|reading| (source.facts(), reading))).transpose()

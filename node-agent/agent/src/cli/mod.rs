@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 pub mod air;
 pub mod doctor;
+pub mod install;
 pub mod reencode;
 pub mod restore;
 pub mod schemes;

@@ -38,6 +38,13 @@ impl FromStr for Token {
     }
 }
 
+impl Token {
+    pub fn read(path: &Path) -> Result<Self> {
+        let read = || std::fs::read_to_string(path)?.parse();
+        read().with_context(|| format!("cannot use the token in {}", path.display()))
+    }
+}
+
 impl Pin {
     /// The token's pin, which is kept at `path` for starts without a token.
     pub fn remembered(path: &Path, token: Option<&Token>) -> Result<Option<Self>> {

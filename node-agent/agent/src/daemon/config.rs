@@ -9,6 +9,9 @@ use crate::control::{Endpoint, Token};
 use crate::host::InterfaceName;
 use crate::setup::hardware::HardwareConfig;
 
+/// In the state folder. Written each time the controller accepts this node.
+pub const ENROLMENT_MARK: &str = "enrolled";
+
 type Endpoints = Vec<Endpoint>;
 
 #[derive(clap::Args)]
@@ -83,9 +86,8 @@ impl Config {
         named.filter_map(|path| path.canonicalize().ok()).collect()
     }
 
-    /// Written once the controller has accepted this node.
     pub fn enrolment_mark(&self) -> PathBuf {
-        self.state_dir.join("enrolled")
+        self.state_dir.join(ENROLMENT_MARK)
     }
 
     pub fn token(&self) -> Result<Option<Token>> {
@@ -94,8 +96,7 @@ impl Config {
         if !path.exists() && self.enrolment_mark().exists() {
             return Ok(None);
         }
-        let read = || std::fs::read_to_string(path)?.parse();
-        read().map(Some).with_context(|| format!("cannot use the token in {}", path.display()))
+        Token::read(path).map(Some)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::{IpAddr, UdpSocket};
 use std::os::fd::AsRawFd;
+use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
@@ -49,6 +50,12 @@ impl fmt::Display for InterfaceName {
 }
 
 impl InterfaceName {
+    pub fn first_wifi(sysfs: &Path) -> Option<Self> {
+        let all = std::fs::read_dir(sysfs.join("class/net")).ok()?.flatten();
+        let wireless = all.filter(|net| net.path().join("phy80211").exists());
+        wireless.filter_map(|net| net.file_name().into_string().ok()).min()?.parse().ok()
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

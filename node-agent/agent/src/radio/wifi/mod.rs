@@ -167,7 +167,7 @@ fn modes<'a>(
             return lack(format!("{interface} is turned off by a switch"), "");
         } else if blocked("soft") {
             let fix =
-                "sudo rfkill unblock wifi; on a Pi: sudo raspi-config nonint do_wifi_country CODE";
+                "sudo hoplab-agent install --keep --country CODE, or: sudo rfkill unblock wifi";
             return lack(format!("{interface} is blocked by rfkill"), fix);
         }
     }
