@@ -23,6 +23,7 @@ from tests.support.serving import Corner, Puppet
 ROLES = ["anyone", "viewer", "experimenter", "admin"]
 OPEN = {
     "GET /healthz",
+    "GET /join",
     "GET /docs",
     "GET /redoc",
     "GET /openapi.json",
@@ -32,6 +33,7 @@ OPEN = {
     "GET /static/base.css",
 }
 OPEN_OTHERWISE = {"/static", "/static-offline-docs", "/api/v1/agent"}
+FOR_OTHER_TOKENS = {("metrics", "/metrics"): 200, ("enrol", "/api/v1/agents/{architecture}"): 404}
 # Any other GET is for viewers. Any other method must be listed here.
 LEAST_ROLE = {
     "viewer": """POST /api/v1/validate, POST /api/v1/tokens, DELETE /api/v1/tokens/{name},
@@ -39,7 +41,8 @@ LEAST_ROLE = {
     "experimenter": """POST /api/v1/runs, POST /api/v1/runs/{run}/cancel, GET /api/v1/runs/old,
         POST /api/v1/runs/{run}/replay, DELETE /api/v1/runs/{run}, POST /api/v1/bundles,
         POST /api/v1/reservations, DELETE /api/v1/reservations/{reservation}, POST /new,
-        POST /runs/{run}/cancel, POST /runs/{run}/replay, POST /api/v1/plan""",
+        POST /runs/{run}/cancel, POST /runs/{run}/replay, POST /api/v1/plan,
+        GET /api/v1/nodes/{name}/inspection""",
     "admin": """POST /api/v1/users, PATCH /api/v1/users/{name}, DELETE /api/v1/users/{name},
         POST /api/v1/nodes/{name}/{action}, GET /api/v1/audit""",
 }
@@ -78,7 +81,7 @@ def test_every_route_is_closed_unless_listed_and_needs_exactly_its_role(server):
         if path.startswith(("/api", "/metrics")):
             for kind in ("enrol", "metrics"):
                 status = server.client(server.token(kind)).request(method, url).status_code
-                assert status == (200 if path == f"/{kind}" else 403), route
+                assert status == FOR_OTHER_TOKENS.get((kind, path), 403), route
     for route in OPEN - {"POST /sign-in", "POST /sign-out"}:
         assert callers["anyone"].request(*route.split()).status_code == 200
 

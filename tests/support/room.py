@@ -46,6 +46,8 @@ class Site(Hosts):
         # Entering a user namespace makes its user root, whom PostgreSQL refuses.
         as_self = ["unshare", f"--map-user={os.geteuid()}"] if os.geteuid() else []
         self.hoplab = Hoplab(folder, [*entering(self.host), *as_self])
+        self.builds = folder / "builds"
+        self.hoplab.env["HOPLAB_AGENTS"] = str(self.builds)
         self.server = self.serve()
         self.token_file = self.hoplab.home / "server/enrol.token"
         token = (self.hoplab.home / "server/user.token").read_text()

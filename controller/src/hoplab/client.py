@@ -29,7 +29,7 @@ class Unreachable(HoplabError):
     """The controller or its database is down, perhaps only for a moment."""
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     with contextlib.suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
     return host == "localhost"
@@ -67,7 +67,7 @@ class Client:
             raise BadInput(f"the controller's address is not a URL: {error}") from None
         self._tls = parts.scheme == "https"
         if not self._host or not (
-            self._tls or (parts.scheme == "http" and _is_loopback(self._host))
+            self._tls or (parts.scheme == "http" and is_loopback(self._host))
         ):
             raise BadInput(
                 "write the controller as https://HOST:PORT; http:// is for loopback only"

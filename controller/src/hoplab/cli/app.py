@@ -16,6 +16,7 @@ from hoplab.cli import (
     devices,
     diagnostics,
     experiments,
+    join,
     maintenance,
     records,
     replay,
@@ -68,6 +69,7 @@ for verb in (
 app.command("import")(bundles.take_in)
 app.add_typer(access.users, name="user")
 app.add_typer(access.tokens, name="token")
+sharing.nodes.command()(join.join)
 app.add_typer(sharing.nodes, name="node")
 app.add_typer(sharing.reservations, name="reservation")
 

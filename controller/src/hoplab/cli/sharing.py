@@ -9,7 +9,7 @@ from hoplab.cli.shared import AsJson, ControllerUrl, Local, ask, group, print_re
 from hoplab.cli.times import duration, moment
 from hoplab.errors import BadInput, printable
 
-nodes = group("Drain, resume or revoke nodes.")
+nodes = group("Add, drain, resume or revoke nodes.")
 reservations = group("Reserve nodes for a time.")
 
 Nodes = Annotated[list[str], typer.Argument(metavar="NODE...")]

@@ -96,7 +96,7 @@ def check_controller(url: str, token: str) -> tuple[list[Check], list[NodeStatus
             f"{(online := sum(node.state != 'offline' for node in nodes))} of {len(nodes)} online"
         )
         if online < 2:
-            raise HoplabError(f"{said}. Start `hoplab-agent run` on two nodes or more.")
+            raise HoplabError(f"{said}. Add two or more with `hoplab node join`.")
         return said
 
     reached = _check("controller", reach)

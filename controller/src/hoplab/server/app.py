@@ -14,7 +14,7 @@ from sqlalchemy import select
 from hoplab import __version__
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.server import error_handlers
-from hoplab.server.api import access, bundles, experiments, fleet, reservations, runs
+from hoplab.server.api import access, bundles, experiments, fleet, join, reservations, runs
 from hoplab.server.api.context import Controller, Parts
 from hoplab.server.middleware import RequestGuard
 from hoplab.server.web import console
@@ -33,12 +33,13 @@ def create_app(controller: Controller) -> FastAPI:
         responses=error_handlers.DOCUMENTED,
     )
     app.state.controller = controller
-    for part in (runs, bundles, experiments, fleet, reservations, access):
+    for part in (runs, bundles, experiments, fleet, join, reservations, access):
         app.include_router(part.router, prefix="/api/v1", dependencies=[_BEARER])
     app.get("/metrics", tags=["nodes"], dependencies=[_BEARER], response_class=PlainTextResponse)(
         fleet.metrics
     )
     app.websocket("/api/v1/agent")(fleet.agent)
+    app.get("/join", tags=["nodes"], response_class=PlainTextResponse)(join.script)
     app.get("/healthz", tags=["controller"])(health)
     console.attach(app)
     for error in error_handlers.EXPLAINED:

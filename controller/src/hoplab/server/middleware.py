@@ -5,6 +5,7 @@ Whatever is not listed here as open is closed, also a route that forgets to ask 
 
 import asyncio
 import math
+import re
 
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
@@ -20,9 +21,11 @@ from hoplab.server.store.database import OUTAGE, Database
 from hoplab.server.web import pages, sign_in
 from hoplab.util.throttle import Buckets
 
-_OPEN = {"/healthz", "/docs", "/redoc", "/openapi.json", "/sign-in", "/sign-out"}
+_OPEN = {"/healthz", "/join", "/docs", "/redoc", "/openapi.json", "/sign-in", "/sign-out"}
 _OPEN_FOLDERS = ("/static/", "/static-offline-docs/")
 _AGENTS = "/api/v1/agent"
+_OTHER_TOKENS = {"metrics": "/metrics", "enrol": "/api/v1/agents/[^/]+"}
+"""The paths that each may read."""
 # JSON may spend six bytes on each byte of a file.
 _LARGEST_REQUEST = 8 * limits.FILE_BYTES
 _LARGEST_EXPERIMENT = _LARGEST_REQUEST + 3 * limits.SHIPPED_BYTES // 2
@@ -68,7 +71,7 @@ class RequestGuard:
             return await _pace(self._requests, f"address {address}")
         if not (caller := await self._identify(request)):
             return await _pace(self._refusals, address, patience=0) or _challenge(request)
-        if caller.kind != "user" and (caller.kind, path) != ("metrics", "/metrics"):
+        if caller.kind != "user" and not re.fullmatch(_OTHER_TOKENS[caller.kind], path):
             return _refuse(403, f"this needs a user token, not the {caller.kind} token")
         request.state.caller = caller
         return await _pace(self._requests, f"user {caller.user}")

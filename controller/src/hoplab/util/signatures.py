@@ -1,5 +1,6 @@
 """Checks that need only public keys."""
 
+import base64
 import hashlib
 
 from cryptography.exceptions import InvalidSignature
@@ -12,6 +13,10 @@ def pin_of(key: PublicKeyTypes) -> str:
     """What a token says about the controller's TLS key."""
     form = serialization.PublicFormat.SubjectPublicKeyInfo
     return hashlib.sha256(key.public_bytes(serialization.Encoding.DER, form)).hexdigest()
+
+
+def pin_for_curl(pin: str) -> str:
+    return f"sha256//{base64.b64encode(bytes.fromhex(pin)).decode()}"
 
 
 def is_signed(public_key: bytes, signature: bytes, message: bytes) -> bool:

@@ -20,6 +20,8 @@ pub fn take(checks: Vec<Check>) -> Inventory {
     let versions = present([
         ("agent", Some(env!("CARGO_PKG_VERSION").to_owned())),
         ("agent_build", Some(if cfg!(debug_assertions) { "debug" } else { "release" }.to_owned())),
+        // `scripts/dist` sets it to a digest of the sources.
+        ("agent_source", Some(option_env!("HOPLAB_SOURCE").unwrap_or("local").to_owned())),
         ("kernel", system.map(|system| text(system.release()))),
         ("os", field("/etc/os-release", "PRETTY_NAME", '=')),
         ("openssl", Some(hoplab_crypto::openssl_version().to_owned())),

@@ -91,6 +91,8 @@ class NodeStatus(NodeSnapshot):
     condition: Literal["drained", "quarantined"] | None = None
     """With one, it gets no new run."""
     reason: str | None = None
+    outdated: bool = False
+    """Its agent is from an earlier release, or is not the one that the controller serves."""
     unrestored: str | None = None
     """What it could not put back as it was after a run."""
 

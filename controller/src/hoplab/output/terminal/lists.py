@@ -33,7 +33,9 @@ def print_runs(runs: Sequence[RunSummary]) -> None:
 
 def print_nodes(nodes: Sequence[NodeStatus]) -> None:
     if not nodes:
-        print("No node has enrolled yet. `hoplab lab` starts virtual ones.")
+        print(
+            "No node has enrolled yet. `hoplab node join` adds real ones, and `hoplab lab` virtual ones."
+        )
         return
     grid = table("Node", "State", "Run", "Kind", "Hardware", "Agent", "Labels", "Can")
     for node in nodes:
@@ -43,7 +45,7 @@ def print_nodes(nodes: Sequence[NodeStatus]) -> None:
             str(node.run or "")[:8],
             "virtual" if node.virtual else "real",
             text(node.hardware.get("model") or node.hardware.get("architecture", "")),
-            text(node.versions.get("agent", "")),
+            text(node.versions.get("agent", "") + ", outdated" * node.outdated),
             text(" ".join(f"{key}={value}" for key, value in node.labels.items())),
             text(" ".join(node.abilities)),
         )
@@ -55,6 +57,8 @@ def print_nodes(nodes: Sequence[NodeStatus]) -> None:
 def node_remarks(node: NodeStatus) -> Iterator[str]:
     if node.reason:
         yield f"{node.name} is {node.condition}: {node.reason}"
+    if node.outdated:
+        yield f"{node.name} has an outdated agent. Run Ansible, or `hoplab node join`, to upgrade it."
     if node.unrestored:
         yield f"{node.name} is not restored: {node.unrestored}"
 

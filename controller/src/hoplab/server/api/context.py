@@ -10,6 +10,7 @@ from fastapi import Depends, Request
 from fastapi.requests import HTTPConnection
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from hoplab.server.agents.builds import AgentBuilds, usual_folder
 from hoplab.server.auth.access import Caller, Role
 from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.dispatcher import Dispatcher
@@ -24,6 +25,7 @@ class Controller:
     dispatcher: Dispatcher
     grafana: str | None = None
     """Where users reach it."""
+    builds: AgentBuilds = field(default_factory=lambda: AgentBuilds(usual_folder()))
     exporting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
     """Bounds the memory and threads that whole runs take on their way in or out."""
 

@@ -33,9 +33,11 @@ async def statuses(parts: Controller) -> list[tuple[NodeStatus, str]]:
     unrestored = {agent.hello.name: agent.unrestored for agent in fleet.shown if agent.unrestored}
 
     def complete(node: NodeStatus, text: str) -> tuple[NodeStatus, str]:
-        if node.name not in unrestored:
+        is_outdated = not node.virtual and parts.builds.is_outdated(node)
+        if not is_outdated and node.name not in unrestored:
             return node, text
-        node = node.model_copy(update={"unrestored": unrestored[node.name]})
+        update = {"outdated": is_outdated, "unrestored": unrestored.get(node.name)}
+        node = node.model_copy(update=update)
         return node, node.model_dump_json()
 
     stored = await parts.database(nodes.statuses, {agent.node for agent in fleet.online})

@@ -42,7 +42,7 @@ class Keys:
             ec.EllipticCurvePrivateKey,
             lambda: ec.generate_private_key(ec.SECP256R1()),
         )
-        self.certificate, self._pin = (
+        self.certificate, self.pin = (
             TlsCertificate(folder / "tls.key", tls),
             pin_of(tls.public_key()),
         )
@@ -64,13 +64,13 @@ class Keys:
 
     def new_token(self) -> str:
         """`hoplab.SECRET.PIN`. With the pin, whoever holds it can recognise this controller."""
-        return f"hoplab.{secrets.token_hex(32)}.{self._pin}"
+        return f"hoplab.{secrets.token_hex(32)}.{self.pin}"
 
     def token(self, kind: str) -> str:
         path = self.token_file(kind)
         stored = read_or_create(path, lambda: f"{self.new_token()}\n".encode())
         token = stored.decode(errors="replace").strip()
-        if not token.endswith(f".{self._pin}"):
+        if not token.endswith(f".{self.pin}"):
             raise HoplabError(f"{path} does not belong to tls.key. Delete it to get a new token.")
         return token
 

@@ -28,6 +28,8 @@ _SILENT_SECONDS = 10
 def _troubles(node: NodeStatus, gauges: Gauges, silent: float) -> Iterator[str]:
     if node.condition:
         yield f"{node.condition}: {node.reason}" if node.reason else node.condition
+    if node.outdated:
+        yield "outdated agent"
     if node.unrestored:
         yield f"not restored: {node.unrestored}"
     if node.state != "offline" and silent > _SILENT_SECONDS:
