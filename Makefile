@@ -1,13 +1,14 @@
 BIN := .venv/bin
 CARGO := scripts/cargo
 WHEELS := dist
+BUNDLE := hoplab-$(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' controller/src/hoplab/__init__.py)
 FUZZ := --manifest-path fuzz/Cargo.toml
 PYTEST := $(BIN)/pytest --ignore tests/fleet
 # Most system tests wait more than they compute, so a build runs beside them.
 IN_LANES := --numprocesses 2 --dist loadfile
 SIDE_BY_SIDE := $(MAKE) --no-print-directory --jobs 2 --output-sync=target
 
-.PHONY: demo setup wheel dist test test-slow test-fleet test-dist lint format docs schema dashboards bench fuzz faults links
+.PHONY: demo setup fleet wheel dist test test-slow test-fleet test-dist lint format docs schema dashboards bench fuzz faults links
 .PHONY: rust-tests python-tests slow-tests short-fuzz
 
 demo:
@@ -17,9 +18,14 @@ demo:
 setup:
 	@scripts/setup --dev
 
+fleet:
+	@scripts/setup --fleet
+
 dist:
 	@scripts/setup --tools
-	@scripts/dist
+	@scripts/dist $(ARCH)
+	@PREFIX_IN_ARCHIVE=$(BUNDLE) scripts/pack >dist/$(BUNDLE).tar
+	@gzip --force dist/$(BUNDLE).tar && echo "wrote dist/$(BUNDLE).tar.gz"
 
 wheel:
 	@scripts/setup

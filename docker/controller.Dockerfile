@@ -19,5 +19,8 @@ RUN ln -sfn /src/experiments /src/controller/src/hoplab/studies/experiments \
     && pip install --quiet --no-deps --no-build-isolation /src \
     && mv /src/experiments /experiments && rm -r /src
 COPY docker/make_secrets.py /opt/hoplab/
+# For joining nodes. LICENSE keeps the pattern from failing where no agent has been built.
+COPY LICENSE dis[t]/hoplab-agent-* /opt/hoplab/agents/
+ENV HOPLAB_AGENTS=/opt/hoplab/agents
 USER hoplab
 CMD ["hoplab", "serve"]

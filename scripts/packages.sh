@@ -31,6 +31,10 @@ install_packages() {
     fi
 }
 
+is_installed() { [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+debian_release() { (. /etc/os-release && [[ $ID == debian || $ID == raspbian ]] && echo "${VERSION_ID:-99}"); }
+
 # Takes PROGRAM:PACKAGE pairs.
 install_missing() {
     local entry missing=()
