@@ -1,5 +1,5 @@
 # `docker compose up` gives a lab's controller. `--profile agents` adds four nodes.
-# docs/tutorials/real-fleet.md lists the variables.
+# docs/guides/lab/deployment.md lists the variables.
 
 x-service: &service
   restart: unless-stopped
@@ -8,10 +8,11 @@ x-service: &service
 x-often: &often {interval: 3s, timeout: 5s, retries: 40}
 
 x-debian: &debian
-  DEBIAN: ${HOPLAB_DEBIAN_IMAGE:-debian:12.11-slim}
+  DEBIAN: ${HOPLAB_DEBIAN_IMAGE:-debian:13.1-slim}
 
-x-controller-image: &controller-image
-  image: ${HOPLAB_CONTROLLER_IMAGE:-hoplab-controller:0.1.0}
+# Compose builds services in parallel, and two that build one tag race. So only one service of each
+# kind names its image. The others get the same layers under a name of Compose's.
+x-controller-build: &controller-build
   build:
     context: .
     dockerfile: docker/controller.Dockerfile
@@ -21,7 +22,6 @@ x-controller-image: &controller-image
 x-agent: &agent
   <<: *service
   profiles: [agents]
-  image: ${HOPLAB_AGENT_IMAGE:-hoplab-agent:0.1.0}
   build:
     context: .
     dockerfile: docker/agent.Dockerfile
@@ -50,7 +50,7 @@ x-agent: &agent
 
 services:
   secrets:
-    <<: *controller-image
+    <<: *controller-build
     network_mode: none
     command: [python, /opt/hoplab/make_secrets.py]
     volumes:
@@ -74,7 +74,8 @@ services:
       secrets: {condition: service_completed_successfully}
 
   controller:
-    <<: [*service, *controller-image]
+    <<: [*service, *controller-build]
+    image: ${HOPLAB_CONTROLLER_IMAGE:-hoplab-controller:0.1.0}
     environment:
       HOPLAB_DATABASE_URL: postgresql://hoplab@postgres/hoplab
       HOPLAB_GRAFANA_URL: ${HOPLAB_GRAFANA_URL:-http://127.0.0.1:3000}
@@ -114,6 +115,7 @@ services:
     environment:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /secrets/admin.password
       GF_HOPLAB_READER_PASSWORD__FILE: /secrets/reader.password
+      GF_SERVER_ROOT_URL: ${HOPLAB_GRAFANA_URL:-http://127.0.0.1:3000}
       GF_PATHS_PROVISIONING: /etc/hoplab/dashboards/provisioning
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/hoplab/dashboards/fleet.json
       GF_DASHBOARDS_MIN_REFRESH_INTERVAL: 2s
@@ -134,6 +136,7 @@ services:
 
   agent1:
     <<: *agent
+    image: ${HOPLAB_AGENT_IMAGE:-hoplab-agent:0.1.0}
     hostname: agent1
     volumes: ["agent1:/var/lib/hoplab-agent", "agent-secrets:/secrets:ro"]
   agent2:

@@ -12,7 +12,7 @@ RUN if [ "$AGENT" = dist ]; then cp "/src/dist/hoplab-agent-$(uname -m)" /hoplab
 FROM ${DEBIAN}
 RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-    iproute2 nftables iperf3 babeld libssl3 \
+    iproute2 nftables iperf3 babeld openssl \
     && rm -r /var/lib/apt/lists
 COPY --from=build /hoplab-agent /usr/local/bin/
 ENTRYPOINT ["hoplab-agent"]

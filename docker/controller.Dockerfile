@@ -1,7 +1,7 @@
 ARG DEBIAN
 FROM ${DEBIAN}
 RUN apt-get update -qq \
-    && apt-get install -y -qq --no-install-recommends python3-venv ca-certificates \
+    && apt-get install -y -qq --no-install-recommends python3-venv ca-certificates passwd \
     && rm -r /var/lib/apt/lists \
     && useradd --system --uid 8470 --create-home --home-dir /var/lib/hoplab hoplab \
     && install -d -o hoplab /secrets/postgres /secrets/prometheus /secrets/grafana /secrets/agents \

@@ -8,12 +8,14 @@ from pathlib import Path
 
 from tests.fleet import ROOT, SYSTEMS
 
-DEBIAN = "hoplab-test/debian"
+DEBIAN = "hoplab-test/debian:13"
+# Without BuildKit, since conda-forge's Buildx states no version, and Compose refuses it.
+CURRENT_COMPOSE = {"DOCKER_CONFIG": str(SYSTEMS / "docker"), "DOCKER_BUILDKIT": "0"}
 IMAGES = Path(__file__).with_name("images")
 
 
 def run(*command, check=True, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=1200, **options)
     assert not (check and done.returncode), done.stdout[-4000:] + done.stderr[-4000:]
     return done
 
@@ -22,17 +24,16 @@ def docker(*arguments, **options):
     return run("docker", *arguments, **options).stdout.strip()
 
 
-@functools.cache
-def compose_command():
-    has_plugin = not run("docker", "compose", "version", check=False).returncode
+def compose_command(env):
+    has_plugin = not run("docker", "compose", "version", check=False, env=env).returncode
     return ["docker", "compose"] if has_plugin else ["docker-compose"]
 
 
 @functools.cache
 def import_debian():
     """With this machine's certificate authorities, which its way to the packages may need."""
-    if not (based := SYSTEMS / "debian-with-authorities.tar").exists():
-        based.with_suffix(".new").write_bytes((SYSTEMS / "debian.tar").read_bytes())
+    if not (based := SYSTEMS / "debian-13-with-authorities.tar").exists():
+        based.with_suffix(".new").write_bytes((SYSTEMS / "debian-13.tar").read_bytes())
         with tarfile.open(based.with_suffix(".new"), "a") as archive:
             trusted = Path(ssl.get_default_verify_paths().cafile).resolve()
             archive.add(trusted, "etc/ssl/host.pem")
@@ -55,6 +56,7 @@ def stack_settings():
         "HOPLAB_DEBIAN_IMAGE": DEBIAN,
         "HOPLAB_POSTGRES_IMAGE": build("postgres", "--target=postgres"),
         "HOPLAB_PROMETHEUS_IMAGE": build("prometheus", "--target=prometheus"),
+        "HOPLAB_GRAFANA_IMAGE": build("grafana", "--target=grafana"),
         "HOPLAB_CONTROLLER_IMAGE": "hoplab-test/controller",
         "HOPLAB_AGENT_IMAGE": "hoplab-test/agent",
         "HOPLAB_AGENT_FROM": "dist",
@@ -67,10 +69,11 @@ def stack_settings():
 class Stack:
     def __init__(self, project, env, folder=ROOT):
         self.project, self._options = project, {"env": env, "cwd": folder}
+        self._command = compose_command(env)
 
     def __call__(self, *arguments):
         options = ["--project-name", self.project, "--profile", "agents"]
-        return run(*compose_command(), *options, *arguments, **self._options).stdout.strip()
+        return run(*self._command, *options, *arguments, **self._options).stdout.strip()
 
     def secret(self, name):
         return self("exec", "-T", "controller", "cat", f"/var/lib/hoplab/server/{name}")

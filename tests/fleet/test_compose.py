@@ -8,7 +8,7 @@ import httpx
 import pytest
 import yaml
 
-from tests.fleet.docker import Stack, docker, stack_settings
+from tests.fleet.docker import CURRENT_COMPOSE, Stack, docker, stack_settings
 from tests.support.harness import eventually, flow, rtt
 
 pytestmark = pytest.mark.timeout(900)
@@ -17,16 +17,19 @@ AGENTS = [f"agent{number}" for number in range(1, 5)]
 
 @pytest.fixture
 def stack():
-    made = Stack(f"hoplab-test-{secrets.token_hex(3)}", os.environ | stack_settings())
+    compose = CURRENT_COMPOSE if os.environ.get("HOPLAB_SWAP_COMPOSE") else {}
+    made = Stack(f"hoplab-test-{secrets.token_hex(3)}", os.environ | stack_settings() | compose)
     yield made
-    made("down", "--volumes", "--timeout=5")
+    made("down", "--volumes", "--timeout=5", "--rmi=local")
 
 
 def test_the_file_works_as_it_is_and_pins_its_images():
     services = yaml.safe_load(Stack("hoplab-test", os.environ)("config"))["services"]
     assert {"controller", "postgres", "prometheus", "grafana", *AGENTS} < set(services)
+    tags = [service["image"] for service in services.values() if "image" in service]
+    assert len(tags) == len(set(tags)) == 5, "services that build one tag race with each other"
+    assert all(tag.partition(":")[2].lstrip("v")[0].isdigit() for tag in tags)
     for name, service in services.items():
-        assert service["image"].partition(":")[2].lstrip("v")[0].isdigit()
         assert "healthcheck" in service or name in (*AGENTS, "secrets")
 
 
@@ -45,7 +48,7 @@ def test_a_run_in_the_stack_outlasts_down_and_up(stack, fresh):
         answer = httpx.get(url, params={"query": expression}, trust_env=False)
         return answer.json()["data"]["result"]
 
-    stack("build", "controller", "agent1")
+    stack("build")
     keys, token = up(), fresh.env["HOPLAB_TOKEN"]
     eventually(lambda: len(query("hoplab_node_up == 1")), lambda now: now == 4)
     measure = [rtt(20, "50ms"), flow("tcp", duration="1s")]
