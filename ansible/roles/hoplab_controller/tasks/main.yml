@@ -1,6 +1,13 @@
+- name: Look for Docker's Compose plugin
+  ansible.builtin.command: docker compose version
+  register: hoplab_controller_plugin
+  changed_when: false
+  failed_when: false
+  check_mode: false
+
 - name: Check that Compose is there
   ansible.builtin.command:
-    argv: "{{ hoplab_controller_compose + ['version'] }}"
+    argv: "{{ hoplab_controller_command + ['version'] }}"
   changed_when: false
   check_mode: false
 
@@ -18,24 +25,55 @@
   delegate_to: localhost
   become: false
 
-- name: Pack the sources as they were last committed
-  ansible.builtin.command:
-    argv: [git, -c, tar.umask=022, archive, --output, "{{ hoplab_controller_secrets }}/sources.tar", HEAD]
-    chdir: "{{ hoplab_controller_sources }}"
+- name: Pack the last commit and the agents
+  ansible.builtin.shell: >-
+    {{ (role_path ~ '/../../../scripts/pack') | quote }} {{ hoplab_controller_sources | quote }}
+    >{{ hoplab_controller_archive | quote }}
   delegate_to: localhost
   become: false
   changed_when: false
 
-- name: Unpack them
-  ansible.builtin.unarchive:
-    src: "{{ hoplab_controller_secrets }}/sources.tar"
-    dest: "{{ hoplab_controller_folder }}"
-  register: hoplab_controller_unpacked
+- name: Take their digest
+  ansible.builtin.stat:
+    path: "{{ hoplab_controller_archive }}"
+  delegate_to: localhost
+  become: false
+  register: hoplab_controller_packed
+
+# It is written last, so that a play which failed halfway is done again.
+- name: See which sources the stack was last started from
+  ansible.builtin.command: cat {{ (hoplab_controller_folder ~ "/.deployed") | quote }}
+  register: hoplab_controller_deployed
+  changed_when: false
+  failed_when: false
+  check_mode: false
+
+- name: Replace the sources
+  when: hoplab_controller_deployed.stdout != hoplab_controller_packed.stat.checksum
+  block:
+    - name: Refuse to write over a checkout or an unpacked bundle
+      ansible.builtin.stat:
+        path: "{{ hoplab_controller_folder }}/{{ item }}"
+      loop: [.git, .venv]
+      register: hoplab_controller_foreign
+      failed_when: hoplab_controller_foreign.stat.exists
+
+    # Only what goes into an image or a container. Your own files beside them stay.
+    - name: Delete the old ones, since unpacking removes nothing
+      ansible.builtin.file:
+        path: "{{ hoplab_controller_folder }}/{{ item }}"
+        state: absent
+      loop: [.deployed, controller, dashboards, dist, docker, experiments, node-agent, requirements]
+
+    - name: Unpack the new ones
+      ansible.builtin.unarchive:
+        src: "{{ hoplab_controller_archive }}"
+        dest: "{{ hoplab_controller_folder }}"
 
 - name: Write the settings
   ansible.builtin.copy:
     content: |
-      {% for name, value in hoplab_controller_settings.items() %}
+      {% for name, value in (hoplab_controller_usual | combine(hoplab_controller_settings)).items() %}
       {{ name }}={{ value }}
       {% endfor %}
     dest: "{{ hoplab_controller_folder }}/.env"
@@ -43,16 +81,25 @@
 
 - name: Start the stack, and build its image if the sources are new
   ansible.builtin.command:
-    argv: "{{ hoplab_controller_compose + ['up', '--detach'] + hoplab_controller_build + hoplab_controller_services }}"
+    argv: "{{ hoplab_controller_command + ['up', '--detach'] + hoplab_controller_build + hoplab_controller_services }}"
     chdir: "{{ hoplab_controller_folder }}"
   vars:
-    hoplab_controller_build: "{{ ['--build'] if hoplab_controller_unpacked is changed else [] }}"
+    # Prometheus and Grafana read their files only at their start.
+    hoplab_controller_build: >-
+      {{ [] if hoplab_controller_deployed.stdout == hoplab_controller_packed.stat.checksum
+         else ['--build', '--force-recreate'] }}
   register: hoplab_controller_up
   changed_when: hoplab_controller_up.stderr is search("(?i)creat")
 
+- name: Note the sources that it was started from
+  ansible.builtin.copy:
+    content: "{{ hoplab_controller_packed.stat.checksum }}"
+    dest: "{{ hoplab_controller_folder }}/.deployed"
+    mode: "0644"
+
 - name: Read the secrets
   ansible.builtin.command:
-    argv: "{{ hoplab_controller_compose + ['exec', '-T', 'controller', 'cat', '/var/lib/hoplab/server/' ~ item] }}"
+    argv: "{{ hoplab_controller_command + ['exec', '-T', 'controller', 'cat', '/var/lib/hoplab/server/' ~ item] }}"
     chdir: "{{ hoplab_controller_folder }}"
   loop: [enrol.token, user.token, grafana.password]
   register: hoplab_controller_read
