@@ -7,14 +7,17 @@ hoplab_agent_purge: false
 hoplab_agent_controller: ""
 # On the machine that runs Ansible. It is needed only for a node that is not enrolled yet.
 hoplab_agent_token_file: ""
-# On the same machine: what `make dist` wrote.
-hoplab_agent_dist: "{{ role_path }}/../../../dist"
+# On the same machine: the agents. In this folder the role builds them, and in another it only looks.
+hoplab_agent_dist: "{{ hoplab_agent_sources }}/dist"
 
 hoplab_agent_name: "{{ inventory_hostname }}"
-hoplab_agent_interface: wlan0
+# Empty: the first with Wi-Fi, or else wlan0.
+hoplab_agent_interface: ""
 hoplab_agent_labels: {}
 hoplab_agent_meter: auto
 hoplab_agent_one_radio: false
+# What `hoplab selftest` has told you to give as --wifi-quirks.
+hoplab_agent_wifi_quirks: []
 # What the lab's users may run on the node: [commands], or [commands, routing].
 hoplab_agent_allow: []
 

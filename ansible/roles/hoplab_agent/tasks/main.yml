@@ -1,6 +1,6 @@
 - name: Install, enrol or upgrade
   ansible.builtin.include_tasks: "{{ item }}.yml"
-  loop: [install, radio, service]
+  loop: [build, install, service]
   when: hoplab_agent_state == "present"
 
 - name: Remove

@@ -5,3 +5,4 @@ hoplab_agent_builds:
   armv7l: armv7
   armv8l: armv7
 hoplab_agent_folder: /var/lib/hoplab-agent
+hoplab_agent_sources: "{{ (role_path ~ '/../../..') | realpath }}"

@@ -37,6 +37,10 @@ pub struct Options {
     #[arg(long)]
     keep: bool,
 
+    /// Restart the agent even if nothing has changed, so that it repeats its checks
+    #[arg(long)]
+    restart: bool,
+
     /// Do not start the agent
     #[arg(long)]
     no_start: bool,
@@ -63,7 +67,7 @@ pub fn run(options: Options) -> Result<()> {
         "this node is not enrolled; give it a token with --token-file"
     );
 
-    let mut changes = Changes { dry_run: options.dry_run, any: false };
+    let mut changes = Changes { dry_run: options.dry_run, any: options.restart };
     if !folder.exists() {
         changes
             .make(&format!("make {}", folder.display()), || atomic_file::create_folder(&folder))?;
