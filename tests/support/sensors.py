@@ -1,5 +1,6 @@
 """Stand-ins for meters: files and programs as the kernel and the vendors document them."""
 
+import contextlib
 import json
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -56,7 +57,8 @@ def plug(kind, watts, port=0):
 
         def do_GET(self):
             if kind == "tasmota" and self.headers["Referer"] != f"http://{self.headers['Host']}/":
-                return self.send_error(403)
+                self.send_error(403)
+                return
             body = json.dumps(answer := _plug_answers(kind, watts()).get(self.path)).encode()
             self.send_response(200 if answer else 404)
             self.send_header("Transfer-Encoding", "chunked")
@@ -74,7 +76,19 @@ def is_measuring(pid="self"):
     return f":{20002:04X} 00000000:0000 " in Path(f"/proc/{pid}/net/udp").read_text()
 
 
+def is_loaded():
+    """Whether an agent in this network namespace keeps the cores busy."""
+    own = Path("/proc/self/ns/net").readlink()
+    for name in Path("/proc").glob("[0-9]*/task/*/comm"):
+        with contextlib.suppress(OSError):
+            if name.read_text() == "load\n" and (name.parent / "ns/net").readlink() == own:
+                return True
+    return False
+
+
 if __name__ == "__main__":
-    server = plug("shelly-2", lambda: 7.0 if is_measuring() else 3.0, int(sys.argv[1]))
+    port, behaviour = [*sys.argv[1:], "probes"][:2]
+    draws_more = {"probes": is_measuring, "follows": is_loaded, "stuck": lambda: False}[behaviour]
+    server = plug("shelly-2", lambda: 7.0 if draws_more() else 3.0, int(port))
     print(flush=True)
     server.serve_forever()

@@ -15,7 +15,7 @@ from uuid import UUID
 import httpx
 
 from hoplab.engine.analysis.artifacts import LogEntry
-from hoplab.errors import BadInput, HoplabError, NotFound
+from hoplab.errors import BadInput, Conflict, HoplabError, NotFound
 from hoplab.model.results.run import UNFINISHED, NodeStatus, RunProgress, RunResult, RunSummary
 from hoplab.model.wire.messages import Inspection
 
@@ -232,7 +232,14 @@ class Client:
             raise HoplabError(message) from None
         if response.is_success:
             return body
-        kinds = {400: BadInput, 404: NotFound, 413: BadInput, 422: BadInput, 503: Unreachable}
+        kinds = {
+            400: BadInput,
+            404: NotFound,
+            409: Conflict,
+            413: BadInput,
+            422: BadInput,
+            503: Unreachable,
+        }
         raise kinds.get(response.status_code, HoplabError)(
             (body or {}).get("detail", response.text)
         )

@@ -54,6 +54,7 @@ for verb in (
     records.cancel,
     diagnostics.doctor,
     diagnostics.survey,
+    diagnostics.selftest,
     devices.profile,
     devices.advise,
     servers.lab,

@@ -2,13 +2,17 @@
 
 import json
 import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from hoplab.cli.output import replacing
 from hoplab.cli.run import run_made_up
 from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
-from hoplab.errors import BadInput, HoplabError
+from hoplab.errors import BadInput, HoplabError, printable
 
 _VIRTUAL_NODES = ["v1", "v2", "v3", "v4"]
 
@@ -75,16 +79,62 @@ def survey(
     (print_json if as_json else print_survey)(found)
 
 
-def _online(controller: str | None, asked: list[str]) -> list[str]:
+def selftest(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NODE]...", help="The nodes to test. Default: all real ones."),
+    ] = None,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="FILE", readable=False, help="The report to write."),
+    ] = Path("hoplab-selftest.json"),
+    as_json: AsJson = False,
+    controller: ControllerUrl = None,
+) -> None:
+    """Try what a real fleet's nodes claim that they can do, and write a report for bug reports.
+
+    It takes their radios for a few minutes. The exit status is 1 if something failed.
+    """
+    from hoplab.lab import selftest as checks
+    from hoplab.output.terminal.selftest import print_selftest
+
+    if not controller:
+        raise BadInput("selftest is for real nodes. Set HOPLAB_CONTROLLER and HOPLAB_TOKEN.")
+    said = [""]
+
+    def say(message: str) -> None:
+        if message != said[-1]:
+            said.append(message)
+            print(printable(message), file=sys.stderr)
+
+    # Opened first, so that a file that cannot be written costs no test.
+    with replacing(output) as file, connect(controller, local=False) as client:
+        real = {node.name: node for node in client.nodes() if not node.virtual}
+        chosen = _choose(names or [], real, "enrolled")
+        report = checks.selftest(client, [real[name] for name in chosen], say)
+        file.write(f"{report.model_dump_json(indent=2)}\n".encode())
+    (print_json if as_json else print_selftest)(report)
+    print(printable(f"The report is in {output}. It holds no secret or address."), file=sys.stderr)
+    if not report.passed:
+        raise typer.Exit(1)
+
+
+def _choose(asked: list[str], present: Iterable[str], state: str) -> list[str]:
+    """The nodes that were asked for, however they were spelt, or else all."""
     from hoplab.model.problems import quoted, suggest
     from hoplab.model.section import fold
 
-    with connect(controller, local=False) as client:
-        online = {fold(n.name): n.name for n in client.nodes() if n.state != "offline"}
+    known = {fold(name): name for name in present}
     for name in asked:
-        if fold(name) not in online:
-            hint = suggest(name, online.values(), "Online")
-            raise BadInput(f"no node {quoted(name)} is online. {hint}")
-    if len(names := [online[fold(name)] for name in asked] or list(online.values())) < 2:
+        if fold(name) not in known:
+            hint = suggest(name, known.values(), state.title())
+            raise BadInput(f"no node {quoted(name)} is {state}. {hint}")
+    return list(dict.fromkeys(known[fold(name)] for name in asked) or known.values())
+
+
+def _online(controller: str | None, asked: list[str]) -> list[str]:
+    with connect(controller, local=False) as client:
+        online = [node.name for node in client.nodes() if node.state != "offline"]
+    if len(names := _choose(asked, online, "online")) < 2:
         raise HoplabError("a survey needs two nodes or more. `hoplab nodes` lists those enrolled.")
     return names

@@ -33,9 +33,7 @@ def print_runs(runs: Sequence[RunSummary]) -> None:
 
 def print_nodes(nodes: Sequence[NodeStatus]) -> None:
     if not nodes:
-        print(
-            "No node has enrolled yet. `hoplab node join` adds real ones, and `hoplab lab` virtual ones."
-        )
+        print("No node has enrolled yet. Add one with `hoplab node join`, or start `hoplab lab`.")
         return
     grid = table("Node", "State", "Run", "Kind", "Hardware", "Agent", "Labels", "Can")
     for node in nodes:
@@ -58,7 +56,7 @@ def node_remarks(node: NodeStatus) -> Iterator[str]:
     if node.reason:
         yield f"{node.name} is {node.condition}: {node.reason}"
     if node.outdated:
-        yield f"{node.name} has an outdated agent. Run Ansible, or `hoplab node join`, to upgrade it."
+        yield f"{node.name} has an outdated agent. Upgrade it with Ansible or `hoplab node join`."
     if node.unrestored:
         yield f"{node.name} is not restored: {node.unrestored}"
 

@@ -23,6 +23,7 @@ from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment, Point, Trial
 from hoplab.experiment.plan import Plan
 from hoplab.kinds.radios.bluetooth import Bluetooth
+from hoplab.model.results import selftest
 from hoplab.model.results.trial import Outcome, Status, TrialHead, TrialResult
 from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.air import OpenAir, TrialAir
@@ -48,6 +49,7 @@ class Runner:
         self._nodes, self._run, self._open_air = run_nodes, run_nodes.attempt.run, open_air
         self._database, self._fenced, self._keys, self._changed = database, fenced, keys, changed
         self._blamed: dict[str, str] = {}
+        self._is_selftest = False
 
     async def run(self) -> None:
         """If the database fails, the run stays `running`, and is resumed when it is back."""
@@ -68,7 +70,8 @@ class Runner:
                     session, self._run, f"{agent.hello.name} is not restored: {agent.unrestored}"
                 )
         # The one-machine lab replaces its own nodes.
-        if queue.finish(session, self._run, status, error) and not self._open_air:
+        is_scored = not (self._open_air or self._is_selftest)
+        if queue.finish(session, self._run, status, error) and is_scored:
             agents_by_role = {
                 role: agent.node for role, agent in self._nodes.agents_by_role.items()
             }
@@ -94,6 +97,7 @@ class Runner:
 
     async def _all_trials(self) -> tuple[Status, str | None]:
         experiment = await self._fenced(queue.begin, self._run, self._keys.authority_key)
+        self._is_selftest = experiment.name == selftest.RUN_NAME
         outcomes: dict[int, tuple[Status, str | None]] = {}
         figures = RunFigures(experiment, {})
 
