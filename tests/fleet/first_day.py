@@ -32,14 +32,15 @@ def _free_port(address):
 
 
 class FirstDay:
-    """`cold` leaves the agent to be built, and every node's packages to be installed."""
+    """With `cold`, nothing is cached or built yet, and no node has the agent's packages."""
 
     def __init__(self, folder, compose, cold=False):
         self.folder, self.clone, self.cold = folder, folder / "hoplab", cold
         self.project, self.containers = f"hoplab-test-{secrets.token_hex(3)}", {}
         self._shell = self.stack = None
         self._compose = compose
-        self.seconds = []
+        self.steps = []
+        """When each command began, and each play of Ansible."""
 
     def open(self):
         run("git", "clone", "--quiet", ROOT, self.clone)
@@ -89,6 +90,8 @@ class FirstDay:
             "ANSIBLE_SSH_EXTRA_ARGS": f"-o UserKnownHostsFile={self.folder / 'known_hosts'}",
             "LC_ALL": "C.UTF-8",
         }
+        if self.cold:
+            self.env |= {"PIP_NO_CACHE_DIR": "1", "CARGO_HOME": str(self.folder / "cargo")}
         # The shell has an /opt of its own. Docker sees where the link leads.
         (stack := self.folder / "stack").mkdir()
         (opt := self.folder / "opt").mkdir()
@@ -119,6 +122,8 @@ class FirstDay:
         while not (line := self._shell.stdout.readline()).startswith(_END):
             assert line, printed
             printed += line
+            if line.startswith("PLAY ["):
+                self.steps.append((time.monotonic(), f"  {line.partition(']')[0][6:]}"))
         assert int(line.removeprefix(_END)) == status, f"{command}\n{printed[-6000:]}"
         return printed
 
@@ -126,12 +131,12 @@ class FirstDay:
         """Returns what each command printed."""
         printed = {}
         for command in tutorial_commands("With Ansible") + tutorial_commands("Check it, and run"):
-            began = time.monotonic()
+            self.steps.append((time.monotonic(), command))
             printed[command] = self(command)
-            self.seconds.append((command, time.monotonic() - began))
             if command.startswith("cp inventory"):
                 inventory = self.clone / "ansible/inventory.yml"
                 inventory.write_text(self.with_addresses(inventory.read_text()))
+        self.steps.append((time.monotonic(), ""))
         self("cd ansible")
         return printed
 
