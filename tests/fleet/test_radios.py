@@ -3,6 +3,7 @@ not speed."""
 
 import contextlib
 import json
+from collections import defaultdict
 
 import pytest
 
@@ -64,17 +65,92 @@ def check_signed_chain(trial, hops=3):
 
 @pytest.mark.parametrize(("kind", "mode"), [("ibss", "IBSS"), ("802.11s", "mesh point")])
 def test_a_signed_chain_in_a_cell_of_its_own(guest, kind, mode):
-    radio = {"type": kind, "channel": 11, "tx_power": "10dBm"}
+    radio = {"type": kind, "channel": 11, "tx_power": "10dBm", "width": "ht20"}
     [trial] = guest.hoplab.run(**chain(*CABLED), **SIGNED, radio=radio)["trials"]
     check_signed_chain(trial)
     assert set(trial["topology"]["before"]["dropped"]["a"]) == {"c", "d"}
     cells = list(trial["radio"]["cells"].values())
     assert cells == [cells[0]] * 4 and (cells[0].pop("id") or kind == "802.11s")
-    assert cells[0] == {"mode": mode, "megahertz": 2462, "tx_power_dbm": 10, "power_save": False}
+    expected = {"mode": mode, "megahertz": 2462, "width": "ht20", "power_save": False}
+    expected |= {"tx_power_dbm": 10, "requested_tx_power_dbm": 10, "reason": None}
+    assert cells[0] == expected | {"driver": "mac80211_hwsim"}
     links = {link["at"] + link["to"]: link for link in trial["radio"]["links"]}
     assert set(links) == {"ab", "ba", "bc", "cb", "cd", "dc"}
     assert links["ab"]["packets"] >= 10 and links["ab"]["bitrate_bps"] >= 1e6
     assert links["ab"]["signal_dbm"] < 0 <= links["ab"]["retries"]
+
+
+@pytest.fixture
+def with_pis(guest):
+    """pi1 is under wpa_supplicant, with a P2P device, and pi3's interface is down."""
+    if "P2P-device" not in guest.on("pi1", "iw dev"):
+        guest.on("pi1", "iw dev wlan0 interface add p2p type __p2pdev")
+    guest.restart_agent("pi1", "brcmfmac")
+    guest.restart_agent("pi3", "brcmfmac")
+    yield guest
+    guest.restart_agent("pi1")
+    guest.restart_agent("pi3")
+
+
+def test_pis_and_laptops_share_a_cell_and_only_true_figures_are_given(with_pis):
+    guest = with_pis
+    radio = {"type": "ibss", "tx_power": "10dBm"}
+    [trial] = guest.hoplab.run(**chain("pi1", "laptop", "pi3", "pi2"), **SIGNED, radio=radio)[
+        "trials"
+    ]
+    check_signed_chain(trial)
+    cells, links = trial["radio"]["cells"], trial["radio"]["links"]
+    assert {cell["id"][:11] for cell in cells.values()} == {"0a:00:00:00"}
+    assert [cell["tx_power_dbm"] for cell in cells.values()] == [None, 10, None, 10]
+    assert (cells["b"]["width"], cells["a"]["driver"]) == ("noht", "brcmfmac")
+    known = {link["at"] + link["to"]: link["packets"] is not None for link in links}
+    assert known == {"ab": False, "ba": True, "bc": True, "cb": False, "cd": False, "dc": True}
+    assert all(bool(link["reason"]) == (link["signal_dbm"] is None) for link in links)
+    assert [warning[:25] for warning in trial["warnings"] if "dBm" in warning] == [
+        f"{role} may not send at 10 dBm:" for role in "ac"
+    ]
+    assert "c has no figures for its links: brcmfmac" in guest.hoplab("show", "--trial=0").stdout
+    assert not any(node["unrestored"] for node in guest.hoplab.json("nodes"))
+
+
+def selftest(guest, status, *names):
+    """By check, then by node or pair: the verdict."""
+    process = guest.hoplab.start("selftest", *names, "-o", file := guest.folder / "selftest.json")
+    printed, progress = process.communicate(timeout=600)
+    assert process.returncode == status, printed + progress
+    print(printed)
+    found = defaultdict(dict)
+    for finding in json.loads(file.read_text())["findings"]:
+        found[finding["check"]]["+".join(finding["nodes"])] = finding["verdict"]
+    assert "house" not in file.read_text()
+    return found, printed
+
+
+@pytest.mark.timeout(700)
+def test_selftest_passes_on_mac80211_and_bluez(guest):
+    """Two nodes take half the time of three. The next test has a relay."""
+    found, _ = selftest(guest, 0, *(names := ("pi1", "pi3")))
+    of_nodes = ("ibss", "802.11s", "filter", "power", "given back")
+    expected = {check: dict.fromkeys(names, "passed") for check in of_nodes}
+    expected |= {check: dict.fromkeys(names, "not tried") for check in ("meter", "forwarding")}
+    of_pairs = ("ibss link", "802.11s link", "bluetooth")
+    assert found == expected | {check: {"pi1+pi3": "passed"} for check in of_pairs}
+
+
+@pytest.mark.timeout(700)
+def test_selftest_finds_each_quirk_also_in_a_driver_that_the_agent_does_not_know(with_pis):
+    guest = with_pis
+    guest.restart_agent("pi3", "unnamed")
+    found, printed = selftest(guest, 1, "laptop", "pi1", "pi3")
+    by_behaviour = {"laptop": "passed", "pi1": "quirk", "pi3": "failed"}
+    assert found["link figures"] == found["power"] == by_behaviour
+    assert found["own-bssid"] == {"pi1": "quirk", "pi3": "quirk"}
+    assert (found["p2p-blocks-ibss"], found["power-needs-up"]) == (
+        {"pi1": "quirk"},
+        {"pi3": "quirk"},
+    )
+    assert {*found["given back"].values(), *found["forwarding"].values()} == {"passed"}
+    assert printed.count("--wifi-quirks interface-totals,echoed-power") == 2
 
 
 def test_a_chain_through_the_access_point_that_also_manages_its_nodes(guest):
@@ -99,6 +175,17 @@ def test_bluetooth_carries_a_signed_chain_and_messages_of_its_own(guest):
         assert trial["radio"]["cells"] == {}
         found = [(each["carried_by"], each["received"]) for each in trial["measurements"][2:]]
         assert found == [("l2cap", 3)] * 2 + [("rfcomm", 3)] * 2
+
+
+def test_a_desktop_that_waits_for_a_click_does_not_hold_up_pairing(guest):
+    asking = "(sleep 3; echo default-agent; exec sleep 300) | bluetoothctl --agent DisplayYesNo"
+    desktop = guest("sh", "-c", f"setsid sh -c '{asking}' >/state/desktop.log 2>&1 & echo $!")
+    try:
+        eventually(lambda: "request successful" in guest("cat", "/state/desktop.log"))
+        guest.hoplab.run(**chain("pi1", "pi3"), radio="bluetooth", measure=[rtt(3, "50ms")])
+        assert "(yes/no)" not in guest("cat", "/state/desktop.log")
+    finally:
+        guest("kill", "--", f"-{desktop}")
 
 
 def test_babeld_routes_a_chain_of_wifi_and_bluetooth_hops(guest):
@@ -149,3 +236,25 @@ def test_survey_and_doctor_tell_what_the_radios_do(guest):
     checks = {check["ability"]: check for check in checks}
     assert "NetworkManager" in checks["wifi"]["detail"] and checks["802.11s"]["found"]
     assert not checks["bluetooth"]["found"] and "bluez" in checks["bluetooth"]["fix"]
+
+
+def test_an_interface_that_iwd_holds_is_refused_by_name(guest):
+    start = "setsid /usr/libexec/iwd --interfaces wlan0 >/state/iwd.log 2>&1 & echo $!"
+    iwd = guest("on", "pi3", "sh", "-c", start)
+    try:
+        eventually(lambda: "iwd holds wlan0" in guest.on("pi3", "hoplab-agent doctor"))
+        run = guest.hoplab.run(1, **chain("pi2", "pi3"), radio="ibss", measure=[rtt(1)])
+        assert "iwd holds wlan0; run `sudo systemctl disable" in run["error"]
+    finally:
+        guest("sh", "-c", f"kill {iwd}; sleep 2")
+        guest.on("pi3", "ip link set wlan0 down")
+
+
+def test_installing_turns_wifi_on_in_network_manager(_booted):
+    """It comes last, since that switch cuts off every radio of the guest."""
+    guest, *_ = _booted
+    guest.on("laptop", "nmcli radio wifi off")
+    options = "--controller=https://10.77.0.1:8470 --token-file=/enrol.token --country=de"
+    guest.on("laptop", f"hoplab-agent install --no-start {options}")
+    assert guest.on("laptop", "nmcli --colors no radio wifi") == "enabled"
+    assert "country DE" in guest("iw", "reg", "get")

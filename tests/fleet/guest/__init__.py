@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from tests.fleet import DIST, SYSTEMS
-from tests.support.harness import entering, inside
+from tests.support.harness import entering, eventually, inside
 from tests.support.room import Site
 
 NODES = ("laptop", "pi1", "pi2", "pi3", "solo-nm", "solo-wpa")
@@ -35,6 +35,7 @@ class Guest(Site):
         extra, whole = self.folder / "extra", self.folder / "initramfs"
         files = {
             "init": Path(__file__).with_name("init"),
+            "brcmfmac/iw": Path(__file__).with_name("brcmfmac-iw"),
             "enrol.token": self.token_file,
             "usr/local/bin/hoplab-agent": DIST / "hoplab-agent-x86_64",
         }
@@ -42,7 +43,10 @@ class Guest(Site):
             (extra / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, extra / name)
         with shutil.copy(SYSTEMS / "guest.cpio", whole).open("ab") as archive:
-            pack, names = ["cpio", "--quiet", "--create", "--format=newc"], "\n".join(files)
+            pack, names = (
+                ["cpio", "--quiet", "--create", "--format=newc"],
+                "\n".join(["brcmfmac", *files]),
+            )
             subprocess.run(pack, input=names.encode(), stdout=archive, cwd=extra, check=True)
         return whole
 
@@ -63,6 +67,15 @@ class Guest(Site):
         status, output = self._answer()
         assert not (check and status), output
         return output
+
+    def restart_agent(self, node, radio=""):
+        """`radio` is as for `agent` in the guest's init."""
+        self("stop_agent", node)
+        self("truncate", "--size=0", f"/state/{node}.log")
+        self("agent", node, radio)
+        eventually(
+            lambda: self("tail", "-n1", f"/state/{node}.log"), lambda now: "connected" in now
+        )
 
     def on(self, node, command, check=True):
         return self("on", node, *command.split(), check=check)
