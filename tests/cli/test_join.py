@@ -74,6 +74,7 @@ def test_one_line_enrols_a_phone_and_the_same_line_upgrades_it(room, phone):
     assert phone.paste(line).returncode == 0
     assert (phone.bin / "hoplab-agent").read_bytes().endswith(b"another build")
     assert (phone.state / "agent.pid").read_text() != first
+    assert "start the agent as it was" in phone.paste(f"{line} --name laptop").stdout
     eventually(lambda: [node["state"] for node in room.hoplab.json("nodes")] == ["idle"] * 2)
     assert {"room": "it's 5%"} in [node["labels"] for node in room.hoplab.json("nodes")]
 

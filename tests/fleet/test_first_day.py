@@ -80,6 +80,7 @@ def test_the_join_line_gives_the_same_unit_as_ansible(day):
     assert day.on("new", "cat /etc/modprobe.d/hoplab-country.conf").endswith("regdom=DE")
     assert {"filter", "ibss", "babeld"} <= set(nodes(day)[name]["abilities"])
     assert "another key is enrolled" in day.on("new", f"{line} --name pi-1 2>&1", check=False)
+    eventually(lambda: nodes(day)[name]["state"] == "idle")
 
 
 def test_a_nodes_program_and_settings_are_upgraded(day):
@@ -132,4 +133,4 @@ def test_removing_the_agents_keeps_their_keys(day):
     assert play(day, "remove.yml")
     assert day.on("pi-1", "ls /usr/local/bin") == ""
     assert "node.key" in day.on("pi-1", "ls /var/lib/hoplab-agent")
-    eventually(lambda: {node["state"] for node in nodes(day).values()} == {"offline"})
+    eventually(lambda: [nodes(day)[name]["state"] for name in NODES] == ["offline"] * len(NODES))

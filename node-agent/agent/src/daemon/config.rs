@@ -11,6 +11,7 @@ use crate::setup::hardware::HardwareConfig;
 
 /// In the state folder. Written each time the controller accepts this node.
 pub const ENROLMENT_MARK: &str = "enrolled";
+pub const CONTROLLER_PIN: &str = "controller.pin";
 
 type Endpoints = Vec<Endpoint>;
 

@@ -10,7 +10,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use crate::control::identity::Identity;
 use crate::control::{Dialler, Endpoint, Event, Pin, Session};
-use crate::daemon::config::Config;
+use crate::daemon::config::{CONTROLLER_PIN, Config};
 use crate::daemon::lease::{LeaseConfig, Progress, Worker};
 use crate::datapath::ServiceStation;
 use crate::host::watchdog;
@@ -98,7 +98,7 @@ pub async fn serve(config: Config) -> Result<()> {
 
 fn dialler(config: &Config, node: &Node) -> Result<Dialler> {
     let token = config.token()?;
-    let pin = Pin::remembered(&config.state_dir.join("controller.pin"), token.as_ref())?;
+    let pin = Pin::remembered(&config.state_dir.join(CONTROLLER_PIN), token.as_ref())?;
     ensure!(
         pin.is_some() || !config.controllers().iter().any(Endpoint::uses_tls),
         "this node is not enrolled; give it the controller's enrolment token with --token-file"

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::control::Token;
-use crate::daemon::config::ENROLMENT_MARK;
+use crate::daemon::config::{CONTROLLER_PIN, ENROLMENT_MARK};
 use crate::host::checks::on_phone;
 use crate::host::process;
 use crate::sys::atomic_file;
@@ -54,7 +54,8 @@ pub fn run(options: Options) -> Result<()> {
     let mut service = service(&options)?;
     let token =
         options.settings.get(TOKEN_FILE).map(|path| Token::read(Path::new(path))).transpose()?;
-    let mut settings = if options.keep { service.settings() } else { Settings::default() };
+    let earlier = service.settings();
+    let mut settings = if options.keep { earlier.clone() } else { Settings::default() };
     settings.0.extend(options.settings.0);
     if on_phone() {
         settings.0.entry("HOPLAB_LABELS".to_owned()).or_insert("kind=phone".to_owned());
@@ -86,6 +87,7 @@ pub fn run(options: Options) -> Result<()> {
     }
     let last_welcome = || fs::metadata(&mark).and_then(|mark| mark.modified()).ok();
     let before = last_welcome();
+    let pin = atomic_file::read_if_present(&folder.join(CONTROLLER_PIN))?;
     changes.make("start the agent", || service.restart(&settings))?;
     if token.is_none() || options.dry_run {
         return Ok(());
@@ -98,6 +100,12 @@ pub fn run(options: Options) -> Result<()> {
     if last_welcome() == before {
         let log = service.log(&settings);
         service.stop(&settings)?;
+        // A mistake in the new settings must not cost a working node its place in the lab.
+        if let Some(pin) = pin.filter(|_| before.is_some() && !earlier.0.is_empty()) {
+            atomic_file::write(&folder.join(CONTROLLER_PIN), &pin)?;
+            service.write(&mut changes, &earlier)?;
+            changes.make("start the agent as it was", || service.restart(&earlier))?;
+        }
         bail!(
             "the node did not enrol. Its agent said: {}",
             log.lines().last().unwrap_or("nothing")
