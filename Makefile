@@ -9,7 +9,7 @@ IN_LANES := --numprocesses 2 --dist loadfile
 SIDE_BY_SIDE := $(MAKE) --no-print-directory --jobs 2 --output-sync=target
 
 .PHONY: demo setup fleet wheel dist test test-slow test-fleet test-dist lint format docs schema dashboards bench fuzz faults links
-.PHONY: rust-tests python-tests slow-tests short-fuzz
+.PHONY: rust-tests python-tests slow-tests beside-slow-tests short-fuzz fleet-builds
 
 demo:
 	@scripts/setup
@@ -43,17 +43,24 @@ python-tests:
 
 test-slow: setup
 	scripts/released
-	$(SIDE_BY_SIDE) slow-tests short-fuzz
+	$(SIDE_BY_SIDE) slow-tests beside-slow-tests
 	$(PYTEST) -m alone
 
 slow-tests:
 	$(PYTEST) $(IN_LANES) -m "slow and not alone"
 
+beside-slow-tests:
+	nice $(MAKE) --no-print-directory --jobs 1 short-fuzz $(BESIDE)
+
 short-fuzz:
-	nice scripts/fuzz 30
+	scripts/fuzz 30
 
 test-fleet: setup
 	scripts/test-fleet
+
+fleet-builds:
+	scripts/test-systems
+	scripts/dist x86_64 aarch64
 
 # Not in CI, which has no time for these builds.
 test-dist: setup
