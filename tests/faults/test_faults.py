@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.faults import checks
-from tests.support.faults.injections import FAULTS
+from tests.support.faults.injections import FAULTS, repeat_uploads
 from tests.support.faults.stand import NAMES, Stand
 from tests.support.harness import Hoplab, eventually, flow, rtt
 
@@ -61,7 +61,8 @@ def test_no_fault_loses_a_sample_hangs_a_run_or_leaves_a_node_changed(stand):
         fault, cause = list(FAULTS.items())[number % len(FAULTS)]
         dice = random.Random(f"{SEED}:{number}")
         run = submit(stand, dice.randrange(100), dice.randrange(2))
-        time.sleep(moment := dice.uniform(0, 0.9 * usual))
+        # A run that has ended uploads nothing that could be repeated.
+        time.sleep(moment := dice.uniform(0, 0.9 * usual) * (fault is not repeat_uploads))
         print(f"fault {number} of seed {SEED}: {fault.__name__} after {moment:.2f} s", flush=True)
         earlier = stand.get(f"runs/{run}")
         fault(stand, run, dice)
