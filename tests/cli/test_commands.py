@@ -102,7 +102,7 @@ def test_without_user_namespaces_the_lab_says_what_it_needs(tmp_path):
         "pathlib.Path('/proc/sys/user/max_user_namespaces').write_text('1');"
         "os.execvp(sys.argv[1], sys.argv[1:])"
     )
-    confined = ["unshare", "-Ur", sys.executable, "-c", allow_one, "unshare", "--map-user=1000"]
+    confined = ["unshare", "-Ur", sys.executable, "-c", allow_one, "unshare", "--map-user=65534"]
     command = Hoplab(tmp_path, confined)
     done = command("run", command.write({"measure": [rtt()]}), status=1)
     assert "Run as root, or allow user namespaces" in done.stderr

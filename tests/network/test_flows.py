@@ -31,7 +31,9 @@ def test_delay_lowers_neither_tools_goodput_and_iperf3s_waiting_costs_nothing(ho
         assert (udp["throughput_bps"], udp["loss"]) == (approx(200_000, rel=0.02), 0)
     assert own["measurements"][0]["received"] == 150
     # What is left is one round trip of waiting before the flow, of which iperf3 tells nothing.
-    assert other["nodes"]["a"]["cpu_seconds"] < other["nodes"]["a"]["instrument_cpu_seconds"]
+    # From 3.18 on, it waits without using a core.
+    sender = other["nodes"]["a"]
+    assert sender["cpu_seconds"] < max(sender["instrument_cpu_seconds"], 0.1)
     assert "iperf3's own messages crossed" in other["warnings"][-1]
 
 
@@ -95,7 +97,8 @@ def test_tcp_fills_a_link_of_5_kbit_and_leaves_nothing_for_the_next_measurement(
 def test_a_flows_keys_reach_the_wire(hoplab, lab, tmp_path, tool):
     keys = {"congestion": "reno", "streams": 3, "reverse": True, "dscp": 46, "tool": tool}
     measure = [flow("tcp", name="down", duration="1s", sample_interval="200ms", **keys)]
-    slowed = {"medium": {"rate": "2Mbit/s", "queue": 10}, "capture": {"roles": ["a"], "snap": 96}}
+    # The queue holds every stream's first window, or the others could lock one out.
+    slowed = {"medium": {"rate": "2Mbit/s", "queue": 40}, "capture": {"roles": ["a"], "snap": 96}}
     run = hoplab.run(**PAIR, **slowed, measure=measure)
     [tcp] = only(run)["measurements"]
     assert (tcp["tool"], tcp["congestion_control"]) == (tool, "reno")
