@@ -85,7 +85,7 @@ def test_a_sender_that_was_frozen_is_named(hoplab, tool):
     process = hoplab.start_run(**PAIR, medium={"rate": "5Mbit/s"}, measure=measure)
     hoplab.measuring_on("v2")
     frozen = agent = hoplab.agent("v1")
-    eventually(lambda: inside(agent.pid, "ss", "-tn").stdout, lambda now: ":20002 " in now)
+    eventually(lambda: inside(agent.pid, "ss", "-Htn", "dport = :20002").stdout)
     if tool == "iperf3":
         [frozen] = eventually(lambda: [c for c in agent.children() if c.name() == "iperf3"])
     time.sleep(0.3)
