@@ -43,11 +43,17 @@ class AgentBuilds:
         path = self.program(architecture)
         return _digest(path, (found := path.stat()).st_mtime_ns, found.st_size) if path else None
 
-    def is_outdated(self, node: NodeSnapshot) -> bool:
-        """Its agent is from an earlier release, or from other sources than the one served."""
-        source, version = node.versions.get("agent_source"), node.versions.get("agent", "")
-        if source is None or _numbers(version) < _numbers(__version__):
-            return True
-        program = self.program(ARCHITECTURES.get(node.hardware.get("architecture", ""), ""))
-        stamp = program and program.with_suffix(".source")
-        return bool(stamp and stamp.exists() and source not in ("local", stamp.read_text().strip()))
+    def sources(self) -> dict[str, str]:
+        """What each architecture's program was built from."""
+        programs = {each: self.program(each) for each in set(ARCHITECTURES.values())}
+        stamps = {each: path.with_suffix(".source") for each, path in programs.items() if path}
+        return {each: path.read_text().strip() for each, path in stamps.items() if path.exists()}
+
+
+def is_outdated(node: NodeSnapshot, sources: dict[str, str]) -> bool:
+    """Its agent is from an earlier release, or from other sources than the one served."""
+    source, version = node.versions.get("agent_source"), node.versions.get("agent", "")
+    if source is None or _numbers(version) < _numbers(__version__):
+        return True
+    served = sources.get(ARCHITECTURES.get(node.hardware.get("architecture", ""), ""))
+    return served is not None and source not in ("local", served)

@@ -14,6 +14,7 @@ from hoplab.model.results.run import NodeStatus
 from hoplab.model.section import Text
 from hoplab.model.wire.abilities import INSPECTION
 from hoplab.model.wire.messages import Inspection
+from hoplab.server.agents.builds import is_outdated
 from hoplab.server.agents.connection import Connection
 from hoplab.server.agents.metrics import CONTENT_TYPE, exposition
 from hoplab.server.api.context import Admin, Body, Controller, Experimenter, Parts
@@ -31,12 +32,13 @@ async def statuses(parts: Controller) -> list[tuple[NodeStatus, str]]:
     """Each node, also as JSON."""
     fleet = parts.dispatcher.fleet
     unrestored = {agent.hello.name: agent.unrestored for agent in fleet.shown if agent.unrestored}
+    sources = parts.builds.sources()
 
     def complete(node: NodeStatus, text: str) -> tuple[NodeStatus, str]:
-        is_outdated = not node.virtual and parts.builds.is_outdated(node)
-        if not is_outdated and node.name not in unrestored:
+        outdated = not node.virtual and is_outdated(node, sources)
+        if not outdated and node.name not in unrestored:
             return node, text
-        update = {"outdated": is_outdated, "unrestored": unrestored.get(node.name)}
+        update = {"outdated": outdated, "unrestored": unrestored.get(node.name)}
         node = node.model_copy(update=update)
         return node, node.model_dump_json()
 
