@@ -16,12 +16,14 @@ pytestmark = pytest.mark.timeout(1200)
 UNIT = "cat /etc/systemd/system/hoplab-agent.service"
 PID = "systemctl show --value --property=MainPID hoplab-agent"
 SPY = """cat /var/lib/hoplab-agent/node.key; printf '{"refused": %s, "user": %s}' $? $(id -u)"""
+# Secrets must stay out of what Ansible prints with -vv and --diff too.
+VERBOSE = {"ANSIBLE_VERBOSITY": "2", "ANSIBLE_DIFF_ALWAYS": "1"}
 
 
 @pytest.fixture(scope="module")
 def day(tmp_path_factory):
     compose = {} if os.environ.get("HOPLAB_SWAP_COMPOSE") else CURRENT_COMPOSE
-    with contextlib.closing(FirstDay(tmp_path_factory.mktemp("day"), compose)) as made:
+    with contextlib.closing(FirstDay(tmp_path_factory.mktemp("day"), compose | VERBOSE)) as made:
         made.open()
         made.printed = made.follow_tutorial()
         yield made
@@ -60,8 +62,11 @@ def test_the_tutorial_ends_in_a_proven_chain_with_links_that_work(day):
 
 
 def test_secrets_stay_secret_and_the_agent_has_two_capabilities(day):
-    for secret in (day.clone / "ansible/secrets").glob("*.token"):
-        assert secret.read_text().split(".")[1] not in "".join(day.printed.values())
+    printed = "".join(day.printed.values())
+    tokens = list((day.clone / "ansible/secrets").glob("*.token"))
+    assert tokens and "task path: " in printed and "+++ after" in printed
+    for secret in tokens:
+        assert secret.read_text().split(".")[1] not in printed
     assert "enrol.token" not in day.on("pi-1", "ls /var/lib/hoplab-agent")
     assert "CapEff:\t0000000000003000" in day.on("pi-1", f"cat /proc/$({PID})/status")
 
@@ -90,13 +95,17 @@ def test_a_nodes_program_and_settings_are_upgraded(day):
     assert play(day, f"site.yml --limit pi-1 -e '{json.dumps(newer)}'")
     assert day.on("pi-1", PID) != before
 
+    spy = {"type": "command", "role": "a", "run": ["sh", "-c", SPY]}
+    experiment = {"name": "own", "nodes": {"a": {}, "d": {}}}
+    experiment |= {"topology": {"chain": list("ad")}, "measure": [spy, rtt(5)], "capture": "a"}
+    (day.folder / "own.yaml").write_text(json.dumps(experiment))
+    assert "--allow commands" in day("hoplab run ../../own.yaml", status=2)
+
     newer |= {"hoplab_agent_allow": ["commands"], "hoplab_agent_labels": {"room": "Küche 5%"}}
     assert play(day, f"site.yml --limit pi-1 -e '{json.dumps(newer)}' --check") == 1
     assert play(day, f"site.yml --limit pi-1 -e '{json.dumps(newer)}'") == 1
     eventually(lambda: "commands" in nodes(day)["pi-1"]["abilities"])
-    spy = {"type": "command", "role": "a", "run": ["sh", "-c", SPY]}
-    experiment = {"name": "own", "nodes": {"a": {"labels": {"room": "Küche 5%"}}, "d": {}}}
-    experiment |= {"topology": {"chain": list("ad")}, "measure": [spy, rtt(5)], "capture": "a"}
+    experiment["nodes"]["a"] = {"labels": {"room": "Küche 5%"}}
     (day.folder / "own.yaml").write_text(json.dumps(experiment))
     result = as_json(day, "run ../../own.yaml")
     [trial] = result["trials"]
