@@ -78,7 +78,8 @@ def test_an_install_replays_a_study_in_an_empty_folder(environment, tmp_path):
     replay = ("replay", "--local", "--short", "--native", "key-establishment-energy", "--json")
     result = json.loads(hoplab(*replay, status=None))
     # Other tests run beside this one, so the host may not keep up with the study's medium.
-    assert result["status"] in ("succeeded", "invalid") and result["comparison"], result["error"]
+    stalled = result["status"] == "invalid" and "the host could not keep up" in result["error"]
+    assert (result["status"] == "succeeded" or stalled) and result["comparison"], result["error"]
 
 
 def test_without_rust_the_command_and_the_controller_install(tmp_path):
