@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from tests.support.busy_host import steady_warnings
 from tests.support.harness import flow, inside, rtt
 
 SLOW = [rtt(30, "100ms", timeout="100ms")]
@@ -64,7 +65,7 @@ def test_a_firewall_that_blocks_forwarding_is_caught_though_every_link_is_fine(h
     with firewall(hoplab.agent("v2").pid, "ip", "forward", "drop"):
         run = hoplab.run(status=1, measure=[rtt()])
     assert faults(run) == {("before", "broken_path", "a", "d")}
-    [warning] = run["trials"][0]["warnings"]
+    [warning] = steady_warnings(run["trials"][0])
     assert warning.startswith("b may not relay: `drop` in chain other of nftables table ip other")
 
 

@@ -7,6 +7,7 @@ import statistics
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from tests.support.busy_host import steady_warnings
 from tests.support.harness import PAIR, flow, inside, rtt
 
 PROTOCOLS = {
@@ -191,7 +192,7 @@ def test_a_file_for_real_radios_runs_on_virtual_nodes_with_routes_from_babeld(ho
         assert (trial["measurements"][0]["hops"], trial["radio"]) == (3, None)
         assert trial["routing"]["converged_ms"] > 0
         assert trial["measurements"][1]["carried_by"] == "tcp"
-        assert "`radio` had no effect" in trial["warnings"][0]
+        assert "`radio` had no effect" in steady_warnings(trial)[0]
     assert inside(hoplab.agent("v2").pid, "ip", "route", "show", "table", "main").stdout == ""
 
 

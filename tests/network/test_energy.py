@@ -10,6 +10,7 @@ import time
 import pytest
 
 from tests.support import sensors
+from tests.support.busy_host import steady_warnings
 from tests.support.harness import BIN, PATH, entering, eventually, rtt
 from tests.support.room import Room
 from tests.support.sensors import folder, is_measuring, program, rapl_zone, write_tree
@@ -191,7 +192,7 @@ def test_a_trial_records_its_conditions_and_warns_of_those_that_spoil_it(room, t
         "battery_percent": 80,
     }
     assert (pi["throttled"], pi["under_voltage"], pi["power_source"]) == (True, False, None)
-    assert [warning for warning in trial["warnings"] if not warning.startswith("measure")] == [
+    assert steady_warnings(trial) == [
         "d was throttled",
         "d was at 80 °C or more",
         "d is held at its lowest clock by the powersave governor",

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from tests.support.busy_host import steady_warnings
 from tests.support.harness import BIN, PAIR, PATH, despite_a_stall, flow, only, rtt
 
 approx = pytest.approx
@@ -34,7 +35,7 @@ def test_delay_lowers_neither_tools_goodput_and_iperf3s_waiting_costs_nothing(ho
     # From 3.18 on, it waits without using a core.
     sender = other["nodes"]["a"]
     assert sender["cpu_seconds"] < max(sender["instrument_cpu_seconds"], 0.1)
-    assert "iperf3's own messages crossed" in other["warnings"][-1]
+    assert "iperf3's own messages crossed" in steady_warnings(other)[-1]
 
 
 def test_heavy_loss_is_a_result_and_so_is_losing_everything(hoplab):
@@ -51,7 +52,11 @@ def test_heavy_loss_is_a_result_and_so_is_losing_everything(hoplab):
     udp, probes, tcp = dead["measurements"]
     assert (udp["loss"], udp["throughput_bps"], udp["jitter_ms"]) == (1, 0, None)
     assert (probes["loss"], probes["rtt_ms"]["median"], tcp["throughput_bps"]) == (1, None, 0)
-    assert len([warning for warning in dead["warnings"] if warning.startswith("measure")]) == 3
+    assert steady_warnings(dead) == [
+        "measure[0] (udp): no datagram arrived, so there is no jitter",
+        "measure[1] (rtt): the path lost every probe, so there is no round-trip time",
+        "measure[2] (tcp): the path lost every attempt to connect, so the goodput is 0",
+    ]
 
 
 def test_an_outage_counts_and_its_samples_run_to_the_end(hoplab, lab):

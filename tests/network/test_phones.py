@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.support.busy_host import steady_warnings
 from tests.support.harness import BIN, SUPPORT, eventually, flow, inside, rtt
 from tests.support.room import Room
 
@@ -40,7 +41,7 @@ def test_a_phone_relays_in_a_chain_and_the_result_names_the_weaker_filter(room):
         assert trial["measurements"][0]["hops"] == 3 and phone["packets"]["forwarded"] > 40
         assert (phone["cpu_scope"], phone["tx_bytes"]) == ("own_processes", None)
         assert phone["energy"]["radio_joules"] is None and "airtime" in phone["energy"]["reason"]
-    assert "the agents relayed" in plain["warnings"][0]
+    assert "the agents relayed" in steady_warnings(plain)[0]
     assert signed["nodes"]["b"]["packets"]["verified"] > 40 and signed["ledger"]["balanced"]
     assert "Weaker enforcement" in room.hoplab("show").stdout
     assert room.state("pi-1") == before

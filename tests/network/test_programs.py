@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support.busy_host import steady_warnings
 from tests.support.harness import BIN, ROOT, SUPPORT, eventually, inside, rtt
 
 EXAMPLES = ROOT / "experiments"
@@ -46,7 +47,7 @@ def test_printed_numbers_get_statistics_plots_exports_and_a_replay(hoplab, fresh
     assert last["params"] == {"size": 10}
     assert [found["load_ms"][key] for key in ("min", "median", "mean", "count")] == [10, 20, 30, 3]
     assert (found["gone"]["count"], found["gone"]["missing"]) == (0, 3)
-    assert "1 lines of count.sh" in last["warnings"][0]
+    assert "1 lines of count.sh" in steady_warnings(last)[0]
     summary = [(s["mean"], s["n"]) for s in run["summary"] if s["figure"] == "metrics.load_ms.mean"]
     assert summary == [(3, 2), (30, 2)]
     assert "load_ms, mean" in hoplab("show", run["id"]).stdout

@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from tests.support.busy_host import steady_warnings
 from tests.support.harness import PAIR, flow, inside, only, rtt
 from tests.support.room import Room
 
@@ -29,7 +30,7 @@ def test_a_timeout_that_the_user_gave_holds_and_the_result_says_what_it_cut_off(
         hoplab.run(**PAIR, medium={"delay": "500ms"}, measure=[rtt(10, "200ms", timeout="500ms")])
     )
     assert trial["measurements"][0]["loss"] == 0.3
-    assert "up to 3 replies may still have been under way" in trial["warnings"][0]
+    assert "up to 3 replies may still have been under way" in steady_warnings(trial)[0]
 
 
 def test_recovery_counts_the_probes_in_flight_and_the_proof_needs_no_medium(hoplab):
