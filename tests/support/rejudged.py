@@ -22,7 +22,7 @@ def rejudged(bundle):
                 )
             virtual = {role: node.virtual for role, node in run.nodes.items()}
             node_data = trial_data(experiment, contents.plans(trial.index), virtual, batches)
-            point = experiment.points[trial.index // experiment.most_repeats]
+            point = experiment.point_of(trial.index)
             outcome = judge(point, node_data, trial.emulation and trial.emulation.air)
             head = {name: getattr(trial, name) for name in TrialHead.model_fields}
             return TrialResult(**head, **dict(outcome))

@@ -152,7 +152,7 @@ class Point(BaseModel):
 @dataclass(frozen=True)
 class Trial:
     index: int
-    """Its place in the results: by point of the sweep, then by repetition."""
+    """By point of the sweep, then by repetition. Repetitions that were added later follow."""
     repeat: int
     point: Point
 
@@ -166,12 +166,16 @@ class Experiment(Header):
     """The one that `energy.model` named."""
     files: dict[str, Bytes] = rarely({})
     """By path: what its programs find in their folder."""
+    extended_from: Annotated[int, Field(ge=1, le=limits.TRIALS)] | None = rarely(None)
+    """The repetitions that the run had room for at first. Their trials keep their numbers."""
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
         """A file is checked before it gets here, but a bundle's experiment is not."""
         if self.trial_count > limits.TRIALS or len(self.nodes) > limits.ROLES:
             raise ValueError("it has too many trials or roles")
+        if (self.extended_from or 0) > self.most_repeats:
+            raise ValueError("it has fewer repetitions than it was extended from")
         return self
 
     @classmethod
@@ -211,20 +215,38 @@ class Experiment(Header):
     def trial_count(self) -> int:
         return len(self.points) * self.most_repeats
 
+    def place_of(self, index: int) -> tuple[int, int]:
+        """A trial's point of the sweep, by number, and its repetition."""
+        first = self.extended_from or self.most_repeats
+        if index < first * len(self.points):
+            return divmod(index, first)
+        repeat, number = divmod(index, len(self.points))
+        return number, repeat
+
+    def point_of(self, index: int) -> Point:
+        return self.points[self.place_of(index)[0]]
+
+    def extension_to(self, repeat: int) -> dict[str, int]:
+        """The keys that change when a run goes on to that many repetitions."""
+        if repeat < self.repeat:
+            raise BadInput(f"the run has {self.repeat} repetitions, and can only get more")
+        if (count := repeat * len(self.points)) > limits.TRIALS:
+            raise BadInput(f"that makes {count:,} trials; the limit is {limits.TRIALS:,}")
+        if repeat <= self.most_repeats or len(self.points) == 1:
+            return {"repeat": repeat}
+        return {"repeat": repeat, "extended_from": self.extended_from or self.most_repeats}
+
     def trials(self, seed: int) -> list[Trial]:
         """In the order to run them: one shuffled block of all points per repetition.
 
         Slow drift, such as a node warming up, then falls on all points alike. The order comes
         from a hash and not from `random`, so a seed means the same in every Python version.
         """
-        trials = [
-            Trial(number * self.most_repeats + repeat, repeat, point)
-            for number, point in enumerate(self.points)
-            for repeat in range(self.most_repeats)
-        ]
+        places = enumerate(map(self.place_of, range(self.trial_count)))
+        trials = [Trial(index, repeat, self.points[number]) for index, (number, repeat) in places]
 
         def draw(trial: Trial) -> tuple[int, bytes]:
-            ticket = f"{seed}:{trial.repeat}:{trial.index // self.most_repeats}"
+            ticket = f"{seed}:{trial.repeat}:{self.place_of(trial.index)[0]}"
             return trial.repeat, hashlib.sha256(ticket.encode()).digest()
 
         return sorted(trials, key=draw)

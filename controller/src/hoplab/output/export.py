@@ -55,7 +55,7 @@ def sample_rows(contents: Contents) -> Iterator[Row]:
 def figure_rows(contents: Contents) -> Iterator[Row]:
     experiment = Experiment.stored(contents.result.experiment)
     for trial in contents.result.trials:
-        steps = experiment.points[trial.index // experiment.most_repeats].measure
+        steps = experiment.point_of(trial.index).measure
         for index, (step, result) in enumerate(zip(steps, trial.measurements, strict=False)):
             head = _head(contents.result, trial, index)
             for figure, value in figures_of_measurement(step, result).items():

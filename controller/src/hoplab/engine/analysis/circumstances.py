@@ -34,7 +34,7 @@ def as_it_ran(experiment: Experiment, run: RunResult, outdated: Collection[str])
     ran: dict[tuple[int, int], list[Figures]] = defaultdict(list)
     for trial in run.trials:
         for place, result in enumerate(trial.measurements):
-            ran[trial.index // experiment.most_repeats, place].append(figures_of(result))
+            ran[experiment.place_of(trial.index)[0], place].append(figures_of(result))
 
     def pinned(step: Measurement, results: list[Figures]) -> Measurement:
         return step.as_it_ran(results, outdated) if isinstance(step, Replayable) else step

@@ -22,7 +22,7 @@ def _point(experiment: Experiment, number: int) -> Row:
 
 def trial_rows(experiment: Experiment, trial: TrialResult, nodes: Mapping[str, str]) -> Rows:
     """`nodes` names the node of each role. Only a trial that succeeded has figures."""
-    number = trial.index // experiment.most_repeats
+    number = experiment.place_of(trial.index)[0]
     point, head = experiment.points[number], {"trial": trial.index} | _point(experiment, number)
     kept = {"position", "repeat", "status", "error", "started_at", "finished_at"}
     judged = trial.topology.verified or bool(trial.topology.faults)
@@ -97,7 +97,7 @@ def _figures(point: Point, trial: TrialResult) -> Iterator[Row]:
 def run_rows(experiment: Experiment, run: RunResult) -> Rows:
     numbers = {repr(point.params): number for number, point in enumerate(experiment.points)}
     sources = {
-        (trial.index // experiment.most_repeats, index): result.source
+        (experiment.place_of(trial.index)[0], index): result.source
         for trial in run.trials
         for index, result in enumerate(trial.measurements)
     }

@@ -88,7 +88,7 @@ class RunFigures:
 
     def add(self, index: int, outcome: Outcome) -> None:
         if outcome.status == "succeeded":
-            point, repeat = divmod(index, self.experiment.most_repeats)
+            point, repeat = self.experiment.place_of(index)
             self._outcomes[point][repeat] = outcome.model_dump(
                 include={"measurements", "nodes", "ledger", "energy", "routing"}
             )

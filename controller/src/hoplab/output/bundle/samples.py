@@ -13,7 +13,7 @@ def every_sample(contents: Contents) -> Iterator[tuple[TrialResult, str, int, Pl
     """Each with its trial, its role, and its measurement's place."""
     experiment = Experiment.stored(contents.result.experiment)
     for trial in contents.result.trials:
-        point = experiment.points[trial.index // experiment.most_repeats]
+        point = experiment.point_of(trial.index)
         delays = {
             n: step.delay_seconds for n, step in enumerate(point.measure) if step.delay_seconds
         }

@@ -60,7 +60,7 @@ class RunCases:
         self.succeeded: dict[int, list[TrialResult]] = defaultdict(list)
         for trial in run.trials:
             if trial.status == "succeeded":
-                self.succeeded[trial.index // self.experiment.most_repeats].append(trial)
+                self.succeeded[self.experiment.place_of(trial.index)[0]].append(trial)
         self.by_type: dict[str, list[Case]] = defaultdict(list)
         for number, trials in self.succeeded.items():
             point = self.experiment.points[number]

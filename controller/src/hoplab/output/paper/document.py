@@ -42,7 +42,7 @@ class Report:
             (
                 view,
                 drawing(
-                    sweep.experiment.points[view.trial.index // sweep.experiment.most_repeats],
+                    sweep.experiment.point_of(view.trial.index),
                     view.trial,
                 ),
             )

@@ -144,7 +144,7 @@ def _statistics(sweep: RunCases) -> Iterator[str]:
 def methods(sweep: RunCases) -> str:
     if not sweep.run.trials:
         return "No trial was started."
-    numbers = dict.fromkeys(t.index // sweep.experiment.most_repeats for t in sweep.run.trials)
+    numbers = dict.fromkeys(sweep.experiment.place_of(t.index)[0] for t in sweep.run.trials)
     points = [sweep.experiment.points[number] for number in numbers]
     cheats = [
         f"{role} ({describe(ways.model_dump(mode='json', exclude_defaults=True))})"

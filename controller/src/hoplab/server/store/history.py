@@ -118,6 +118,9 @@ def _measured(session: Session, run: Run) -> RunResult:
     nodes_by_role = node_snapshots(session, run_id)
     rows = session.scalars(select(Trial).filter_by(run_id=run_id).order_by(Trial.index))
     trials = [trial_result(row) for row in rows]
+    if run.experiment.get("extended_from"):
+        place_of = Experiment.stored(run.experiment).place_of
+        trials.sort(key=lambda trial: place_of(trial.index))
     return RunResult(
         **dict(_summary(run)),
         seed=run.seed,

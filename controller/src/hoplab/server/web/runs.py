@@ -50,7 +50,7 @@ async def _live(request: Request, parts: Controller, run: RunProgress) -> Respon
     trials = await parts.database(history.latest_trials, run.id, _LATEST_TRIALS)
 
     def point(trial: TrialResult) -> Point:
-        return experiment.points[trial.index // experiment.most_repeats]
+        return experiment.point_of(trial.index)
 
     judged = next((t for t in trials if t.topology.verified or t.topology.faults), None)
     shown = point(judged or trials[0]) if trials else experiment.points[0]
