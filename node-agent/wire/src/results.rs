@@ -79,6 +79,8 @@ pub struct TrialEnd {
     pub surroundings: Option<NodeEnvironment>,
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// What happened to the node and spoiled the trial. It goes on from the node's name.
+    pub fault: Option<String>,
 }
 
 impl TrialEnd {

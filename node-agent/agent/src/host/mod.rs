@@ -3,8 +3,10 @@
 pub mod broadcast;
 mod changes;
 pub mod checks;
+pub mod disk;
 mod filter;
 pub mod firewall;
+pub mod freezes;
 mod interface;
 pub mod inventory;
 mod journal;

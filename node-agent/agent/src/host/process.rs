@@ -3,13 +3,13 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{Read, Write};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 use nix::errno::Errno;
 use nix::libc::{PR_SET_PDEATHSIG, prctl};
 use nix::sys::resource::{UsageWho, getrusage};
@@ -19,6 +19,7 @@ use nix::time::{clock_getcpuclockid, clock_gettime};
 use nix::unistd::Pid;
 
 use crate::sys::cancel::{poll_until, readable};
+use crate::sys::fault;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const MILLISECONDS_PER_TICK: u64 = 10;
@@ -27,6 +28,9 @@ pub const AGENT: &str = "/proc/self/exe";
 
 /// Children are reaped under this lock, so that each is counted as running or reaped, never both.
 static RUNNING: Mutex<Vec<u32>> = Mutex::new(Vec::new());
+
+/// The running programs that a trial depends on, and that are not a user's.
+static TOOLS: Mutex<Vec<(u32, String)>> = Mutex::new(Vec::new());
 
 static INSTRUMENT_NS: AtomicU64 = AtomicU64::new(0);
 
@@ -47,6 +51,29 @@ fn cpu_time_of_reaped() -> nix::Result<Duration> {
 
 fn running() -> MutexGuard<'static, Vec<u32>> {
     RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn tools() -> MutexGuard<'static, Vec<(u32, String)>> {
+    TOOLS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The name of one that a signal has stopped.
+pub fn stopped_tool() -> Option<String> {
+    tools().iter().find(|(id, _)| state(*id) == Some('T')).map(|(_, name)| name.clone())
+}
+
+/// As `ps` shows it.
+pub fn state(id: u32) -> Option<char> {
+    let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+    stat.rsplit_once(") ")?.1.chars().next()
+}
+
+/// Marks `error` as the node's fault if a signal ended the tool.
+pub fn blame_signal(tool: &str, status: ExitStatus, error: anyhow::Error) -> anyhow::Error {
+    match status.signal() {
+        Some(signal) => fault::mark(error, format!("had its {tool} killed by signal {signal}")),
+        None => error,
+    }
 }
 
 pub fn cpu_time_of_children() -> Result<Duration> {
@@ -90,8 +117,11 @@ pub struct Child {
 }
 
 impl Child {
+    /// Starts one of hoplab's own tools.
     pub fn spawn(program: &str, arguments: &[impl AsRef<OsStr>]) -> Result<Self> {
-        Self::tethered(program, arguments, Signal::SIGKILL)
+        let child = Self::tethered(program, arguments, Signal::SIGKILL)?;
+        tools().push((child.process.id(), program.to_owned()));
+        Ok(child)
     }
 
     /// It gets the signal `death` when the thread that started it ends.
@@ -135,6 +165,7 @@ impl Child {
     }
 
     fn reap(&mut self) -> std::io::Result<ExitStatus> {
+        tools().retain(|(id, _)| *id != self.process.id());
         let mut running = running();
         running.retain(|&id| id != self.process.id());
         let (before, status) = (cpu_time_of_reaped()?, self.process.wait());
@@ -168,15 +199,20 @@ pub fn exchange(
     limit: Duration,
 ) -> Result<Vec<u8>> {
     let deadline = Instant::now() + limit;
-    let mut child = Child::spawn(program, arguments)?;
+    let mut child = Child::tethered(program, arguments, Signal::SIGKILL)?;
     let mut stdin = child.process.stdin.take().context("the child has no input")?;
     // If the program stops reading, its own complaint says more than a broken pipe would.
     let _ = stdin.write_all(input);
     drop(stdin);
     let (mut output, mut chunk) = (Vec::new(), [0; 8192]);
     loop {
-        let ready = poll_until(&mut [readable(&child.stdout)], Some(deadline))?;
-        ensure!(ready, "{program} gave no answer in {} s", limit.as_secs());
+        if !poll_until(&mut [readable(&child.stdout)], Some(deadline))? {
+            let error = anyhow!("{program} gave no answer in {} s", limit.as_secs());
+            return Err(match state(child.process.id()) {
+                Some('T') => fault::mark(error, format!("had its {program} frozen")),
+                _ => error,
+            });
+        }
         match child.stdout.read(&mut chunk)? {
             0 => break,
             length => output.extend(&chunk[..length]),
@@ -184,7 +220,10 @@ pub fn exchange(
     }
     let (status, complaints) = child.finish()?;
     charge_to_instrument(child.cpu_time);
-    ensure!(status.success(), "{program} failed: {}", complaints.lines().next().unwrap_or(""));
+    if !status.success() {
+        let why = complaints.lines().next().map_or(status.to_string(), str::to_owned);
+        return Err(blame_signal(program, status, anyhow!("{program} failed: {why}")));
+    }
     Ok(output)
 }
 

@@ -1,6 +1,6 @@
 //! Signs a trial's results and puts them in the spool, batch by batch.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
 use hoplab_protocols::Claim;
@@ -8,8 +8,10 @@ use hoplab_protocols::Claim;
 use crate::control::identity::Identity;
 use crate::results::log::Log;
 use crate::results::spool::Spool;
+use crate::sys::fault;
 use crate::wire::{
-    BATCH_CONTEXT, Batch, Bytes, FilePiece, PROTOCOL, Plan, Sample, Signed, StepReport, TrialEnd,
+    BATCH_CONTEXT, Batch, Bytes, Failure, FilePiece, PROTOCOL, Plan, Sample, Signed, StepReport,
+    TrialEnd,
 };
 
 const SAMPLES_PER_BATCH: usize = 5_000;
@@ -23,11 +25,21 @@ pub struct Recorder<'a> {
     plan: &'a Plan,
     /// The next batch's number, and the reports that go with it.
     next: Mutex<(u32, Vec<StepReport>)>,
+    fault: OnceLock<String>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(identity: &'a Identity, spool: &'a Spool, plan: &'a Plan) -> Self {
-        Self { log: Log::begin(), identity, spool, plan, next: Mutex::default() }
+        let (next, fault) = Default::default();
+        Self { log: Log::begin(), identity, spool, plan, next, fault }
+    }
+
+    /// Also notes whether the node was the cause. The first such fault stands.
+    pub fn failure_of(&self, error: &anyhow::Error) -> Failure {
+        if let Some(fault) = fault::behind(error) {
+            let _ = self.fault.set(fault);
+        }
+        super::failure_of(error)
     }
 
     pub fn note(&self, report: StepReport) {
@@ -53,7 +65,9 @@ impl<'a> Recorder<'a> {
         )
     }
 
-    pub fn end(&self, end: TrialEnd) -> Result<()> {
+    pub fn end(&self, mut end: TrialEnd) -> Result<()> {
+        end.fault = end.fault.or_else(|| self.fault.get().cloned());
+        end.fault.iter().for_each(|fault| self.log.say(fault));
         self.log.say(end.error.as_ref().map_or("restored".into(), |why| format!("failed: {why}")));
         self.spool(Batch { log: self.log.take(), end: Some(end), ..Batch::default() })
     }
@@ -62,7 +76,6 @@ impl<'a> Recorder<'a> {
         self.next.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// One that cannot be written, as on a full disk, leaves no gap in the numbers.
     fn spool(&self, content: Batch) -> Result<()> {
         let (number, reports) = &mut *self.next();
         let batch = Batch {
@@ -76,7 +89,9 @@ impl<'a> Recorder<'a> {
         };
         let payload = serde_json::to_string(&batch)?;
         let signature = self.identity.sign(BATCH_CONTEXT, payload.as_bytes());
-        self.spool.push(&Signed { payload, signature })?;
+        if let Err(error) = self.spool.push(&Signed { payload, signature }) {
+            tracing::warn!("keeping results in memory: {}", self.failure_of(&error));
+        }
         *number += 1;
         Ok(())
     }

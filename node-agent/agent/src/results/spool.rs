@@ -1,7 +1,9 @@
 //! Signed batches on disk, kept until the controller has stored them.
 
+use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
@@ -13,20 +15,49 @@ const REFUSED: &str = "refused";
 
 pub struct Spool {
     folder: PathBuf,
+    /// Those that the disk did not take, and all that came after them.
+    in_memory: Mutex<VecDeque<Signed>>,
 }
 
 pub struct Spooled {
-    path: PathBuf,
+    /// `None` if it is in memory.
+    path: Option<PathBuf>,
     pub batch: Signed,
 }
 
 impl Spool {
     pub fn open(folder: &Path) -> Result<Self> {
         atomic_file::create_folder(folder)?;
-        Ok(Self { folder: folder.to_owned() })
+        Ok(Self { folder: folder.to_owned(), in_memory: Mutex::default() })
     }
 
+    /// After an error, the batch waits in memory, so that the controller still hears of it.
     pub fn push(&self, batch: &Signed) -> Result<()> {
+        if let Some(mut waiting) = Some(self.in_memory()).filter(|waiting| !waiting.is_empty()) {
+            waiting.push_back(batch.clone());
+            return Ok(());
+        }
+        self.write(batch).inspect_err(|_| self.in_memory().push_back(batch.clone()))
+    }
+
+    /// Takes the batch out of the queue. A refused one stays on disk for a person to look at.
+    pub fn settle(&self, spooled: Spooled, refusal: Option<&str>) -> Result<()> {
+        match (spooled.path, refusal) {
+            (Some(path), Some(reason)) => set_aside(&path, reason),
+            (Some(path), None) => Ok(fs::remove_file(path)?),
+            (None, _) => {
+                refusal.inspect(|reason| tracing::warn!("a batch was refused: {reason}"));
+                self.in_memory().pop_front();
+                Ok(())
+            }
+        }
+    }
+
+    fn in_memory(&self) -> MutexGuard<'_, VecDeque<Signed>> {
+        self.in_memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self, batch: &Signed) -> Result<()> {
         let number = |path: &PathBuf| path.file_stem()?.to_str()?.parse::<u64>().ok();
         let next = self.files()?.iter().filter_map(number).max().map_or(0, |last| last + 1);
         let path = self.folder.join(format!("{next:020}.{WAITING}"));
@@ -38,12 +69,12 @@ impl Spool {
             if path.extension().is_none_or(|extension| extension != WAITING) {
                 continue;
             }
-            match serde_json::from_slice(&fs::read(&path)?) {
-                Ok(batch) => return Ok(Some(Spooled { path, batch })),
+            match fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)) {
+                Ok(batch) => return Ok(Some(Spooled { path: Some(path), batch })),
                 Err(error) => set_aside(&path, &error.to_string())?,
             }
         }
-        Ok(None)
+        Ok(self.in_memory().front().map(|batch| Spooled { path: None, batch: batch.clone() }))
     }
 
     fn files(&self) -> Result<Vec<PathBuf>> {
@@ -51,16 +82,6 @@ impl Spool {
         let mut paths = entries.collect::<Result<Vec<_>>>()?;
         paths.sort();
         Ok(paths)
-    }
-}
-
-impl Spooled {
-    /// Takes the batch out of the queue. A refused one stays on disk for a person to look at.
-    pub fn settle(self, refusal: Option<&str>) -> Result<()> {
-        match refusal {
-            Some(reason) => set_aside(&self.path, reason),
-            None => Ok(fs::remove_file(self.path)?),
-        }
     }
 }
 
@@ -89,7 +110,7 @@ mod tests {
         for number in 0..12 {
             let spooled = spool.oldest().unwrap().unwrap();
             assert_eq!(spooled.batch.payload, number.to_string());
-            spooled.settle(None).unwrap();
+            spool.settle(spooled, None).unwrap();
         }
         assert!(spool.files().unwrap().is_empty());
     }
@@ -99,9 +120,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let spool = Spool::open(folder.path()).unwrap();
         spool.push(&batch("refused")).unwrap();
-        spool.oldest().unwrap().unwrap().settle(Some("no such run")).unwrap();
+        spool.settle(spool.oldest().unwrap().unwrap(), Some("no such run")).unwrap();
         spool.push(&batch("damaged")).unwrap();
-        fs::write(spool.oldest().unwrap().unwrap().path, "{").unwrap();
+        fs::write(spool.oldest().unwrap().unwrap().path.unwrap(), "{").unwrap();
         spool.push(&batch("good")).unwrap();
 
         assert_eq!(spool.oldest().unwrap().unwrap().batch.payload, "good");

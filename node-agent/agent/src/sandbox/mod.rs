@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::host::{Journal, Undo, process};
 use crate::results::log::{Log, printable};
 use crate::sys::cancel::{CancelToken, Wake, readable};
+use crate::sys::fault;
 use crate::wire::{Files, Program, ProgramSpec, Programs};
 pub use running::Running;
 
@@ -123,7 +124,13 @@ impl Sandbox {
             log: log.clone(),
         };
         journal.record([SandboxChange::Programs { folder: sandbox.folder.clone() }])?;
-        sandbox.order(Job::Unpack).carry_out(&serde_json::to_vec(files)?)?;
+        sandbox.order(Job::Unpack).carry_out(&serde_json::to_vec(files)?).map_err(|error| {
+            // Only the text of an error comes back from the confined process.
+            match error.to_string().ends_with(&format!("(os error {})", nix::libc::ENOSPC)) {
+                true => fault::mark(error, fault::FULL_DISK),
+                false => error,
+            }
+        })?;
         Ok(sandbox)
     }
 

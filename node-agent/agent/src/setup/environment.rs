@@ -9,7 +9,6 @@ use anyhow::{Result, ensure};
 use crate::datapath::RunningPath;
 use crate::host::{self, Filter, Interfaces};
 use crate::radio::wifi;
-use crate::results::failure_of;
 use crate::results::recorder::Recorder;
 use crate::sandbox::{Limits, Running, Sandbox};
 use crate::setup::capture::Capture;
@@ -149,8 +148,8 @@ impl TrialEnvironment {
             }
             outcomes.push(files.map(drop));
         }
-        if let Some(error) = outcomes.into_iter().find_map(Result::err) {
-            end.fail(failure_of(&error));
+        for error in outcomes.into_iter().filter_map(Result::err) {
+            end.fail(recorder.failure_of(&error));
         }
         Ok(())
     }

@@ -4,8 +4,18 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
+
+use crate::sys::fault;
+
+static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+
+/// Whether any write has failed since the last call.
+pub fn take_failure() -> bool {
+    HAS_FAILED.swap(false, Relaxed)
+}
 
 pub fn create_folder(path: &Path) -> Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
@@ -24,8 +34,12 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         File::open(path.with_file_name("."))?.sync_all()
     };
     attempt()
-        .inspect_err(|_| drop(fs::remove_file(&partial)))
+        .inspect_err(|_| {
+            HAS_FAILED.store(true, Relaxed);
+            let _ = fs::remove_file(&partial);
+        })
         .with_context(|| format!("cannot write {}", path.display()))
+        .map_err(fault::of_disk)
 }
 
 pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {

@@ -1,12 +1,19 @@
-//! The real-time clock as the controller last saw it.
+//! The real-time clock as the controller last saw it, and a clock that counts suspended time.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
+
+use nix::time::{ClockId, clock_gettime};
 
 static TOLD: Mutex<Option<(Instant, Duration)>> = Mutex::new(None);
 
 fn read() -> (Instant, Duration) {
     (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+}
+
+/// Unlike `Instant`, it goes on while the machine is suspended.
+pub fn since_boot() -> Duration {
+    clock_gettime(ClockId::CLOCK_BOOTTIME).expect("every Linux has this clock").into()
 }
 
 /// Since 1970, for the controller, which works out this node's offset from it.

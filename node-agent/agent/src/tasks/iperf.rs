@@ -15,6 +15,7 @@ use super::flow::intervals::IntervalDetail;
 use super::{PreparedTask, Side, TaskContext, TaskOutput, tcp};
 use crate::host::process::{self, Child};
 use crate::sys::cancel::readable;
+use crate::sys::fault;
 use crate::wire::{Gauge, Sample};
 
 /// The server's time to end after the client has.
@@ -193,9 +194,13 @@ fn collect(child: &mut Child, context: &TaskContext, until: Option<Instant>) -> 
         }
     }
     let (status, complaints) = child.finish()?;
-    let report = parse(&output).with_context(|| format!("iperf3 ({status}) {complaints}"))??;
-    ensure!(status.success(), "iperf3 ended with {status} {complaints}");
-    Ok(report)
+    let read = || {
+        let report =
+            parse(&output).with_context(|| format!("iperf3 ({status}) {complaints}"))??;
+        ensure!(status.success(), "iperf3 ended with {status} {complaints}");
+        Ok(report)
+    };
+    read().map_err(|error| process::blame_signal("iperf3", status, error))
 }
 
 /// iperf3 may repeat keys, print the document twice, and exit with 0 after an error.
@@ -203,7 +208,12 @@ fn parse(output: &[u8]) -> Option<Result<Value>> {
     let documents = serde_json::Deserializer::from_slice(output).into_iter::<Value>();
     let documents: Vec<_> = documents.map_while(Result::ok).collect();
     if let Some(error) = documents.iter().find_map(|document| document["error"].as_str()) {
-        return Some(Err(anyhow::anyhow!("iperf3: {error}")));
+        let failure = anyhow::anyhow!("iperf3: {error}");
+        // It catches SIGTERM, SIGINT and SIGHUP. The other end's message lacks this word.
+        return Some(Err(match error.starts_with("interrupt") {
+            true => fault::mark(failure, "had its iperf3 killed by a signal"),
+            false => failure,
+        }));
     }
     documents.into_iter().next().map(Ok)
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use crate::barrier::Barrier;
-use crate::host::firewall;
+use crate::host::{firewall, freezes};
 use crate::radio::Radios;
 use crate::radio::wifi::iw;
 use crate::results::failure_of;
@@ -62,12 +62,13 @@ impl<'a> Trial<'a> {
 
     fn go(mut self, files: &Files, radios: &mut Radios) -> Result<()> {
         let (node, mut end) = (self.node, TrialEnd::default());
+        let freezes = freezes::watch()?;
         let before = node.sensors.enter(true);
         let mut environment = None;
         let outcome = match self.set_up(&mut environment, files, radios) {
             Ok(environment) => self.perform(environment, &mut end),
             Err(error) => {
-                end.fail(failure_of(&error));
+                end.fail(self.recorder.failure_of(&error));
                 self.failed_step = Some(SET_UP);
                 self.meet(0)
             }
@@ -77,6 +78,7 @@ impl<'a> Trial<'a> {
             environment.map_or(Ok(()), |s| s.teardown(self.plan.tag, self.recorder, &mut end));
         let outcome = outcome.and(torn_down);
         self.sync.part(outcome.is_ok());
+        end.fault = freezes.stop().unwrap_or_default();
         end.surroundings = Some(NodeEnvironment {
             before,
             after: node.sensors.enter(false),
@@ -90,7 +92,7 @@ impl<'a> Trial<'a> {
             restored = radios.give_back(&node.radio_host()).and(restored);
         }
         if let Some(error) = outcome.as_ref().err().or(restored.as_ref().err()) {
-            end.fail(failure_of(error));
+            end.fail(self.recorder.failure_of(error));
         }
         self.recorder.end(end)?;
         let is_fit = |error: &_| failure_of(error).kind == FailureKind::OutOfStep;

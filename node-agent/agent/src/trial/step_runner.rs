@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::results::failure_of;
 use crate::tasks::{AnyTask, PreparedTask, TaskContext, TaskOutput};
 use crate::wire::{Failure, Step};
 
@@ -81,7 +80,7 @@ impl<'a> StepRunner<'a> {
         self.context.deadline = Instant::now() + Duration::from_millis(self.step.timeout_ms.into());
         if let Err(error) = work(self) {
             self.context.recorder.log.say(format!("failed: {error:#}"));
-            self.outcome.error.get_or_insert_with(|| failure_of(&error));
+            self.outcome.error.get_or_insert(self.context.recorder.failure_of(&error));
         }
     }
 }

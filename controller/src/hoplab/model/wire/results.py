@@ -100,6 +100,8 @@ class TrialEnd(Wire):
     surroundings: NodeEnvironment | None = None
     warnings: list[str] = []
     """Each goes on from the node's name."""
+    fault: str | None = None
+    """What happened to the node, and spoiled the trial. It goes on from the node's name."""
 
     @property
     def failure(self) -> Failure | None:

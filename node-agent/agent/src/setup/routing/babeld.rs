@@ -3,12 +3,12 @@
 use std::io::Read;
 use std::process::ChildStdout;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 
 use super::{DaemonHost, DaemonKind, RoutingDaemon};
 use crate::host::LINK_ADDRESSES;
 use crate::host::checks::{check, filter, program};
-use crate::host::process::Child;
+use crate::host::process::{self, Child};
 use crate::wire::{Ability, DaemonSettings};
 
 pub(super) const KIND: DaemonKind = DaemonKind {
@@ -57,6 +57,7 @@ impl RoutingDaemon for Babeld {
     fn explain_end(&mut self) -> Result<()> {
         self.0.stdout.read_to_end(&mut Vec::new())?;
         let (status, complaints) = self.0.finish()?;
-        bail!("babeld ended with {status}: {}", complaints.lines().last().unwrap_or(""))
+        let last = complaints.lines().last().unwrap_or("");
+        Err(process::blame_signal("babeld", status, anyhow!("babeld ended with {status}: {last}")))
     }
 }
