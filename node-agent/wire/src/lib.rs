@@ -95,6 +95,7 @@ pub enum FromAgent {
         labels: BTreeMap<String, String>,
         r#virtual: bool,
         inventory: Inventory,
+        unfit: Option<String>,
     },
     Ready {
         run: String,
@@ -125,6 +126,9 @@ pub enum FromAgent {
     },
     Inspection(Inspection),
     Unrestored {
+        problem: Option<String>,
+    },
+    Unfit {
         problem: Option<String>,
     },
     Released {

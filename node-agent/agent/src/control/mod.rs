@@ -14,6 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use futures_util::{SinkExt, StreamExt};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
@@ -36,6 +37,8 @@ pub struct Session {
     /// The key that signs certificates.
     pub authority: Bytes,
     pub local_address: Option<IpAddr>,
+    /// As this connection was last told.
+    pub unfit: Option<String>,
 }
 
 pub enum Event {
@@ -60,6 +63,7 @@ pub struct Dialler {
     pub r#virtual: bool,
     pub inventory: Inventory,
     pub enrolment_mark: PathBuf,
+    pub unfit: watch::Receiver<Option<String>>,
 }
 
 #[derive(Debug)]
@@ -108,6 +112,7 @@ impl Dialler {
         let FromController::Challenge { nonce, .. } = next_message(&mut socket).await? else {
             bail!("expected a challenge");
         };
+        let unfit = self.unfit.borrow().clone();
         let hello = FromAgent::Hello {
             protocol: PROTOCOL,
             name: self.name.clone(),
@@ -118,11 +123,12 @@ impl Dialler {
             labels: self.labels.clone(),
             r#virtual: self.r#virtual,
             inventory: self.inventory.clone(),
+            unfit: unfit.clone(),
         };
         send(&mut socket, &hello).await?;
         match next_message(&mut socket).await? {
             FromController::Welcome { authority } => {
-                Ok((socket, Session { authority, local_address }))
+                Ok((socket, Session { authority, local_address, unfit }))
             }
             FromController::Refused { reason } => bail!(Refusal(reason)),
             _ => bail!("expected a welcome"),

@@ -41,6 +41,8 @@ pub enum Progress {
         run: String,
         error: Option<Failure>,
     },
+    /// Another attempt to restore the idle node has ended.
+    Retried,
 }
 
 /// Dropping it ends the lease; the thread then restores the node and reports `Ended`.

@@ -1,5 +1,6 @@
 //! `hoplab-agent run`: takes leases from the controller, and runs their trials.
 
 pub mod config;
+mod fitness;
 pub mod lease;
 pub mod supervisor;

@@ -6,11 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
+use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::control::identity::Identity;
 use crate::control::{Dialler, Endpoint, Event, Pin, Session};
 use crate::daemon::config::{CONTROLLER_PIN, Config};
+use crate::daemon::fitness::Fitness;
 use crate::daemon::lease::{LeaseConfig, Progress, Worker};
 use crate::datapath::ServiceStation;
 use crate::host::watchdog;
@@ -35,7 +36,7 @@ pub async fn serve(config: Config) -> Result<()> {
     let _lock = watchdog::lock(&config.state_dir)?;
     let (journal, radio_journal) =
         (Journal::of_trial(&config.state_dir), Journal::of_radios(&config.state_dir));
-    // A failure is logged and reported, and the next lease tries again.
+    // A failure is logged and reported, and tried again later.
     let _ = (undo::restore(&journal), undo::restore(&radio_journal));
     let sensors = Sensors::start(&config.hardware.sensors, config.r#virtual)?;
     let mut checks = checks::checks(Some(&config.interface), &config.hardware, config.r#virtual);
@@ -64,18 +65,19 @@ pub async fn serve(config: Config) -> Result<()> {
         tracing::warn!("relaying in user space only; `hoplab-agent doctor` says why");
     }
 
-    let dialler = dialler(&config, &node)?;
+    let fitness = Fitness::new(node.clone());
+    let dialler = dialler(&config, &node, &fitness)?;
     let (link_sender, mut link_events) = unbounded_channel();
     let mut link = std::pin::pin!(dialler.keep_connected(link_sender));
     let (progress, mut worker_events) = unbounded_channel();
-    let mut supervisor = Supervisor::new(node, progress);
+    let mut supervisor = Supervisor::new(node, fitness, progress);
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut second = interval(Duration::from_secs(1));
     second.set_missed_tick_behavior(MissedTickBehavior::Delay);
 
     let outcome = loop {
-        let expiry = supervisor.expiry();
+        let left = supervisor.expiry().map(|expiry| expiry.saturating_sub(clock::since_boot()));
         tokio::select! {
             refusal = &mut link => break Err(refusal),
             _ = terminate.recv() => break Ok(()),
@@ -83,10 +85,8 @@ pub async fn serve(config: Config) -> Result<()> {
             Some(event) = link_events.recv() => supervisor.on_link(event),
             Some(event) = worker_events.recv() => supervisor.on_progress(event),
             Some(visit) = visits.recv() => supervisor.send(visit),
-            _ = second.tick() => supervisor.send_live(),
-            () = sleep_until(expiry.unwrap_or_else(Instant::now)), if expiry.is_some() => {
-                supervisor.end_lease(FailureKind::LeaseLapsed.with("its lease lapsed"));
-            }
+            _ = second.tick() => supervisor.on_second(),
+            () = sleep(left.unwrap_or_default()), if left.is_some() => supervisor.check_lease(),
         }
     };
     supervisor.end_lease(FailureKind::Other.with("its agent was stopped"));
@@ -96,7 +96,7 @@ pub async fn serve(config: Config) -> Result<()> {
     outcome
 }
 
-fn dialler(config: &Config, node: &Node) -> Result<Dialler> {
+fn dialler(config: &Config, node: &Node, fitness: &Fitness) -> Result<Dialler> {
     let token = config.token()?;
     let pin = Pin::remembered(&config.state_dir.join(CONTROLLER_PIN), token.as_ref())?;
     ensure!(
@@ -116,21 +116,24 @@ fn dialler(config: &Config, node: &Node) -> Result<Dialler> {
         r#virtual: config.r#virtual,
         inventory: inventory::take(node.checks.clone()),
         enrolment_mark: config.enrolment_mark(),
+        unfit: fitness.subscribe(),
     })
 }
 
 struct Lease {
     run: String,
     length: Duration,
-    expires: Instant,
+    /// Since the boot, so that time asleep counts.
+    expires: Duration,
     /// While the node is away, no renewal can reach it.
-    away_until: Option<Instant>,
+    away_until: Option<Duration>,
     /// `Err` holds the reason while the worker is restoring the node.
     worker: Result<Worker, Failure>,
 }
 
 struct Supervisor {
     node: Arc<Node>,
+    fitness: Fitness,
     progress: UnboundedSender<Progress>,
     connection: Option<(UnboundedSender<FromAgent>, Session)>,
     lease: Option<Lease>,
@@ -146,15 +149,41 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn new(node: Arc<Node>, progress: UnboundedSender<Progress>) -> Self {
+    fn new(node: Arc<Node>, fitness: Fitness, progress: UnboundedSender<Progress>) -> Self {
         let (connection, lease, offer, status, measuring, uploading, unrestored) =
             Default::default();
-        Self { node, progress, connection, lease, offer, status, measuring, uploading, unrestored }
+        Self {
+            node,
+            fitness,
+            progress,
+            connection,
+            lease,
+            offer,
+            status,
+            measuring,
+            uploading,
+            unrestored,
+        }
     }
 
-    fn expiry(&self) -> Option<Instant> {
+    fn expiry(&self) -> Option<Duration> {
         let lease = self.lease.as_ref().filter(|lease| lease.worker.is_ok())?;
         lease.away_until.max(Some(lease.expires))
+    }
+
+    fn check_lease(&mut self) {
+        if self.expiry().is_some_and(|expiry| expiry <= clock::since_boot()) {
+            self.end_lease(FailureKind::LeaseLapsed.with("its lease lapsed"));
+        }
+    }
+
+    fn on_second(&mut self) {
+        self.check_lease();
+        if self.lease.is_none() {
+            self.fitness.retry_if_due(&self.progress);
+        }
+        self.report_fitness();
+        self.send_live();
     }
 
     fn lease_of(&mut self, run: &str) -> Option<&mut Lease> {
@@ -162,11 +191,13 @@ impl Supervisor {
     }
 
     fn on_link(&mut self, event: Event) {
+        // A renewal that waited while the agent was frozen comes too late.
+        self.check_lease();
         match event {
             Event::Connected { outbox, session } => {
                 self.connection = Some((outbox, session));
                 self.unrestored = None;
-                self.report_unrestored();
+                self.report_fitness();
                 self.status.iter().for_each(|status| self.send(status.clone()));
                 self.uploading = None;
                 self.upload();
@@ -179,6 +210,7 @@ impl Supervisor {
         match &order {
             FromController::Lease { run, seconds, schemes, bluetooth, files } => {
                 match &self.lease {
+                    None if self.fitness.is_restoring => self.offer = Some(order),
                     None => {
                         if let Some((_, session)) = self.connection.clone() {
                             let (schemes, files) = (schemes.clone(), files.clone());
@@ -198,7 +230,7 @@ impl Supervisor {
             FromController::Renew { run } => {
                 let is_back = !self.measuring;
                 if let Some(lease) = self.lease_of(run) {
-                    lease.expires = Instant::now() + lease.length;
+                    lease.expires = clock::since_boot() + lease.length;
                     lease.away_until.take_if(|_| is_back);
                 }
             }
@@ -228,7 +260,7 @@ impl Supervisor {
             }
             FromController::Stored { signature, refusal } => {
                 let stored = self.uploading.take_if(|sent| sent.batch.signature == *signature);
-                match stored.map(|stored| stored.settle(refusal.as_deref())) {
+                match stored.map(|stored| self.node.spool.settle(stored, refusal.as_deref())) {
                     Some(Err(error)) => tracing::error!("cannot update the spool: {error:#}"),
                     _ => self.upload(),
                 }
@@ -263,7 +295,7 @@ impl Supervisor {
         match Worker::start(node, run.clone(), config, progress) {
             Ok(worker) => {
                 let length = Duration::from_secs(seconds.into());
-                let expires = Instant::now() + length;
+                let expires = clock::since_boot() + length;
                 self.lease =
                     Some(Lease { run, length, expires, away_until: None, worker: Ok(worker) });
             }
@@ -277,7 +309,12 @@ impl Supervisor {
         }
     }
 
-    fn report_unrestored(&mut self) {
+    fn report_fitness(&mut self) {
+        let unfit = self.fitness.check();
+        if let Some((_, session)) = self.connection.as_mut().filter(|(_, s)| s.unfit != unfit) {
+            session.unfit.clone_from(&unfit);
+            self.send(FromAgent::Unfit { problem: unfit });
+        }
         let problem = self.node.radio_journal.unrestored().or(self.node.journal.unrestored());
         if problem != self.unrestored {
             self.send(FromAgent::Unrestored { problem: problem.clone() });
@@ -286,19 +323,21 @@ impl Supervisor {
     }
 
     fn on_progress(&mut self, progress: Progress) {
-        self.report_unrestored();
+        self.check_lease();
+        // First, so that the controller gives the node no further trial.
+        self.report_fitness();
         match progress {
             Progress::Status(status) => self.set_status(status),
             Progress::TrialStarted { away } => {
                 self.measuring = true;
                 if let Some(lease) = &mut self.lease {
-                    lease.away_until = away.map(|away| Instant::now() + away + RETURN);
+                    lease.away_until = away.map(|away| clock::since_boot() + away + RETURN);
                 }
             }
             Progress::TrialEnded => {
                 self.measuring = false;
                 if let Some(lease) = &mut self.lease {
-                    lease.away_until = lease.away_until.map(|_| Instant::now() + RETURN);
+                    lease.away_until = lease.away_until.map(|_| clock::since_boot() + RETURN);
                 }
             }
             Progress::Ended { run, error } => {
@@ -309,10 +348,11 @@ impl Supervisor {
                 self.node.gauges.clear();
                 memory::give_back();
                 self.set_status(FromAgent::released(run, reason));
-                if let Some(offer) = self.offer.take() {
-                    self.obey(offer);
-                }
             }
+            Progress::Retried => self.fitness.is_restoring = false,
+        }
+        if let Some(offer) = self.offer.take_if(|_| self.lease.is_none()) {
+            self.obey(offer);
         }
         self.upload();
     }

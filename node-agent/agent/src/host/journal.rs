@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use nix::fcntl::{Flock, FlockArg};
@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::sys::atomic_file;
+use crate::sys::{atomic_file, fault};
 
 /// An entry of a journal. Each module that changes the node has its own type of entry.
 pub trait Undo: Serialize + DeserializeOwned {
@@ -32,17 +32,25 @@ impl std::fmt::Display for Incomplete {
 #[derive(Clone)]
 pub struct Journal {
     path: PathBuf,
-    unrestored: Arc<Mutex<Option<String>>>,
+    left: Arc<Mutex<Left>>,
+}
+
+/// By the last attempt to restore.
+#[derive(Default)]
+struct Left {
+    problem: Option<String>,
+    /// It is still in the journal.
+    is_pending: bool,
 }
 
 impl Journal {
     pub fn of_trial(folder: &Path) -> Self {
-        Self { path: folder.join("journal.json"), unrestored: Arc::default() }
+        Self { path: folder.join("journal.json"), left: Arc::default() }
     }
 
     /// Radios are slow to set up, so they may be kept from one trial to the next.
     pub fn of_radios(folder: &Path) -> Self {
-        Self { path: folder.join("radio-journal.json"), unrestored: Arc::default() }
+        Self { path: folder.join("radio-journal.json"), left: Arc::default() }
     }
 
     pub fn folder(&self) -> &Path {
@@ -62,23 +70,38 @@ impl Journal {
     /// Undoes all it can, newest first. What fails stays in the journal for the next attempt.
     /// `Entry` must cover every type of entry that was recorded.
     pub fn restore<Entry: Undo>(&self) -> Result<()> {
-        if !self.path.exists() {
+        if !self.path.exists() && self.pending().is_none() {
             return Ok(());
         }
         let mut incomplete = None;
         let outcome = self.undo_all::<Entry>(&mut incomplete);
         let left = outcome.as_ref().err().or(incomplete.as_ref()).map(|error| format!("{error:#}"));
-        let mut known = self.unrestored.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(left) = left.as_ref().filter(|_| left != *known) {
+        let mut known = self.left();
+        if let Some(left) = left.as_ref().filter(|_| left != known.problem) {
             tracing::error!("{left}");
         }
-        *known = left;
+        *known = Left { problem: left, is_pending: outcome.is_err() };
         outcome
     }
 
     /// What the last attempt to restore left changed.
     pub fn unrestored(&self) -> Option<String> {
-        self.unrestored.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.left().problem.clone()
+    }
+
+    /// Why the journal is not empty after the last attempt to restore, with the remedy.
+    pub fn pending(&self) -> Option<String> {
+        let left = self.left();
+        let (problem, path) = (left.problem.as_ref().filter(|_| left.is_pending)?, &self.path);
+        Some(format!(
+            "{problem}. The agent keeps trying. Reboot the node, or put it right by hand and \
+             remove {}",
+            path.display()
+        ))
+    }
+
+    fn left(&self) -> MutexGuard<'_, Left> {
+        self.left.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn undo_all<Entry: Undo>(&self, incomplete: &mut Option<anyhow::Error>) -> Result<()> {
@@ -106,8 +129,9 @@ impl Journal {
     /// The watchdog and a restarted agent may both be at it.
     fn lock(&self) -> Result<Flock<fs::File>> {
         let path = self.path.with_extension("lock");
-        let file =
-            fs::File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        let file = fs::File::create(&path)
+            .with_context(|| format!("cannot write {}", path.display()))
+            .map_err(fault::of_disk)?;
         Ok(Flock::lock(file, FlockArg::LockExclusive).map_err(|(_, error)| error)?)
     }
 

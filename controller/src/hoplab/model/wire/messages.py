@@ -101,6 +101,8 @@ class Hello(Wire):
     labels: dict[str, str]
     virtual: bool
     inventory: Inventory
+    unfit: str | None = None
+    """As in the message `unfit`."""
 
 
 class Welcome(Wire):
@@ -272,7 +274,25 @@ class Unrestored(Wire):
     """What the node could not put back as it was. None once it has."""
 
 
+class Unfit(Wire):
+    """Sent when it changes."""
+
+    type: Literal["unfit"] = "unfit"
+    problem: str | None
+    """Why the node cannot take a trial now, with the remedy. None once it can."""
+
+
 FromAgent = Annotated[
-    Hello | Ready | Time | Reached | Visit | Upload | Live | Released | Unrestored | Inspection,
+    Hello
+    | Ready
+    | Time
+    | Reached
+    | Visit
+    | Upload
+    | Live
+    | Released
+    | Unrestored
+    | Unfit
+    | Inspection,
     Field(discriminator="type"),
 ]

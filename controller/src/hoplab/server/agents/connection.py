@@ -16,7 +16,7 @@ from hoplab.model.section import check_name
 from hoplab.model.wire import messages
 from hoplab.model.wire.base import BATCH_CONTEXT, HELLO_CONTEXT, PROTOCOL, Signed, Wire
 from hoplab.model.wire.results import Batch
-from hoplab.server.agents.fleet import Agent, Fleet
+from hoplab.server.agents.fleet import LONGEST_PROBLEM, Agent, Fleet
 from hoplab.server.store import batches, nodes
 from hoplab.server.store.database import OUTAGE, Database
 from hoplab.util.signatures import is_signed
@@ -25,7 +25,6 @@ from hoplab.util.throttle import Bucket
 _HELLO_SECONDS = 15
 _LONGEST_HELLO = 64 * 1024
 _LONGEST_LIVE = 8 * 1024
-_LONGEST_PROBLEM = 500
 _MESSAGES_PER_SECOND = 1000
 _FROM_AGENT: TypeAdapter[messages.FromAgent] = TypeAdapter(messages.FromAgent)
 
@@ -147,9 +146,11 @@ class Connection:
             case messages.Inspection():
                 agent.take_inspection(message)
             case messages.Unrestored():
-                agent.unrestored = message.problem and message.problem[:_LONGEST_PROBLEM]
+                agent.unrestored = message.problem and message.problem[:LONGEST_PROBLEM]
                 if agent.unrestored:
                     log.error("%s is not restored: %r", agent.hello.name, agent.unrestored)
+            case messages.Unfit():
+                self._fleet.set_unfit(agent, message.problem)
             case messages.Hello() | messages.Live():
                 pass
             case _:

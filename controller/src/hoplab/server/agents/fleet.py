@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections import deque
 from collections.abc import Callable
@@ -28,11 +29,14 @@ from hoplab.model.wire.messages import (
     Visit,
 )
 from hoplab.model.wire.results import Batch
-from hoplab.server.store.nodes import REVOKED
+from hoplab.server.store.nodes import REVOKED, UnfitInventory
 
 Report = Ready | Time | Reached | Released | Visit | Batch
 RECENT_SECONDS = 120
 _INSPECTION_SECONDS = 15
+LONGEST_PROBLEM = 500
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -64,6 +68,8 @@ class Agent:
         self.broken_proofs = 0
         self.unrestored: str | None = None
         """What its node could not put back as it was."""
+        self.unfit: str | None = None
+        """Why its node cannot take a trial now, with the remedy. It ends with its cause."""
         self.dismissed = False
         """A virtual node that the lab has removed."""
         self._inspections = 0
@@ -158,7 +164,20 @@ class Fleet:
     @property
     def inventories(self) -> dict[UUID, Inventory]:
         """Of those that are online."""
-        return {agent.node: agent.inventory for agent in self.online}
+        return {
+            agent.node: UnfitInventory(**dict(agent.inventory)) if agent.unfit else agent.inventory
+            for agent in self.online
+        }
+
+    def set_unfit(self, agent: Agent, problem: str | None) -> None:
+        if (problem := problem[:LONGEST_PROBLEM] if problem else None) == agent.unfit:
+            return
+        agent.unfit = problem
+        if problem:
+            log.warning("%s is quarantined: %r", agent.hello.name, problem)
+        else:
+            log.info("%s is fit again", agent.hello.name)
+        self._on_change()
 
     def expel(self, node: UUID) -> None:
         self._revoked.add(node)
@@ -179,6 +198,7 @@ class Fleet:
         agent.hello, agent.outbox, agent.live = hello, outbox, []
         agent.heard_at, agent.dismissed, agent.unrestored = time.monotonic(), False, None
         self.missing.pop(node, None)
+        self.set_unfit(agent, hello.unfit)
         for order in agent.assignment.open_orders if agent.assignment else []:
             agent.send(order)
         self._on_change()

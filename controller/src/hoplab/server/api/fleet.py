@@ -32,13 +32,16 @@ async def statuses(parts: Controller) -> list[tuple[NodeStatus, str]]:
     """Each node, also as JSON."""
     fleet = parts.dispatcher.fleet
     unrestored = {agent.hello.name: agent.unrestored for agent in fleet.shown if agent.unrestored}
+    unfit = {agent.hello.name: agent.unfit for agent in fleet.shown if agent.unfit}
     sources = parts.builds.sources()
 
     def complete(node: NodeStatus, text: str) -> tuple[NodeStatus, str]:
         outdated = not node.virtual and is_outdated(node, sources)
-        if not outdated and node.name not in unrestored:
+        if not outdated and node.name not in unrestored and node.name not in unfit:
             return node, text
         update = {"outdated": outdated, "unrestored": unrestored.get(node.name)}
+        if node.name in unfit:
+            update |= {"condition": "quarantined", "reason": unfit[node.name]}
         node = node.model_copy(update=update)
         return node, node.model_dump_json()
 
@@ -84,6 +87,8 @@ async def change(
     if action == "revoke":
         parts.dispatcher.fleet.expel(node)
     parts.dispatcher.wake()
+    if action == "resume" and (agent := parts.dispatcher.fleet.agents.get(node)) and agent.unfit:
+        raise Conflict(f"{quoted(name)} stays quarantined until this is mended: {agent.unfit}")
 
 
 async def metrics(parts: Parts) -> Response:

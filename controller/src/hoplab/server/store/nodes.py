@@ -27,6 +27,10 @@ _ENROLLED = Node.folded_name.is_not(None)
 _OUT_OF_SERVICE: dict[str | None, Absence] = {"drained": "drained", "quarantined": "quarantined"}
 
 
+class UnfitInventory(Inventory):
+    """Of a node whose agent says that it cannot take a trial now."""
+
+
 def admit(session: Session, hello: Hello) -> UUID:
     """Enrols a new key, or updates what is known of an old one."""
     node = session.scalar(
@@ -105,11 +109,17 @@ def candidates(session: Session, online: Mapping[UUID, Inventory]) -> list[Candi
             folded(node.labels),
             node.virtual,
             inventory,
-            _OUT_OF_SERVICE.get(node.condition) or (None if node.id in online else "offline"),
+            _OUT_OF_SERVICE.get(node.condition) or _absence(online.get(node.id)),
         )
         for node in session.execute(wanted)
         if (inventory := online.get(node.id) or stored.get(node.id))
     ]
+
+
+def _absence(live: Inventory | None) -> Absence | None:
+    if live is None:
+        return "offline"
+    return "quarantined" if isinstance(live, UnfitInventory) else None
 
 
 def _array(nodes: Iterable[UUID]) -> Any:
