@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
-use crate::sys::atomic_file;
+use crate::sys::copied_file;
 
 /// SHA-256 of the controller's SubjectPublicKeyInfo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,14 +48,15 @@ impl Token {
 impl Pin {
     /// The token's pin, which is kept at `path` for starts without a token.
     pub fn remembered(path: &Path, token: Option<&Token>) -> Result<Option<Self>> {
-        let stored = atomic_file::read_if_present(path)?;
-        let stored = stored.and_then(|bytes| String::from_utf8_lossy(&bytes).parse().ok());
+        let stored = copied_file::read(path, |bytes| String::from_utf8_lossy(bytes).parse().ok());
         match token {
-            Some(token) if stored != Some(token.pin) => {
-                atomic_file::write(path, hex::encode(token.pin.0).as_bytes())?;
+            Some(token) if !matches!(stored, Ok(Some(pin)) if pin == token.pin) => {
+                copied_file::write(path, hex::encode(token.pin.0).as_bytes())?;
                 Ok(Some(token.pin))
             }
-            _ => Ok(stored),
+            _ => stored.map_err(|error| {
+                anyhow!("{error:#}. Join the node again, or give the agent --token-file once")
+            }),
         }
     }
 }

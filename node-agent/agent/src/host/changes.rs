@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{InterfaceName, Undo, filter, network, routing};
+use super::{InterfaceName, LINK_ADDRESSES, Undo, filter, network, process, routing};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "undo", rename_all = "snake_case")]
@@ -37,4 +37,21 @@ impl Undo for NetworkChange {
             Self::Routing { interface, address } => routing::remove(interface, *address),
         }
     }
+}
+
+/// Removes a trial's filter, addresses and routes without its journal.
+pub(super) fn sweep() -> Result<()> {
+    filter::remove()?;
+    let listed = process::run("ip", &["-4", "-o", "address", "show", "to", LINK_ADDRESSES], "")?;
+    for line in listed.lines() {
+        // A wider prefix is somebody else's.
+        if let [_, interface, _, address, ..] = line.split_whitespace().collect::<Vec<_>>()[..] {
+            if let Some(address) = address.strip_suffix("/32") {
+                let (interface, address) = (interface.parse()?, address.parse()?);
+                routing::remove(&interface, address)?;
+                network::remove(&interface, address)?;
+            }
+        }
+    }
+    Ok(())
 }

@@ -7,6 +7,10 @@ use std::sync::OnceLock;
 use super::process;
 use crate::wire::{Check, Inventory};
 
+pub fn this_boot() -> Option<String> {
+    content("/proc/sys/kernel/random/boot_id")
+}
+
 pub fn take(checks: Vec<Check>) -> Inventory {
     let system = nix::sys::utsname::uname().ok();
     let text = |value: &std::ffi::OsStr| value.to_string_lossy().into_owned();

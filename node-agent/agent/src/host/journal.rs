@@ -1,16 +1,20 @@
 //! The undo journal. A change is written here before it is made, so that it can be undone at the
 //! end of a trial, when the lease lapses, or at the next start after a crash.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, bail};
 use nix::fcntl::{Flock, FlockArg};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::host::changes;
+use crate::host::inventory::this_boot;
 use crate::sys::{atomic_file, fault};
 
 /// An entry of a journal. Each module that changes the node has its own type of entry.
@@ -32,6 +36,8 @@ impl std::fmt::Display for Incomplete {
 #[derive(Clone)]
 pub struct Journal {
     path: PathBuf,
+    /// Undoes what can be found without the entries, if anything can.
+    sweep: Option<fn() -> Result<()>>,
     left: Arc<Mutex<Left>>,
 }
 
@@ -45,12 +51,16 @@ struct Left {
 
 impl Journal {
     pub fn of_trial(folder: &Path) -> Self {
-        Self { path: folder.join("journal.json"), left: Arc::default() }
+        Self {
+            path: folder.join("journal.json"),
+            sweep: Some(changes::sweep),
+            left: Arc::default(),
+        }
     }
 
     /// Radios are slow to set up, so they may be kept from one trial to the next.
     pub fn of_radios(folder: &Path) -> Self {
-        Self { path: folder.join("radio-journal.json"), left: Arc::default() }
+        Self { path: folder.join("radio-journal.json"), sweep: None, left: Arc::default() }
     }
 
     pub fn folder(&self) -> &Path {
@@ -59,8 +69,11 @@ impl Journal {
 
     pub fn record(&self, more: impl IntoIterator<Item = impl Undo>) -> Result<()> {
         // Made now: on a disk that has filled up since, restoring could not make it.
-        let _turn = self.lock()?;
-        let mut entries: Vec<Value> = self.entries()?;
+        let turn = self.lock()?;
+        let damaged = || fault::mark(anyhow!(self.damage()), "had a damaged journal");
+        let mut entries: Vec<Value> = self.entries()?.ok_or_else(damaged)?;
+        // Without it, a damaged journal only counts as one from before a reboot.
+        let _ = turn.write_all_at(this_boot().unwrap_or_default().as_bytes(), 0);
         for entry in more {
             entries.push(serde_json::to_value(entry)?);
         }
@@ -84,6 +97,14 @@ impl Journal {
         outcome
     }
 
+    /// For a frozen agent, which may hold the lock, and may yet make a change that is listed.
+    pub fn restore_and_keep<Entry: Undo>(&self) -> Result<()> {
+        let file = File::open(self.lock_path()).ok();
+        let _turn = file.map(|file| Flock::lock(file, FlockArg::LockExclusiveNonblock));
+        let entries: Vec<Entry> = self.entries()?.with_context(|| self.damage())?;
+        entries.iter().rev().map(Undo::undo).reduce(Result::and).unwrap_or(Ok(()))
+    }
+
     /// What the last attempt to restore left changed.
     pub fn unrestored(&self) -> Option<String> {
         self.left().problem.clone()
@@ -105,8 +126,11 @@ impl Journal {
     }
 
     fn undo_all<Entry: Undo>(&self, incomplete: &mut Option<anyhow::Error>) -> Result<()> {
-        let _turn = self.lock()?;
-        let mut entries: Vec<Entry> = self.entries()?;
+        let turn = self.lock()?;
+        let Some(mut entries) = self.entries::<Entry>()? else {
+            *incomplete = self.set_aside(&turn)?;
+            return Ok(turn.set_len(0)?);
+        };
         let mut outcome = Ok(());
         for index in (0..entries.len()).rev() {
             match entries[index].undo() {
@@ -122,23 +146,54 @@ impl Journal {
             atomic_file::write(&self.path, &serde_json::to_vec(&entries)?)?;
         } else if self.path.exists() {
             fs::remove_file(&self.path)?;
+            turn.set_len(0)?;
         }
         outcome
     }
 
+    /// Of a damaged journal. A reboot has undone its changes. Without one, it says what is left.
+    fn set_aside(&self, mut lock: &File) -> Result<Option<anyhow::Error>> {
+        let (mut boot, kept) = (Vec::new(), self.path.with_extension("damaged"));
+        lock.read_to_end(&mut boot)?;
+        let is_in_force = this_boot().is_some_and(|now| now.as_bytes() == boot);
+        match self.sweep.map(|sweep| sweep()) {
+            None if is_in_force => bail!("{}, so its radios cannot be given back", self.damage()),
+            Some(swept) if is_in_force => swept.with_context(|| self.damage())?,
+            _ => {}
+        }
+        fs::rename(&self.path, &kept)?;
+        tracing::warn!("{}; it is kept as {}", self.damage(), kept.display());
+        let left = format!("{}, so its sysctls stay changed until a reboot", self.damage());
+        Ok(is_in_force.then(|| anyhow!(Incomplete(left))))
+    }
+
+    fn damage(&self) -> String {
+        format!("{} is damaged", self.path.display())
+    }
+
+    /// While the journal has entries, this file holds the id of the boot that they belong to.
+    fn lock_path(&self) -> PathBuf {
+        self.path.with_extension("lock")
+    }
+
     /// The watchdog and a restarted agent may both be at it.
-    fn lock(&self) -> Result<Flock<fs::File>> {
-        let path = self.path.with_extension("lock");
-        let file = fs::File::create(&path)
+    fn lock(&self) -> Result<Flock<File>> {
+        let path = self.lock_path();
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&path)
             .with_context(|| format!("cannot write {}", path.display()))
             .map_err(fault::of_disk)?;
         Ok(Flock::lock(file, FlockArg::LockExclusive).map_err(|(_, error)| error)?)
     }
 
-    fn entries<Entry: DeserializeOwned>(&self) -> Result<Vec<Entry>> {
-        let Some(bytes) = atomic_file::read_if_present(&self.path)? else { return Ok(Vec::new()) };
-        serde_json::from_slice(&bytes)
-            .with_context(|| format!("{} is damaged", self.path.display()))
+    /// `None` if the file is damaged.
+    fn entries<Entry: DeserializeOwned>(&self) -> Result<Option<Vec<Entry>>> {
+        let bytes = atomic_file::read_if_present(&self.path)?;
+        Ok(bytes.map_or(Some(Vec::new()), |bytes| serde_json::from_slice(&bytes).ok()))
     }
 }
 
@@ -163,7 +218,7 @@ mod tests {
 
         assert!(journal.restore::<NetworkChange>().is_err());
         assert_eq!(fs::read_to_string(&setting).unwrap(), "original");
-        assert_eq!(journal.entries::<NetworkChange>().unwrap().len(), 1);
+        assert_eq!(journal.entries::<NetworkChange>().unwrap().unwrap().len(), 1);
         assert!(
             journal.unrestored().unwrap().starts_with("cannot restore this node: cannot write")
         );
@@ -183,6 +238,25 @@ mod tests {
         journal.record([Lost]).unwrap();
         journal.restore::<Lost>().unwrap();
         assert_eq!(journal.unrestored().unwrap(), "a route is lost");
-        assert!(journal.entries::<Lost>().unwrap().is_empty());
+        assert!(journal.entries::<Lost>().unwrap().unwrap().is_empty());
+    }
+
+    #[test]
+    fn a_damaged_radio_journal_blocks_the_node_only_until_it_has_rebooted() {
+        let folder = tempfile::tempdir().unwrap();
+        let journal = Journal::of_radios(folder.path());
+        journal.record([NetworkChange::Filter]).unwrap();
+        fs::write(&journal.path, "[{").unwrap();
+        let error = journal.record([NetworkChange::Filter]).unwrap_err();
+        assert_eq!(fault::behind(&error).unwrap(), "had a damaged journal");
+        assert!(journal.restore::<NetworkChange>().is_err());
+        assert!(
+            journal.pending().unwrap().contains("radio-journal.json is damaged, so its radios")
+        );
+
+        fs::write(journal.lock_path(), "an earlier boot").unwrap();
+        journal.restore::<NetworkChange>().unwrap();
+        assert_eq!((journal.pending(), journal.unrestored()), (None, None));
+        assert_eq!(fs::read(folder.path().join("radio-journal.damaged")).unwrap(), b"[{");
     }
 }

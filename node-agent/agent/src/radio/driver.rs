@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::wifi::{Quirk, WifiDriver};
-use crate::host::inventory::content;
+use crate::host::inventory::this_boot;
 use crate::host::{InterfaceName, Journal, Undo};
 use crate::sys::cancel::{CancelToken, Wake};
 use crate::wire::{Check, Network};
@@ -81,10 +81,6 @@ pub trait SavedState: Serialize + DeserializeOwned {
 #[serde(tag = "undo", rename_all = "snake_case")]
 pub enum Change<Saved> {
     Radio { boot: Option<String>, found: Saved },
-}
-
-fn this_boot() -> Option<String> {
-    content("/proc/sys/kernel/random/boot_id")
 }
 
 pub fn record(journal: &Journal, found: impl SavedState) -> Result<()> {

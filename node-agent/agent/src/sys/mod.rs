@@ -3,6 +3,7 @@
 pub mod atomic_file;
 pub mod cancel;
 pub mod clock;
+pub mod copied_file;
 pub mod fault;
 pub mod io;
 pub mod stalls;
