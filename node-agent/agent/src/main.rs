@@ -77,5 +77,5 @@ fn main() -> ExitCode {
 
 fn run(config: daemon::config::Config) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(daemon::supervisor::serve(config))
+    runtime.block_on(daemon::serve::serve(config))
 }

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::getppid;
 
 use crate::daemon::config::default_state_dir;
-use crate::host::Journal;
-use crate::host::watchdog::lock;
+use crate::datapath;
+use crate::host::watchdog::{lock, read_allowance};
+use crate::host::{Journal, tool_group};
 use crate::setup::undo;
 use crate::sys::cancel::{poll_until, readable};
 
@@ -28,6 +29,10 @@ pub struct Options {
     /// Kill that agent if it has not dismissed the watchdog after this many seconds
     #[arg(long, hide = true)]
     within: Option<u32>,
+
+    /// The process group of that agent's tools, if it is not the watchdog's own
+    #[arg(long, hide = true)]
+    tools: Option<u32>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -35,18 +40,19 @@ pub fn run(options: &Options) -> Result<()> {
     if !folder.exists() {
         return Ok(());
     }
-    // A watchdog takes no lock, which would keep the agent from starting again.
+    let journals = [Journal::of_trial(folder), Journal::of_radios(folder)];
     let _lock = (!options.watchdog).then(|| lock(folder)).transpose()?;
     if options.watchdog {
-        let (agent, pipe) = (getppid(), std::io::stdin());
-        let limit = options.within.map(|s| Instant::now() + Duration::from_secs(s.into()));
-        if !poll_until(&mut [readable(&pipe)], limit)? {
-            kill(agent, Signal::SIGKILL)?;
-            poll_until(&mut [readable(&pipe)], Some(Instant::now() + Duration::from_secs(5)))?;
-        }
+        let tools = options.tools.unwrap_or_else(std::process::id);
+        await_death(options.within, || restore_for_frozen_agent(tools, &journals))?;
+        tool_group::end(tools);
     }
     let attempt = || {
-        undo::restore(&Journal::of_trial(folder)).and(undo::restore(&Journal::of_radios(folder)))
+        // A watchdog keeps no lock, so the agent may have started again. It then does this itself.
+        if options.watchdog && lock(folder).is_err() {
+            return Ok(());
+        }
+        undo::restore(&journals[0]).and(undo::restore(&journals[1]))
     };
     for _ in 1..ATTEMPTS {
         if attempt().is_ok() {
@@ -55,4 +61,34 @@ pub fn run(options: &Options) -> Result<()> {
         std::thread::sleep(Duration::from_secs(1));
     }
     attempt()
+}
+
+fn await_death(within: Option<u32>, on_freeze: impl Fn()) -> Result<()> {
+    // The kernel hangs up on a group that loses its parent while a member is frozen.
+    SigSet::from(Signal::SIGHUP).thread_block()?;
+    let (agent, pipe) = (getppid(), std::io::stdin());
+    let mut limit = within.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
+    loop {
+        if poll_until(&mut [readable(&pipe)], limit)? {
+            let Some(allowed) = read_allowance()? else { return Ok(()) };
+            limit = Some(Instant::now() + allowed);
+        } else if within.is_some() {
+            kill(agent, Signal::SIGKILL)?;
+            poll_until(&mut [readable(&pipe)], Some(Instant::now() + Duration::from_secs(5)))?;
+            return Ok(());
+        } else {
+            on_freeze();
+            limit = None;
+        }
+    }
+}
+
+/// The agent lives on. Nothing may be there to start it again, and its run waits for it.
+fn restore_for_frozen_agent(tools: u32, journals: &[Journal]) {
+    tracing::warn!("the agent is frozen and its lease has lapsed; restoring the node");
+    tool_group::end(tools);
+    let outcomes = journals.iter().map(undo::restore_and_keep).chain([datapath::remove_tun()]);
+    for error in outcomes.filter_map(Result::err) {
+        tracing::error!("cannot restore this node: {error:#}");
+    }
 }

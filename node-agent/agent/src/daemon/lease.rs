@@ -10,7 +10,6 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use crate::barrier::{AmongPeers, Barrier};
 use crate::control::Session;
-use crate::host::watchdog::Watchdog;
 use crate::radio::{self, Radios};
 use crate::results::failure_of;
 use crate::setup::keyring::Keyring;
@@ -99,10 +98,6 @@ impl LeaseWorker {
     fn work(&self, config: LeaseConfig, radios: &mut Radios) -> Result<()> {
         let node = &self.node;
         undo::restore(&node.journal).and(undo::restore(&node.radio_journal))?;
-        // A virtual node has nothing that outlasts its agent, or has its agent started again.
-        let changes_host = node.can(Ability::FILTER) && !node.usage.is_virtual;
-        let _watchdog =
-            changes_host.then(|| Watchdog::start(node.journal.folder(), None)).transpose()?;
         let keyring = Keyring::generate(&self.run, config.session.authority, &config.schemes)?;
         let mut link =
             node.interface.link(config.session.local_address, node.can(Ability::FILTER))?;

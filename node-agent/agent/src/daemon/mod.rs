@@ -3,4 +3,6 @@
 pub mod config;
 mod fitness;
 pub mod lease;
-pub mod supervisor;
+mod lease_timer;
+pub mod serve;
+mod supervisor;

@@ -1,137 +1,24 @@
-//! The agent's main loop: the lease, uploads and live samples.
+//! Obeys the controller: holds at most one lease, reports on it, and uploads the spool.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::sync::mpsc::UnboundedSender;
 
-use crate::control::identity::Identity;
-use crate::control::{Dialler, Endpoint, Event, Pin, Session};
-use crate::daemon::config::{CONTROLLER_PIN, Config};
+use crate::control::{Event, Session};
 use crate::daemon::fitness::Fitness;
-use crate::daemon::lease::{LeaseConfig, Progress, Worker};
-use crate::datapath::ServiceStation;
-use crate::host::watchdog;
-use crate::host::{Journal, UsageCounter, inventory, memory};
+use crate::daemon::lease::{LeaseConfig, Progress};
+use crate::daemon::lease_timer::Lease;
+use crate::host::memory;
 use crate::results::failure_of;
-use crate::results::spool::{Spool, Spooled};
-use crate::sensors::Sensors;
+use crate::results::spool::Spooled;
+use crate::setup::inspection;
 use crate::setup::node::Node;
-use crate::setup::undo;
-use crate::setup::{checks, inspection};
-use crate::sys::atomic_file;
 use crate::sys::clock;
-use crate::wire::{Ability, Failure, FailureKind, FromAgent, FromController};
-use crate::{radio, tasks};
+use crate::tasks;
+use crate::wire::{Failure, FailureKind, FromAgent, FromController};
 
-/// For a node that has been away to rejoin its network and be heard.
-const RETURN: Duration = Duration::from_secs(120);
-
-pub async fn serve(config: Config) -> Result<()> {
-    memory::keep_little();
-    atomic_file::create_folder(&config.state_dir)?;
-    let _lock = watchdog::lock(&config.state_dir)?;
-    let (journal, radio_journal) =
-        (Journal::of_trial(&config.state_dir), Journal::of_radios(&config.state_dir));
-    // A failure is logged and reported, and tried again later.
-    let _ = (undo::restore(&journal), undo::restore(&radio_journal));
-    let sensors = Sensors::start(&config.hardware.sensors, config.r#virtual)?;
-    let mut checks = checks::checks(Some(&config.interface), &config.hardware, config.r#virtual);
-    checks.push(checks::meter_check(sensors.meter.as_ref()));
-    let (to_station, mut visits) = unbounded_channel();
-    let node = Arc::new(Node {
-        identity: Arc::new(Identity::open(&config.state_dir.join("node.key"))?),
-        interface: config.interface.clone(),
-        one_radio: config.one_radio,
-        hardware: config.hardware.clone(),
-        checks,
-        secrets: config.secrets(),
-        sensors,
-        journal,
-        radio_journal,
-        spool: Spool::open(&config.state_dir.join("spool"))?,
-        usage: UsageCounter::new(
-            config.interface.clone(),
-            radio::INTERFACES.iter().flatten().copied().collect(),
-            config.r#virtual,
-        ),
-        gauges: Default::default(),
-        station: ServiceStation::new(to_station),
-    });
-    if !node.can(Ability::FILTER) {
-        tracing::warn!("relaying in user space only; `hoplab-agent doctor` says why");
-    }
-
-    let fitness = Fitness::new(node.clone());
-    let dialler = dialler(&config, &node, &fitness)?;
-    let (link_sender, mut link_events) = unbounded_channel();
-    let mut link = std::pin::pin!(dialler.keep_connected(link_sender));
-    let (progress, mut worker_events) = unbounded_channel();
-    let mut supervisor = Supervisor::new(node, fitness, progress);
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut second = interval(Duration::from_secs(1));
-    second.set_missed_tick_behavior(MissedTickBehavior::Delay);
-
-    let outcome = loop {
-        let left = supervisor.expiry().map(|expiry| expiry.saturating_sub(clock::since_boot()));
-        tokio::select! {
-            refusal = &mut link => break Err(refusal),
-            _ = terminate.recv() => break Ok(()),
-            _ = interrupt.recv() => break Ok(()),
-            Some(event) = link_events.recv() => supervisor.on_link(event),
-            Some(event) = worker_events.recv() => supervisor.on_progress(event),
-            Some(visit) = visits.recv() => supervisor.send(visit),
-            _ = second.tick() => supervisor.on_second(),
-            () = sleep(left.unwrap_or_default()), if left.is_some() => supervisor.check_lease(),
-        }
-    };
-    supervisor.end_lease(FailureKind::Other.with("its agent was stopped"));
-    while supervisor.lease.is_some() {
-        supervisor.on_progress(worker_events.recv().await.context("the worker vanished")?);
-    }
-    outcome
-}
-
-fn dialler(config: &Config, node: &Node, fitness: &Fitness) -> Result<Dialler> {
-    let token = config.token()?;
-    let pin = Pin::remembered(&config.state_dir.join(CONTROLLER_PIN), token.as_ref())?;
-    ensure!(
-        pin.is_some() || !config.controllers().iter().any(Endpoint::uses_tls),
-        "this node is not enrolled; give it the controller's enrolment token with --token-file"
-    );
-    let mut instance = [0; 8];
-    aws_lc_rs::rand::fill(&mut instance)?;
-    Ok(Dialler {
-        endpoints: config.controllers(),
-        pin,
-        token,
-        identity: node.identity.clone(),
-        name: config.name()?,
-        instance: hex::encode(instance),
-        labels: config.labels.iter().cloned().collect(),
-        r#virtual: config.r#virtual,
-        inventory: inventory::take(node.checks.clone()),
-        enrolment_mark: config.enrolment_mark(),
-        unfit: fitness.subscribe(),
-    })
-}
-
-struct Lease {
-    run: String,
-    length: Duration,
-    /// Since the boot, so that time asleep counts.
-    expires: Duration,
-    /// While the node is away, no renewal can reach it.
-    away_until: Option<Duration>,
-    /// `Err` holds the reason while the worker is restoring the node.
-    worker: Result<Worker, Failure>,
-}
-
-struct Supervisor {
+pub struct Supervisor {
     node: Arc<Node>,
     fitness: Fitness,
     progress: UnboundedSender<Progress>,
@@ -149,7 +36,7 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn new(node: Arc<Node>, fitness: Fitness, progress: UnboundedSender<Progress>) -> Self {
+    pub fn new(node: Arc<Node>, fitness: Fitness, progress: UnboundedSender<Progress>) -> Self {
         let (connection, lease, offer, status, measuring, uploading, unrestored) =
             Default::default();
         Self {
@@ -166,19 +53,23 @@ impl Supervisor {
         }
     }
 
-    fn expiry(&self) -> Option<Duration> {
-        let lease = self.lease.as_ref().filter(|lease| lease.worker.is_ok())?;
-        lease.away_until.max(Some(lease.expires))
+    pub fn has_lease(&self) -> bool {
+        self.lease.is_some()
     }
 
-    fn check_lease(&mut self) {
-        if self.expiry().is_some_and(|expiry| expiry <= clock::since_boot()) {
+    pub fn lease_left(&self) -> Option<Duration> {
+        self.lease.as_ref()?.left()
+    }
+
+    pub fn check_lease(&mut self) {
+        if self.lease_left() == Some(Duration::ZERO) {
             self.end_lease(FailureKind::LeaseLapsed.with("its lease lapsed"));
         }
     }
 
-    fn on_second(&mut self) {
+    pub fn on_second(&mut self) {
         self.check_lease();
+        self.lease.iter_mut().for_each(Lease::tell_watchdog);
         if self.lease.is_none() {
             self.fitness.retry_if_due(&self.progress);
         }
@@ -190,7 +81,7 @@ impl Supervisor {
         self.lease.as_mut().filter(|lease| lease.run == run)
     }
 
-    fn on_link(&mut self, event: Event) {
+    pub fn on_link(&mut self, event: Event) {
         // A renewal that waited while the agent was frozen comes too late.
         self.check_lease();
         match event {
@@ -230,8 +121,7 @@ impl Supervisor {
             FromController::Renew { run } => {
                 let is_back = !self.measuring;
                 if let Some(lease) = self.lease_of(run) {
-                    lease.expires = clock::since_boot() + lease.length;
-                    lease.away_until.take_if(|_| is_back);
+                    lease.renew(is_back);
                 }
             }
             FromController::AskTime { run, number } => {
@@ -292,18 +182,14 @@ impl Supervisor {
         }
         tracing::info!("leased to run {run}");
         let (node, progress, run) = (self.node.clone(), self.progress.clone(), run.to_owned());
-        match Worker::start(node, run.clone(), config, progress) {
-            Ok(worker) => {
-                let length = Duration::from_secs(seconds.into());
-                let expires = clock::since_boot() + length;
-                self.lease =
-                    Some(Lease { run, length, expires, away_until: None, worker: Ok(worker) });
-            }
+        let length = Duration::from_secs(seconds.into());
+        match Lease::take(node, run.clone(), length, config, progress) {
+            Ok(lease) => self.lease = Some(lease),
             Err(error) => self.set_status(FromAgent::released(run, failure_of(&error))),
         }
     }
 
-    fn end_lease(&mut self, reason: Failure) {
+    pub fn end_lease(&mut self, reason: Failure) {
         if let Some(lease) = self.lease.as_mut().filter(|lease| lease.worker.is_ok()) {
             lease.worker = Err(reason);
         }
@@ -322,7 +208,7 @@ impl Supervisor {
         }
     }
 
-    fn on_progress(&mut self, progress: Progress) {
+    pub fn on_progress(&mut self, progress: Progress) {
         self.check_lease();
         // First, so that the controller gives the node no further trial.
         self.report_fitness();
@@ -331,13 +217,13 @@ impl Supervisor {
             Progress::TrialStarted { away } => {
                 self.measuring = true;
                 if let Some(lease) = &mut self.lease {
-                    lease.away_until = away.map(|away| clock::since_boot() + away + RETURN);
+                    lease.go_away(away);
                 }
             }
             Progress::TrialEnded => {
                 self.measuring = false;
                 if let Some(lease) = &mut self.lease {
-                    lease.away_until = lease.away_until.map(|_| clock::since_boot() + RETURN);
+                    lease.come_back();
                 }
             }
             Progress::Ended { run, error } => {
@@ -387,7 +273,7 @@ impl Supervisor {
     }
 
     /// Whatever matters is sent again on the next connection.
-    fn send(&self, message: FromAgent) {
+    pub fn send(&self, message: FromAgent) {
         if let Some((outbox, _)) = &self.connection {
             let _ = outbox.send(message);
         }

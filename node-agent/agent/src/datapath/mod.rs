@@ -34,6 +34,16 @@ use serde::Serialize;
 pub use service_station::ServiceStation;
 pub use user_tcp::UserTcp;
 
+const TUN_NAME: &str = "hoplab0";
+
+/// For an agent that is frozen, and so cannot close it.
+pub fn remove_tun() -> Result<()> {
+    if TUN_NAME.parse::<crate::host::InterfaceName>()?.exists() {
+        crate::host::process::run("ip", &["link", "delete", TUN_NAME], "")?;
+    }
+    Ok(())
+}
+
 pub const IP_AND_UDP_HEADERS: u16 = 28;
 /// Jumbo frames. Beyond that, a frame with its signatures could outgrow its length fields.
 const LARGEST_MTU: u16 = 9000;

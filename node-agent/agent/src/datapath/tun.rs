@@ -8,11 +8,10 @@ use std::os::fd::{AsFd, BorrowedFd};
 use anyhow::{Context, Result};
 use tun_rs::{DeviceBuilder, GROTable, IDEAL_BATCH_SIZE, SyncDevice, VIRTIO_NET_HDR_LEN};
 
-use super::PacketPort;
+use super::{PacketPort, TUN_NAME};
 use crate::host::traffic_of;
 use crate::sys::io::unless_empty;
 
-const NAME: &str = "hoplab0";
 const PREFIX_LEN: u8 = 16;
 const LARGEST_READ: usize = VIRTIO_NET_HDR_LEN + (1 << 16);
 
@@ -30,7 +29,7 @@ pub struct Tun {
 impl Tun {
     pub fn open(address: Ipv4Addr, mtu: u16) -> Result<Self> {
         let device = DeviceBuilder::new()
-            .name(NAME)
+            .name(TUN_NAME)
             .mtu(mtu)
             .ipv4(address, PREFIX_LEN, None)
             .offload(true)
@@ -86,6 +85,6 @@ impl PacketPort for Tun {
     }
 
     fn lost(&self) -> Result<u64> {
-        Ok(traffic_of(NAME)?.tx_dropped + self.unsplittable)
+        Ok(traffic_of(TUN_NAME)?.tx_dropped + self.unsplittable)
     }
 }

@@ -16,6 +16,7 @@ mod network;
 pub mod process;
 mod routes;
 mod routing;
+pub mod tool_group;
 mod usage;
 pub mod watchdog;
 

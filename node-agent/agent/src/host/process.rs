@@ -18,6 +18,7 @@ use nix::sys::time::TimeValLike;
 use nix::time::{clock_getcpuclockid, clock_gettime};
 use nix::unistd::Pid;
 
+use crate::host::tool_group;
 use crate::sys::cancel::{poll_until, readable};
 use crate::sys::fault;
 
@@ -136,8 +137,8 @@ impl Child {
                 Ok(Errno::result(prctl(PR_SET_PDEATHSIG, death as i32)).map(drop)?)
             });
         }
-        let mut process =
-            command.spawn().with_context(|| format!("cannot start {program}; is it installed?"))?;
+        let mut process = tool_group::spawn(&mut command)
+            .with_context(|| format!("cannot start {program}; is it installed?"))?;
         running().push(process.id());
         let stdout = process.stdout.take().context("the child has no output")?;
         Ok(Self { process, stdout, cpu_time: Duration::ZERO })

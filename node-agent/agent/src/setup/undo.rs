@@ -28,3 +28,7 @@ impl Undo for AnyChange {
 pub fn restore(journal: &Journal) -> Result<()> {
     journal.restore::<AnyChange>()
 }
+
+pub fn restore_and_keep(journal: &Journal) -> Result<()> {
+    journal.restore_and_keep::<AnyChange>()
+}
