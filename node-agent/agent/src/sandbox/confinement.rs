@@ -18,8 +18,8 @@ use nix::unistd::{Gid, Uid, geteuid, setgroups, setresgid, setresuid};
 const NOBODY: u32 = 65534;
 const WRITABLE: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/shm"];
 
-/// Says whether the process is now another user. With `routes`, it may still change the network.
-pub fn drop_privileges(routes: bool) -> Result<bool> {
+/// Says whether the process is now another user. It keeps its capabilities.
+pub fn change_user() -> Result<bool> {
     let (user, group, before) = (Uid::from_raw(NOBODY), Gid::from_raw(NOBODY), geteuid());
     prctl::set_keepcaps(true)?;
     let switch = setgroups(&[])
@@ -29,19 +29,26 @@ pub fn drop_privileges(routes: bool) -> Result<bool> {
     let mapping = fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| "0 0".into());
     let is_root = before.is_root() && mapping.split_whitespace().take(2).eq(["0", "0"]);
     ensure!(switched || !is_root, "the agent needs CAP_SETUID, CAP_SETGID and CAP_KILL for them");
+    // Only this one comes back, so that files are still opened as the new user.
+    if caps::has_cap(None, CapSet::Permitted, Capability::CAP_SYS_ADMIN)? {
+        caps::raise(None, CapSet::Effective, Capability::CAP_SYS_ADMIN)?;
+    }
+    Ok(switched)
+}
 
+/// With `routes`, the process may still change the network.
+pub fn drop_capabilities(routes: bool) -> Result<()> {
     let network = [Capability::CAP_NET_ADMIN, Capability::CAP_NET_RAW];
     let kept: CapsHashSet = network.into_iter().filter(|_| routes).collect();
     for set in [CapSet::Effective, CapSet::Inheritable, CapSet::Permitted, CapSet::Ambient] {
         caps::set(None, set, &kept)?;
     }
-    prctl::set_no_new_privs()?;
-    Ok(switched)
+    Ok(prctl::set_no_new_privs()?)
 }
 
-/// Lets the process write only in `folder`, and read all but `hidden`. Says what now confines it.
+/// Lets the process write only in `folders`, and read all but `hidden`. Says what now confines it.
 pub fn restrict_files(
-    folder: &Path,
+    folders: &[&Path],
     hidden: &[PathBuf],
     is_other_user: bool,
 ) -> Result<&'static str> {
@@ -52,7 +59,7 @@ pub fn restrict_files(
         .create()?
         .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(all_but(Path::new("/"), hidden), reading))?
-        .add_rules(path_beneath_rules(WRITABLE.map(Path::new).into_iter().chain([folder]), all))?
+        .add_rules(path_beneath_rules(WRITABLE.map(Path::new).iter().chain(folders), all))?
         .restrict_self()?;
     Ok(match (is_other_user, status.ruleset != RulesetStatus::NotEnforced) {
         (true, true) => "as nobody, under Landlock",
@@ -67,7 +74,7 @@ pub fn restrict_files(
 }
 
 /// Landlock can only allow, so this lists what lies beside the way to each hidden path.
-fn all_but(path: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
+pub fn all_but(path: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
     if path.is_symlink() || hidden.iter().any(|secret| secret == path) {
         return Vec::new();
     }

@@ -5,7 +5,11 @@ mod confinement;
 #[cfg(target_os = "linux")]
 mod folder;
 #[cfg(target_os = "linux")]
+mod private_folders;
+#[cfg(target_os = "linux")]
 pub mod reaper;
+#[cfg(target_os = "linux")]
+mod resources;
 mod running;
 
 use std::collections::BTreeMap;

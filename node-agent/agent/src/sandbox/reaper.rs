@@ -4,23 +4,23 @@
 use std::io::{Read, stderr, stdin, stdout};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, exit};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::sys::prctl;
-use nix::sys::resource::{Resource, rlim_t, setrlimit};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::stat::{Mode, fchmod};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, setsid};
 
-use super::{Job, OUTPUT, Order, Start, confinement, folder};
+use super::{Job, OUTPUT, Order, Start, confinement, folder, private_folders, resources};
 use crate::host::process;
 
 /// For a program to write its files after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
-const LARGEST_FILE: rlim_t = 256 << 20;
+const SHARED: &str = "; they get no mount namespace, and so no /tmp or /dev/shm of their own";
 
 pub fn run(order: &str) -> Result<()> {
     let order: Order = serde_json::from_str(order)?;
@@ -28,13 +28,31 @@ pub fn run(order: &str) -> Result<()> {
         exit(watch(&Order { job: Job::Become(start), ..order })?);
     }
     let routes = matches!(order.job, Job::Become(Start { routes: true, .. }));
-    let is_other_user = confinement::drop_privileges(routes)?;
+    resources::offer_to_oom_killer();
+    let is_other_user = confinement::change_user()?;
+    let is_private =
+        matches!(order.job, Job::Become(_) | Job::Try) && private_folders::separate(routes);
+    let mut writable = vec![order.folder.as_path()];
+    if let (true, Job::Become(start)) = (is_private, &order.job) {
+        private_folders::enter(&order.folder, &order.hidden, &start.program)?;
+        writable.push(Path::new(private_folders::TMP));
+    }
+    confinement::drop_capabilities(routes)?;
+    let [tmp, shm] = private_folders::of(&order.folder);
     match order.job {
-        Job::Remove => return folder::remove(&order.folder),
-        Job::Unpack => folder::create(&order.folder)?,
+        Job::Remove => {
+            return folder::remove(&order.folder)
+                .and(folder::remove(&tmp))
+                .and(folder::remove(&shm));
+        }
+        Job::Unpack => {
+            folder::create(&order.folder).and(folder::create(&tmp))?;
+            // Where this fails, programs cannot write there either.
+            let _ = folder::create(&shm);
+        }
         _ => {}
     }
-    let confined = confinement::restrict_files(&order.folder, &order.hidden, is_other_user)?;
+    let confined = confinement::restrict_files(&writable, &order.hidden, is_other_user)?;
     match &order.job {
         Job::Unpack => {
             let mut files = Vec::new();
@@ -42,7 +60,10 @@ pub fn run(order: &str) -> Result<()> {
             folder::unpack(&order.folder, &serde_json::from_slice(&files)?)
         }
         Job::Collect => Ok(serde_json::to_writer(stdout(), &folder::collect(&order.folder)?)?),
-        Job::Try => Ok(serde_json::to_writer(stdout(), confined)?),
+        Job::Try => {
+            let shared = if is_private { "" } else { SHARED };
+            Ok(serde_json::to_writer(stdout(), &[confined, shared].concat())?)
+        }
         Job::Become(start) => become_program(&order, start),
         _ => Ok(()),
     }
@@ -53,8 +74,7 @@ fn become_program(order: &Order, start: &Start) -> Result<()> {
     setsid()?;
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     SigSet::all().thread_unblock()?;
-    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
-    setrlimit(Resource::RLIMIT_FSIZE, LARGEST_FILE, LARGEST_FILE)?;
+    resources::limit()?;
 
     let shipped = order.folder.join(name);
     let mut command = Command::new(if shipped.is_file() { shipped } else { name.into() });

@@ -36,7 +36,11 @@ fn unit(settings: &Settings) -> String {
         lines.push("# To run users' programs as nobody, and to end them.".to_owned());
         lines.push("CapabilityBoundingSet=CAP_SETUID CAP_SETGID CAP_KILL".to_owned());
     }
-    include_str!("hoplab-agent.service").replace("{settings}", &lines.join("\n"))
+    // Programs need these for a /tmp and a /dev/shm of their own.
+    let namespaces = if settings.get("HOPLAB_ALLOW").is_some() { "user mnt" } else { "yes" };
+    include_str!("hoplab-agent.service")
+        .replace("{namespaces}", namespaces)
+        .replace("{settings}", &lines.join("\n"))
 }
 
 fn settings_in(unit: &str) -> Settings {
