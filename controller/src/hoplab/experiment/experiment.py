@@ -28,7 +28,7 @@ from hoplab.model.medium import Medium
 from hoplab.model.programs import Program, Service, Setup
 from hoplab.model.section import Name, Section, Text, fold, rarely
 from hoplab.model.topology import Seed, Topology
-from hoplab.model.units import DURATION, Nanoseconds
+from hoplab.model.units import DURATION, Nanoseconds, written
 from hoplab.model.wire.base import Bytes
 from hoplab.util.registry import tagged_union
 
@@ -68,6 +68,18 @@ class Metering(Section):
     one that fits the node and the medium."""
 
 
+class Recovery(Section):
+    """What a run does when a node, the controller or its database goes away."""
+
+    wait: Annotated[Nanoseconds, DURATION.within("0s", "24h")] = written("10min")
+    """How long to wait for a node to come back, each time. After that the run fails. With 0s, it
+    fails at a node's first fault."""
+    retries: Annotated[int, Field(ge=0, le=limits.RETRIES)] = 5
+    """How often an interrupted trial is done again. After that it fails, and the run goes on."""
+    spare: bool = False
+    """Lets a free node with the same labels take the role of one that stays away."""
+
+
 class Header(Section):
     """The keys of an experiment that a sweep cannot change."""
 
@@ -87,6 +99,8 @@ class Header(Section):
     """Bounds on figures. A miss gives exit status 1."""
     energy: Metering | None = None
     """How energy is measured or modelled."""
+    recovery: Recovery | None = rarely(None)
+    """What the run does after a fault. Default: wait ten minutes, and retry five times."""
 
     @property
     def most_repeats(self) -> int:

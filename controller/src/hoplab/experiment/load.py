@@ -43,6 +43,7 @@ KEYS = [
     "baseline",
     "expect",
     "energy",
+    "recovery",
 ]
 REQUIRED = ["name", "nodes", "topology", "measure"]
 

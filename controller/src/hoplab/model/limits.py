@@ -7,6 +7,7 @@ VALUES = 100_000
 EXPANDED_VALUES = 2_000_000
 """Keys and values of all points of the sweep together."""
 TRIALS = 10_000
+RETRIES = 100
 ROLES = 1_000
 MEASUREMENTS = 100
 EXPECTATIONS = 100

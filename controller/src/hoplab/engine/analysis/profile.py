@@ -26,6 +26,8 @@ def profile_of(run: RunResult, node: str) -> dict[str, Any]:
         if trial.status == "succeeded"
         and isinstance(figures := figures_of(result), CryptoFigures)
         and figures.node == role
+        and role
+        and run.nodes_of(trial)[role] == run.nodes[role]
     ]
     if role is None or not found or not (scenario := found[0].scenario):
         raise BadInput(

@@ -1,6 +1,7 @@
 """A run, its nodes and its samples."""
 
 import zlib
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, Self
 from uuid import UUID
@@ -31,6 +32,53 @@ class NodeSnapshot(Result):
     def of(cls, hello: Hello) -> Self:
         able = {"abilities": sorted(hello.inventory.abilities)}
         return cls.model_validate(dict(hello) | dict(hello.inventory) | able)
+
+
+class Retry(Result):
+    """A trial that was set aside, to be done again."""
+
+    trial: int
+    attempt: int
+    """Of the run. The batches that were set aside have it as `sitting`."""
+    cause: Literal["node", "controller", "resume"]
+    """`resume`: it had not succeeded, and a user resumed the run."""
+    role: str | None
+    """The role whose node was at fault, if it was one alone."""
+    reason: str
+    at: datetime
+
+
+class Swap(Result):
+    """A role went to another node, or its node came back with other hardware or software."""
+
+    role: str
+    attempt: int
+    """The first attempt of the run with `after`."""
+    before: NodeSnapshot
+    after: NodeSnapshot
+    at: datetime
+
+
+class Resumption(Result):
+    """A user resumed the run after it had ended."""
+
+    attempt: int
+    """The first attempt of the run since."""
+    by: str
+    at: datetime
+    ended_at: datetime
+    status: Status
+    """As the run had ended."""
+    error: str | None
+    repeat: int
+    """The repetitions that it had before."""
+
+
+def nodes_during(
+    attempt: int, last: Mapping[str, NodeSnapshot], swaps: Sequence[Swap]
+) -> dict[str, NodeSnapshot]:
+    """By role. `last` are those after all swaps."""
+    return {**last, **{s.role: s.before for s in reversed(swaps) if s.attempt > attempt}}
 
 
 class RunSummary(Result):
@@ -67,6 +115,7 @@ class RunResult(RunSummary):
     """The version of the analysis that judged it. Stored figures are never changed."""
     warnings: list[str]
     nodes: dict[str, NodeSnapshot]
+    """The last to have each role. `swaps` has the earlier ones."""
     trials: list[TrialResult]
     """Those that were started, in the order of the sweep."""
     experiment: dict[str, Any]
@@ -80,6 +129,21 @@ class RunResult(RunSummary):
     comparison: list[Comparison] = []
     differences: list[Difference] = []
     """From the original run: nodes, hardware and versions."""
+    retries: list[Retry] = []
+    swaps: list[Swap] = []
+    resumptions: list[Resumption] = []
+
+    def nodes_of(self, trial: TrialHead) -> dict[str, NodeSnapshot]:
+        """By role: the nodes that took part in that trial."""
+        return nodes_during(trial.attempt, self.nodes, self.swaps)
+
+    @property
+    def every_node(self) -> list[tuple[str, NodeSnapshot]]:
+        """Each with its role, also those that were swapped out."""
+        found = [*((swap.role, swap.before) for swap in self.swaps), *self.nodes.items()]
+        distinct = {(role, node.model_dump_json()): (role, node) for role, node in found}
+        places = {role: place for place, role in enumerate(self.nodes)}
+        return sorted(distinct.values(), key=lambda each: places[each[0]])
 
 
 class NodeStatus(NodeSnapshot):
@@ -120,7 +184,7 @@ class SignedBatch(Result):
     role: str
     number: int
     sitting: int | None = None
-    """Of one that was set aside: how often the run had been resumed when it was measured."""
+    """Of one that was set aside: the attempt of the run that it was measured in."""
     payload: str
     """The node signed "hoplab batch 1", a line feed and this text, as UTF-8."""
     signature: Bytes

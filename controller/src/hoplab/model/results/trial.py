@@ -86,6 +86,8 @@ class TrialHead(Result):
     protocol: dict[str, Any]
     started_at: datetime
     finished_at: datetime | None
+    attempt: int = 0
+    """The attempt of the run that it was measured in. Each interruption starts a new one."""
 
 
 class TrialResult(Outcome, TrialHead):

@@ -16,7 +16,7 @@ from hoplab.model import limits
 from hoplab.model.problems import quoted
 from hoplab.model.wire.base import Bytes, Wire
 
-VERSION = 4
+VERSION = 5
 CONTEXT = b"hoplab bundle 1\n"
 MANIFEST, SIGNATURE = "manifest.json", "manifest.sig"
 LARGEST_FILE = 8 * 2**30

@@ -129,7 +129,7 @@ class _Verifier:
             self.report.keys.append(
                 _key("the controller", "certificates", manifest.authority or b"")
             )
-        for role, node in run.nodes.items():
+        for role, node in run.every_node:
             self.report.keys.append(
                 _key(f"node {node.name}", f"the samples of {role}", node.public_key)
             )
@@ -183,6 +183,9 @@ class _Verifier:
         if len(attempts) != 1 or not (attempt := attempts.pop()) or attempt.run != run.id:
             self._problem(f"trial {trial.index}: its plans belong to another run")
             return None
+        if ("attempt" in trial.model_fields_set or run.swaps) and trial.attempt != attempt.number:
+            self._problem(f"trial {trial.index}: its plans belong to another attempt")
+        nodes = run.nodes_of(trial)
         for name in self._pieces(trial.index):
             if (piece := self._part(name, contents.BATCHES.validate_json)) is None:
                 return None
@@ -191,7 +194,7 @@ class _Verifier:
                     which = f"trial {trial.index}, role {role}: batch {seen[role]}"
                     seen[role] += 1
                     message = BATCH_CONTEXT + each.payload.encode()
-                    if not is_signed(run.nodes[role].public_key, each.signature, message):
+                    if not is_signed(nodes[role].public_key, each.signature, message):
                         self._problem(f"{which} was altered: its signature fails")
                         continue
                     batch = Batch.model_validate_json(each.payload)
@@ -216,8 +219,8 @@ class _Verifier:
         plans: Mapping[str, Plan],
         batches: Mapping[str, list[StoredBatch]],
     ) -> None:
-        virtual = {role: node.virtual for role, node in run.nodes.items()}
-        hardware = {role: node.hardware for role, node in run.nodes.items()}
+        virtual = {role: node.virtual for role, node in run.nodes_of(stated).items()}
+        hardware = {role: node.hardware for role, node in run.nodes_of(stated).items()}
         node_data = trial_data(experiment, plans, virtual, batches, hardware)
         outcome = judge(trial.point, node_data, stated.emulation.air if stated.emulation else None)
         computed = outcome.model_dump(mode="json")

@@ -18,10 +18,12 @@ from hoplab.errors import NotFound, Refusal
 from hoplab.model import limits
 from hoplab.model.wire import results
 from hoplab.model.wire.base import RunAttempt, Signed
+from hoplab.server.store import run_roles
 from hoplab.server.store.database import Database
-from hoplab.server.store.tables import Batch, Lease, Run, RunNode, SetAside, Trial
+from hoplab.server.store.tables import Batch, Digest, Lease, Node, Run, RunNode, SetAside, Trial
 
 _AT_ONCE = 8
+_NOT_ITS_ROLE = "this node did not play that role in that run"
 # PostgreSQL unpacks them several times faster than Python can send rows.
 _UNPACK = text("""
     INSERT INTO samples (batch_id, measurement, metric, sequence, time_s, value, detail)
@@ -41,21 +43,30 @@ def add(session: Session, node: UUID, signed: Signed, batch: results.Batch) -> N
     if not (attempt := RunAttempt.parse(batch.run)):
         raise Refusal("it names no run")
     leased = exists().where(Lease.node_id == node, Lease.run_id == attempt.run)
-    part = select(RunNode.role, Run.sitting, leased.label("leased")).join(Run)
-    played = session.execute(part.where(Run.id == attempt.run, RunNode.node_id == node)).first()
-    if not played or played.role != batch.role or attempt.number > played.sitting:
-        raise Refusal("this node did not play that role in that run")
+    part = select(RunNode.node_id, Run.sitting, leased.label("leased")).join(Run)
+    played = session.execute(part.where(Run.id == attempt.run, RunNode.role == batch.role)).first()
+    if not played or attempt.number > played.sitting:
+        raise Refusal(_NOT_ITS_ROLE)
+    is_current = attempt.number == played.sitting
+    if not (played.node_id == node if is_current else _played(session, attempt, batch.role, node)):
+        raise Refusal(_NOT_ITS_ROLE)
     if batch.trial >= limits.TRIALS or batch.number >= 2**31:
         raise Refusal("the run has no such trial")
     # Shared, so that the trial can neither end nor be set aside until this is committed.
     its = select(Trial.finished_at).filter_by(
-        run_id=attempt.run, index=batch.trial, sitting=attempt.number
+        run_id=attempt.run, index=batch.trial, attempt=attempt.number
     )
     trial = session.execute(its.with_for_update(read=True)).first()
     if trial and played.leased and not trial.finished_at:
         insert_one(session, attempt.run, signed, batch)
     elif not (trial and _is_stored(session, Batch, _key(attempt.run, batch), signed)):
         _add_late(session, attempt, signed, batch, has_trial=bool(trial))
+
+
+def _played(session: Session, attempt: RunAttempt, role: str, node: UUID) -> bool:
+    """In an earlier attempt. The role may have gone to another node since."""
+    player = run_roles.during(session, attempt)[role]
+    return player.public_key == session.get_one(Node, node).public_key
 
 
 def _add_late(
@@ -115,12 +126,13 @@ def _delays(session: Session, run: UUID, batch: results.Batch) -> list[float]:
 def set_aside(session: Session, trial: Trial) -> None:
     """Removes a trial that will be run again, and keeps what was signed of it."""
     names = ("run_id", "trial", "role", "number", "payload", "signature")
-    theirs = select(*(getattr(Batch, name) for name in names), literal(trial.sitting))
+    theirs = select(*(getattr(Batch, name) for name in names), literal(trial.attempt))
     theirs = theirs.filter_by(run_id=trial.run_id, trial=trial.index)
     session.execute(
         insert(SetAside).from_select([*names, "sitting"], theirs).on_conflict_do_nothing()
     )
     session.execute(delete(Trial).filter_by(run_id=trial.run_id, index=trial.index))
+    session.execute(delete(Digest).filter_by(run_id=trial.run_id, part=trial.index))
 
 
 def _rows(database: Database, run: UUID, trial: int, roles: Sequence[str]) -> Iterator[Row[Any]]:

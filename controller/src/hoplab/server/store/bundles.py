@@ -13,8 +13,8 @@ from hoplab.errors import Conflict
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.plan import Plan
 from hoplab.kinds.measurements.probing.call import Call
-from hoplab.model.results.run import UNFINISHED, RunSummary
-from hoplab.model.results.trial import Outcome, TrialHead
+from hoplab.model.results.run import UNFINISHED, RunResult, RunSummary
+from hoplab.model.results.trial import Outcome, TrialHead, TrialResult
 from hoplab.model.wire import results
 from hoplab.model.wire.abilities import COMMANDS, OVERLAP, TIMELINE
 from hoplab.output.bundle.archive import pack
@@ -37,6 +37,9 @@ def export(database: Database, run_id: UUID, keys: Keys, out: IO[bytes]) -> None
 
     def version(names: Collection[str]) -> int:
         """The oldest that can hold it, so that earlier releases read what they can."""
+        # An earlier release would show the run without them, or fail to verify it.
+        if contents.result.retries or contents.result.swaps or contents.result.resumptions:
+            return 5
         if any(trial.analysis > 1 for trial in contents.result.trials):
             return 4
         if _is_own_scenario(Experiment.model_validate(contents.result.experiment)):
@@ -76,6 +79,11 @@ def contents_of(database: Database, run: UUID) -> Contents:
     )
 
 
+def _as_bundled(run: RunResult) -> list[TrialResult]:
+    """Bundles before format 5 need not name a trial's attempt."""
+    return [trial.model_copy(update={"attempt": 0}) for trial in run.trials]
+
+
 def take_in(session: Session, by: Caller, contents: Contents, bundle: bytes) -> UUID:
     """Importing a run that is already here changes nothing."""
     result = contents.result
@@ -83,7 +91,14 @@ def take_in(session: Session, by: Caller, contents: Contents, bundle: bytes) -> 
     if result.status in UNFINISHED:
         raise Conflict("the bundle's run has not ended")
     if session.get(Run, result.id):
-        if history.result(session, result.id).trials != result.trials:
+        if len((known := history.result(session, result.id)).resumptions) != len(
+            result.resumptions
+        ):
+            raise Conflict(
+                f"run {result.id} is already here, but one of the two was resumed since. "
+                "To import this one, delete that one first."
+            )
+        if _as_bundled(known) != _as_bundled(result):
             raise Conflict(f"another run with the id {result.id} is already here")
         return result.id
     run = Run(

@@ -17,7 +17,7 @@ from hoplab.errors import BadInput, HoplabError
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
-REVISION = "5"
+REVISION = "6"
 """The last one in migrations/versions."""
 OUTAGE = (OperationalError, InterfaceError, NoConnectionFree)
 """The same work may succeed later."""

@@ -52,8 +52,10 @@ def catch_up(session: Session) -> bool:
     try:
         result = history.result(session, run)
         experiment = Experiment.stored(result.experiment)
-        nodes = {role: node.name for role, node in result.nodes.items()}
-        parts = {trial.index: trial_rows(experiment, trial, nodes) for trial in result.trials}
+        parts = {}
+        for trial in result.trials:
+            nodes = {role: node.name for role, node in result.nodes_of(trial).items()}
+            parts[trial.index] = trial_rows(experiment, trial, nodes)
         parts[_WHOLE_RUN] = run_rows(experiment, result)
     except (ValueError, LookupError):
         # One such run must not hold up the others.

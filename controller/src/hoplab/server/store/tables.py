@@ -53,6 +53,7 @@ class Table(DeclarativeBase):
         datetime: DateTime(timezone=True),
         Document: JSON(none_as_null=True),
         list[str]: JSON,
+        list[Document]: JSON,
     }
 
 
@@ -85,6 +86,9 @@ class Audit(Table):
     """A trigger refuses to change or delete a row."""
 
     __tablename__ = "audit"
+    __table_args__ = (
+        Index("audit_deleted_runs_idx", "subject", postgresql_where=text("action = 'run.delete'")),
+    )
 
     id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
     at: Mapped[datetime] = mapped_column(server_default=func.now())
@@ -169,9 +173,19 @@ class Run(Table):
     expected_seconds: Mapped[float] = mapped_column(server_default="0")
     overtaken: Mapped[int] = mapped_column(server_default="0")
     sitting: Mapped[int] = mapped_column(server_default="0")
-    """How often it was resumed."""
+    """The number of its attempt. Each interruption and each resumption raises it."""
     stalls: Mapped[int] = mapped_column(server_default="0")
-    """How often since a trial last finished."""
+    """Interruptions in a row that came before a trial had begun."""
+    lost: Mapped[int] = mapped_column(server_default="0")
+    """Trials in a row that ran out of retries."""
+    leased_at: Mapped[datetime | None]
+    """When it last left the queue."""
+    resumed_at: Mapped[datetime | None]
+    blamed: Mapped[Document] = mapped_column(server_default="{}", deferred=True)
+    """By node id: what it did. It counts towards quarantine when the run ends."""
+    retries: Mapped[list[Document]] = mapped_column(server_default="[]", deferred=True)
+    swaps: Mapped[list[Document]] = mapped_column(server_default="[]", deferred=True)
+    resumptions: Mapped[list[Document]] = mapped_column(server_default="[]", deferred=True)
 
 
 class Digest(Table):
@@ -256,7 +270,7 @@ class Trial(Table):
     outcome: Mapped[Document | None]
     started_at: Mapped[datetime] = mapped_column(server_default=func.now())
     finished_at: Mapped[datetime | None]
-    sitting: Mapped[int] = mapped_column(server_default="0")
+    attempt: Mapped[int] = mapped_column("sitting", server_default="0")
 
 
 class Batch(Table):

@@ -32,7 +32,7 @@ def start(
 ) -> TrialHead:
     row = insert(Trial).values(
         run_id=attempt.run,
-        sitting=attempt.number,
+        attempt=attempt.number,
         index=trial.index,
         position=position,
         repeat=trial.repeat,
@@ -46,7 +46,7 @@ def start(
 def finish(session: Session, run: UUID, index: int, outcome: Outcome) -> TrialHead | None:
     """None if the run has been ended meanwhile."""
     counted = update(Run).where(Run.id == run, Run.status == "running")
-    counted = counted.values(trials_finished=Run.trials_finished + 1, stalls=0)
+    counted = counted.values(trials_finished=Run.trials_finished + 1, stalls=0, lost=0)
     if not session.scalar(counted.returning(Run.id)):
         return None
     ended = update(Trial).filter_by(run_id=run, index=index).returning(*_HEAD)
