@@ -20,6 +20,7 @@ from hoplab.engine.schedule.facts import (
     folded,
 )
 from hoplab.engine.schedule.preview import preview
+from hoplab.engine.schedule.spares import spares_for
 from hoplab.engine.schedule.turns import MOST_OVERTAKEN
 from hoplab.experiment.load import load
 from hoplab.model.wire.abilities import TUN, Ability
@@ -219,3 +220,21 @@ def test_runs_that_start_together_share_neither_a_node_nor_the_air(offered, aske
 def test_a_previews_time_is_an_upper_bound_if_a_step_may_end_early(step, may_end_early):
     text = f"{{name: x, nodes: [a, b], topology: {{chain: [a, b]}}, measure: [{step}]}}"
     assert preview(load(text), None).is_upper_bound is may_end_early
+
+
+def test_a_spare_is_free_able_and_labelled_as_the_node_that_it_replaces():
+    unable = [Check(ability="filter", found=True, detail="")]
+    lab = [
+        *(node(number, absence="offline", model="pi4") for number in (0, 1)),
+        node(2, model="pi3"),
+        node(3, model="pi4", room="attic"),
+        node(4, model="pi4", absence="drained"),
+        node(5, model="pi4", checks=unable),
+        node(6, model="pi4", virtual=True),
+        *(node(number, model="pi4") for number in (7, 8, 9)),
+    ]
+    asked = request(1, *[NodeSelector(needs=frozenset([TUN]))] * 2, seconds=7200, owner="a")
+    booked = [Booking(UUID(int=8), "b", NOW + HOUR, NOW + 2 * HOUR)]
+    state = SchedulerState(NOW, lab, [holding(0, 1, 7)], booked)
+    spares = spares_for(asked, {"r0": UUID(int=0), "r1": UUID(int=1)}, state)
+    assert {role: spare.name for role, spare in spares.items()} == {"r0": "n9"}

@@ -42,6 +42,7 @@ LEAST_ROLE = {
         POST /api/v1/runs/{run}/replay, DELETE /api/v1/runs/{run}, POST /api/v1/bundles,
         POST /api/v1/reservations, DELETE /api/v1/reservations/{reservation}, POST /new,
         POST /runs/{run}/cancel, POST /runs/{run}/replay, POST /api/v1/plan,
+        POST /runs/{run}/resume, POST /api/v1/runs/{run}/resume,
         GET /api/v1/nodes/{name}/inspection""",
     "admin": """POST /api/v1/users, PATCH /api/v1/users/{name}, DELETE /api/v1/users/{name},
         POST /api/v1/nodes/{name}/{action}, GET /api/v1/audit""",

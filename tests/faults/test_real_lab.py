@@ -74,7 +74,7 @@ def test_strangers_are_turned_away_on_both_sides(room):
 
 def test_an_agent_killed_with_its_watchdog_restores_its_node_at_its_next_start(room):
     before = room.state("pi")
-    process = start_measuring(room, rtt(600, "100ms"))
+    process = start_measuring(room, rtt(50, "100ms"))
     for watchdog in psutil.Process(room.agents["pi"].pid).children():
         watchdog.kill()
     room.agents["pi"].kill()
@@ -83,8 +83,9 @@ def test_an_agent_killed_with_its_watchdog_restores_its_node_at_its_next_start(r
 
     room.agent("pi")
     eventually(lambda: room.state("pi"), lambda now: now == before)
-    assert "node pi (role d)" in room.hoplab.result_of(process, status=1)["error"]
-    assert room.hoplab.run(**PAIR, measure=[rtt(5)])["status"] == "succeeded"
+    run = room.hoplab.result_of(process)
+    assert "node pi (role d)" in run["retries"][0]["reason"]
+    assert run["trials"][0]["measurements"][0]["received"] == 50
 
 
 def test_a_run_outlasts_a_broken_control_connection(room):

@@ -87,8 +87,8 @@ def test_lost_probes_are_counted_and_do_not_stall_the_schedule(hoplab):
     assert (measured["sent"], measured["received"], measured["loss"]) == (20, 15, 0.25)
 
 
-def test_an_agent_that_dies_fails_the_run_and_the_next_run_works(hoplab):
-    process = hoplab.start_run(measure=[rtt(600, "100ms")])
+def test_an_agent_that_dies_fails_a_run_that_may_not_wait_and_the_next_run_works(hoplab):
+    process = hoplab.start_run(measure=[rtt(600, "100ms")], recovery={"wait": "0s"})
     hoplab.measuring_on("v4")
     hoplab.agent("v2").kill()
     run = hoplab.result_of(process, status=1)

@@ -80,9 +80,10 @@ def test_babelds_time_to_converge_follows_its_hello_interval(hoplab):
 
 
 @pytest.mark.parametrize("tool", ["agent", "iperf3"])
-def test_a_sender_that_was_frozen_is_named(hoplab, tool):
+def test_a_sender_that_was_frozen_is_named_if_no_retry_is_left(hoplab, tool):
     measure = [flow("tcp", duration="3s", tool=tool)]
-    process = hoplab.start_run(**PAIR, medium={"rate": "5Mbit/s"}, measure=measure)
+    settings = {"medium": {"rate": "5Mbit/s"}, "recovery": {"retries": 0}}
+    process = hoplab.start_run(**PAIR, **settings, measure=measure)
     hoplab.measuring_on("v2")
     frozen = agent = hoplab.agent("v1")
     eventually(lambda: inside(agent.pid, "ss", "-Htn", "dport = :20002").stdout)
@@ -92,7 +93,8 @@ def test_a_sender_that_was_frozen_is_named(hoplab, tool):
     frozen.suspend()
     time.sleep(1.5)
     frozen.resume()
-    warnings = only(hoplab.result_of(process))["warnings"]
+    warnings = only(run := hoplab.result_of(process))["warnings"]
+    assert "trial 0 had no retry left, and was judged although node v1" in str(run["warnings"])
     expected = {"agent": "a stalled for up to 1.", "iperf3": "iperf3 stalled on a"}[tool]
     assert any(expected in warning for warning in warnings), warnings
 

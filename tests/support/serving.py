@@ -139,7 +139,9 @@ class Corner:
         roles = {f"n{number}": {"name": self.names[number]} for number in numbers}
         measure = [{"type": "rtt", "from": f"n{numbers[0]}", "to": f"n{numbers[-1]}", "count": 10}]
         experiment = {"name": "x", "nodes": roles, "topology": {"chain": [*roles]}}
-        return json.dumps(experiment | {"measure": measure} | more)
+        # So a test can end a run by letting a node leave it.
+        rest = {"measure": measure, "recovery": {"wait": "0s"}}
+        return json.dumps(experiment | rest | more)
 
     def submit(self, *numbers, by=None, priority="normal", **more):
         body = {"source": self.source(*numbers, **more), "priority": priority}

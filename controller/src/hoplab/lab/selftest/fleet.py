@@ -84,6 +84,8 @@ class Fleet:
         self.say(what)
         written = {"name": RUN_NAME, "description": what, "topology": {"full": list(names)}}
         written |= {"nodes": {name: {"name": name} for name in names}}
+        # A node that drops out is a finding.
+        written |= {"recovery": {"wait": "0s"}}
         run, began = uuid4(), time.monotonic()
         try:
             self.client.submit(run, json.dumps(written | keys), RUN_NAME, virtual=False)
@@ -97,9 +99,8 @@ class Fleet:
                         self.client.cancel(run)
                         return Attempt(f"its run waited too long for {progress.waiting_for}")
         except KeyboardInterrupt:
-            self.client.close()
             with contextlib.suppress(HoplabError):
-                self.client.cancel(run)
+                self.client.stop(run)
             raise
         result = self.client.result(run)
         error = next((trial.error for trial in result.trials if trial.error), result.error)

@@ -7,6 +7,7 @@ from uuid import UUID, uuid4
 
 from fastapi import APIRouter, Depends, Path, Query
 from fastapi.responses import PlainTextResponse
+from pydantic import Field
 
 from hoplab.engine.analysis.artifacts import LogEntry, log_of
 from hoplab.engine.schedule.facts import Priority
@@ -21,10 +22,10 @@ from hoplab.model.results.run import (
 )
 from hoplab.model.results.trial import Status
 from hoplab.model.section import one_of
-from hoplab.server.api.context import Controller, Experimenter, Moment, Parts
+from hoplab.server.api.context import Body, Controller, Experimenter, Moment, Parts
 from hoplab.server.api.experiments import ExperimentText
 from hoplab.server.auth.access import Caller
-from hoplab.server.store import history, queue, retention
+from hoplab.server.store import history, queue, resumption, retention
 from hoplab.server.store.batches import signed_of
 from hoplab.studies.replay import names as study_names
 
@@ -42,6 +43,11 @@ class Submission(ExperimentText):
     """Compare the result with this study's paper."""
     priority: Priority = "normal"
     """Only an admin may give `high`."""
+
+
+class Resume(Body):
+    repeat: Annotated[int, Field(ge=1, le=limits.TRIALS)] | None = None
+    """Extend the run to this many repetitions."""
 
 
 async def _find(
@@ -118,6 +124,19 @@ async def cancel(parts: Parts, caller: Experimenter, run_id: RunId) -> RunProgre
     """Stops the run and frees its nodes. Finished trials are kept."""
     why = await parts.database(queue.cancel, caller, run_id)
     await parts.dispatcher.interrupt(run_id, "cancelled", why)
+    return await parts.database(history.progress, run_id)
+
+
+@router.post("/{run}/resume")
+async def resume(
+    parts: Parts, caller: Experimenter, run_id: RunId, given: Resume | None = None
+) -> RunProgress:
+    """Queues an ended run again, for its missing, failed and invalid trials. Those that succeeded
+    stay as they are. The request can safely be sent again while the run is under way."""
+    repeat, online = given.repeat if given else None, parts.dispatcher.fleet.inventories
+    lab = online, parts.keys.authority_key, parts.is_one_machine
+    await parts.database(resumption.resume, caller, run_id, repeat, *lab)
+    parts.dispatcher.wake()
     return await parts.database(history.progress, run_id)
 
 

@@ -1,5 +1,5 @@
-"""Starts queued runs when their nodes are free, resumes those that nobody conducts, and knows the
-ones in progress."""
+"""Starts queued runs when their nodes are free, takes interrupted ones to their next attempt, and
+knows the ones in progress."""
 
 import asyncio
 import contextlib
@@ -8,23 +8,23 @@ import time
 from collections.abc import Mapping
 from uuid import UUID
 
-from hoplab.engine.schedule.reasons import listed
+from hoplab.engine.schedule.retries import CONTROLLER_STOPPED, Fault
 from hoplab.model.results.trial import Status
 from hoplab.model.wire.base import RunAttempt
+from hoplab.model.wire.messages import Hello, Inventory
 from hoplab.server.agents.fleet import Fleet
 from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.air import OpenAir
 from hoplab.server.runner.run import Runner
 from hoplab.server.runner.run_nodes import RunNodes
-from hoplab.server.store import digests, nodes, queue, reservations, resumption, scheduling
+from hoplab.server.runner.waiting import Wait
+from hoplab.server.store import conclusion, digests, nodes, recovery, reservations, scheduling
 from hoplab.server.store.database import OUTAGE, Database
 from hoplab.server.store.leader import LeadershipLost
 
 # Changes wake the dispatcher at once. This is for the calendar, and for the end of an outage.
 _POLL_SECONDS = 2
 _SIGHTINGS_SECONDS = 60
-# An agent notices a dead link after 15 s, and then redials within 5 s.
-_REDIAL_SECONDS = 20
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +38,9 @@ class Dispatcher:
         self._wake = asyncio.Event()
         self._closing = False
         self._running: dict[UUID, tuple[RunNodes, asyncio.Task[None]]] = {}
-        self._orphans: dict[UUID, tuple[resumption.OrphanedRun, float]] = {}
-        """Each with the time at which its nodes are given up."""
+        self._faults: dict[UUID, Fault] = {}
+        self._waits: dict[UUID, Wait] = {}
+        self._attending = asyncio.Lock()
         self._sighted_at = time.monotonic()
         self.fleet = Fleet(on_change=self.wake)
         self.open_air: OpenAir | None = None
@@ -71,6 +72,8 @@ class Dispatcher:
                 await asyncio.wait_for(self._wake.wait(), _POLL_SECONDS)
         await asyncio.gather(*(self.interrupt(run, "running", None) for run in self._running))
         digesting.cancel()
+        for wait in self._waits.values():
+            wait.close()
         with contextlib.suppress(*OUTAGE):
             await self._note_sightings(everyone=True)
 
@@ -89,51 +92,81 @@ class Dispatcher:
         self.wake()
 
     async def interrupt(self, run: UUID, status: Status, error: str | None) -> None:
-        """Returns when the run has ended, or at once if it is not in progress here."""
+        """Returns when the run has left its nodes. One that was cancelled has ended by then."""
         if run in self._running:
             run_nodes, task = self._running[run]
             run_nodes.interrupt(status, error)
             await asyncio.wait([task])
+        if status == "cancelled" and (run in self._waits or run in self._faults):
+            with contextlib.suppress(LeadershipLost):
+                await self._attend()
         self.wake()
 
     async def _attend(self) -> None:
-        conducted = set(self._running)
-        found = await self._database(resumption.overview)
-        if found.running and await self._database(reservations.evict):
-            self.wake()
-        for run in found.to_cancel.keys() & self._running.keys():
-            self._running[run][0].interrupt("cancelled", found.to_cancel[run])
-        self._orphans = {run: each for run, each in self._orphans.items() if run in found.running}
-        for run in found.running - conducted:
-            if run in found.to_cancel:
-                await self._fenced(queue.finish, run, "cancelled", found.to_cancel[run])
-            else:
-                await self._take_up(run)
-        if found.has_queue:
-            hellos = {agent.node: agent.hello for agent in self.fleet.online}
-            started = await self._fenced(
-                scheduling.start_what_fits, self.fleet.inventories, hellos, self.is_one_machine
-            )
-            for run, nodes_by_role in started.items():
-                self._start(RunAttempt(run), nodes_by_role)
-        await self._note_sightings(time.monotonic() - self._sighted_at > _SIGHTINGS_SECONDS)
+        async with self._attending:
+            conducted = set(self._running)
+            found = await self._database(recovery.overview)
+            if found.running and await self._database(reservations.evict):
+                self.wake()
+            for run in found.to_cancel.keys() & self._running.keys():
+                self._running[run][0].interrupt("cancelled", found.to_cancel[run])
+            for run in (self._waits.keys() | self._faults.keys()) - found.running:
+                self._forget(run)
+            for run in found.running - conducted:
+                if run in found.to_cancel:
+                    await self._conclude(run, "cancelled", found.to_cancel[run])
+                else:
+                    await self._recover(run)
+            if found.has_queue:
+                started = await self._fenced(
+                    scheduling.start_what_fits, *self._online(), self.is_one_machine
+                )
+                for attempt, nodes_by_role in started.items():
+                    self._start(attempt, nodes_by_role)
+            await self._note_sightings(time.monotonic() - self._sighted_at > _SIGHTINGS_SECONDS)
 
-    async def _take_up(self, run: UUID) -> None:
-        if run not in self._orphans:
-            found = await self._database(resumption.orphan, run)
-            patience = self._lease_seconds + _REDIAL_SECONDS + found.away_seconds
-            self._orphans[run] = found, time.monotonic() + patience
-        orphan, deadline = self._orphans[run]
-        online = {agent.node for agent in self.fleet.online}
-        if not (absent := listed(name for n, name in orphan.names.items() if n not in online)):
-            del self._orphans[run]
-            if attempt := await self._fenced(resumption.resume, run):
-                self._start(attempt, orphan.nodes_by_role)
-        elif time.monotonic() < deadline:
-            await self._fenced(resumption.note_wait, run, f"{absent} to come back, to resume")
-        else:
-            why = f"the controller stopped during the run, and {absent} did not come back"
-            await self._fenced(queue.finish, run, "failed", why)
+    def _online(self) -> tuple[dict[UUID, Inventory], dict[UUID, Hello]]:
+        return self.fleet.inventories, {agent.node: agent.hello for agent in self.fleet.online}
+
+    async def _recover(self, run: UUID) -> None:
+        """Takes a run that nobody conducts one step towards its next attempt."""
+        if run not in self._waits:
+            fault = self._faults.get(run, CONTROLLER_STOPPED)
+            found = await self._fenced(recovery.interrupt, run, fault)
+            if not isinstance(found, recovery.Interruption):
+                await self._fail(run, found or fault)
+                return
+            log.warning("run %s is interrupted: %r", run, fault.reason)
+            self._waits[run] = Wait(found, self.fleet, self._lease_seconds, self.wake)
+        if (wait := self._waits[run]).is_pausing:
+            return
+        if not (absent := wait.absent) or wait.wants_spares:
+            own = wait.found.nodes_by_role
+            if going := await self._fenced(recovery.go_on, run, own, absent, *self._online()):
+                self._forget(run)
+                self._start(*going)
+                return
+        if wait.absent and wait.is_over:
+            await self._fail(run, wait.failure)
+        elif wait.absent and wait.is_noticeable:
+            in_vain = await self._fenced(recovery.note_wait, run, wait.waiting_for)
+            if in_vain:
+                await self._fail(run, in_vain)
+
+    async def _fail(self, run: UUID, fault: Fault) -> None:
+        await self._conclude(run, "failed", fault.reason, fault.role)
+
+    async def _conclude(
+        self, run: UUID, status: Status, error: str | None, faulty_role: str | None = None
+    ) -> None:
+        blamed = {faulty_role: error} if faulty_role and error else {}
+        await self._fenced(conclusion.conclude, run, status, error, blamed, self.is_one_machine)
+        self._forget(run)
+
+    def _forget(self, run: UUID) -> None:
+        self._faults.pop(run, None)
+        if wait := self._waits.pop(run, None):
+            wait.close()
 
     async def _note_sightings(self, everyone: bool) -> None:
         seen, self.fleet.departed = self.fleet.departed, set()
@@ -149,14 +182,15 @@ class Dispatcher:
         self._running[attempt.run] = run_nodes, asyncio.create_task(self._conduct(run_nodes))
 
     async def _conduct(self, run_nodes: RunNodes) -> None:
-        databases = self._database, self._fenced
+        run, databases = run_nodes.attempt.run, (self._database, self._fenced)
         try:
-            await Runner(run_nodes, *databases, self._keys, self._announce, self.open_air).run()
+            runner = Runner(run_nodes, *databases, self._keys, self._announce, self.open_air)
+            if fault := await runner.run():
+                self._faults[run] = fault
         except (*OUTAGE, LeadershipLost) as error:
-            why = getattr(error, "orig", error)
-            log.warning("run %s waits to be resumed: %r", run_nodes.attempt.run, why)
+            log.warning("run %s waits to be resumed: %r", run, getattr(error, "orig", error))
         finally:
-            del self._running[run_nodes.attempt.run]
+            del self._running[run]
             self._announce()
             self.wake()
 

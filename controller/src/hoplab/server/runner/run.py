@@ -6,6 +6,7 @@ import logging
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
+from itertools import zip_longest
 
 from sqlalchemy.orm import Session
 
@@ -19,17 +20,17 @@ from hoplab.engine.plan.context import RunContext
 from hoplab.engine.plan.layout import StepLayout
 from hoplab.engine.plan.steps import longest_seconds
 from hoplab.engine.schedule.needs import needs_of
+from hoplab.engine.schedule.retries import Fault
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment, Point, Trial
 from hoplab.experiment.plan import Plan
 from hoplab.kinds.radios.bluetooth import Bluetooth
-from hoplab.model.results import selftest
 from hoplab.model.results.trial import Outcome, Status, TrialHead, TrialResult
 from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.air import OpenAir, TrialAir
 from hoplab.server.runner.run_nodes import Interrupted, RunNodes
 from hoplab.server.runner.service_station import ServiceStation
-from hoplab.server.store import batches, digests, nodes, queue, trials
+from hoplab.server.store import batches, conclusion, digests, queue, recovery, trials
 from hoplab.server.store.database import OUTAGE, Database
 from hoplab.server.store.leader import LeadershipLost
 
@@ -49,55 +50,51 @@ class Runner:
         self._nodes, self._run, self._open_air = run_nodes, run_nodes.attempt.run, open_air
         self._database, self._fenced, self._keys, self._changed = database, fenced, keys, changed
         self._blamed: dict[str, str] = {}
-        self._is_selftest = False
 
-    async def run(self) -> None:
-        """If the database fails, the run stays `running`, and is resumed when it is back."""
+    async def run(self) -> Fault | None:
+        """After a fault, or if the database fails, the run stays `running` for its next attempt."""
         keeper = asyncio.create_task(self._keep_alive())
         try:
-            status, error = await self._outcome()
+            end = await self._outcome()
         finally:
             await self._nodes.release()
             keeper.cancel()
-        if status != "running":
-            await self._fenced(self._conclude, status, error)
-            log.info("run %s %s", self._run, status)
+        await self._fenced(self._conclude, end)
+        if end.status != "running":
+            log.info("run %s %s", self._run, end.status)
+        return end.fault
 
-    def _conclude(self, session: Session, status: Status, error: str | None) -> None:
+    def _conclude(self, session: Session, end: Interrupted) -> None:
         for agent in self._nodes.agents_by_role.values():
             if agent.unrestored:
                 queue.warn(
                     session, self._run, f"{agent.hello.name} is not restored: {agent.unrestored}"
                 )
-        # The one-machine lab replaces its own nodes.
-        is_scored = not (self._open_air or self._is_selftest)
-        if queue.finish(session, self._run, status, error) and is_scored:
-            agents_by_role = {
-                role: agent.node for role, agent in self._nodes.agents_by_role.items()
-            }
-            blamed = {agents_by_role[role]: why for role, why in self._blamed.items()}
-            nodes.keep_score(
-                session, list(agents_by_role.values()) if status == "succeeded" else [], blamed
+        if end.status == "running":
+            recovery.blame(session, self._run, self._blamed)
+        else:
+            is_one_machine = self._open_air is not None
+            conclusion.conclude(
+                session, self._run, end.status, end.error, self._blamed, is_one_machine
             )
 
-    async def _outcome(self) -> tuple[Status, str | None]:
+    async def _outcome(self) -> Interrupted:
         try:
-            return await self._all_trials()
+            return Interrupted(*await self._all_trials())
         except Interrupted as interruption:
-            if interruption.faulty_node and interruption.error:
-                self._blamed[interruption.faulty_node] = interruption.error
-            return interruption.status, interruption.error
+            return interruption
         except HoplabError as error:
-            return "failed", str(error)
+            return Interrupted("failed", str(error))
         except (*OUTAGE, LeadershipLost):
             raise
         except Exception as error:
             log.exception("run %s failed", self._run)
-            return "failed", f"a fault in the controller, detailed in its log: {error!r}"[:500]
+            why = f"a fault in the controller, detailed in its log: {error!r}"
+            return Interrupted("failed", why[:500])
 
     async def _all_trials(self) -> tuple[Status, str | None]:
         experiment = await self._fenced(queue.begin, self._run, self._keys.authority_key)
-        self._is_selftest = experiment.name == selftest.RUN_NAME
+        assert experiment.seed is not None
         outcomes: dict[int, tuple[Status, str | None]] = {}
         figures = RunFigures(experiment, {})
 
@@ -112,20 +109,21 @@ class Runner:
 
         if self._nodes.attempt.number:
             await asyncio.to_thread(count_earlier)
-        context = await self._lease(experiment)
-        order = experiment.trials(context.seed)
-        for position in range(len(outcomes), len(order)):
+        order, context = list(enumerate(experiment.trials(experiment.seed))), None
+        last_done = max((place for place, trial in order if trial.index in outcomes), default=-1)
+        left = [(position, trial) for position, trial in order if trial.index not in outcomes]
+        for (position, trial), after in zip_longest(left, left[1:]):
             blocks, within_block = divmod(position, len(experiment.points))
-            may_stop = experiment.until and not within_block
+            may_stop = experiment.until and not within_block and position > last_done
             if may_stop and await asyncio.to_thread(figures.suffice_after, blocks):
                 await self._fenced(queue.stop_early, self._run)
                 break
             self._nodes.check()
-            trial = order[position]
-            following = order[position + 1].point if position + 1 < len(order) else None
+            context = context or await self._lease(experiment)
+            following = after[1].point if after else None
             count(trial.index, await self._trial(experiment, context, trial, position, following))
         if (until := experiment.until) and not await asyncio.to_thread(figures.are_narrow):
-            wide = f"after {until.at_most} repetitions, not every interval is within"
+            wide = f"after {experiment.most_repeats} repetitions, {queue.TOO_WIDE}"
             await self._fenced(queue.warn, self._run, f"{wide} {until.within * 100:g}%")
         return verdict(outcomes)
 
@@ -164,6 +162,11 @@ class Runner:
         station, seconds = ServiceStation(context, trial), longest_seconds(context, trial.point)
         async with self._air(context, trial, all(virtual.values())) as air:
             await self._nodes.perform(trial.index, plans, seconds, station, air)
+        if fault := self._nodes.reported_fault:
+            if await self._database(recovery.may_retry, self._run, trial.index):
+                raise Interrupted("running", None, fault)
+            kept = f"trial {trial.index} had no retry left, and was judged although"
+            await self._fenced(queue.warn, self._run, f"{kept} {fault.reason}")
 
         def assess() -> Outcome:
             # From what is stored, so that the result never rests on anything that is not.

@@ -3,34 +3,36 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from hoplab.engine.schedule.reasons import listed
+from hoplab.engine.schedule.retries import Fault
 from hoplab.experiment.plan import Execute, Plan
 from hoplab.model.results.trial import Status
 from hoplab.model.wire import messages
 from hoplab.model.wire.abilities import COMMANDS
 from hoplab.model.wire.base import RunAttempt, Scheme, Wire
-from hoplab.model.wire.failures import FailureKind
 from hoplab.model.wire.plan import ClockOffset
 from hoplab.model.wire.results import Batch
 from hoplab.server.agents.fleet import Agent, Assignment, Report
 from hoplab.server.runner.air import TrialAir
 from hoplab.server.runner.service_station import ServiceStation
+from hoplab.server.store.nodes import REVOKED
 
 # Making an RSA-4096 key takes a Raspberry Pi tens of seconds.
 _SECONDS_PER_KEY = 120
 _RESTORE_SECONDS = 5
 _CLOCK_SECONDS = 2
 _RETURN_SECONDS = 150
-_NOT_THE_NODES_FAULT: tuple[FailureKind, ...] = ("plan_unreadable", "lease_lapsed")
+_LONGEST_REASON = 500
 
 
 class Interrupted(Exception):
-    """The run cannot go on. With the status `running`, the next controller resumes it."""
+    """The end of an attempt. With the status `running`, the run gets another."""
 
-    def __init__(self, status: Status, error: str | None, faulty_node: str | None) -> None:
-        self.status, self.error, self.faulty_node = status, error, faulty_node
+    def __init__(self, status: Status, error: str | None, fault: Fault | None = None) -> None:
+        self.status, self.error, self.fault = status, error, fault
 
 
 class RunNodes:
@@ -45,15 +47,39 @@ class RunNodes:
         self._ended: dict[str, int] = {}
         self._released: set[str] = set()
         self._times: dict[str, tuple[messages.Time, float]] = {}
+        self._faults: dict[str, str] = {}
+        self._renewed_at, self._was_stalled = time.monotonic(), False
         self._trial: int | None = None
         self._station: ServiceStation | None = None
         self._interruption: Interrupted | None = None
         self._changed = asyncio.Event()
 
-    def interrupt(self, status: Status, error: str | None, faulty_node: str | None = None) -> None:
+    def interrupt(self, status: Status, error: str | None, fault: Fault | None = None) -> None:
         """The first cause stands."""
-        self._interruption = self._interruption or Interrupted(status, error, faulty_node)
+        self._interruption = self._interruption or Interrupted(status, error, fault)
         self._changed.set()
+
+    def _fault_of(self, roles: Sequence[str], what: str) -> Fault:
+        """Nobody is blamed for what several nodes share."""
+        is_alone = len(roles) == 1 < len(self.agents_by_role)
+        reason = f"{listed(map(self._name, roles))} {what}"[:_LONGEST_REASON]
+        return Fault("node", reason, roles[0] if is_alone else None)
+
+    def _interrupt_for(self, fault: Fault) -> None:
+        """Nodes that seem to fail just after the controller stood still are not the cause."""
+        if self._was_stalled or time.monotonic() - self._renewed_at > self._stall_seconds:
+            fault = Fault("controller", "the controller was frozen or asleep")
+        self.interrupt("running", None, fault)
+
+    @property
+    def _stall_seconds(self) -> float:
+        return self.lease_seconds * 0.7
+
+    @property
+    def reported_fault(self) -> Fault | None:
+        """What the nodes say has happened to them in the last trial."""
+        roles = [role for role in self.agents_by_role if role in self._faults]
+        return self._fault_of(roles, self._faults[roles[0]]) if roles else None
 
     def check(self) -> None:
         if self._interruption:
@@ -85,12 +111,14 @@ class RunNodes:
         """Also gives up on a node whose lease must have lapsed."""
         for agent in self.agents_by_role.values():
             agent.send(messages.Renew(run=self.run))
+        before, self._renewed_at = self._renewed_at, time.monotonic()
+        self._was_stalled = self._renewed_at - before > self._stall_seconds
         silence = {role: agent.silent_seconds for role, agent in self.agents_by_role.items()}
-        if silence[role := max(silence, key=silence.__getitem__)] > self.lease_seconds:
-            # If all have gone quiet, the fault is more likely the controller's own network.
-            alone = min(silence.values()) < self.lease_seconds / 2
-            why = f"{self._name(role)} was silent for {self.lease_seconds} s"
-            self.interrupt("failed", why, role if alone else None)
+        # After a stall, what the nodes have sent meanwhile is still to be read.
+        if not self._was_stalled and max(silence.values(), default=0) > self.lease_seconds:
+            quiet = [role for role in silence if silence[role] > self.lease_seconds / 2]
+            what = f"{'were' if quiet[1:] else 'was'} silent for {self.lease_seconds} s"
+            self._interrupt_for(self._fault_of(quiet, what))
 
     async def read_clocks(self, trial: int) -> dict[str, ClockOffset]:
         """Of the nodes that answer in time. Each was read between question and answer."""
@@ -120,6 +148,7 @@ class RunNodes:
     ) -> None:
         """Keeps the nodes in step until each one's last batch is stored."""
         self._trial, self._station, passed = trial, station, -1
+        self._faults.clear()
         for role, plan in plans.items():
             self._order(role, Execute(plan=plan), keep=1)
         deadline = time.monotonic() + seconds + self.lease_seconds
@@ -197,16 +226,26 @@ class RunNodes:
                 self._reached[role] = report
             case messages.Released():
                 self._released.add(role)
-                # Neither a plan that is too new for it nor a stalled controller is its fault.
-                excused = report.failure.kind in _NOT_THE_NODES_FAULT
-                why = f"{self._name(role)} left the run: {report.reason}"
-                self.interrupt("failed", why, None if excused else role)
+                self._on_leaving(role, report)
             case messages.Visit() if self._station and report.trial == self._trial:
                 self.agents_by_role[role].send(self._station.serve(role, report))
             case Batch() if report.end and report.trial == self._trial:
                 self._ended[role] = report.trial
                 self._assignments[role].away = False
+                if report.end.fault:
+                    self._faults[role] = report.end.fault
         self._changed.set()
+
+    def _on_leaving(self, role: str, report: messages.Released) -> None:
+        fault = self._fault_of([role], f"left the run: {report.reason}")
+        if report.failure.kind == "plan_unreadable" or report.reason == REVOKED:
+            # No wait would mend it.
+            self.interrupt("failed", fault.reason)
+        elif report.failure.kind == "lease_lapsed":
+            # The renewals may have been lost on the controller's side.
+            self._interrupt_for(Fault("node", fault.reason))
+        else:
+            self._interrupt_for(fault)
 
     async def _until(self, done: Callable[[str], bool], deadline: float, what: str) -> None:
         # One that is done stays so, and with many nodes there is no time to ask again.
@@ -217,7 +256,6 @@ class RunNodes:
                 try:
                     await asyncio.wait_for(self._changed.wait(), deadline - time.monotonic())
                 except TimeoutError:
-                    alone = sum(not done(role) for role in self.agents_by_role) == 1
-                    why = f"{self._name(late)} did not {what} in time"
-                    self.interrupt("failed", why, late if alone else None)
+                    if roles := [role for role in self.agents_by_role if not done(role)]:
+                        self._interrupt_for(self._fault_of(roles, f"did not {what} in time"))
         self.check()

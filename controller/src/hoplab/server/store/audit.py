@@ -1,6 +1,8 @@
 """The audit log. An entry is written in the transaction of the change that it records."""
 
-from sqlalchemy import select
+from uuid import UUID
+
+from sqlalchemy import exists, select, text
 from sqlalchemy.orm import Session
 
 from hoplab.server.auth.access import AuditEntry
@@ -14,6 +16,12 @@ def note(session: Session, actor: str, action: str, subject: object, detail: str
         actor=actor, action=action, subject=str(subject)[:_LONGEST], detail=detail[:_LONGEST]
     )
     session.add(entry)
+
+
+def was_deleted(session: Session, run: UUID) -> bool:
+    # Spelt out, since PostgreSQL uses the partial index only for a constant.
+    deletion = exists().where(text("action = 'run.delete'"), Audit.subject == str(run))
+    return bool(session.scalar(select(deletion.select_from(Audit))))
 
 
 def page(session: Session, before: int | None, limit: int, actor: str | None) -> list[AuditEntry]:

@@ -28,6 +28,8 @@ from hoplab.server.store import audit, nodes, shares
 from hoplab.server.store.tables import AirClaim, Lease, Run, Trial, User
 
 MOST_WAITING_PER_USER = 1000
+TOO_WIDE = "not every interval is within"
+"""In the warning of a run whose `until` was not met. Resuming the run withdraws it."""
 _SCHEDULING_LOCK = int.from_bytes(b"queue")
 
 
@@ -117,14 +119,22 @@ def submit(
         if (known.source, known.owner) != (entry.source, by.user):
             raise Conflict(f"the id {entry.run} belongs to a run of another experiment")
         return
+    if audit.was_deleted(session, entry.run):
+        # Nodes, Prometheus and browsers may still hold something under it.
+        raise Conflict(f"the id {entry.run} belonged to a run that was deleted. Choose a new one.")
     if never:
         raise BadInput(never)
+    require_place(session, by)
+    session.add(run)
+    audit.note(session, by.user, "run.submit", run.id, run.name)
+
+
+def require_place(session: Session, by: Caller) -> None:
+    """For one more run in the queue."""
     require_experimenter(session, by)
     waiting = select(func.count()).where(Run.status == "queued", Run.owner == by.user)
     if (session.scalar(waiting) or 0) >= MOST_WAITING_PER_USER:
         raise Conflict(f"{by.user} has {MOST_WAITING_PER_USER} runs waiting, the limit")
-    session.add(run)
-    audit.note(session, by.user, "run.submit", run.id, run.name)
 
 
 def require_experimenter(session: Session, by: Caller) -> None:
@@ -133,11 +143,15 @@ def require_experimenter(session: Session, by: Caller) -> None:
         raise Forbidden(f"{by.user} may no longer run experiments")
 
 
+def require_keys(run: Run, authority_key: bytes) -> None:
+    if run.authority_key not in (None, authority_key):
+        raise Conflict("the run cannot be resumed: it began under a controller with other keys")
+
+
 def begin(session: Session, run_id: UUID, authority_key: bytes) -> Experiment:
     """Returns the run's experiment, with its seed."""
     run = session.get_one(Run, run_id)
-    if run.authority_key not in (None, authority_key):
-        raise Conflict("the run cannot be resumed: it began under a controller with other keys")
+    require_keys(run, authority_key)
     run.authority_key = authority_key
     experiment = Experiment.model_validate(run.experiment)
     if run.virtual and (picky := [role for role, c in experiment.nodes.items() if c.is_picky]):
@@ -197,8 +211,8 @@ def finish(session: Session, run_id: UUID, status: Status, error: str | None) ->
     session.execute(cut_short.values(outcome=outcome, finished_at=now))
     session.execute(delete(AirClaim).filter_by(run_id=run_id))
     freed = session.scalars(delete(Lease).filter_by(run_id=run_id).returning(Lease.node_id)).all()
-    if run.started_at:
-        shares.charge(session, run.owner, len(freed) * (now - run.started_at).total_seconds())
+    if run.leased_at:
+        shares.charge(session, run.owner, len(freed) * (now - run.leased_at).total_seconds())
     return True
 
 

@@ -64,7 +64,7 @@ def add(
     theirs = select(Run, Node.name).join(Lease, Lease.run_id == Run.id).join(Node)
     for run, name in session.execute(theirs.where(Node.id.in_(wanted), Run.owner != by.user)):
         # One that is late already gets a minute, so that nobody can end it by reserving.
-        due = (run.started_at or now) + timedelta(seconds=min(run.expected_seconds, 1e9))
+        due = (run.leased_at or now) + timedelta(seconds=min(run.expected_seconds, 1e9))
         if (until := max(due, now + timedelta(minutes=1))) > start:
             held = f"{run.owner}'s run {str(run.id)[:8]} is expected to hold {name}"
             raise Conflict(f"{held} until {moment(until)}. Start later.")
