@@ -10,11 +10,13 @@ from hoplab.model.results.summary import Estimate
 _CONFIDENCE = 0.95
 
 
-def _around(mean: float, squared_error: float, freedom: float, count: int) -> Estimate:
+def _around(
+    mean: float, squared_error: float, freedom: float, count: int, tests: int = 1
+) -> Estimate:
     # Imported here: SciPy is slow to load, and most commands need no interval.
     from scipy.special import stdtrit
 
-    half = float(stdtrit(freedom, (1 + _CONFIDENCE) / 2)) * math.sqrt(squared_error)
+    half = float(stdtrit(freedom, 1 - (1 - _CONFIDENCE) / tests / 2)) * math.sqrt(squared_error)
     return Estimate(n=count, mean=mean, low=mean - half, high=mean + half)
 
 
@@ -36,8 +38,11 @@ def estimate_level(values: Sequence[float], unit: Unit | None = None) -> Estimat
     return found
 
 
-def unpaired_difference(values: Sequence[float], others: Sequence[float]) -> Estimate:
-    """Welch's: the first mean less the second, with no assumption of equal spread."""
+def unpaired_difference(
+    values: Sequence[float], others: Sequence[float], tests: int = 1
+) -> Estimate:
+    """Welch's: the first mean less the second, with no assumption of equal spread. It widens so
+    that `tests` such intervals hold together (Bonferroni)."""
     count = min(len(values), len(others))
     mean = fmean(values) - fmean(others) if count else None
     if mean is None or count < 2:
@@ -45,7 +50,7 @@ def unpaired_difference(values: Sequence[float], others: Sequence[float]) -> Est
     errors = [(variance(sample) / len(sample), len(sample) - 1) for sample in (values, others)]
     total = sum(error for error, _ in errors)
     freedom = 1 / sum((error / total) ** 2 / each for error, each in errors) if total else 1
-    return _around(mean, total, freedom, count)
+    return _around(mean, total, freedom, count, tests)
 
 
 def is_narrow(values: Sequence[float], within: float) -> bool:

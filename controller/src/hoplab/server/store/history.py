@@ -6,24 +6,28 @@ from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, false, func, or_, select
+from sqlalchemy import ColumnElement, Text, false, func, literal_column, or_, select
 from sqlalchemy.orm import Session
 
 from hoplab.engine.analysis.compare import compare_runs
+from hoplab.engine.analysis.pauses import pause_warnings
 from hoplab.engine.analysis.summary import concluded
 from hoplab.errors import BadInput, NotFound
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import quoted
 from hoplab.model.results.run import (
-    NodeSnapshot,
+    Resumption,
+    Retry,
     RunProgress,
     RunResult,
     RunSummary,
     SignedBatch,
     StoredSample,
+    Swap,
 )
 from hoplab.model.results.trial import TrialHead, TrialResult, analysis_of
-from hoplab.server.store.tables import Batch, Run, RunNode, Sample, SetAside, Trial
+from hoplab.server.store import run_roles
+from hoplab.server.store.tables import Batch, Run, Sample, SetAside, Trial
 from hoplab.studies import replay
 
 _NEWEST_FIRST = (Run.created_at.desc(), Run.id)
@@ -78,9 +82,15 @@ def summaries(
     return [_summary(run) for run in session.scalars(page)]
 
 
-def node_snapshots(session: Session, run: UUID) -> dict[str, NodeSnapshot]:
-    nodes_by_role = session.scalars(select(RunNode).filter_by(run_id=run))
-    return {node.role: NodeSnapshot.model_validate(node.player) for node in nodes_by_role}
+def revision(session: Session, run: UUID) -> str:
+    """For caches. It changes with the run's row, so also when the run is resumed, or is deleted
+    and then imported."""
+    written_by = literal_column("xmin").cast(Text)
+    return session.execute(select(written_by).select_from(Run).where(Run.id == run)).scalar_one()
+
+
+def retries(session: Session, run: UUID) -> list[Retry]:
+    return [Retry.model_validate(each) for each in session.get_one(Run, run).retries]
 
 
 def experiment(session: Session, run: UUID) -> Experiment:
@@ -89,7 +99,7 @@ def experiment(session: Session, run: UUID) -> Experiment:
 
 def latest_trials(session: Session, run: UUID, count: int) -> list[TrialResult]:
     """The last to start comes first."""
-    latest = select(Trial).filter_by(run_id=run).order_by(Trial.position.desc()).limit(count)
+    latest = select(Trial).filter_by(run_id=run).order_by(Trial.started_at.desc()).limit(count)
     return [trial_result(trial) for trial in session.scalars(latest)]
 
 
@@ -104,6 +114,7 @@ def result(session: Session, run_id: UUID) -> RunResult:
     if run.imported:
         return _measured(session, run)
     found = concluded(_measured(session, run))
+    found.warnings = [*found.warnings, *pause_warnings(found)]
     if run.replay_of in replay.names():
         found.comparison = list(replay.compare_with_paper(run.replay_of, found))
     elif run.replay_of and (original := session.get(Run, UUID(run.replay_of))):
@@ -115,7 +126,7 @@ def _measured(session: Session, run: Run) -> RunResult:
     if run.imported:
         return RunResult.model_validate(run.imported | {"imported": True})
     run_id = run.id
-    nodes_by_role = node_snapshots(session, run_id)
+    nodes_by_role = run_roles.snapshots(session, run_id)
     rows = session.scalars(select(Trial).filter_by(run_id=run_id).order_by(Trial.index))
     trials = [trial_result(row) for row in rows]
     if run.experiment.get("extended_from"):
@@ -131,6 +142,9 @@ def _measured(session: Session, run: Run) -> RunResult:
         trials=trials,
         experiment=run.experiment,
         replay_of=run.replay_of,
+        retries=retries(session, run_id),
+        swaps=[Swap.model_validate(each) for each in run.swaps],
+        resumptions=[Resumption.model_validate(each) for each in run.resumptions],
     )
 
 
