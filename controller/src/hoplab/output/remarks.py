@@ -6,6 +6,7 @@ from typing import Any
 
 from hoplab.engine.analysis import circumstances
 from hoplab.engine.analysis.emulation import RAN_LATE
+from hoplab.engine.schedule.reasons import listed
 from hoplab.kinds.radios import RADIOS
 from hoplab.kinds.radios.bluetooth import Bluetooth
 from hoplab.model.problems import describe, describe_params
@@ -38,6 +39,9 @@ def _gathered(warnings: Sequence[str]) -> Iterator[str]:
 
 def warnings(run: RunResult) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in run.warnings)
+    if run.retries:
+        again = listed(str(each.trial) for each in run.retries)
+        yield f"Warning: these trials were set aside, to be done again: {again}"
     if run.analysis < ANALYSIS:
         yield (
             "Warning: an earlier analysis judged this run. To list the figures that today's would "

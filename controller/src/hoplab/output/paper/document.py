@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from hoplab.model.tables import TextTable
-from hoplab.output import remarks
+from hoplab.output import recovery, remarks
 from hoplab.output.bundle.contents import Contents
 from hoplab.output.comparisons import beside_paper, beside_run
 from hoplab.output.paper import latex
@@ -52,7 +52,12 @@ class Report:
         self.results = [*beside, *measurement_tables(sweep)]
         self.details = [
             text_table
-            for text_table in (*found_tables(sweep), cost_table(sweep), node_table(run))
+            for text_table in (
+                recovery.table(run),
+                *found_tables(sweep),
+                cost_table(sweep),
+                node_table(run),
+            )
             if text_table.rows
         ]
         samples = samples_of(contents)

@@ -7,6 +7,7 @@ from hoplab.engine.analysis.circumstances import of_result
 from hoplab.experiment.experiment import Point
 from hoplab.model.problems import describe
 from hoplab.model.programs import Program
+from hoplab.output import recovery
 from hoplab.output.paper.cases import RunCases
 from hoplab.output.remarks import describe_radio, energy_models
 
@@ -42,7 +43,7 @@ def _nodes(sweep: RunCases) -> Iterator[str]:
         _counted(count, "virtual node" if virtual else "real node") + f" ({what})" * bool(what)
         for (virtual, what), count in kinds.items()
     )
-    kernels = _listed(v for node in run.nodes.values() if (v := node.versions.get("kernel")))
+    kernels = _listed(v for _, node in run.every_node if (v := node.versions.get("kernel")))
     day, under = (
         (run.started_at or run.created_at).date(),
         f", under Linux {kernels}" * bool(kernels),
@@ -159,5 +160,6 @@ def methods(sweep: RunCases) -> str:
             *[f"Relays were made to cheat: {_listed(cheats)}."] * bool(cheats),
             *_measurements(sweep),
             *_statistics(sweep),
+            *recovery.sentences(sweep.run),
         ]
     )

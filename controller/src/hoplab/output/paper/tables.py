@@ -118,6 +118,6 @@ def node_table(run: RunResult) -> TextTable:
             ", ".join(filter(None, map(node.hardware.get, ("model", "cpu", "architecture")))),
             *(node.versions.get(name, "-") for name in ("kernel", "agent")),
         ]
-        for role, node in run.nodes.items()
+        for role, node in run.every_node
     ]
     return TextTable("nodes", "Nodes", ["role", "node", "hardware", "kernel", "agent"], 5, rows)

@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from hoplab.model.results.run import RunResult
-from hoplab.output import remarks
+from hoplab.output import recovery, remarks
 from hoplab.output.remarks import describe_radio
 from hoplab.output.terminal.benchmark import benchmark_tables
 from hoplab.output.terminal.console import heading, print_parts, status, text
@@ -57,8 +57,18 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
         yield text(
             f"To unpack its files ({files}): hoplab files {str(run.id)[:8]} -o FOLDER", "dim"
         )
+    if whole:
+        yield from _recovery(run)
     yield from _notes(run)
     yield from expectation_lines(run)
+
+
+def _recovery(run: RunResult) -> Iterator[RenderableType]:
+    if (table := recovery.table(run)).rows:
+        yield from ("", heading(table.title))
+        yield from (text(f"{at} UTC  {what}: {why}") for at, what, why in table.rows[:_MOST_NOTES])
+        if len(table.rows) > _MOST_NOTES:
+            yield f"{len(table.rows) - _MOST_NOTES} more are in --json."
 
 
 def _hint(run: RunResult) -> Text:
@@ -78,6 +88,7 @@ def _heading(run: RunResult) -> Iterator[Text]:
     facts = [f"{run.trials_finished} of {run.trials_planned} trials", f"seed {run.seed}"]
     if run.started_at and run.finished_at:
         facts[0] += f" in {(run.finished_at - run.started_at).total_seconds():.1f} s"
+        facts[0] += " with its pauses" * bool(run.resumptions)
     if virtual := sum(node.virtual for node in run.nodes.values()):
         facts.insert(1, f"{virtual} virtual nodes")
     if real := [f"{role}={node.name}" for role, node in run.nodes.items() if not node.virtual]:

@@ -31,11 +31,15 @@ _INERT = {"Content-Security-Policy": "sandbox; default-src 'none'; style-src 'un
 
 
 @functools.lru_cache(maxsize=4)
-def _report(database: Database, run: UUID) -> "Report":
+def _report_at(database: Database, run: UUID, revision: str) -> "Report":
     # Imported here: Matplotlib is slow to load, and most controllers never draw.
     from hoplab.output.paper.document import Report
 
     return Report(bundles.contents_of(database, run))
+
+
+def _report(database: Database, run: UUID) -> "Report":
+    return _report_at(database, run, database.transact(history.revision, run))
 
 
 async def report_of(parts: Controller, run: UUID) -> "Report":

@@ -6,8 +6,10 @@ from itertools import islice
 from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
+from pydantic import ValidationError
 
 from hoplab.engine.analysis.summary import labels, look_up
+from hoplab.errors import BadInput
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.kinds.measurements import columns_of
 from hoplab.model.results.run import UNFINISHED, RunProgress
@@ -17,7 +19,7 @@ from hoplab.output.topology import drawing, proof_view
 from hoplab.server.api import bundles, runs
 from hoplab.server.api.context import Controller, Experimenter, Parts
 from hoplab.server.api.runs import RunId
-from hoplab.server.store import history
+from hoplab.server.store import history, run_roles
 from hoplab.server.store.database import Database
 from hoplab.server.web.charts import HEIGHT, MOST_ROLES, WIDTH, charts
 from hoplab.server.web.pages import Form, go_to, page
@@ -30,8 +32,9 @@ _MOST_HEADLINES = 3
 
 
 @functools.lru_cache(maxsize=8)
-def _experiment(database: Database, run: UUID) -> Experiment:
-    """The live page asks every second, and a large sweep is slow to read."""
+def _experiment(database: Database, run: UUID, trials_planned: int) -> Experiment:
+    """The live page asks every second, and a large sweep is slow to read. It changes only
+    with the number of trials."""
     return database.transact(history.experiment, run)
 
 
@@ -46,7 +49,9 @@ def _headlines(point: Point, trial: TrialResult) -> Iterator[str]:
 
 
 async def _live(request: Request, parts: Controller, run: RunProgress) -> Response:
-    experiment = await parts.database(lambda _: _experiment(parts.database, run.id))
+    experiment = await parts.database(
+        lambda _: _experiment(parts.database, run.id, run.trials_planned)
+    )
     trials = await parts.database(history.latest_trials, run.id, _LATEST_TRIALS)
 
     def point(trial: TrialResult) -> Point:
@@ -63,10 +68,11 @@ async def _live(request: Request, parts: Controller, run: RunProgress) -> Respon
         request,
         "live.html",
         run=run,
-        node_snapshots=await parts.database(history.node_snapshots, run.id),
+        node_snapshots=await parts.database(run_roles.snapshots, run.id),
         drawing=drawing(shown, judged),
         proof=judged and proof_view(judged, f"trial {judged.index}"),
         trials=[(t, list(islice(_headlines(point(t), t), _MOST_HEADLINES))) for t in trials],
+        retries=await parts.database(history.retries, run.id),
         roles=list(charted),
         more_roles=len(by_role) - len(charted),
         charts=list(charts(charted)) if charted else [],
@@ -78,13 +84,15 @@ async def _live(request: Request, parts: Controller, run: RunProgress) -> Respon
 async def show(request: Request, parts: Parts, run_id: RunId) -> Response:
     if (run := await parts.database(history.progress, run_id)).status in UNFINISHED:
         return await _live(request, parts, run)
+    # In the plots' addresses, so that a browser shows none from before the run was resumed.
+    revision = await parts.database(history.revision, run_id)
     report = await report_of(parts, run_id)
     return page(
         request,
         "run.html",
         run=report.run,
         report=report,
-        address_of=f"/runs/{run_id}/plots/{{}}.svg".format,
+        address_of=f"/runs/{run_id}/plots/{{}}.svg?revision={revision}".format,
     )
 
 
@@ -92,6 +100,16 @@ async def show(request: Request, parts: Parts, run_id: RunId) -> Response:
 async def cancel(parts: Parts, caller: Experimenter, run_id: RunId, given: Form) -> Response:
     await runs.cancel(parts, caller, run_id)
     return go_to("/queue" if given.get("from") == "queue" else f"/runs/{run_id}")
+
+
+@router.post("/resume")
+async def resume(parts: Parts, caller: Experimenter, run_id: RunId, given: Form) -> Response:
+    try:
+        asked = runs.Resume.model_validate({"repeat": given.get("repeat") or None})
+    except ValidationError as error:
+        raise BadInput(f"repetitions: {error.errors()[0]['msg']}") from None
+    await runs.resume(parts, caller, run_id, asked)
+    return go_to(f"/runs/{run_id}")
 
 
 @router.post("/replay")
