@@ -1,11 +1,14 @@
-"""Real nodes whose own programs fail."""
+"""Real nodes whose own programs or files fail."""
 
 import contextlib
 import shutil
+import signal
+import time
 
+import psutil
 import pytest
 
-from tests.support.harness import PATH, inside, rtt, wait_for_measurement
+from tests.support.harness import PATH, alive, eventually, inside, rtt, wait_for_measurement
 from tests.support.room import Room
 from tests.support.sensors import write_tree
 
@@ -17,6 +20,10 @@ def room(tmp_path_factory):
     with contextlib.closing(Room(tmp_path_factory.mktemp("troubles"), ["laptop", "pi"])) as made:
         made.enrol("laptop")
         yield made
+
+
+def pi(room):
+    return room.hoplab.json("nodes")[1]
 
 
 def enrol_with_wrapper(room, folder, program, lines):
@@ -47,6 +54,8 @@ def test_a_node_that_cannot_be_restored_after_a_cancelled_run_says_so_at_once(ro
     assert f"pi is not restored: {problem}" in room.hoplab("nodes").stdout
     assert problem in next(line for line in room.agents["pi"].stderr if "ERROR" in line)
 
+    assert pi(room)["condition"] == "quarantined" and "Reboot the node" in pi(room)["reason"]
+
     stuck.unlink()
     assert room.hoplab.run(**PAIR, measure=[rtt(3)])["warnings"] == []
     assert [node["unrestored"] for node in room.hoplab.json("nodes")] == [None, None]
@@ -64,3 +73,75 @@ def test_doctor_names_a_firewall_that_came_up_after_the_agent_and_its_fix_works(
     assert "`policy drop` in chain c of nftables table inet wall" in forwarding()["detail"]
     inside(room.nodes["pi"], *forwarding()["fix"].split()[1:])
     assert forwarding()["found"]
+
+
+def test_an_ip_that_outlives_its_agent_leaves_no_address(room, tmp_path):
+    """A system call that is under way cannot be killed. A slow child of `ip` stands for that."""
+    real, mark = shutil.which("ip", path=PATH), tmp_path / "adding"
+    late = f"""if [ "$1" = -batch ] && [ ! -e {mark} ]; then
+        orders=$(cat); (trap '' TERM; touch {mark}; sleep 1; echo "$orders" | {real} "$@"); exit
+    fi"""
+    enrol_with_wrapper(room, tmp_path, "ip", late)
+    before = room.state("pi")
+    process = room.hoplab.start_run(**PAIR, measure=[rtt(3)])
+    eventually(mark.exists)
+    left = psutil.Process(room.agents["pi"].pid).children(recursive=True)
+    room.agents["pi"].send_signal(signal.SIGHUP)
+    eventually(lambda: alive(left), lambda now: not now)
+    assert room.state("pi") == before
+    room.enrol("pi")
+    assert room.hoplab.result_of(process)["status"] == "succeeded"
+
+
+def kill_with_its_watchdog(agent):
+    for watchdog in psutil.Process(agent.pid).children():
+        watchdog.kill()
+    agent.kill()
+    agent.wait()
+
+
+def test_an_agent_mends_its_damaged_files_and_its_node_and_says_what_it_cannot(room):
+    room.enrol("pi")
+    before, key, state = room.state("pi"), pi(room)["public_key"], room.folder / "pi"
+    process = room.hoplab.start_run(**PAIR, measure=[rtt(20, "50ms")])
+    wait_for_measurement(room.nodes["pi"])
+    kill_with_its_watchdog(room.agents["pi"])
+    for name in ("journal.json", "radio-journal.json", "node.key", "controller.pin"):
+        (state / name).write_bytes(b"")
+    room.agents["pi"] = room.agent("pi")
+    run = room.hoplab.result_of(process)
+    assert run["nodes"]["d"]["public_key"] == key and len(run["retries"]) == 1
+    *network, sysctls = room.state("pi")
+    assert network == before[:-1] and sysctls != before[-1]
+    said = "journal.json is damaged, so its sysctls stay changed until a reboot"
+    assert said in next(line for line in room.agents["pi"].stderr if "ERROR" in line)
+
+
+def test_a_node_that_cannot_give_its_radio_back_is_quarantined_until_that_is_mended(room):
+    room.agents["pi"].terminate()
+    room.agents["pi"].wait()
+    (journal := room.folder / "pi/radio-journal.json").write_text('[{"undo": "rad')
+    # As the agent marks a journal whose changes are still in force.
+    shutil.copyfile("/proc/sys/kernel/random/boot_id", lock := journal.with_suffix(".lock"))
+    lock.write_text(lock.read_text().strip())
+    room.enrol("pi")
+    assert pi(room)["condition"] == "quarantined"
+    assert "radio-journal.json is damaged" in pi(room)["reason"] and "Reboot" in pi(room)["reason"]
+    assert "stays quarantined" in room.hoplab("node", "resume", "pi", status=1).stderr
+    journal.unlink()
+    eventually(lambda: pi(room)["condition"], lambda now: now is None)
+
+
+def test_a_node_that_drops_out_for_less_than_its_lease_costs_a_retry_and_no_probe(room):
+    room.enrol("pi")
+    process = room.hoplab.start_run(**PAIR, measure=[rtt(20, "50ms")])
+    wait_for_measurement(room.nodes["pi"])
+    for bridge in ("lan", "air"):
+        inside(room.host, "ip", "link", "set", f"{bridge}3", "nomaster")
+    time.sleep(4.5)
+    for bridge in ("lan", "air"):
+        inside(room.host, "ip", "link", "set", f"{bridge}3", "master", bridge)
+    run = room.hoplab.result_of(process)
+    [retry] = run["retries"]
+    assert retry["role"] == "d" and "node pi (role d) was silent for" in retry["reason"]
+    assert run["trials"][0]["measurements"][0]["loss"] == 0

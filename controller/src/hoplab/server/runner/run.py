@@ -30,8 +30,10 @@ from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.air import OpenAir, TrialAir
 from hoplab.server.runner.run_nodes import Interrupted, RunNodes
 from hoplab.server.runner.service_station import ServiceStation
+from hoplab.server.runner.silences import TICK_SECONDS
 from hoplab.server.store import batches, conclusion, digests, queue, recovery, trials
 from hoplab.server.store.database import OUTAGE, Database
+from hoplab.server.store.disk import Disk
 from hoplab.server.store.leader import LeadershipLost
 
 log = logging.getLogger(__name__)
@@ -53,12 +55,13 @@ class Runner:
 
     async def run(self) -> Fault | None:
         """After a fault, or if the database fails, the run stays `running` for its next attempt."""
-        keeper = asyncio.create_task(self._keep_alive())
+        keepers = [asyncio.create_task(each) for each in (self._keep_alive(), self._listen())]
         try:
             end = await self._outcome()
         finally:
             await self._nodes.release()
-            keeper.cancel()
+            for keeper in keepers:
+                keeper.cancel()
         await self._fenced(self._conclude, end)
         if end.status != "running":
             log.info("run %s %s", self._run, end.status)
@@ -162,11 +165,8 @@ class Runner:
         station, seconds = ServiceStation(context, trial), longest_seconds(context, trial.point)
         async with self._air(context, trial, all(virtual.values())) as air:
             await self._nodes.perform(trial.index, plans, seconds, station, air)
-        if fault := self._nodes.reported_fault:
-            if await self._database(recovery.may_retry, self._run, trial.index):
-                raise Interrupted("running", None, fault)
-            kept = f"trial {trial.index} had no retry left, and was judged although"
-            await self._fenced(queue.warn, self._run, f"{kept} {fault.reason}")
+        if fault := self._nodes.reported_fault or self._nodes.dropout(on_tested_radio=False):
+            await self._retry(trial, fault)
 
         def assess() -> Outcome:
             # From what is stored, so that the result never rests on anything that is not.
@@ -182,12 +182,25 @@ class Runner:
             return outcome
 
         outcome = await asyncio.to_thread(assess)
+        if not fault and (fault := self._nodes.dropout(on_tested_radio=True)):
+            if outcome.status == "succeeded":
+                doubt = f"in trial {trial.index}, {fault.reason}. It may have dropped out"
+                await self._fenced(queue.warn, self._run, doubt)
+            else:
+                await self._retry(trial, fault)
         await self._fenced(self._finish_trial, experiment, trial, outcome)
         for role in {role for fault in outcome.topology.faults for role in fault.roles}:
             # A leak can name a sender that plays no role.
             if agent := self._nodes.agents_by_role.get(role):
                 agent.broken_proofs += 1
         return outcome
+
+    async def _retry(self, trial: Trial, fault: Fault) -> None:
+        """Returns if the trial has no retry left. A slow node may stall in every attempt."""
+        if await self._database(recovery.may_retry, self._run, trial.index):
+            raise Interrupted("running", None, fault)
+        kept = f"trial {trial.index} had no retry left, and was judged although"
+        await self._fenced(queue.warn, self._run, f"{kept} {fault.reason}")
 
     def _start_trial(
         self,
@@ -226,6 +239,11 @@ class Runner:
             yield TrialAir(
                 switch, StepLayout(len(trial.point.measure)), f"{context.seed}:{trial.index}"
             )
+
+    async def _listen(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            self._nodes.silences.tick()
 
     async def _keep_alive(self) -> None:
         while True:

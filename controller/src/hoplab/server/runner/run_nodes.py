@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from hoplab.engine.schedule.reasons import listed
@@ -18,6 +19,7 @@ from hoplab.model.wire.results import Batch
 from hoplab.server.agents.fleet import Agent, Assignment, Report
 from hoplab.server.runner.air import TrialAir
 from hoplab.server.runner.service_station import ServiceStation
+from hoplab.server.runner.silences import Silences
 from hoplab.server.store.nodes import REVOKED
 
 # Making an RSA-4096 key takes a Raspberry Pi tens of seconds.
@@ -48,6 +50,7 @@ class RunNodes:
         self._released: set[str] = set()
         self._times: dict[str, tuple[messages.Time, float]] = {}
         self._faults: dict[str, str] = {}
+        self.silences = Silences(self.agents_by_role)
         self._renewed_at, self._was_stalled = time.monotonic(), False
         self._trial: int | None = None
         self._station: ServiceStation | None = None
@@ -80,6 +83,16 @@ class RunNodes:
         """What the nodes say has happened to them in the last trial."""
         roles = [role for role in self.agents_by_role if role in self._faults]
         return self._fault_of(roles, self._faults[roles[0]]) if roles else None
+
+    def dropout(self, *, on_tested_radio: bool) -> Fault | None:
+        """Of the last trial. Where the control link shares the radio under test, the experiment
+        itself may have silenced the node."""
+        lasted = self.silences.seconds
+        if not (roles := [r for r in lasted if self._ready[r].link.manages == on_tested_radio]):
+            return None
+        verb = "were" if roles[1:] else "was"
+        fault = self._fault_of(roles, f"{verb} silent for {max(lasted[r] for r in roles):.0f} s")
+        return fault if len(lasted) == 1 else replace(fault, role=None)
 
     def check(self) -> None:
         if self._interruption:
@@ -149,6 +162,7 @@ class RunNodes:
         """Keeps the nodes in step until each one's last batch is stored."""
         self._trial, self._station, passed = trial, station, -1
         self._faults.clear()
+        self.silences.begin_trial()
         for role, plan in plans.items():
             self._order(role, Execute(plan=plan), keep=1)
         deadline = time.monotonic() + seconds + self.lease_seconds
@@ -173,6 +187,7 @@ class RunNodes:
                 # A node that ends early says why right after its last batch.
                 await self._until(lambda _: False, time.monotonic() + 1, "keep step")
             passed = waiting[0].barrier
+            self.silences.note_barrier()
             failed = min(
                 (r.failed_step for r in waiting if r.failed_step is not None), default=None
             )
