@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hoplab.studies import replay
-from tests.support.harness import ODD_NAME, ROOT, rtt
+from tests.support.harness import ODD_NAME, PAIR, ROOT, rtt
 from tests.support.watched import MANY_RUNS
 
 pytestmark = pytest.mark.slow
@@ -79,6 +79,7 @@ def test_pages_need_a_session_and_actions_need_the_consoles_own_origin(watched):
     pages = ["/", "/queue", "/runs", "/new", "/compare", f"/runs/{run}"]
     pages += [f"/runs/{run}/plots/energy.svg", f"/runs/{run}/download/result.json"]
     actions = ["/new", "/new/check", "/new/read", f"/runs/{run}/cancel", f"/runs/{run}/replay"]
+    actions += [f"/runs/{run}/resume"]
 
     def is_shut_out():
         answers = [*map(visitor.get, pages), *map(visitor.post, actions)]
@@ -209,6 +210,19 @@ def test_a_run_is_read_downloaded_replayed_and_compared(page, watched, tmp_path)
     page.get_by_role("button", name="Compare").click()
     expect(page.locator("#table-beside-run")).to_contain_text("rtt size=1024 rtt_ms.median")
     look(page, "compare")
+
+
+def test_a_run_is_extended_by_a_form_that_waits_for_the_controller(page, watched):
+    run = watched.hoplab.run(**PAIR, measure=[rtt(3)])
+    page.goto(f"/runs/{run['id']}")
+    page.get_by_label("repetitions").fill("3")
+    page.route("**/healthz", lambda route: route.abort())
+    page.get_by_role("button", name="Extend").click()
+    expect(page.locator("#offline")).to_be_visible()
+    page.unroute("**/healthz")
+    expect(page.locator("#table-recovery")).to_contain_text("with repeat 1")
+    assert watched.lab.get(f"runs/{run['id']}")["trials_finished"] == 3
+    look(page, "resumed")
 
 
 def test_the_history_finds_a_run_among_ten_thousand_and_sends_one_page(page, watched):

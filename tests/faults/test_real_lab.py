@@ -112,3 +112,14 @@ def test_when_the_controller_dies_leases_lapse_and_the_run_resumes_at_its_return
     assert run["trials"][0]["measurements"][0]["received"] == 80
     assert "trial 0 was begun again" in run["warnings"][0]
     assert not list(spool.iterdir())
+
+
+def test_commands_ride_out_a_clean_restart_of_the_controller(room):
+    process = start_measuring(room, rtt(30, "100ms"))
+    room.server.terminate()
+    assert room.server.wait(30) == 0
+    listing = room.hoplab.start("nodes", "--json")
+    assert "waiting up to" in listing.stderr.readline()
+    room.serve()
+    assert len(room.hoplab.result_of(listing)) == 2
+    assert room.hoplab.result_of(process)["trials"][0]["measurements"][0]["received"] == 30

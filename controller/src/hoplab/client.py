@@ -1,25 +1,31 @@
-"""A controller's API, as the commands use it."""
+"""A controller's API, as the commands use it. Requests ride out the controller's restarts."""
 
 import base64
 import contextlib
-import ipaddress
+import io
 import re
-import ssl
+import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import IO, Any
-from urllib.parse import quote, urljoin, urlsplit
+from urllib.parse import quote, urljoin
 from uuid import UUID
-
-import httpx
 
 from hoplab.engine.analysis.artifacts import LogEntry
 from hoplab.errors import BadInput, Conflict, HoplabError, NotFound
 from hoplab.model.results.run import UNFINISHED, NodeStatus, RunProgress, RunResult, RunSummary
+from hoplab.model.units import DURATION, SECOND
 from hoplab.model.wire.messages import Inspection
+from hoplab.transport import NoAnswer, Transport
 
-_TIMEOUT_SECONDS = 60
+_PATIENCE_SECONDS = 120
+_FIRST_CONTACT_SECONDS = 10
+"""For an address that has never answered: enough for a restart, and short for a mistake."""
+_RECOVERY_SECONDS = 600
+_PAUSE_SECONDS = 0.5
+_POLL_SECONDS = 25
+"""The controller holds a poll for ten seconds."""
 _BUNDLE_SECONDS = 900
 _PAGE = 1000
 _ATTEMPTS = 5
@@ -29,55 +35,26 @@ class Unreachable(HoplabError):
     """The controller or its database is down, perhaps only for a moment."""
 
 
-def is_loopback(host: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
-
-
-def _trust_only(host: str, port: int, pin: str) -> ssl.SSLContext:
-    """Accepts the server's certificate if its key is the one that the token names."""
-    from cryptography import x509
-
-    from hoplab.util.signatures import pin_of
-
-    try:
-        certificate = ssl.get_server_certificate((host, port), timeout=10)
-    except OSError as error:
-        raise Unreachable(f"cannot reach the controller at {host}:{port}: {error}") from None
-    if pin_of(x509.load_pem_x509_certificate(certificate.encode()).public_key()) != pin:
-        raise HoplabError(f"{host}:{port} is not the controller that made this token")
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    context.load_verify_locations(cadata=certificate)
-    return context
+class Unconfirmed(Unreachable):
+    """The answer was lost, so the controller may or may not have done what was asked."""
 
 
 class Client:
-    def __init__(self, url: str, token: str) -> None:
-        self._url, self._token = url.strip().rstrip("/"), token.strip("\ufeff \t\r\n")
-        if not re.fullmatch(r"hoplab\.\w+\.[0-9a-f]{64}", self._token, re.ASCII):
-            raise BadInput(
-                "set HOPLAB_TOKEN to your token, or to the text of the controller's user.token"
-            )
-        try:
-            parts = urlsplit(self._url)
-            self._host, self._port = parts.hostname or "", parts.port or 443
-        except ValueError as error:
-            raise BadInput(f"the controller's address is not a URL: {error}") from None
-        self._tls = parts.scheme == "https"
-        if not self._host or not (
-            self._tls or (parts.scheme == "http" and is_loopback(self._host))
-        ):
-            raise BadInput(
-                "write the controller as https://HOST:PORT; http:// is for loopback only"
-            )
-        self._http: httpx.Client | None = None
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        *,
+        patience: float = _PATIENCE_SECONDS,
+        revive: Callable[[], tuple[str, str]] | None = None,
+    ) -> None:
+        """A request waits `patience` seconds for a controller that is down. `revive` starts that
+        again if it has ended, and gives its address and token."""
+        self._transport, self._patience, self._revive = Transport(url, token), patience, revive
+        self._has_said_it_waits = False
 
     def close(self) -> None:
-        if self._http:
-            self._http.close()
-            self._http = None
+        self._transport.close()
 
     def submit(
         self,
@@ -93,7 +70,9 @@ class Client:
     ) -> RunProgress:
         body = experiment_body(source, filename, files or {}, attachments or {})
         more = {"id": str(run), "virtual": virtual, "study": study} | _urgency(priority)
-        return RunProgress.model_validate(self.request("POST", "runs", json=body | more))
+        return RunProgress.model_validate(
+            self.request("POST", "runs", json=body | more, repeatable=True)
+        )
 
     def replay(
         self,
@@ -107,8 +86,22 @@ class Client:
         body = {"id": str(run), "virtual": virtual} | _urgency(priority)
         body |= {"allow_commands": True} if allow_commands else {}
         return RunProgress.model_validate(
-            self.request("POST", f"runs/{original}/replay", json=body)
+            self.request("POST", f"runs/{original}/replay", json=body, repeatable=True)
         )
+
+    def resume(self, run: UUID | str, *, repeat: int | None = None) -> RunSummary:
+        """Queues an ended run again, for its trials that are missing, failed or invalid. `repeat`
+        extends it to that many repetitions."""
+        before, attempts_left = self.progress(run), _ATTEMPTS
+        while True:
+            try:
+                answer = self.request("POST", f"runs/{before.id}/resume", json={"repeat": repeat})
+                return RunSummary.model_validate(answer)
+            except Unconfirmed:
+                if (now := self.progress(before.id)).finished_at != before.finished_at:
+                    return now
+                if not (attempts_left := attempts_left - 1):
+                    raise
 
     def bundle(self, run: UUID | str) -> IO[bytes]:
         """In a file that goes when it is closed."""
@@ -122,7 +115,12 @@ class Client:
         return file
 
     def delete(self, run: UUID | str) -> None:
-        self.request("DELETE", _run_path(run), timeout=_BUNDLE_SECONDS)
+        path = _run_path(self._id_of(run))
+        try:
+            self.request("DELETE", path, timeout=_BUNDLE_SECONDS)
+        except Unconfirmed:
+            with contextlib.suppress(NotFound):
+                self.request("DELETE", path, timeout=_BUNDLE_SECONDS, repeatable=True)
 
     def take_in(self, bundle: IO[bytes]) -> RunProgress:
         from hoplab.output.bundle.archive import LARGEST_IMPORT
@@ -130,21 +128,21 @@ class Client:
         bundle.seek(0)
         if len(content := bundle.read(LARGEST_IMPORT + 1)) > LARGEST_IMPORT:
             raise BadInput(f"only a bundle of up to {LARGEST_IMPORT >> 20} MiB can be imported")
-        answer = self.request("POST", "bundles", content=content, timeout=_BUNDLE_SECONDS)
+        answer = self.request(
+            "POST", "bundles", content=content, timeout=_BUNDLE_SECONDS, repeatable=True
+        )
         return RunProgress.model_validate(answer)
 
-    def follow(self, run: UUID, patience: float) -> Iterator[RunProgress]:
-        """Yields each change until the end. Rides out an outage of `patience` seconds."""
-        cursor, answered = "", time.monotonic()
+    def follow(self, run: UUID, patience: float | None = None) -> Iterator[RunProgress]:
+        """Yields each change until the end. Rides out an outage of `patience` seconds, or by
+        default one that the run itself waits for."""
+        cursor, patience = "", self._patience_for(run) if patience is None else patience
         while True:
-            try:
-                answer = self.request("GET", f"runs/{run}/progress", params={"cursor": cursor})
-            except Unreachable:
-                if time.monotonic() - answered >= patience:
-                    raise
-                time.sleep(1)
-                continue
-            cursor, answered = answer["cursor"], time.monotonic()
+            path, asked = f"runs/{run}/progress", {"cursor": cursor}
+            answer = self.request(
+                "GET", path, params=asked, timeout=_POLL_SECONDS, patience=patience
+            )
+            cursor = answer["cursor"]
             yield (progress := RunProgress.model_validate(answer))
             if progress.status not in UNFINISHED:
                 return
@@ -155,26 +153,44 @@ class Client:
     def result(self, run: UUID | str) -> RunResult:
         return RunResult.model_validate(self.request("GET", _run_path(run)))
 
+    def source(self, run: UUID | str) -> str:
+        """The experiment file as it was submitted."""
+        self.request("GET", f"{_run_path(run)}/source", text := io.BytesIO())
+        return text.getvalue().decode()
+
     def logs(self, run: UUID | str, *, follow: bool = False) -> Iterator[LogEntry]:
         """Trial by trial, as they ran. With `follow`, until the run ends."""
         first, position = self.progress(run), 0
-        for now in self.follow(first.id, 0) if follow else [first]:
+        patience = self._patience_for(first.id) if follow else self._patience
+        for now in self.follow(first.id, patience) if follow else [first]:
             # A trial that was cut short is not among the finished ones.
             while position < now.trials_finished + (now.status not in UNFINISHED):
-                page = self.request("GET", f"runs/{first.id}/logs", params={"position": position})
+                page = self.request(
+                    "GET", f"runs/{first.id}/logs", params={"position": position}, patience=patience
+                )
                 yield from map(LogEntry.model_validate, page)
                 position += 1
 
     def links(self, run: UUID) -> dict[str, str]:
         """Where to watch a run. An older controller has no such places."""
         try:
-            found = self.request("GET", f"runs/{run}/links")
+            found = self.request("GET", f"runs/{run}/links", patience=0)
         except (NotFound, Unreachable):
             return {}
-        return {name: urljoin(self._url, link) for name, link in found.items()}
+        return {name: urljoin(self._transport.url, link) for name, link in found.items()}
 
     def cancel(self, run: UUID | str) -> RunProgress:
-        return RunProgress.model_validate(self.request("POST", f"{_run_path(run)}/cancel"))
+        path = f"runs/{self._id_of(run)}/cancel"
+        return RunProgress.model_validate(self.request("POST", path, repeatable=True))
+
+    def stop(self, run: UUID) -> None:
+        """For Ctrl-C: cancels the run unless it has just ended, and waits for its end."""
+        # The interrupted request may have left its connection half read.
+        self.close()
+        with contextlib.suppress(Conflict):
+            self.cancel(run)
+        for _ in self.follow(run, self._patience):
+            pass
 
     def runs(self, limit: int | None = None) -> list[RunSummary]:
         runs: dict[UUID, RunSummary] = {}
@@ -191,58 +207,84 @@ class Client:
     def inspect(self, node: str) -> Inspection:
         return Inspection.model_validate(self.request("GET", f"nodes/{segment(node)}/inspection"))
 
-    def _connect(self) -> httpx.Client:
-        pin = self._token.rpartition(".")[2]
-        nobody = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        return httpx.Client(
-            base_url=f"{self._url}/api/v1/",
-            headers={"Authorization": f"Bearer {self._token}"},
-            verify=_trust_only(self._host, self._port, pin) if self._tls else nobody,
-            timeout=_TIMEOUT_SECONDS,
-            # A proxy from the environment would see the token on loopback, and not know the lab.
-            trust_env=False,
-        )
+    def request(
+        self,
+        method: str,
+        path: str,
+        into: IO[bytes] | None = None,
+        *,
+        repeatable: bool = False,
+        patience: float | None = None,
+        **options: Any,
+    ) -> Any:
+        """The answer's JSON, unless it goes `into` a file.
 
-    def request(self, method: str, path: str, into: IO[bytes] | None = None, **options: Any) -> Any:
-        """The answer's JSON, unless it goes `into` a file."""
-        for attempts_left in reversed(range(_ATTEMPTS)):
-            was_open, self._http = bool(self._http), self._http or self._connect()
+        Only a GET, or a request that is `repeatable`, is sent again when its answer was lost.
+        """
+        patience = self._patience if patience is None else patience
+        if not (repeatable := repeatable or method == "GET") and patience:
+            # It can be sent only once, so an outage is waited out with a harmless request.
+            self.request("GET", "me", patience=patience)
+        start, down_since = into.tell() if into and into.seekable() else None, None
+        while True:
             try:
-                with self._http.stream(method, path, **options) as response:
-                    if into and response.is_success:
-                        return into.writelines(response.iter_bytes())
-                    response.read()
-            except httpx.TransportError as error:
-                self.close()
-                # Nothing was sent. The controller may have renewed its certificate.
-                if not (was_open and isinstance(error, httpx.ConnectError) and attempts_left):
-                    why = f"cannot reach the controller at {self._url}: {error}"
-                    raise Unreachable(why) from None
-                continue
-            if response.status_code != 429 or not attempts_left:
+                answer = self._ask(method, path, into, repeatable, options)
+                self._has_said_it_waits = False
+                return answer
+            except NoAnswer as failure:
+                if failure.sent and (not repeatable or (into and start is None)):
+                    doubt = "The request may have been carried out. Check before you repeat it."
+                    raise Unconfirmed(f"{failure}. {doubt}") from None
+                down_since = down_since or time.monotonic()
+                self._wait(failure, down_since, patience)
+            if into and start is not None:
+                into.seek(start)
+                into.truncate()
+
+    def _ask(
+        self,
+        method: str,
+        path: str,
+        into: IO[bytes] | None,
+        repeatable: bool,
+        options: Mapping[str, Any],
+    ) -> Any:
+        # An earlier release answers 500 to what is under way when it stops.
+        may_be_stopping = repeatable
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            response = self._transport.send(method, path, into, **options)
+            if response.status_code == 500 and may_be_stopping:
+                may_be_stopping = False
+            elif response.status_code != 429 or not attempts_left:
                 break
             time.sleep(1)
-        return self._body(response)
+        return None if into and response.is_success else self._transport.body(response)
 
-    def _body(self, response: httpx.Response) -> Any:
-        try:
-            body = None if response.status_code == 204 else response.json()
-        except ValueError:
-            message = f"{self._url} answered {response.status_code}, and not in JSON. See its log."
-            raise HoplabError(message) from None
-        if response.is_success:
-            return body
-        kinds = {
-            400: BadInput,
-            404: NotFound,
-            409: Conflict,
-            413: BadInput,
-            422: BadInput,
-            503: Unreachable,
-        }
-        raise kinds.get(response.status_code, HoplabError)(
-            (body or {}).get("detail", response.text)
-        )
+    def _wait(self, failure: NoAnswer, down_since: float, patience: float) -> None:
+        """Returns when it is time for another attempt."""
+        if not (self._transport.found or self._revive):
+            patience = 0 if failure.unknown_host else min(patience, _FIRST_CONTACT_SECONDS)
+        if time.monotonic() - down_since >= patience:
+            raise Unreachable(str(failure)) from None
+        if not self._has_said_it_waits:
+            self._has_said_it_waits = True
+            longest = DURATION.format(max(1, round(patience)) * SECOND)
+            notice = HoplabError(f"{failure}; waiting up to {longest} for it")
+            print(notice.for_terminal(), file=sys.stderr, flush=True)
+        time.sleep(_PAUSE_SECONDS)
+        if self._revive:
+            self.close()
+            self._transport = Transport(*self._revive())
+
+    def _patience_for(self, run: UUID) -> float:
+        stored = self.request("GET", _run_path(run), patience=_RECOVERY_SECONDS + self._patience)
+        # An earlier controller stores no such key.
+        wait = (stored["experiment"].get("recovery") or {}).get("wait")
+        return (DURATION.parse(wait) / SECOND if wait else _RECOVERY_SECONDS) + self._patience
+
+    def _id_of(self, run: UUID | str) -> UUID:
+        """When a request is repeated, "latest" may have become another run."""
+        return run if isinstance(run, UUID) else self.progress(run).id
 
 
 def experiment_body(

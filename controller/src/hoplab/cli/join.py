@@ -33,7 +33,7 @@ def join(
     controller: ControllerUrl = None,
 ) -> None:
     """Print the command that makes a Pi, a laptop or a phone a node, or upgrades its agent."""
-    from hoplab.client import is_loopback
+    from hoplab.transport import is_loopback
     from hoplab.util.signatures import pin_for_curl
 
     if not controller:

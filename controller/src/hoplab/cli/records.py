@@ -62,7 +62,7 @@ def cancel(
 ) -> None:
     """Stop a queued or running run. Finished trials are kept."""
     with connect(controller, local) as client:
-        *_, ended = client.follow(client.cancel(run).id, patience=0)
+        *_, ended = client.follow(client.cancel(run).id)
     if as_json:
         print_json(ended)
     else:

@@ -6,14 +6,17 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from psycopg.errors import DiskFull
 from pydantic import BaseModel
-from sqlalchemy.exc import NoResultFound
+from sqlalchemy.exc import DBAPIError, NoResultFound
 
 from hoplab.errors import BadInput, Conflict, Forbidden, NotFound, printable
 from hoplab.model.problems import InvalidExperiment, quoted
 from hoplab.server.store.database import OUTAGE
 from hoplab.server.store.leader import LeadershipLost
 from hoplab.server.web import pages
+
+_RELOAD_SECONDS = 3
 
 EXPLAINED = (
     BadInput,
@@ -24,6 +27,10 @@ EXPLAINED = (
     LeadershipLost,
     *OUTAGE,
 )
+
+
+class Stopping(Exception):
+    """The controller stops before it has answered."""
 
 
 class Explanation(BaseModel):
@@ -54,9 +61,17 @@ async def explain(request: Request, error: Exception) -> Response:
             status = 409
         case BadInput():
             status = 400
+        case Stopping():
+            status, body["detail"] = 503, "the controller is stopping"
+        case DBAPIError(orig=DiskFull()):
+            # Not 503: clients would wait for an end that only the user can bring about.
+            status, body["detail"] = 507, "the disk of the controller's database is full"
         case _:
             status, body["detail"] = 503, "the controller cannot reach its database"
     body["detail"] = "\n".join(map(printable, body["detail"].split("\n")))
     if pages.is_page(request):
-        return pages.error_page(request, status, body["detail"])
+        page = pages.error_page(request, status, body["detail"])
+        if status == 503 and request.method == "GET":
+            page.headers["Refresh"] = str(_RELOAD_SECONDS)
+        return page
     return JSONResponse(body, status)

@@ -9,13 +9,13 @@ import re
 
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from hoplab.model import limits
 from hoplab.output.bundle.archive import LARGEST_IMPORT
 from hoplab.server.auth.access import Caller
-from hoplab.server.error_handlers import explain
+from hoplab.server.error_handlers import Stopping, explain
 from hoplab.server.store import tokens
 from hoplab.server.store.database import OUTAGE, Database
 from hoplab.server.web import pages, sign_in
@@ -49,6 +49,22 @@ class RequestGuard:
         self._refusals = Buckets(_REFUSALS_PER_SECOND, _REFUSALS_BURST)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = False
+
+        async def noting(message: Message) -> None:
+            nonlocal has_begun
+            has_begun = True
+            await send(message)
+
+        try:
+            await self._answer(scope, receive, noting)
+        except asyncio.CancelledError:
+            # A server that stops cancels what is under way, such as long polls, and would say 500.
+            if scope["type"] != "http" or has_begun:
+                raise
+            await (await explain(Request(scope), Stopping()))(scope, receive, send)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer: ASGIApp = self._app
         if scope["type"] == "http":
             try:

@@ -7,10 +7,24 @@ function showLocalTimes(within) {
   }
 }
 
+function pause(seconds) {
+  return new Promise((wake) => setTimeout(wake, seconds * 1000));
+}
+
+/** Resolves once the controller and its database answer. Until then, the page says so. */
+async function whenOnline() {
+  for (;;) {
+    const answer = await fetch("/healthz", { signal: AbortSignal.timeout(15000) }).catch(() => null);
+    document.getElementById("offline").hidden = Boolean(answer?.ok);
+    if (answer?.ok) return;
+    await pause(1);
+  }
+}
+
 /** The element with this id on the page at `url`, or null if that page has none. */
 async function fetchPart(url, id) {
   const answer = await fetch(url, { signal: AbortSignal.timeout(15000) });
-  if (answer.status >= 500) throw new Error(answer.statusText);
+  if (answer.status >= 500 || answer.status === 429) throw new Error(answer.statusText);
   return new DOMParser().parseFromString(await answer.text(), "text/html").getElementById(id);
 }
 
@@ -34,7 +48,7 @@ function patch(old, fresh) {
 
 async function keepFresh(part) {
   for (;;) {
-    await new Promise((wake) => setTimeout(wake, part.dataset.refresh * 1000));
+    await pause(part.dataset.refresh);
     if (document.hidden) continue;
     try {
       const fresh = await fetchPart(location.href, part.id);
@@ -55,7 +69,10 @@ function searchWhileTyping(form) {
   let timer, latest;
   async function search() {
     const url = (latest = `?${new URLSearchParams(new FormData(form))}`);
-    const fresh = await fetchPart(url, form.dataset.fills).catch(() => null);
+    let fresh;
+    while (url === latest && fresh === undefined) {
+      fresh = await fetchPart(url, form.dataset.fills).catch(() => pause(1).then(whenOnline));
+    }
     if (!fresh || url !== latest) return;
     // A run that was ticked stays, so that two searches can find the two to compare.
     const ticked = [...document.querySelectorAll(`#${fresh.id} :checked`)];
@@ -74,10 +91,30 @@ function searchWhileTyping(form) {
   });
 }
 
+/** A form that is sent during a restart would be lost, so it waits for the controller. */
+function sendFormsWhenOnline() {
+  let waiting = false;
+  let ready = false;
+  document.addEventListener("submit", async (event) => {
+    const { target: form, submitter } = event;
+    if (ready || form.method !== "post") return;
+    event.preventDefault();
+    if (waiting || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+    const action = form.getAttribute("action");
+    waiting = true;
+    await whenOnline();
+    [waiting, ready] = [false, true];
+    try {
+      // A refresh may have removed the form meanwhile, or patched it into that of another run.
+      const now = [form, ...document.forms].find((each) => each.isConnected && each.getAttribute("action") === action);
+      now?.requestSubmit(submitter?.form === now ? submitter : null);
+    } finally {
+      ready = false;
+    }
+  });
+}
+
 showLocalTimes(document);
 document.querySelectorAll("[data-refresh]").forEach(keepFresh);
 document.querySelectorAll("[data-fills]").forEach(searchWhileTyping);
-document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});
+sendFormsWhenOnline();

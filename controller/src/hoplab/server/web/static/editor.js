@@ -54,8 +54,11 @@ function show(heading, found) {
   numberLines();
 }
 
+class Offline extends Error {}
+
 async function ask(path, body) {
-  const answer = await fetch(path, { method: "POST", body });
+  const answer = await fetch(path, { method: "POST", body }).catch(() => null);
+  if (!answer || answer.status === 503) throw new Offline("The controller does not answer. The draft is kept.");
   if (answer.redirected) throw new Error("You are signed out. The draft is kept.");
   const found = await answer.json().catch(() => ({}));
   if (!answer.ok) throw new Error(found.detail ?? "The controller cannot check it now.");
@@ -71,6 +74,9 @@ async function check() {
     show(count ? counted(count, "mistake") : `Valid: ${counted(found.trials, "trial")}`, found.problems);
   } catch (error) {
     show(error.message, []);
+    if (!(error instanceof Offline)) return;
+    clearTimeout(timer);
+    timer = setTimeout(check, 2000);
   }
 }
 
