@@ -11,8 +11,9 @@ from uuid import UUID, uuid4
 
 import pandas
 
-from hoplab.client import Client
+from hoplab.client import Client, Unreachable
 from hoplab.errors import HoplabError
+from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.file import interpret, read
 from hoplab.model.results.run import UNFINISHED, NodeStatus, RunResult, RunSummary
 from hoplab.model.results.trial import TrialResult
@@ -20,10 +21,12 @@ from hoplab.output import export
 from hoplab.output.bundle.contents import Contents
 from hoplab.output.bundle.verify import open_verified
 from hoplab.output.unpack import unpack
+from hoplab.transport import TIMEOUT_SECONDS
 
 __all__ = ["Lab", "NodeStatus", "Run", "RunFailed", "RunResult", "RunSummary", "TrialResult"]
 
-_OUTAGE_SECONDS = 120
+_ANSWER_SECONDS = 10
+"""The least that a wait gives the controller, which may be busy."""
 _POLL_SECONDS = 0.2
 
 
@@ -35,11 +38,39 @@ class RunFailed(HoplabError):
         self.result = result
 
 
+@contextlib.contextmanager
+def _queuing(
+    local: contextlib.ExitStack | None, experiment: Experiment, run: UUID, detach: bool
+) -> Iterator[contextlib.ExitStack | None]:
+    """Around the request that queues a run. Gives what holds it on the one-machine lab."""
+    if not local:
+        yield None
+        return
+    from hoplab.lab.connection import Needs, check_fit, claim, local_lab
+
+    check_fit(experiment)
+    with contextlib.ExitStack() as held:
+        held.enter_context(local_lab(Needs(len(experiment.nodes))))
+        own = held.enter_context(claim(run))
+        yield (kept := local.enter_context(contextlib.ExitStack()))
+        if detach:
+            own.detach()
+        else:
+            own.attach()
+            kept.push(held.pop_all())
+
+
 class Run:
     def __init__(
-        self, client: Client, run_id: UUID, nodes: contextlib.ExitStack | None = None
+        self,
+        client: Client,
+        run_id: UUID,
+        nodes: contextlib.ExitStack | None = None,
+        *,
+        local: contextlib.ExitStack | None = None,
     ) -> None:
-        self.id, self._client, self._nodes = run_id, client, nodes
+        """On the one-machine lab, `nodes` is closed at the run's end, and `local` at the lab's."""
+        self.id, self._client, self._nodes, self._local = run_id, client, nodes, local
 
     def __repr__(self) -> str:
         return f"Run({self.id})"
@@ -50,13 +81,10 @@ class Run:
         After `timeout` seconds it raises TimeoutError, and the run goes on.
         """
         if timeout is None:
-            for _ in self._client.follow(self.id, 0 if self._nodes else _OUTAGE_SECONDS):
+            for _ in self._client.follow(self.id):
                 pass
-        deadline = time.monotonic() + (timeout or 0)
-        while (status := self._client.progress(self.id).status) in UNFINISHED:
-            if time.monotonic() >= deadline:
-                raise TimeoutError(f"run {self.id} is still {status} after {timeout} s")
-            time.sleep(_POLL_SECONDS)
+        else:
+            self._wait_at_most(timeout)
         if self._nodes:
             self._nodes.close()
         result = self.result()
@@ -71,6 +99,19 @@ class Run:
     def cancel(self) -> None:
         self._client.cancel(self.id)
         self.wait(check=False)
+
+    def resume(self, *, repeat: int | None = None, detach: bool = False) -> Self:
+        """Queues an ended run again, for its trials that are missing, failed or invalid.
+
+        `repeat` extends it to that many repetitions. `detach` is as for `Lab.submit`.
+        """
+        experiment = Experiment.stored(self.result().experiment)
+        with _queuing(self._local, experiment, self.id, detach) as nodes:
+            self._client.resume(self.id, repeat=repeat)
+        if self._nodes:
+            self._nodes.close()
+        self._nodes = nodes
+        return self
 
     def samples(self, *, every_trial: bool = False) -> pandas.DataFrame:
         """A row for each raw sample of an ended run, with the columns of `hoplab export`.
@@ -94,6 +135,25 @@ class Run:
         with self._client.bundle(self.id) as bundle:
             return list(unpack(open_verified(bundle, f"run {self.id}"), Path(folder)))
 
+    def _wait_at_most(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while True:
+            left = max(0, deadline - time.monotonic())
+            try:
+                status = self._client.request(
+                    "GET",
+                    f"runs/{self.id}/progress",
+                    patience=left,
+                    timeout=min(max(left, _ANSWER_SECONDS), TIMEOUT_SECONDS),
+                )["status"]
+            except Unreachable as error:
+                raise TimeoutError(f"no news of run {self.id} after {seconds} s: {error}") from None
+            if status not in UNFINISHED:
+                return
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"run {self.id} is still {status} after {seconds} s")
+            time.sleep(_POLL_SECONDS)
+
     def _frame(
         self, rows_of: Callable[[Contents], Iterator[export.Row]], every_trial: bool
     ) -> pandas.DataFrame:
@@ -107,20 +167,22 @@ class Run:
 class Lab:
     """A controller: the one given, or that of HOPLAB_CONTROLLER, or else the one-machine lab.
 
-    The one-machine lab ends with `close`, and a run that is still going there then fails.
+    The one-machine lab ends with `close`. A run that is still going there then fails, unless it
+    is detached.
     """
 
     def __init__(
         self, controller: str | None = None, token: str | None = None, *, local: bool = False
     ) -> None:
         controller = None if local else controller or os.environ.get("HOPLAB_CONTROLLER")
-        self._local, self._open = not controller, contextlib.ExitStack()
-        if not controller:
+        self._open = contextlib.ExitStack()
+        self._local = None if controller else self._open
+        if controller:
+            client = Client(controller, token or os.environ.get("HOPLAB_TOKEN", ""))
+        else:
             from hoplab.lab.connection import Needs, local_lab
 
-            addresses = self._open.enter_context(local_lab(Needs())).addresses
-            controller, token = addresses.controller, addresses.token
-        client = Client(controller, token or os.environ.get("HOPLAB_TOKEN", ""))
+            client = self._open.enter_context(local_lab(Needs())).client()
         self._client = self._open.enter_context(contextlib.closing(client))
 
     def __enter__(self) -> Self:
@@ -133,38 +195,37 @@ class Lab:
         self._open.close()
 
     def submit(
-        self, experiment: str | os.PathLike[str] | Mapping[str, Any], *, priority: str = "normal"
+        self,
+        experiment: str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        priority: str = "normal",
+        detach: bool = False,
     ) -> Run:
         """Queues an experiment: the path of its file, or its keys as a mapping.
 
-        The files that a mapping names are looked for in the current folder.
+        The files that a mapping names are looked for in the current folder. With `detach`, the
+        one-machine lab stays up for the run after `close`, as any other controller does.
         """
         if isinstance(experiment, Mapping):
             source, name = json.dumps(dict(experiment), indent=1, ensure_ascii=False), "experiment"
             files, checked = interpret(source.encode(), Path(name))[1:]
         else:
             name, (source, files, checked) = Path(experiment).name, read(Path(experiment))
-        run, nodes = uuid4(), None
-        if self._local:
-            from hoplab.lab.connection import Needs, check_fit, local_lab
-
-            check_fit(checked)
-            nodes = self._open.enter_context(contextlib.ExitStack())
-            nodes.enter_context(local_lab(Needs(len(checked.nodes), run=str(run))))
-        self._client.submit(
-            run,
-            source,
-            name,
-            virtual=self._local,
-            files=files,
-            attachments=checked.files,
-            priority=priority,
-        )
-        return Run(self._client, run, nodes)
+        with _queuing(self._local, checked, run := uuid4(), detach) as nodes:
+            self._client.submit(
+                run,
+                source,
+                name,
+                virtual=bool(self._local),
+                files=files,
+                attachments=checked.files,
+                priority=priority,
+            )
+        return Run(self._client, run, nodes, local=self._local)
 
     def run(self, reference: UUID | str = "latest") -> Run:
         """A stored run, by its id or the start of it."""
-        return Run(self._client, self._client.progress(reference).id)
+        return Run(self._client, self._client.progress(reference).id, local=self._local)
 
     def runs(self, limit: int | None = None) -> list[RunSummary]:
         """Newest first."""

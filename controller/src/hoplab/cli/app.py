@@ -41,6 +41,8 @@ for verb in (
     experiments.validate,
     experiments.plan,
     run.run,
+    run.follow,
+    run.resume,
     replay.replay,
     records.runs,
     records.show,

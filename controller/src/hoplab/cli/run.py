@@ -1,38 +1,36 @@
-"""`hoplab run`."""
+"""`hoplab run`, `hoplab resume` and `hoplab follow`."""
 
 import contextlib
 import json
-import sys
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
-from uuid import UUID, uuid4
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from hoplab.cli.following import conduct, report, see_through, watch
+from hoplab.cli.records import Run
 from hoplab.cli.shared import (
     AsJson,
     ControllerUrl,
+    Detach,
     ExperimentFile,
     Local,
     Priority,
     Settings,
     Urgency,
     connect,
-    print_json,
 )
-from hoplab.errors import BadInput, HoplabError
+from hoplab.errors import BadInput
+from hoplab.model import limits
 
 if TYPE_CHECKING:
-    from hoplab.client import Client
-    from hoplab.experiment.experiment import Experiment
     from hoplab.model.results.run import RunResult
-
-_OUTAGE_SECONDS = 120
 
 
 def run(
     file: ExperimentFile,
     settings: Settings = None,
+    detach: Detach = False,
     local: Local = False,
     priority: Urgency = Priority.normal,
     as_json: AsJson = False,
@@ -62,29 +60,51 @@ def run(
             ),
             None if local else controller,
             as_json=as_json,
+            detach=detach,
         )
 
 
-def conduct(
-    experiment: "Experiment",
-    submit: Callable[["Client", UUID], object],
-    controller: str | None,
-    *,
-    as_json: bool,
+def resume(
+    run: Run,
+    repeat: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=1, max=limits.TRIALS, help="Extend the run to this many repetitions."
+        ),
+    ] = None,
+    detach: Detach = False,
+    local: Local = False,
+    as_json: AsJson = False,
+    controller: ControllerUrl = None,
 ) -> None:
-    """Starts a run, follows it and shows its result. Without a controller, on this machine."""
-    from hoplab.output.terminal.run import print_run
+    """Do the trials of an ended run that are missing, failed or invalid, and show its result.
 
-    result = see_through(experiment, submit, controller)
-    (print_json if as_json else print_run)(result)
-    missed = sum(not expectation.met for expectation in result.expectations)
-    if result.status != "succeeded" or missed:
-        why = result.error or result.status
-        if result.status == "succeeded":
-            why = f"{missed} of {len(result.expectations)} expectations were missed"
-        if as_json:
-            print(HoplabError(why).for_terminal(), file=sys.stderr)
-        raise typer.Exit(1)
+    The trials that succeeded stay as they are. Ctrl-C cancels the run again.
+    """
+    from hoplab.experiment.experiment import Experiment
+
+    with connect(controller, local) as first:
+        ended = first.result(run)
+        conduct(
+            Experiment.stored(ended.experiment),
+            lambda client, run_id: client.resume(run_id, repeat=repeat),
+            None if local else controller,
+            as_json=as_json,
+            detach=detach,
+            run_id=ended.id,
+        )
+
+
+def follow(
+    run: Run = "latest",
+    local: Local = False,
+    as_json: AsJson = False,
+    controller: ControllerUrl = None,
+) -> None:
+    """Follow a run to its end, and show its result. Ctrl-C leaves the run going."""
+    with connect(controller, local) as client:
+        result = watch(client, run)
+    report(result, as_json=as_json)
 
 
 def run_made_up(written: Mapping[str, object], controller: str | None) -> "RunResult":
@@ -102,42 +122,3 @@ def run_made_up(written: Mapping[str, object], controller: str | None) -> "RunRe
         lambda client, run: client.submit(run, source, "experiment", virtual=not controller),
         controller,
     )
-
-
-def see_through(
-    experiment: "Experiment", submit: Callable[["Client", UUID], object], controller: str | None
-) -> "RunResult":
-    from hoplab.lab.connection import Needs, check_fit
-    from hoplab.output.terminal.progress import ProgressDisplay
-
-    local, run_id = not controller, uuid4()
-    if local:
-        check_fit(experiment)
-    needs = Needs(nodes=len(experiment.nodes), prometheus=True, run=str(run_id))
-    try:
-        with ProgressDisplay(experiment) as display:
-            if local:
-                display.say(f"starting PostgreSQL, Prometheus and {needs.nodes} virtual nodes")
-            with connect(controller, local, needs) as client:
-                try:
-                    submit(client, run_id)
-                    display.tell(client.links(run_id))
-                    for progress in client.follow(run_id, 0 if local else _OUTAGE_SECONDS):
-                        display.show(progress)
-                except KeyboardInterrupt:
-                    display.say("cancelling; press Ctrl-C again to leave at once")
-                    _cancel(client, run_id)
-                return client.result(run_id)
-    except KeyboardInterrupt:
-        print("hoplab: interrupted", file=sys.stderr)
-        raise typer.Exit(1) from None
-
-
-def _cancel(client: "Client", run_id: UUID) -> None:
-    # The interrupted request may have left its connection half read.
-    client.close()
-    # The run may have just ended by itself.
-    with contextlib.suppress(HoplabError):
-        client.cancel(run_id)
-    for _ in client.follow(run_id, patience=0):
-        pass

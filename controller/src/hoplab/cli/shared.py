@@ -18,6 +18,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document an
 Local = Annotated[
     bool, typer.Option("--local", help="Use the one-machine lab, even if a controller is set.")
 ]
+Detach = Annotated[
+    bool, typer.Option("--detach", help="Queue the run, print its id, and leave it going.")
+]
 ControllerUrl = Annotated[
     str | None,
     typer.Option(
@@ -69,13 +72,13 @@ def connect(
     from hoplab.client import Client
 
     with contextlib.ExitStack() as stack:
-        token = os.environ.get("HOPLAB_TOKEN", "")
         if local or not controller:
             from hoplab.lab.connection import Needs, local_lab
 
-            addresses = stack.enter_context(local_lab(needs or Needs())).addresses
-            controller, token = addresses.controller, addresses.token
-        yield stack.enter_context(contextlib.closing(Client(controller, token)))
+            client = stack.enter_context(local_lab(needs or Needs())).client()
+        else:
+            client = Client(controller, os.environ.get("HOPLAB_TOKEN", ""))
+        yield stack.enter_context(contextlib.closing(client))
 
 
 def group(summary: str) -> typer.Typer:

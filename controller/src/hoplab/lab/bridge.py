@@ -7,6 +7,7 @@ so all of it vanishes when this process ends, however that happens.
 import asyncio
 import contextlib
 import os
+import signal
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,6 +47,11 @@ class Namespace:
             raise HoplabError(_NO_NAMESPACES.format(complaint))
         return cls(holder)
 
+    @property
+    def has_ended(self) -> bool:
+        """Nothing can enter it any more."""
+        return self._holder.returncode is not None
+
     def command(self, *command: str) -> list[str]:
         own_user = ["--user", "--preserve-credentials"] if os.geteuid() else []
         return [programs.find("nsenter"), f"--target={self.pid}", *own_user, "--net", *command]
@@ -54,7 +60,8 @@ class Namespace:
         await programs.run(self.command(programs.find("ip"), "-batch", "-"), "\n".join(commands))
 
     async def close(self) -> None:
-        await programs.stop(self._holder)
+        # It has nothing to save, and may be frozen.
+        await programs.stop(self._holder, signal.SIGKILL)
 
 
 @dataclass(frozen=True)
@@ -104,20 +111,29 @@ class Bridge:
         await programs.for_each(made, lambda node: node.ip(*up))
         return stations
 
+    async def unplug(self, station: BridgePort) -> None:
+        """Its namespace may linger, and must not answer for the node that replaces it."""
+        with contextlib.suppress(HoplabError):
+            await self.hub.ip(f"link delete {station.port}")
+
     @contextlib.asynccontextmanager
     async def unbridged(self, stations: list[BridgePort]) -> AsyncIterator[None]:
         """Takes stations off the bridge, and makes their kernels send frames one by one."""
 
-        async def set_up(master: str, segments: int) -> None:
-            await self.hub.ip(*(f"link set {station.port} {master}" for station in stations))
+        async def set_up(some: list[BridgePort], master: str, segments: int) -> None:
+            await self.hub.ip(*(f"link set {station.port} {master}" for station in some))
             change = f"link set {INTERFACE} gso_max_segs {segments}"
-            await programs.for_each(stations, lambda station: station.namespace.ip(change))
+            await programs.for_each(some, lambda station: station.namespace.ip(change))
 
         try:
-            await set_up("nomaster", 1)
+            await set_up(stations, "nomaster", 1)
             yield
         finally:
-            await set_up("master air", 65535)
+            # What has been lost meanwhile is made anew, and the trial is done again.
+            if not self.hub.has_ended:
+                await set_up(
+                    [s for s in stations if not s.namespace.has_ended], "master air", 65535
+                )
 
     async def close(self) -> None:
         await self.hub.close()

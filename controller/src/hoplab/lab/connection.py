@@ -2,28 +2,35 @@
 
 All commands with the same HOPLAB_HOME share one lab process. Each holds a socket to it, says what
 it needs, and learns the addresses. The lab ends when the last socket closes, which the kernel
-sees to even if the command is killed.
+sees to even if the command is killed, and no run is claimed any more (see `claims`).
 """
 
 import contextlib
 import json
+import selectors
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import TYPE_CHECKING, Any, Self
+from uuid import UUID
 
 from hoplab.errors import HoplabError
 from hoplab.lab import programs
+from hoplab.lab.claims import Claim
 from hoplab.lab.folder import Folder
 from hoplab.util.files import home
 
 if TYPE_CHECKING:
+    from hoplab.client import Client
     from hoplab.experiment.experiment import Experiment
 
 CONTROL_SOCKET = "control.sock"
 _ATTEMPTS = 10
+_QUIET_SECONDS, _ANSWER_SECONDS = 30, 600
+"""A command says that it waits for the lab, and later gives up."""
+_END_SECONDS = 60
 _Reached = tuple[socket.socket, subprocess.Popen[bytes] | None]
 _early: list[_Reached] = []
 
@@ -34,8 +41,11 @@ class Needs:
     prometheus: bool = False
     scraping: bool = False
     """For a lab that is kept up. Waits for Prometheus' first scrape, and starts Grafana."""
-    run: str | None = None
-    """This run is failed if the command goes away before it has ended."""
+
+    @classmethod
+    def of(cls, asked: Mapping[str, Any]) -> Self:
+        """A command of another release may ask for more."""
+        return cls(**{each.name: asked[each.name] for each in fields(cls) if each.name in asked})
 
 
 @dataclass(frozen=True)
@@ -47,15 +57,43 @@ class Addresses:
     """Its URL, or why there is none."""
 
 
-@dataclass(frozen=True)
 class LocalLab:
-    addresses: Addresses
-    folder: Folder
-    _socket: socket.socket
+    def __init__(self, folder: Folder, needs: Needs) -> None:
+        self.folder, self._needs = folder, needs
+        self._socket, self._process, self.addresses = _join(folder, needs)
+
+    def client(self) -> "Client":
+        """It starts the lab again if that ends."""
+        from hoplab.client import Client
+
+        return Client(self.addresses.controller, self.addresses.token, revive=self._revive)
 
     def wait_for_end(self) -> None:
-        with contextlib.suppress(ConnectionError):
-            self._socket.recv(1)
+        """Starts the lab again whenever it ends, and returns if that fails."""
+        with contextlib.suppress(HoplabError):
+            while True:
+                with contextlib.suppress(ConnectionError):
+                    self._socket.recv(1)
+                print("hoplab: the lab has stopped; starting it again", file=sys.stderr, flush=True)
+                self._revive()
+
+    def leave(self, *, wait: bool) -> None:
+        with self._socket:
+            if wait:
+                _leave(self._socket)
+
+    def _revive(self) -> tuple[str, str]:
+        if _has_hung_up(self._socket):
+            if self._process:
+                self._process.poll()
+            joined = _join(self.folder, self._needs)
+            self._socket.close()
+            self._socket, self._process, self.addresses = joined
+        return self.addresses.controller, self.addresses.token
+
+
+def claim(run: UUID | None) -> Claim:
+    return Claim(home() / "lab", run)
 
 
 def check_fit(experiment: "Experiment") -> None:
@@ -94,29 +132,55 @@ def local_lab(needs: Needs) -> Iterator[LocalLab]:
     """If this is the lab's last user, leaving waits until all its servers have ended."""
     if sys.platform != "linux":
         raise HoplabError("the one-machine lab needs Linux. Set HOPLAB_CONTROLLER to use another.")
-    folder = Folder(home() / "lab")
-    # A lab that is just ending, or that lost the race to start, hangs up without an answer.
+    lab, wait = LocalLab(Folder(home() / "lab"), needs), True
+    try:
+        # Runs from the console belong to the command that keeps the lab up.
+        with claim(None) if needs.scraping else contextlib.nullcontext():
+            yield lab
+    except KeyboardInterrupt:
+        # The user is in a hurry. The lab still ends by itself.
+        wait = False
+        raise
+    finally:
+        lab.leave(wait=wait)
+
+
+def _join(
+    folder: Folder, needs: Needs
+) -> tuple[socket.socket, subprocess.Popen[bytes] | None, Addresses]:
+    # A lab that is just ending, lost the race to start or is killed hangs up without an answer.
     for _ in range(_ATTEMPTS):
         connection, process = _early.pop() if _early else _reach(folder)
-        with connection:
-            if not (answer := _ask(connection, needs)):
-                if process and process.wait():
+        with contextlib.ExitStack() as unless_joined:
+            unless_joined.enter_context(connection)
+            if not (answer := _ask(connection, needs, folder)):
+                if process and process.wait() > 0:
                     raise HoplabError(f"the lab crashed: {programs.last_words(folder.log('lab'))}")
                 continue
-            try:
-                if "error" in answer:
-                    raise HoplabError(answer["error"])
-                yield LocalLab(Addresses(**answer), folder, connection)
-            except KeyboardInterrupt:
-                # The user is in a hurry. The lab still ends by itself.
-                connection.close()
-                raise
-            finally:
-                with contextlib.suppress(OSError):
-                    connection.shutdown(socket.SHUT_WR)
-                    connection.recv(1)
-            return
+            if "error" in answer:
+                _leave(connection)
+                raise HoplabError(answer["error"])
+            unless_joined.pop_all()
+            return connection, process, Addresses(**answer)
     raise HoplabError(f"the lab does not answer: {programs.last_words(folder.log('lab'))}")
+
+
+def _leave(connection: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        connection.shutdown(socket.SHUT_WR)
+        _has_spoken(connection, _END_SECONDS)
+
+
+def _has_spoken(connection: socket.socket, seconds: float) -> bool:
+    """Or has hung up."""
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection, selectors.EVENT_READ)
+        return bool(selector.select(seconds))
+
+
+def _has_hung_up(connection: socket.socket) -> bool:
+    # After its one answer, the lab says nothing more.
+    return _has_spoken(connection, 0)
 
 
 def _reach(folder: Folder) -> _Reached:
@@ -131,8 +195,12 @@ def _reach(folder: Folder) -> _Reached:
         )
 
 
-def _ask(connection: socket.socket, needs: Needs) -> dict[str, str]:
+def _ask(connection: socket.socket, needs: Needs, folder: Folder) -> dict[str, str]:
     with contextlib.suppress(ConnectionError), connection.makefile("rb") as answers:
         connection.sendall(json.dumps(asdict(needs)).encode() + b"\n")
+        if not _has_spoken(connection, _QUIET_SECONDS):
+            print("hoplab: waiting for the one-machine lab", file=sys.stderr, flush=True)
+            if not _has_spoken(connection, _ANSWER_SECONDS):
+                raise HoplabError(f"the lab does not answer. Its log is {folder.log('lab')}.")
         return dict(json.loads(answers.readline() or "{}"))
     return {}

@@ -10,9 +10,6 @@ import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
-from uuid import UUID
-
-from sqlalchemy.exc import DBAPIError
 
 from hoplab.errors import HoplabError
 from hoplab.lab.connection import CONTROL_SOCKET, Addresses, Needs
@@ -21,14 +18,16 @@ from hoplab.lab.grafana import Grafana
 from hoplab.lab.nodes import AGENT_SOCKET, VirtualNodes
 from hoplab.lab.postgres import private_postgres
 from hoplab.lab.prometheus import Prometheus
+from hoplab.lab.runs import ABANDONED, UnfinishedRuns
 from hoplab.model.wire.messages import LEASE_SECONDS
 from hoplab.server.api.context import Controller
 from hoplab.server.auth.keys import Keys
 from hoplab.server.serve import on_stop_signal, open_database, prepare_process, serving, take_charge
 from hoplab.server.store import queue
+from hoplab.server.store.database import OUTAGE, Database
 
-_ABANDONED = "the command that started this run ended before it did"
 _LOCK_SECONDS = 60
+_REVIEW_SECONDS = 15
 
 log = logging.getLogger("hoplab.lab")
 
@@ -40,54 +39,86 @@ class Lab:
         controller.dispatcher.open_air = self._nodes.open_air
         self._prometheus = Prometheus(folder, self._address, controller.keys.token("metrics"))
         self._grafana = Grafana(folder, controller.database.engine.url)
+        self.runs = UnfinishedRuns(folder, controller)
         self._users: dict[asyncio.StreamWriter, Needs] = {}
-        self._changing = asyncio.Lock()
+        self._changing, self._starting_grafana = asyncio.Lock(), asyncio.Lock()
         self._ending = asyncio.Event()
+        self.is_deserted = False
+        """It ends because nobody needs it, and not on a signal."""
 
     def end(self) -> None:
         self._ending.set()
 
     async def keep_up(self) -> None:
-        """Until the end, replaces what has died and removes the nodes that nobody needs."""
-        while True:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._ending.wait(), 1)
-                return
-            try:
-                await self._provide()
-            except HoplabError as error:
-                log.warning("%s", error)
+        """Until the end, replaces what has died or frozen, and removes what nobody needs."""
+        # In a task of its own, since a database that hangs must not hold up the rest.
+        reviewing = asyncio.create_task(self._keep_reviewing())
+        try:
+            while True:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._ending.wait(), 1)
+                    return
+                if self._end_if_deserted():
+                    return
+                try:
+                    await self._provide(replace_frozen=True)
+                except (HoplabError, OSError) as error:
+                    log.warning("%s", error)
+        finally:
+            reviewing.cancel()
 
     async def close(self) -> None:
-        await asyncio.gather(self._nodes.close(), self._prometheus.stop(), self._grafana.stop())
+        async with self._changing:
+            await asyncio.gather(self._nodes.close(), self._prometheus.stop(), self._grafana.stop())
 
     async def attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._users[writer] = needs = Needs()
+        self._users[writer] = Needs()
         try:
             with contextlib.suppress(ConnectionError):
                 if (request := await reader.readline()) and not self._ending.is_set():
-                    self._users[writer] = needs = Needs(**json.loads(request))
+                    self._users[writer] = Needs.of(json.loads(request))
                     await self._answer_until_gone(reader, writer)
-            if needs.run:
-                run = UUID(needs.run)
-                await self._controller.dispatcher.interrupt(run, "failed", _ABANDONED)
-                await self._controller.database(queue.finish, run, "failed", _ABANDONED)
+            # Its run has ended, or was abandoned, or now needs the nodes by itself.
+            if self._users[writer].nodes or self.runs.are_claimed:
+                await asyncio.wait(
+                    [asyncio.create_task(self.runs.review())], timeout=_REVIEW_SECONDS
+                )
         finally:
             del self._users[writer]
-            if not self._users:
+            if self._end_if_deserted():
                 # This user waits for the socket to close. The copy holds it until we have exited.
                 with contextlib.suppress(OSError):
                     os.dup(writer.get_extra_info("socket").fileno())
-                self.end()
             writer.close()
+
+    def _end_if_deserted(self) -> bool:
+        if self._users or self.runs.are_claimed:
+            return False
+        self.is_deserted |= not self._ending.is_set()
+        self.end()
+        return True
+
+    async def _keep_reviewing(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            try:
+                await self.runs.review()
+            except Exception:
+                log.exception("cannot review the unfinished runs")
 
     async def _answer_until_gone(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
+        needs, grafana = self._users[writer], None
         try:
-            await self._provide()
-            grafana = None
-            if self._users[writer].scraping:
+            if needs.nodes or needs.prometheus:
+                await self._provide()
+                if self._ending.is_set():
+                    return
+            await self._nodes.wait_until_online(needs.nodes)
+            if needs.prometheus:
+                await self._prometheus.wait_until_up()
+            if needs.scraping:
                 grafana = await self._provide_grafana()
                 await self._prometheus.wait_for_first_scrape()
             url, token = f"http://{self._address}", self._controller.keys.token("user")
@@ -100,7 +131,7 @@ class Lab:
 
     async def _provide_grafana(self) -> str:
         """Its URL, or why there is none. The lab works without it."""
-        async with self._changing:
+        async with self._starting_grafana:
             try:
                 if not self._controller.grafana:
                     self._controller.grafana = await self._grafana.start(self._prometheus.url or "")
@@ -108,20 +139,17 @@ class Lab:
                 return str(error)
             return self._controller.grafana
 
-    async def _provide(self) -> None:
+    async def _provide(self, *, replace_frozen: bool = False) -> None:
+        """Starts and stops processes. Whoever needs them waits for them, outside the lock."""
         async with self._changing:
+            if self._ending.is_set():
+                return
             needs = list(self._users.values())
-            wanted = [need.nodes for need in needs]
-            if any(need.scraping for need in needs):
-                # Runs from the console or the API hold no connection.
-                with contextlib.suppress(DBAPIError):
-                    wanted.append(await self._controller.database(queue.most_virtual_roles))
-            if watching := any(need.prometheus for need in needs):
+            if replace_frozen:
+                self._nodes.kill_frozen()
+            if any(need.prometheus for need in needs):
                 await self._prometheus.start()
-            await self._nodes.resize(max(wanted, default=0))
-            await self._nodes.wait_until_online()
-            if watching:
-                await self._prometheus.wait_until_up()
+            await self._nodes.resize(max([self.runs.nodes_needed, *(need.nodes for need in needs)]))
 
 
 async def _serve(folder: Folder, first_user: socket.socket) -> None:
@@ -131,12 +159,11 @@ async def _serve(folder: Folder, first_user: socket.socket) -> None:
         database = stack.enter_context(open_database(url))
         # No other controller uses this database, so there is nobody to fence off.
         controller = take_charge(database, database, Keys(folder.path), LEASE_SECONDS)
-        # Left by a lab that was itself killed.
-        controller.database.transact(queue.fail_unfinished, _ABANDONED)
-        stack.callback(controller.database.transact, queue.fail_unfinished, _ABANDONED)
-
         listener = folder.listen_on_loopback("controller")
         lab = Lab(folder, controller, listener.getsockname()[1])
+        # A lab that was killed or stopped has left runs. Those that are not abandoned go on.
+        await lab.runs.review()
+        stack.callback(_fail_leftovers, lab, database)
         stack.push_async_callback(lab.close)
         sockets = [listener, folder.listen(AGENT_SOCKET)]
         await stack.enter_async_context(serving(controller, sockets, tls=False))
@@ -147,6 +174,13 @@ async def _serve(folder: Folder, first_user: socket.socket) -> None:
         stack.callback(asyncio.create_task(lab.attend(*streams)).cancel)
         stack.callback((await asyncio.start_unix_server(lab.attend, sock=control)).close)
         await lab.keep_up()
+
+
+def _fail_leftovers(lab: Lab, database: Database) -> None:
+    """Runs from the console or the API end with the last command, unless that has detached them."""
+    if lab.is_deserted:
+        with contextlib.suppress(*OUTAGE):
+            database.transact(queue.fail_unfinished, ABANDONED)
 
 
 def _take_over(folder: Folder) -> bool:

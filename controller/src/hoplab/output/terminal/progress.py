@@ -60,7 +60,7 @@ class ProgressDisplay:
             self._console.print(printable(f"{name.title()}: {link}"), soft_wrap=True)
 
     def show(self, run: RunProgress) -> None:
-        self._bar.update(self._task, completed=run.trials_finished)
+        self._bar.update(self._task, completed=run.trials_finished, total=run.trials_planned)
         if run.waiting_for:
             self.say(f"run {str(run.id)[:8]} waits for {run.waiting_for}")
         elif run.trial:
