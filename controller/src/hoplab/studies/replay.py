@@ -17,9 +17,11 @@ from hoplab.experiment.expect import Selector, matches
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import Comparison
 from hoplab.model.section import Section
+from hoplab.studies.changed import MARK
 
 TOLERANCE = 0.10
 Form = Literal["short", "usual", "full"]
+_CHANGED = "The experiment was changed with --set, so this does not test the paper's figure."
 _FOLDER = files("hoplab.studies") / "experiments"
 
 
@@ -141,6 +143,7 @@ def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
     figures = RunFigures.of(run)
     # Nodes at their own speed were fitted to nothing, and predict nothing.
     slowed = bool(figures.experiment.devices)
+    changed = run.name.endswith(MARK)
 
     def series(selector: Selector) -> Series:
         picked = next(figures.picked(selector), None)
@@ -158,10 +161,11 @@ def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
             values = _crossover(figures, published, published.crossover)
         scaled = [value * published.scale for value in values]
         found = estimate(scaled) if published.minus else figures.level(scaled)
-        tested = (slowed or published.counted) and published.test != "none"
+        tested = (slowed or published.counted) and published.test != "none" and not changed
         agrees = published.agrees(found.mean) if tested and found.mean is not None else None
         if published.crossover and not values and series(published):
             agrees = False if tested else None
+        note = (published.why_missed if agrees is False else None) or published.note
         yield Comparison(
             figure=published.title,
             unit=published.unit,
@@ -170,7 +174,7 @@ def compare_with_paper(name: str, run: RunResult) -> Iterator[Comparison]:
             low=found.low,
             high=found.high,
             measured=bool(series(published)),
-            calibrated=published.calibrated and slowed,
+            calibrated=published.calibrated and slowed and not changed,
             verdict=None if agrees is None else "agrees" if agrees else "misses",
-            note=(published.why_missed if agrees is False else None) or published.note,
+            note=_CHANGED if changed else note,
         )
