@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from hoplab.errors import HoplabError
 from hoplab.lab import programs
 from hoplab.lab.folder import Folder
 from hoplab.lab.grafana import DASHBOARDS
@@ -49,7 +50,11 @@ class Prometheus:
 
     async def wait_until_up(self) -> None:
         if not self._answers:
-            await self._wait_for(lambda targets: True)
+            try:
+                await self._wait_for(lambda targets: True)
+            except HoplabError as error:
+                remedy = f"If its data is damaged, remove {self._folder.path / 'prometheus'}"
+                raise HoplabError(f"{error}. {remedy}, which holds no result.") from None
             self._answers = True
 
     async def wait_for_first_scrape(self) -> None:

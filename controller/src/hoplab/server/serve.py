@@ -65,8 +65,10 @@ def take_charge(database: Database, fenced: Database, keys: Keys, lease_seconds:
     for kind in get_args(TokenKind):
         fenced.transact(tokens.put_own, kind, keys.token(kind))
     if (password := keys.folder / reader.PASSWORD_FILE).exists():
+        if not (text := reader.password_in(password.read_bytes())):
+            raise HoplabError(f"{password} is damaged. Write Grafana's database password in it.")
         try:
-            fenced.transact(reader.provide, password.read_text("utf-8-sig").strip())
+            fenced.transact(reader.provide, text)
         except ProgrammingError as error:
             raise HoplabError(f"{password} asks for the role {reader.ROLE}: {error.orig}") from None
     dispatcher = Dispatcher(database, fenced, keys, lease_seconds)

@@ -1,11 +1,14 @@
 """The controller's own secrets. All are made at the first start and kept in one folder."""
 
+import contextlib
 import hashlib
+import re
 import secrets
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar, cast, get_args
 
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
@@ -14,7 +17,7 @@ from hoplab.model.wire.base import CERTIFICATE_CONTEXT, Signed
 from hoplab.model.wire.plan import Certificate
 from hoplab.server.auth.access import TokenKind
 from hoplab.server.auth.certificate import TlsCertificate
-from hoplab.util.files import read_or_create
+from hoplab.util.files import read_or_mend
 from hoplab.util.signatures import pin_of
 
 Key = TypeVar("Key", ed25519.Ed25519PrivateKey, ec.EllipticCurvePrivateKey)
@@ -25,13 +28,20 @@ def _open_key(path: Path, kind: type, generate: Callable[[], Key]) -> Key:
         form, plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         return generate().private_bytes(serialization.Encoding.PEM, form, plain)
 
-    try:
-        key = serialization.load_pem_private_key(read_or_create(path, make), password=None)
-    except (ValueError, TypeError):
-        key = None
+    def parse(stored: bytes) -> object:
+        with contextlib.suppress(ValueError, TypeError, UnsupportedAlgorithm):
+            return serialization.load_pem_private_key(stored, password=None)
+        return None
+
+    key = parse(read_or_mend(path, make, lambda stored: isinstance(parse(stored), kind)))
     if not isinstance(key, kind):
-        raise HoplabError(f"{path} is damaged. Restore it from a backup.")
+        raise HoplabError(f"{path} is damaged, and has no good copy. Restore it from a backup.")
     return cast(Key, key)
+
+
+def _is_token(stored: bytes) -> bool:
+    text = stored.decode("utf-8-sig", errors="replace").strip()
+    return bool(re.fullmatch(r"hoplab\.[!-~]+\.[0-9a-f]{64}", text))
 
 
 class Keys:
@@ -68,8 +78,10 @@ class Keys:
 
     def token(self, kind: str) -> str:
         path = self.token_file(kind)
-        stored = read_or_create(path, lambda: f"{self.new_token()}\n".encode())
-        token = stored.decode(errors="replace").strip()
+        stored = read_or_mend(path, lambda: f"{self.new_token()}\n".encode(), _is_token)
+        token = stored.decode("utf-8-sig", errors="replace").strip()
+        if not _is_token(stored):
+            raise HoplabError(f"{path} is damaged. Delete it to get a new token.")
         if not token.endswith(f".{self.pin}"):
             raise HoplabError(f"{path} does not belong to tls.key. Delete it to get a new token.")
         return token

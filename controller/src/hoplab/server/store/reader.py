@@ -17,6 +17,12 @@ _STATEMENTS = (
 )
 
 
+def password_in(stored: bytes) -> str | None:
+    """None if the file is damaged."""
+    text = stored.decode("utf-8-sig", errors="replace").strip()
+    return text if text and text.isprintable() and "\ufffd" not in text else None
+
+
 def provide(session: Session, password: str) -> None:
     known = session.scalar(text("SELECT to_regrole(:role)"), {"role": ROLE})
     words = {"role": sql.Identifier(ROLE), "password": sql.Literal(password)}
