@@ -25,7 +25,8 @@ from hoplab.cli import (
     servers,
     sharing,
 )
-from hoplab.errors import HoplabError
+from hoplab.errors import HoplabError, full_disk
+from hoplab.util import environment
 
 app = typer.Typer(
     help="Runs multi-hop wireless experiments, and proves that the topology held.",
@@ -96,6 +97,7 @@ def _options(
 def main() -> None:
     # Loading modules makes many objects and no garbage.
     gc.set_threshold(50_000)
+    environment.ignore_plot_backend()
     # SIGINT too: a shell starts background commands with it ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

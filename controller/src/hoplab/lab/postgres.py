@@ -17,9 +17,14 @@ from hoplab.errors import HoplabError
 from hoplab.lab import programs
 from hoplab.lab.folder import Folder
 from hoplab.server.store import reader
-from hoplab.util.files import read_or_create
+from hoplab.server.store.disk import REMEDY, Disk
+from hoplab.util import environment
+from hoplab.util.files import sync_folder, write_private
 
 _START_SECONDS = 120
+_RESERVE_SECONDS = 10
+# Nothing replicates this server. Without the log for that, a table is rewritten in less space.
+_SETTINGS = ("-cwal_level=minimal", "-cmax_wal_senders=0")
 
 log = logging.getLogger(__name__)
 
@@ -106,6 +111,7 @@ class _Cluster:
 
 
 def private_url(folder: Folder) -> str:
+    environment.ignore_libpq_settings()
     password, port = ((folder.path / n).read_text() for n in ("postgres/password", "postgres.port"))
     return f"postgresql://hoplab:{password}@127.0.0.1:{port}/postgres"
 

@@ -22,6 +22,8 @@ from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.dispatcher import Dispatcher
 from hoplab.server.store import nodes, reader, tokens
 from hoplab.server.store.database import Database
+from hoplab.server.store.disk import Disk
+from hoplab.util import environment
 
 # Agents redial after 15 s without a frame.
 _PING_SECONDS = 5
@@ -36,6 +38,7 @@ class _Server(uvicorn.Server):
 
 
 def prepare_process() -> None:
+    environment.ignore_plot_backend()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("hoplab").setLevel(logging.INFO)
     # With a thousand agents, a full collection stalls every request. So they are rare and short.

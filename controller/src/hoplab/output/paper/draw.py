@@ -251,7 +251,10 @@ def _figure(plot: Plot, words: Callable[[str, int], str]) -> Figure:
 def draw(plot: Plot, form: Form) -> bytes:
     written = io.BytesIO()
     undated = {"Date" if form == "svg" else "CreationDate": None}
-    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with _DRAWING, matplotlib.rc_context(), warnings.catch_warnings():
+        # The user's matplotlibrc is for their own plots.
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph")
         matplotlib.rcParams["font.family"] = [*_fonts()[0], "sans-serif"]
         figure = _figure(plot, functools.partial(_words, form))
