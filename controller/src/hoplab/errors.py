@@ -1,5 +1,7 @@
 """Errors whose text is written for the user."""
 
+import errno
+
 
 def printable(text: str) -> str:
     """The text, unable to steer a terminal."""
@@ -36,3 +38,13 @@ class Forbidden(HoplabError):
 
 class Refusal(HoplabError):
     """The controller will not take this from an agent, and a retry would change nothing."""
+
+
+class NoSpace(HoplabError):
+    """A disk is full, which only the user can mend."""
+
+
+def full_disk(error: OSError) -> NoSpace | None:
+    if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        return None
+    return NoSpace(f"cannot write {error.filename or 'a file'}: the disk is full. Free some space.")

@@ -112,3 +112,8 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except OSError as error:
+        if not (full := full_disk(error)):
+            raise
+        print(full.for_terminal(), file=sys.stderr)
+        sys.exit(1)

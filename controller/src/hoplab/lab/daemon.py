@@ -11,7 +11,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from hoplab.errors import HoplabError
+from hoplab.errors import HoplabError, full_disk
 from hoplab.lab.connection import CONTROL_SOCKET, Addresses, Needs
 from hoplab.lab.folder import Folder
 from hoplab.lab.grafana import Grafana
@@ -25,6 +25,7 @@ from hoplab.server.auth.keys import Keys
 from hoplab.server.serve import on_stop_signal, open_database, prepare_process, serving, take_charge
 from hoplab.server.store import queue
 from hoplab.server.store.database import OUTAGE, Database
+from hoplab.server.store.disk import Disk
 
 _LOCK_SECONDS = 60
 _REVIEW_SECONDS = 15
@@ -111,6 +112,8 @@ class Lab:
     ) -> None:
         needs, grafana = self._users[writer], None
         try:
+            if needs.nodes and not needs.scraping:
+                self._controller.require_space()
             if needs.nodes or needs.prometheus:
                 await self._provide()
                 if self._ending.is_set():
@@ -157,8 +160,9 @@ async def _serve(folder: Folder, first_user: socket.socket) -> None:
         control = stack.enter_context(folder.listen(CONTROL_SOCKET))
         url = await stack.enter_async_context(private_postgres(folder))
         database = stack.enter_context(open_database(url))
+        keys = Keys(folder.path)
         # No other controller uses this database, so there is nobody to fence off.
-        controller = take_charge(database, database, Keys(folder.path), LEASE_SECONDS)
+        controller = take_charge(database, database, keys, LEASE_SECONDS, Disk(folder.path))
         listener = folder.listen_on_loopback("controller")
         lab = Lab(folder, controller, listener.getsockname()[1])
         # A lab that was killed or stopped has left runs. Those that are not abandoned go on.
@@ -205,6 +209,8 @@ def main() -> None:
         folder = Folder(Path(sys.argv[1]))
         if first_user.recv(1, socket.MSG_PEEK) and _take_over(folder):
             asyncio.run(_serve(folder, first_user))
-    except HoplabError as error:
-        log.error("%s", error)
-        first_user.sendall(json.dumps({"error": str(error)}).encode() + b"\n")
+    except (HoplabError, OSError) as error:
+        if not (known := full_disk(error) if isinstance(error, OSError) else error):
+            raise
+        log.error("%s", known)
+        first_user.sendall(json.dumps({"error": str(known)}).encode() + b"\n")

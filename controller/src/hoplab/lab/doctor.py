@@ -6,17 +6,20 @@ import os
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from hoplab import __version__
 from hoplab.client import Client
-from hoplab.errors import HoplabError
+from hoplab.errors import HoplabError, NotFound
 from hoplab.kinds.routing import ROUTINGS
 from hoplab.lab import bridge, grafana, postgres, programs
 from hoplab.model.results.run import NodeStatus
 from hoplab.model.wire.messages import Check
+from hoplab.server.store.disk import REMEDY, Disk
 from hoplab.util.files import home
 
 _DAEMONS = [each.executable for each in ROUTINGS.values() if each.executable]
+_PATIENCE_SECONDS = 5
 OPTIONAL = {*_DAEMONS, "grafana", "iperf3-udp"}
 
 
@@ -49,9 +52,18 @@ def _tun() -> str:
     return "virtual nodes can sign packets"
 
 
+def _nearest_to_home() -> Path:
+    return next(folder for folder in (home(), *home().parents) if folder.exists())
+
+
+def _disk() -> str:
+    if problem := (disk := Disk(_nearest_to_home())).problem():
+        raise HoplabError(f"{problem}. {REMEDY}")
+    return f"{disk.free_bytes >> 20:,} MiB are free"
+
+
 def _state() -> str:
-    nearest = next(folder for folder in (home(), *home().parents) if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+    if not (nearest := _nearest_to_home()).is_dir() or not os.access(nearest, os.W_OK):
         raise HoplabError(f"{home()} cannot be written. Set HOPLAB_HOME to another folder.")
     return str(home())
 
@@ -70,6 +82,7 @@ def check_machine() -> list[Check]:
         "namespaces": _namespaces,
         "tun": _tun,
         "state": _state,
+        "disk": _disk,
     }
     return [_check(ability, find) for ability, find in finders.items()]
 
@@ -87,7 +100,7 @@ def check_controller(url: str, token: str) -> tuple[list[Check], list[NodeStatus
     nodes: list[NodeStatus] = []
 
     def reach() -> str:
-        with contextlib.closing(Client(url, token)) as client:
+        with contextlib.closing(Client(url, token, patience=_PATIENCE_SECONDS)) as client:
             nodes.extend(_as_it_is_now(client, node) for node in client.nodes())
         return f"{url} answers, and takes the token"
 
@@ -99,5 +112,14 @@ def check_controller(url: str, token: str) -> tuple[list[Check], list[NodeStatus
             raise HoplabError(f"{said}. Add two or more with `hoplab node join`.")
         return said
 
-    reached = _check("controller", reach)
-    return [reached, *([_check("nodes", enough)] if reached.found else [])], nodes
+    def room() -> str:
+        # An earlier controller has no such route.
+        with contextlib.closing(Client(url, token)) as client, contextlib.suppress(NotFound):
+            if problem := client.request("GET", "disk")["problem"]:
+                raise HoplabError(f"{problem}. {REMEDY}")
+            return "the database has room"
+        return "not known; upgrade the controller"
+
+    if not (reached := _check("controller", reach)).found:
+        return [reached], nodes
+    return [reached, _check("nodes", enough), _check("disk", room)], nodes

@@ -5,11 +5,14 @@ import contextlib
 import logging
 import os
 import pwd
+import re
 import secrets
 import shutil
 import signal
+import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import IO
 
 import psycopg
 
@@ -38,7 +41,10 @@ def binaries(data: Path) -> Path:
     }
     on_path = [Path(path).resolve().parent] if (path := shutil.which("initdb")) else []
     if (marker := data / "PG_VERSION").exists():
-        version = int(marker.read_text())
+        if not (written := marker.read_bytes().strip()).isdigit():
+            remedy = "Write PostgreSQL's major version in it, as in 15."
+            raise HoplabError(f"{marker} is damaged. {remedy}")
+        version = int(written)
         if version in by_version or on_path:
             return by_version.get(version) or on_path[0]
         raise programs.missing(
@@ -69,14 +75,13 @@ class _Cluster:
     def __init__(self, folder: Folder) -> None:
         self._folder, self._path = folder, folder.path / "postgres"
         self._path.mkdir(mode=0o700, exist_ok=True)
-        make = secrets.token_hex(24).encode
-        read_or_create(self._path / "password", make)
         self._binaries, self._owner = binaries(self._path / "data"), _owner(self._path)
         self.log = folder.log("postgres")
 
     async def create_if_missing(self) -> None:
         if (self._path / "data").exists():
             return
+        self._keep_password(secrets.token_hex(24))
         shutil.rmtree(self._path / "data.new", ignore_errors=True)
         options = ["--username=hoplab", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
         initdb = await self._start(
@@ -85,14 +90,43 @@ class _Cluster:
         if await initdb.wait():
             raise HoplabError(f"cannot create the database: {programs.last_words(self.log)}")
         (self._path / "data.new").rename(self._path / "data")
+        sync_folder(self._path)
 
-    async def start(self, port: int, is_first: bool = True) -> programs.Process:
-        if is_first:
-            # The folder's lock shows that no server runs, whatever now has the old process id.
-            (self._path / "data" / "postmaster.pid").unlink(missing_ok=True)
-        return await self._start("postgres", "-D{}/data", "-h127.0.0.1", f"-p{port}", "-k", "")
+    async def mend_password(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            if re.fullmatch(rb"[0-9a-f]{48}", (self._path / "password").read_bytes()):
+                return
+        log.warning("%s is damaged or missing; setting a new one", self._path / "password")
+        password = secrets.token_hex(24)
+        with tempfile.TemporaryFile() as order:
+            order.write(f"ALTER ROLE hoplab PASSWORD '{password}'\n".encode())
+            order.seek(0)
+            alone = ("--single", "-D{}/data", "-cexit_on_error=on", *_SETTINGS, "postgres")
+            if await (await self._start("postgres", *alone, stdin=order)).wait():
+                raise self.failure()
+        self._keep_password(password)
 
-    async def _start(self, program: str, *arguments: str) -> programs.Process:
+    def failure(self) -> HoplabError:
+        remedy = "If its files are damaged, restore a backup into a new HOPLAB_HOME."
+        remedy = REMEDY if Disk(self._folder.path).problem() else remedy
+        return HoplabError(f"PostgreSQL did not start: {programs.last_words(self.log)}. {remedy}")
+
+    def _keep_password(self, password: str) -> None:
+        write_private(self._path / "password", password.encode())
+        if self._owner:
+            os.chown(self._path / "password", *self._owner)
+
+    def forget_last_server(self) -> None:
+        """The folder's lock shows that no server runs, whatever now has the old process id."""
+        (self._path / "data" / "postmaster.pid").unlink(missing_ok=True)
+
+    async def start(self, port: int) -> programs.Process:
+        place = ("-D{}/data", "-h127.0.0.1", f"-p{port}", "-k", "")
+        return await self._start("postgres", *place, *_SETTINGS)
+
+    async def _start(
+        self, program: str, *arguments: str, stdin: IO[bytes] | int = asyncio.subprocess.DEVNULL
+    ) -> programs.Process:
         """`{}` stands for the cluster's folder, which its owner may not reach by its path."""
         descriptor = os.open(self._path, os.O_RDONLY | os.O_DIRECTORY)
         command = [a.format(f"/proc/self/fd/{descriptor}") for a in arguments]
@@ -102,6 +136,7 @@ class _Cluster:
             return await programs.start(
                 programs.tethered([str(self._binaries / program), *command], "INT", *switch),
                 self.log,
+                stdin=stdin,
                 cwd="/",
                 env={"PATH": programs.search_path()},
                 pass_fds=(descriptor, self._folder.lock),
@@ -120,9 +155,14 @@ def private_url(folder: Folder) -> str:
 async def private_postgres(folder: Folder) -> AsyncIterator[str]:
     """Yields the database's URL, and starts the server again if it dies. The caller holds the
     folder's lock."""
+    (disk := Disk(folder.path)).use_reserve_if_full()
     cluster = _Cluster(folder)
     await cluster.create_if_missing()
-    read_or_create(folder.path / reader.PASSWORD_FILE, secrets.token_hex(24).encode)
+    cluster.forget_last_server()
+    await cluster.mend_password()
+    readers = folder.path / reader.PASSWORD_FILE
+    if not (readers.exists() and reader.password_in(readers.read_bytes())):
+        write_private(readers, secrets.token_hex(24).encode())
     port = folder.free_port("postgres")
     url, server = private_url(folder), await cluster.start(port)
 
@@ -132,17 +172,25 @@ async def private_postgres(folder: Folder) -> AsyncIterator[str]:
             await server.wait()
             log.warning("PostgreSQL ended: %s", programs.last_words(cluster.log))
             await asyncio.sleep(1)
+            disk.use_reserve_if_full()
             # With its lock file, it refuses to start while processes of the last one remain.
-            server = await cluster.start(port, is_first=False)
+            server = await cluster.start(port)
 
-    reviving = asyncio.create_task(revive())
+    async def keep_reserve() -> None:
+        while True:
+            disk.keep_reserve()
+            await asyncio.sleep(_RESERVE_SECONDS)
+
+    duties = [asyncio.create_task(revive())]
     try:
         deadline = asyncio.get_running_loop().time() + _START_SECONDS
         while psycopg.pq.PGconn.ping(f"{url}?connect_timeout=2".encode()) != psycopg.pq.Ping.OK:
             if server.returncode is not None or asyncio.get_running_loop().time() > deadline:
-                raise HoplabError(f"PostgreSQL did not start: {programs.last_words(cluster.log)}")
+                raise cluster.failure()
             await asyncio.sleep(0.02)
+        duties.append(asyncio.create_task(keep_reserve()))
         yield url
     finally:
-        reviving.cancel()
+        for duty in duties:
+            duty.cancel()
         await programs.stop(server, signal.SIGINT, seconds=20)

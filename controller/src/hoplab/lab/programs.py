@@ -77,16 +77,18 @@ def fresh_log(path: Path) -> Path:
 
 
 def last_words(log: Path) -> str:
+    if not shutil.disk_usage(log).free:
+        return f"the disk of {log.parent} is full"
     lines = log.read_text(errors="replace").strip().splitlines()
     return " / ".join(lines[-3:]) + f" (from {log})"
 
 
 async def start(command: Sequence[str], log: Path, **options: Any) -> Process:
     """In a session of its own: Ctrl-C must reach only hoplab, which stops things in order."""
+    options.setdefault("stdin", asyncio.subprocess.DEVNULL)
     with fresh_log(log).open("ab") as output:
         return await asyncio.create_subprocess_exec(
             *command,
-            stdin=asyncio.subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             start_new_session=True,
@@ -137,6 +139,8 @@ async def for_each(items: Iterable[Item], work: Callable[[Item], Awaitable[Value
 async def stop(process: Process, how: signal.Signals = signal.SIGTERM, seconds: float = 10) -> None:
     with contextlib.suppress(ProcessLookupError):
         process.send_signal(how)
+        # A frozen process would not act on it.
+        process.send_signal(signal.SIGCONT)
         try:
             await asyncio.wait_for(process.wait(), seconds)
         except TimeoutError:

@@ -16,6 +16,7 @@ from hoplab.model.problems import quoted
 from hoplab.server.auth.keys import Keys
 from hoplab.server.serve import on_stop_signal, open_database, prepare_process, serving, take_charge
 from hoplab.server.standby import lead_or_follow
+from hoplab.server.store.disk import Disk
 from hoplab.server.store.leader import ControllerInfo, LeaderElection, fenced
 from hoplab.util.files import home
 
@@ -80,7 +81,8 @@ async def serve(settings: Settings, announce: Callable[[str, Keys], None]) -> No
     @contextlib.asynccontextmanager
     async def lead(term: int) -> AsyncIterator[None]:
         fenced_off = fenced(database, term)
-        controller = take_charge(database, fenced_off, keys, settings.lease_seconds)
+        disk = None if settings.database_url else Disk(folder.path)
+        controller = take_charge(database, fenced_off, keys, settings.lease_seconds, disk)
         controller.grafana = settings.grafana
         async with serving(controller, [listener.dup()], tls=scheme == "https"):
             yield

@@ -41,6 +41,7 @@ def create_app(controller: Controller) -> FastAPI:
     app.websocket("/api/v1/agent")(fleet.agent)
     app.get("/join", tags=["nodes"], response_class=PlainTextResponse)(join.script)
     app.get("/healthz", tags=["controller"])(health)
+    app.get("/api/v1/disk", tags=["controller"], dependencies=[_BEARER])(disk)
     console.attach(app)
     for error in error_handlers.EXPLAINED:
         app.add_exception_handler(error, error_handlers.explain)
@@ -72,3 +73,8 @@ async def health(parts: Parts) -> dict[str, str]:
     """Answers 200 while the controller can reach its database. Needs no token."""
     await parts.database(lambda session: session.scalar(select(1)))
     return {"version": __version__}
+
+
+async def disk(parts: Parts) -> dict[str, str | None]:
+    """`problem` is null while the database's disk has room for more runs."""
+    return {"problem": await parts.lack_of_space()}

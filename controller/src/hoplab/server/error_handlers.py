@@ -10,9 +10,10 @@ from psycopg.errors import DiskFull
 from pydantic import BaseModel
 from sqlalchemy.exc import DBAPIError, NoResultFound
 
-from hoplab.errors import BadInput, Conflict, Forbidden, NotFound, printable
+from hoplab.errors import BadInput, Conflict, Forbidden, NoSpace, NotFound, printable
 from hoplab.model.problems import InvalidExperiment, quoted
 from hoplab.server.store.database import OUTAGE
+from hoplab.server.store.disk import REMEDY
 from hoplab.server.store.leader import LeadershipLost
 from hoplab.server.web import pages
 
@@ -21,6 +22,7 @@ _RELOAD_SECONDS = 3
 EXPLAINED = (
     BadInput,
     Conflict,
+    NoSpace,
     Forbidden,
     NoResultFound,
     RequestValidationError,
@@ -63,9 +65,11 @@ async def explain(request: Request, error: Exception) -> Response:
             status = 400
         case Stopping():
             status, body["detail"] = 503, "the controller is stopping"
-        case DBAPIError(orig=DiskFull()):
+        case NoSpace():
             # Not 503: clients would wait for an end that only the user can bring about.
-            status, body["detail"] = 507, "the disk of the controller's database is full"
+            status = 507
+        case DBAPIError(orig=DiskFull()):
+            status, body["detail"] = 507, f"the disk of the controller's database is full. {REMEDY}"
         case _:
             status, body["detail"] = 503, "the controller cannot reach its database"
     body["detail"] = "\n".join(map(printable, body["detail"].split("\n")))

@@ -64,7 +64,10 @@ def open_database(url: str) -> Iterator[Database]:
         yield database
 
 
-def take_charge(database: Database, fenced: Database, keys: Keys, lease_seconds: int) -> Controller:
+def take_charge(
+    database: Database, fenced: Database, keys: Keys, lease_seconds: int, disk: Disk | None = None
+) -> Controller:
+    """`disk` is that of a private PostgreSQL."""
     for kind in get_args(TokenKind):
         fenced.transact(tokens.put_own, kind, keys.token(kind))
     if (password := keys.folder / reader.PASSWORD_FILE).exists():
@@ -75,6 +78,7 @@ def take_charge(database: Database, fenced: Database, keys: Keys, lease_seconds:
         except ProgrammingError as error:
             raise HoplabError(f"{password} asks for the role {reader.ROLE}: {error.orig}") from None
     dispatcher = Dispatcher(database, fenced, keys, lease_seconds)
+    dispatcher.disk = disk
     dispatcher.fleet.missing = database.transact(nodes.real_ones)
     return Controller(database, keys, dispatcher)
 

@@ -20,6 +20,7 @@ class Fault:
 
 
 CONTROLLER_STOPPED = Fault("controller", "the controller or its database stopped")
+DISK_FULL = Fault("controller", "the controller's disk was full")
 
 
 def most_stalls(retries: int) -> int:

@@ -10,12 +10,14 @@ from fastapi import Depends, Request
 from fastapi.requests import HTTPConnection
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from hoplab.errors import NoSpace
 from hoplab.server.agents.builds import AgentBuilds, usual_folder
 from hoplab.server.auth.access import Caller, Role
 from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.dispatcher import Dispatcher
-from hoplab.server.store import audit
+from hoplab.server.store import audit, space
 from hoplab.server.store.database import Database
+from hoplab.server.store.disk import REMEDY
 
 
 @dataclass
@@ -32,6 +34,15 @@ class Controller:
     @property
     def is_one_machine(self) -> bool:
         return self.dispatcher.is_one_machine
+
+    async def lack_of_space(self) -> str | None:
+        if disk := self.dispatcher.disk:
+            return disk.problem()
+        return await asyncio.to_thread(space.problem, self.database)
+
+    def require_space(self) -> None:
+        if problem := self.dispatcher.disk and self.dispatcher.disk.problem():
+            raise NoSpace(f"{problem}. {REMEDY}")
 
     def dashboard(self, name: str, run: UUID | None = None) -> str | None:
         query = f"?var-run={run}" if run else ""

@@ -25,7 +25,7 @@ from hoplab.model.section import one_of
 from hoplab.server.api.context import Body, Controller, Experimenter, Moment, Parts
 from hoplab.server.api.experiments import ExperimentText
 from hoplab.server.auth.access import Caller
-from hoplab.server.store import history, queue, resumption, retention
+from hoplab.server.store import history, queue, resumption, retention, space
 from hoplab.server.store.batches import signed_of
 from hoplab.studies.replay import names as study_names
 
@@ -62,6 +62,7 @@ Search = Annotated[str, Query(max_length=200, description="Words of the name, or
 
 
 async def enqueue(parts: Controller, caller: Caller, entry: queue.Entry) -> RunProgress:
+    parts.require_space()
     online = parts.dispatcher.fleet.inventories
     await parts.database(queue.submit, caller, entry, online, parts.is_one_machine)
     parts.dispatcher.wake()
@@ -133,6 +134,7 @@ async def resume(
 ) -> RunProgress:
     """Queues an ended run again, for its missing, failed and invalid trials. Those that succeeded
     stay as they are. The request can safely be sent again while the run is under way."""
+    parts.require_space()
     repeat, online = given.repeat if given else None, parts.dispatcher.fleet.inventories
     lab = online, parts.keys.authority_key, parts.is_one_machine
     await parts.database(resumption.resume, caller, run_id, repeat, *lab)
@@ -143,7 +145,13 @@ async def resume(
 @router.delete("/{run}", status_code=204)
 async def delete(parts: Parts, caller: Experimenter, run_id: RunId) -> None:
     """Removes an ended run with all its samples, for good."""
-    await parts.database(retention.delete_run, caller, run_id)
+    disk = parts.dispatcher.disk
+    if disk.is_tight if disk else await parts.lack_of_space():
+        if disk and disk.problem():
+            disk.use_reserve()
+        await asyncio.to_thread(space.delete_in_steps, parts.database, caller, run_id)
+    else:
+        await parts.database(retention.delete_run, caller, run_id)
 
 
 @router.get("/{run}/links")

@@ -20,6 +20,7 @@ from hoplab.server.runner.run_nodes import RunNodes
 from hoplab.server.runner.waiting import Wait
 from hoplab.server.store import conclusion, digests, nodes, recovery, reservations, scheduling
 from hoplab.server.store.database import OUTAGE, Database
+from hoplab.server.store.disk import Disk
 from hoplab.server.store.leader import LeadershipLost
 
 # Changes wake the dispatcher at once. This is for the calendar, and for the end of an outage.
@@ -45,6 +46,8 @@ class Dispatcher:
         self.fleet = Fleet(on_change=self.wake)
         self.open_air: OpenAir | None = None
         """Only the one-machine lab has an emulated air."""
+        self.disk: Disk | None = None
+        """Only a private PostgreSQL's is known."""
         self.next_change = asyncio.Event()
         """Set once, and then replaced, when the progress of some run may have changed."""
 
@@ -140,6 +143,12 @@ class Dispatcher:
             self._waits[run] = Wait(found, self.fleet, self._lease_seconds, self.wake)
         if (wait := self._waits[run]).is_pausing:
             return
+        if wait.found.nodes_by_role and (full := self.disk and self.disk.problem()):
+            if wait.is_over:
+                await self._fail(run, Fault("controller", full))
+            else:
+                await self._fenced(recovery.note_wait, run, "space on the controller's disk")
+            return
         if not (absent := wait.absent) or wait.wants_spares:
             own = wait.found.nodes_by_role
             if going := await self._fenced(recovery.go_on, run, own, absent, *self._online()):
@@ -185,6 +194,7 @@ class Dispatcher:
         run, databases = run_nodes.attempt.run, (self._database, self._fenced)
         try:
             runner = Runner(run_nodes, *databases, self._keys, self._announce, self.open_air)
+            runner.disk = self.disk
             if fault := await runner.run():
                 self._faults[run] = fault
         except (*OUTAGE, LeadershipLost) as error:

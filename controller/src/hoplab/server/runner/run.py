@@ -20,7 +20,7 @@ from hoplab.engine.plan.context import RunContext
 from hoplab.engine.plan.layout import StepLayout
 from hoplab.engine.plan.steps import longest_seconds
 from hoplab.engine.schedule.needs import needs_of
-from hoplab.engine.schedule.retries import Fault
+from hoplab.engine.schedule.retries import DISK_FULL, Fault
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment, Point, Trial
 from hoplab.experiment.plan import Plan
@@ -52,6 +52,7 @@ class Runner:
         self._nodes, self._run, self._open_air = run_nodes, run_nodes.attempt.run, open_air
         self._database, self._fenced, self._keys, self._changed = database, fenced, keys, changed
         self._blamed: dict[str, str] = {}
+        self.disk: Disk | None = None
 
     async def run(self) -> Fault | None:
         """After a fault, or if the database fails, the run stays `running` for its next attempt."""
@@ -122,6 +123,8 @@ class Runner:
                 await self._fenced(queue.stop_early, self._run)
                 break
             self._nodes.check()
+            if self.disk and self.disk.problem():
+                raise Interrupted("running", None, DISK_FULL)
             context = context or await self._lease(experiment)
             following = after[1].point if after else None
             count(trial.index, await self._trial(experiment, context, trial, position, following))

@@ -121,7 +121,7 @@ def interrupt(session: Session, run_id: UUID, fault: Fault) -> Interruption | Fa
 def _stall(session: Session, run: Run, fault: Fault) -> int:
     run.stalls += 1
     waited = f"the run was interrupted between trials: {fault.reason}"
-    queue.warn(session, run.id, _RESUMED if fault.cause == "controller" else waited)
+    queue.warn(session, run.id, _RESUMED if fault == retries.CONTROLLER_STOPPED else waited)
     return run.stalls
 
 

@@ -13,11 +13,16 @@ from hoplab.server.store import audit
 from hoplab.server.store.tables import Run
 
 
-def delete_run(session: Session, by: Caller, run_id: UUID) -> None:
+def check_deletion(session: Session, by: Caller, run_id: UUID) -> Run:
     run = session.get_one(Run, run_id, with_for_update=True)
     by.require_owner(run.owner, f"run {run_id}")
     if run.status in UNFINISHED:
         raise Conflict(f"run {run_id} has not ended. Cancel it first.")
+    return run
+
+
+def delete_run(session: Session, by: Caller, run_id: UUID) -> None:
+    run = check_deletion(session, by, run_id)
     audit.note(session, by.user, "run.delete", run_id, run.name)
     session.execute(delete(Run).filter_by(id=run_id))
 
