@@ -5,8 +5,10 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
+from uuid import uuid4
 
 import psutil
 import pytest
@@ -100,12 +102,12 @@ def refused(attempt):
     try: attempt()
     except OSError: return 1
     return 0
+refused(lambda: open(sys.argv[1] + ".beside", "w"))
 status = dict(line.split(":") for line in open("/proc/self/status") if line.count(":") == 1)
 print(json.dumps({
     "key": refused(lambda: open(sys.argv[1] + "/lab/nodes/v1/node.key")),
     "token": refused(lambda: open(sys.argv[1] + "/lab/user.token")),
     "memory": refused(lambda: open(f"/proc/{os.getppid()}/mem")),
-    "writing": refused(lambda: open(sys.argv[1] + ".beside", "w")),
     "raw": refused(lambda: socket.socket(socket.AF_PACKET, socket.SOCK_RAW)),
     "capless": int(status["CapPrm"], 16) == 0,
 }))"""
@@ -119,6 +121,7 @@ def test_a_program_has_no_privileges_and_cannot_read_the_key(fresh, user):
     [trial] = fresh.run(measure=[command(SPY, str(fresh.home))])["trials"]
     assert (fresh.home / "lab/nodes/v1/node.key").exists()
     assert set(means(trial["measurements"][0]).values()) == {1}
+    assert list(fresh.folder.glob("*.beside")) == []
 
 
 def test_doctor_says_what_confines_programs_on_a_kernel_without_landlock():
@@ -169,11 +172,63 @@ time.sleep(float(sys.argv[1]))"""
     [folder] = [line for line in hoplab("logs", run["id"]).stdout.split() if "/hoplab-" in line]
     assert not marked() and not Path(folder).exists()
 
-    running = fresh.start_run(measure=[command(escape, 60, mark)])
+    running = fresh.start_run(measure=[command(escape, 60, mark)], recovery={"wait": "0s"})
     eventually(lambda: len(marked()), lambda now: now == 2)
     fresh.agent("v1").kill()
     eventually(lambda: marked(), lambda now: not now, seconds=10)
     fresh.finish(running, 1)
+
+
+def test_a_trials_programs_share_a_tmp_and_a_dev_shm_that_nobody_else_sees(hoplab):
+    name = f"left-{uuid4().hex}"
+    write = "for folder in ('/tmp', '/dev/shm'): open(f'{folder}/{sys.argv[1]}', 'x').write('7')"
+    read = """seen = [os.path.exists(f"{folder}/{sys.argv[1]}") for folder in ("/tmp", "/dev/shm")]
+named, flags = os.listdir(os.environ["NAMED"]), os.statvfs(os.environ["NAMED"]).f_flag
+print(json.dumps({"seen": seen, "named": named == ["x"], "ro": flags & os.ST_RDONLY}))"""
+    with tempfile.TemporaryDirectory(dir="/tmp") as named:
+        Path(named).chmod(0o777)
+        (Path(named) / "x").touch()
+        measure = [command(read, name, role=role, env={"NAMED": named}) for role in "ab"]
+        run = hoplab.run(
+            setup=[{"roles": "a", "run": python(write, name)}], measure=measure, repeat=2
+        )
+    for trial in run["trials"]:
+        found = [means(each) for each in trial["measurements"]]
+        assert found == [{"seen": seen, "named": 1, "ro": 1} for seen in (1, 0)]
+    assert not [*Path("/tmp").glob(name), *Path("/dev/shm").glob(name)]
+
+
+def test_a_program_is_refused_memory_and_threads_beyond_its_limits(hoplab):
+    greedy = """import mmap, threading
+def refused(attempt):
+    try: attempt()
+    except (OSError, RuntimeError): return True
+    return False
+def start(count):
+    for _ in range(count): threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+threading.stack_size(1 << 16)
+memory = refused(lambda: mmap.mmap(-1, int(sys.argv[1]), mmap.MAP_PRIVATE))
+print(json.dumps({"memory": memory, "few": not refused(lambda: start(100)),
+    "first": open("/proc/self/oom_score_adj").read() == "1000\\n",
+    "many": refused(lambda: start(int(sys.argv[2])))}))
+os._exit(0)"""
+    threads = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
+    most = max(psutil.virtual_memory().total // 2, 1 << 30)
+    [trial] = hoplab.run(measure=[command(greedy, most + 1, threads + 4096)])["trials"]
+    assert means(trial["measurements"][0]) == {"memory": 1, "few": 1, "first": 1, "many": 1}
+
+
+def test_names_that_differ_stay_apart(hoplab, tmp_path):
+    write = r"""for name in (b"a\\b", b"a_b", b"a%5Cb", b"\xfe", b"\xff"):
+    open(b"out/" + name, "wb").write(name)
+print(json.dumps({"loss " + "%#"[int(os.environ["HOPLAB_REPEAT"])]: 1, "Kept": 2}))"""
+    run = hoplab.run(measure=[command(write)], repeat=2)
+    hoplab("files", run["id"], "-o", tmp_path)
+    kept = {path.name: path.read_bytes() for path in tmp_path.glob("trial-0/a/out/*")}
+    assert set(kept) == {"a%5Cb", "a%5Cb~2", "a_b", "%FE", "%FF"} and len(set(kept.values())) == 5
+    assert '"loss #" and "loss %" both became the metric loss__' in run["warnings"][-1]
+    counts = {each["figure"]: each["n"] for each in run["summary"]}
+    assert (counts["metrics.kept.mean"], counts.get("metrics.loss__.mean", 0)) == (2, 0)
 
 
 def test_the_cpu_time_of_a_service_counts_as_its_nodes(hoplab):

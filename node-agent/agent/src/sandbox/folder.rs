@@ -33,14 +33,15 @@ pub fn unpack(folder: &Path, files: &Files) -> Result<()> {
 }
 
 pub fn collect(folder: &Path) -> Result<Files> {
-    let (mut files, mut room, mut pending) = (Files::new(), MOST_BYTES, vec![OUTPUT.to_owned()]);
-    while let Some(parent) = pending.pop() {
+    let (mut files, mut room, mut pending) =
+        (Files::new(), MOST_BYTES, vec![(OUTPUT.to_owned(), folder.join(OUTPUT))]);
+    while let Some((parent, path)) = pending.pop() {
         ensure!(parent.matches('/').count() < DEEPEST, "{OUTPUT} is over {DEEPEST} folders deep");
-        for entry in fs::read_dir(folder.join(&parent)).with_context(|| parent.clone())? {
+        for entry in fs::read_dir(path).with_context(|| parent.clone())? {
             let entry = entry?;
-            let name = format!("{parent}/{}", entry.file_name().to_string_lossy());
+            let name = format!("{parent}/{}", text_of(entry.file_name().as_encoded_bytes()));
             if entry.file_type()?.is_dir() {
-                pending.push(name);
+                pending.push((name, entry.path()));
                 continue;
             }
             ensure!(entry.file_type()?.is_file(), "{name} is not a plain file");
@@ -49,10 +50,21 @@ pub fn collect(folder: &Path) -> Result<Files> {
             let file = File::open(entry.path()).with_context(|| name.clone())?;
             let left = room.checked_sub(file.take(room + 1).read_to_end(&mut content)? as u64);
             room = left.with_context(|| format!("{OUTPUT} holds over {} MiB", MOST_BYTES >> 20))?;
-            files.insert(name, Bytes(content));
+            let is_new = files.insert(name.clone(), Bytes(content)).is_none();
+            ensure!(is_new, "two files would both be kept as {name}. Rename one");
         }
     }
     Ok(files)
+}
+
+/// Bytes that are not UTF-8 become %XX, so that two such names stay apart.
+fn text_of(name: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in name.utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().iter().map(|byte| format!("%{byte:02X}")));
+    }
+    text
 }
 
 pub fn remove(folder: &Path) -> Result<()> {

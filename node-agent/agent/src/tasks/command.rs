@@ -40,6 +40,8 @@ pub struct Command {
 struct Facts {
     /// The host's default.
     congestion: Option<String>,
+    /// By metric, so that the controller can compare them between trials.
+    keys: BTreeMap<String, Vec<String>>,
     malformed: u32,
     seconds: Option<f64>,
 }
@@ -145,7 +147,8 @@ impl PreparedTask for Command {
     fn finish(self: Box<Self>, _: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         output.samples = self.samples;
         let congestion = tcp::default_congestion_control().ok();
-        output.report(Facts { congestion, malformed: self.malformed, seconds: self.seconds })
+        let keys = self.counts.into_iter().map(|(metric, (keys, _))| (metric, keys)).collect();
+        output.report(Facts { congestion, keys, malformed: self.malformed, seconds: self.seconds })
     }
 }
 

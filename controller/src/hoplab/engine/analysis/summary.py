@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from hoplab.engine.analysis.intervals import estimate, estimate_level, is_narrow
+from hoplab.engine.analysis.metric_keys import MetricKeys
 from hoplab.experiment.expect import LEAST_REPEATS_BEFORE_STOPPING, Expectation, Selector, matches
 from hoplab.experiment.experiment import Experiment
 from hoplab.kinds.measurements.base import Measurement
@@ -77,6 +78,7 @@ class RunFigures:
     ) -> None:
         self.experiment, self._analysis = experiment, analysis
         self._outcomes: dict[int, dict[int, dict[str, Any]]] = defaultdict(dict)
+        self._metric_keys = MetricKeys()
         for index, outcome in outcomes.items():
             self.add(index, outcome)
 
@@ -92,12 +94,19 @@ class RunFigures:
             self._outcomes[point][repeat] = outcome.model_dump(
                 include={"measurements", "nodes", "ledger", "energy", "routing"}
             )
+            self._metric_keys.add(point, self._outcomes[point][repeat]["measurements"])
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._metric_keys.warnings())
 
     def series(self, point: int, measurement: int | None, figure: str) -> Series:
         def value(outcome: dict[str, Any]) -> float | None:
             within = outcome if measurement is None else outcome["measurements"][measurement]
             return look_up(within, figure)
 
+        if self._metric_keys.would_merge(point, measurement, figure):
+            return {}
         values = {repeat: value(outcome) for repeat, outcome in self._outcomes[point].items()}
         return {repeat: value for repeat, value in values.items() if value is not None}
 
@@ -206,5 +215,6 @@ class RunFigures:
 def concluded(run: RunResult) -> RunResult:
     """The run with its summary and expectations, which follow from its trials alone."""
     figures = RunFigures.of(run)
-    found = {"summary": list(figures.summary()), "expectations": list(figures.expectations())}
-    return run.model_copy(update=found)
+    found: dict[str, object] = {"summary": list(figures.summary())}
+    found["expectations"] = list(figures.expectations())
+    return run.model_copy(update=found | {"warnings": [*run.warnings, *figures.warnings]})

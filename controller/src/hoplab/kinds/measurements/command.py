@@ -16,7 +16,7 @@ from hoplab.model.results.figures import (
     InTable,
     WhatRan,
 )
-from hoplab.model.section import Role, SomeRoles
+from hoplab.model.section import Role, SomeRoles, rarely
 from hoplab.model.statistics import distribution
 from hoplab.model.units import SECOND, SIZE, ByteCount, written
 from hoplab.model.wire.abilities import Ability
@@ -30,6 +30,8 @@ class CommandFacts(Facts):
     """Lines that start like JSON objects, and gave no samples."""
     congestion: str | None = None
     """The host's default."""
+    keys: dict[str, list[str]] = {}
+    """By metric: the nested keys that the program printed it under."""
 
 
 class CommandTask(Task):
@@ -46,6 +48,8 @@ class Metric(Distribution):
     """Numbers that the program printed."""
     missing: int
     """Nulls that it printed."""
+    printed_as: str | None = rarely(None)
+    """The program's own key. Nested keys are joined by ` > `."""
 
 
 class CommandFigures(Figures):
@@ -131,12 +135,17 @@ class Command(Overlapping, Program):
         own, printed = step_data[self.role], defaultdict(list)
         for sample in own.samples:
             printed[sample.metric].append(sample.value)
-        metrics = {}
+        metrics, facts = {}, own.read(CommandFacts)
         for name, values in sorted(printed.items()):
             known = [value for value in values if value is not None]
             spread = dict(distribution(known))
-            metrics[name] = Metric(**spread, count=len(known), missing=len(values) - len(known))
-        warnings, facts = [], own.read(CommandFacts)
+            metrics[name] = Metric(
+                **spread,
+                count=len(known),
+                missing=len(values) - len(known),
+                printed_as=" > ".join(facts.keys.get(name, [])) or None,
+            )
+        warnings = []
         if malformed := facts.malformed:
             what = "are no JSON objects with finite numbers, and gave no samples"
             warnings.append(f"{malformed} lines of {self.title} {what}. `hoplab logs` has them")
