@@ -102,7 +102,7 @@ fuzz: setup
 	scripts/fuzz
 
 faults: setup
-	HOPLAB_FAULTS=200 $(PYTEST) --capture=no tests/faults/test_faults.py
+	HOPLAB_FAULTS=1000 HOPLAB_FAULT_LANES=5 $(PYTEST) --capture=no tests/faults/test_faults.py
 
 links: setup
 	HOPLAB_DRAWS=300 $(PYTEST) --capture=no tests/network/links
