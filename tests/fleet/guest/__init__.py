@@ -14,7 +14,8 @@ _END = "-- ended with "
 
 
 class Guest(Site):
-    def __init__(self, folder):
+    def __init__(self, folder, init="init", *options):
+        """`init` is the guest's first process, and `options` are QEMU's."""
         super().__init__(folder, lease=20)
         for command in (
             "tuntap add tap0 mode tap",
@@ -24,17 +25,30 @@ class Guest(Site):
             inside(self.host, "ip", *command.split())
         machine = "qemu-system-x86_64 -nodefaults -display none -no-reboot -smp 2 -m 1536"
         network = "-nic tap,ifname=tap0,script=no,downscript=no,model=virtio-net-pci"
-        boot = ["-kernel", SYSTEMS / "vmlinuz", "-initrd", self._initramfs()]
+        boot = ["-kernel", SYSTEMS / "vmlinuz", "-initrd", self._initramfs(init)]
         boot += ["-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests"]
         serial = ["-serial", f"file:{folder / 'console.log'}", "-serial", "stdio"]
-        command = [*entering(self.host), *machine.split(), *network.split(), *boot, *serial]
+        self._command = [*machine.split(), *network.split(), *boot, *serial, *options]
+        self.power_on()
+
+    def power_on(self):
+        command = [*entering(self.host), *self._command]
         self._qemu = self.start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
-    def _initramfs(self):
+    def cut_power(self):
+        """What the guest's kernel has not yet written to its disk is lost."""
+        self._qemu.kill()
+        self._qemu.wait()
+
+    def close(self):
+        super().close()
+        (self.folder / "initramfs").unlink(missing_ok=True)
+
+    def _initramfs(self, init):
         """The kernel unpacks one archive after the other."""
         extra, whole = self.folder / "extra", self.folder / "initramfs"
         files = {
-            "init": Path(__file__).with_name("init"),
+            "init": Path(__file__).with_name(init),
             "brcmfmac/iw": Path(__file__).with_name("brcmfmac-iw"),
             "enrol.token": self.token_file,
             "usr/local/bin/hoplab-agent": DIST / "hoplab-agent-x86_64",
@@ -50,10 +64,9 @@ class Guest(Site):
             subprocess.run(pack, input=names.encode(), stdout=archive, cwd=extra, check=True)
         return whole
 
-    def await_boot(self):
+    def await_boot(self, nodes=NODES):
         self._answer()
-        (self.folder / "initramfs").unlink()
-        self.await_nodes(*NODES, seconds=120)
+        self.await_nodes(*nodes, seconds=120)
 
     def _answer(self):
         lines = []
