@@ -105,8 +105,8 @@ mod tests {
     #[test]
     fn only_the_controllers_certificates_for_this_run_and_scheme_are_accepted() {
         let folder = tempfile::tempdir().unwrap();
-        let controller = Identity::open(&folder.path().join("controller")).unwrap();
-        let stranger = Identity::open(&folder.path().join("stranger")).unwrap();
+        let controller = Identity::open(&folder.path().join("controller"), false).unwrap();
+        let stranger = Identity::open(&folder.path().join("stranger"), false).unwrap();
         let scheme = Scheme { signature: "ed25519".into(), hash: "sha256".into() };
         let keyring = Keyring::generate("run-1", controller.public_key(), &[]).unwrap();
         let authority = keyring.controller(&scheme, vec![[198, 19, 0, 1].into()]).unwrap();
