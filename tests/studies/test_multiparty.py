@@ -117,7 +117,8 @@ def test_dialogues_cross_a_signed_path(hoplab):
 @pytest.mark.slow
 def test_a_member_that_dies_is_named(fresh):
     slow = signing(prolongations=1000)
-    process = fresh.start_run(measure=[slow], topology={"full": FOUR}, medium={"delay": "20ms"})
+    network = {"topology": {"full": FOUR}, "medium": {"delay": "20ms"}}
+    process = fresh.start_run(measure=[slow], recovery={"wait": "0s"}, **network)
     victim = fresh.agent("v3")
     wait_for_measurement(victim.pid)
     victim.kill()
