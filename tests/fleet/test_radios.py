@@ -209,7 +209,8 @@ def test_nodes_with_one_radio_leave_keep_step_and_come_back(guest):
 
 def test_agents_that_are_killed_while_away_still_come_back(guest):
     away = ("solo-nm", "solo-wpa")
-    process = guest.hoplab.start_run(**chain(*away), radio="ibss", measure=[rtt(600, "1s")])
+    endless = {"measure": [rtt(600, "1s")], "recovery": {"wait": "0s"}}
+    process = guest.hoplab.start_run(**chain(*away), radio="ibss", **endless)
     eventually(lambda: guest.on("solo-wpa", "ss -uln"), lambda now: ":20002 " in now, seconds=120)
     for node in away:
         assert "type IBSS" in state(guest, node)
