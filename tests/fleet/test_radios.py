@@ -177,12 +177,16 @@ def test_bluetooth_carries_a_signed_chain_and_messages_of_its_own(guest):
         assert found == [("l2cap", 3)] * 2 + [("rfcomm", 3)] * 2
 
 
-def test_a_desktop_that_waits_for_a_click_does_not_hold_up_pairing(guest):
+def test_neither_a_desktop_that_waits_for_a_click_nor_a_dropped_link_holds_up_pairing(guest):
     asking = "(sleep 3; echo default-agent; exec sleep 300) | bluetoothctl --agent DisplayYesNo"
     desktop = guest("sh", "-c", f"setsid sh -c '{asking}' >/state/desktop.log 2>&1 & echo $!")
     try:
         eventually(lambda: "request successful" in guest("cat", "/state/desktop.log"))
-        guest.hoplab.run(**chain("pi1", "pi3"), radio="bluetooth", measure=[rtt(3, "50ms")])
+        probes = {"radio": "bluetooth", "measure": [rtt(3, "50ms")]}
+        process = guest.hoplab.start_run(**chain("pi1", "pi3"), **probes)
+        guest("cut_first_link", "pi1", "hci0", "00:AA:01:03:00:03")
+        [trial] = guest.hoplab.result_of(process)["trials"]
+        assert (trial["attempt"], trial["measurements"][0]["received"]) == (0, 3)
         assert "(yes/no)" not in guest("cat", "/state/desktop.log")
     finally:
         guest("kill", "--", f"-{desktop}")

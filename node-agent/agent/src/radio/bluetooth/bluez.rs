@@ -126,6 +126,11 @@ impl Bluez {
         let _ = self.at(&device(adapter, peer)).set(DEVICE, "Trusted", true);
     }
 
+    /// Of a peer that this adapter calls.
+    pub fn is_linked(&self, adapter: &str, peer: Mac) -> bool {
+        self.is(&device(adapter, peer), NETWORK, "Connected") == Some(true)
+    }
+
     /// Takes the next steps towards a link, and returns its interface once it is up.
     pub fn dial(&self, adapter: &str, peer: Mac) -> Result<String> {
         let device = device(adapter, peer);

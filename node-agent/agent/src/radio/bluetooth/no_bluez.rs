@@ -44,6 +44,10 @@ impl Bluez {
         match *self {}
     }
 
+    pub fn is_linked(&self, _: &str, _: Mac) -> bool {
+        match *self {}
+    }
+
     pub fn dial(&self, _: &str, _: Mac) -> Result<String> {
         match *self {}
     }

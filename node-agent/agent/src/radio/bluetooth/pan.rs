@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
@@ -17,6 +17,8 @@ use crate::wire::Mac;
 
 pub const BRIDGE: &str = "hoplab-bt";
 const PATIENCE: Duration = Duration::from_secs(75);
+/// A peer's kernel can take a new connection for idle, and end it within this time.
+const SETTLING: Duration = Duration::from_secs(4);
 
 fn ip(namespace: Option<&Path>, commands: &str) -> Result<String> {
     namespace::within(namespace, || process::run("ip", &["-json", "-batch", "-"], commands))
@@ -50,12 +52,6 @@ pub fn remove_bridge(name: &InterfaceName, namespace: Option<&Path>) -> Result<(
     Ok(())
 }
 
-/// Where BlueZ puts the interfaces of an adapter's callers.
-struct PanBridge {
-    bridge: InterfaceName,
-    awaited: usize,
-}
-
 struct Ports<'a> {
     namespace: Option<&'a Path>,
     count: usize,
@@ -80,21 +76,22 @@ impl Ports<'_> {
         ip(None, &commands).map(drop)
     }
 
-    fn admit(&mut self, pan_bridge: &mut PanBridge) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Port {
-            ifname: Option<InterfaceName>,
-        }
-        let listed = ip(self.namespace, &format!("link show master {} up", pan_bridge.bridge))?;
-        for port in serde_json::from_str::<Vec<Port>>(&listed)?.into_iter().filter_map(|p| p.ifname)
-        {
-            self.adopt(port)?;
-            pan_bridge.awaited = pan_bridge.awaited.saturating_sub(1);
-        }
-        Ok(())
+    /// BlueZ puts the interfaces of an adapter's callers in a bridge of that adapter.
+    fn admit(&mut self, pan_bridge: &InterfaceName) -> Result<()> {
+        ports_of(self.namespace, pan_bridge.as_str())?.into_iter().try_for_each(|p| self.adopt(p))
     }
 }
 
+fn ports_of(namespace: Option<&Path>, bridge: &str) -> Result<Vec<InterfaceName>> {
+    #[derive(Deserialize)]
+    struct Port {
+        ifname: Option<InterfaceName>,
+    }
+    let listed = ip(namespace, &format!("link show master {bridge} up"))?;
+    Ok(serde_json::from_str::<Vec<Port>>(&listed)?.into_iter().filter_map(|p| p.ifname).collect())
+}
+
+/// Returns when all links have held for a while. One that drops before that is dialled again.
 pub fn link_up(
     node: &RadioHost,
     bluez: &Bluez,
@@ -111,33 +108,36 @@ pub fn link_up(
     for adapter in links.iter().map(|link| link.adapter).collect::<BTreeSet<_>>() {
         let own = links.iter().filter(|link| link.adapter == adapter);
         let found = bluez.find(adapter, own.clone().map(|link| link.peer))?;
-        let (path, awaited) = (bluez.path_of(adapter)?, own.clone().filter(|l| !l.calls).count());
+        let (path, listens) = (bluez.path_of(adapter)?, own.clone().any(|link| !link.calls));
         let name = format!("hoplab-{}", path.rsplit('/').next().unwrap_or_default());
-        let pan_bridge =
-            (awaited > 0).then(|| add_bridge(node, &name, namespace, "")).transpose()?;
+        let pan_bridge = listens.then(|| add_bridge(node, &name, namespace, "")).transpose()?;
         record(node.journal, Saved::Adapter(found))?;
         bluez.switch_on(&path, pan_bridge.as_ref().map(InterfaceName::as_str))?;
-        pan_bridges.extend(pan_bridge.map(|bridge| PanBridge { bridge, awaited }));
+        pan_bridges.extend(pan_bridge);
         for link in own {
             if link.calls { &mut outgoing } else { &mut incoming }.push((path.clone(), link.peer));
         }
     }
 
-    let (mut ports, mut obstacle) = (Ports { namespace, count: 0 }, None);
-    let complete = poll(Some(cancel), PATIENCE, || {
+    let (mut ports, mut obstacle, mut whole_since) = (Ports { namespace, count: 0 }, None, None);
+    let mut mend = || {
         incoming.iter().for_each(|(adapter, peer)| bluez.trust(adapter, *peer));
-        pan_bridges
-            .iter_mut()
-            .filter(|pan_bridge| pan_bridge.awaited > 0)
-            .try_for_each(|p| ports.admit(p))?;
-        obstacle = None;
-        if let Some((adapter, peer)) = outgoing.last() {
-            match bluez.dial(adapter, *peer).with_context(|| format!("no link to {peer}")) {
-                Ok(interface) => ports.adopt(interface.parse()?).map(|()| drop(outgoing.pop()))?,
-                Err(error) => obstacle = Some(error),
-            }
+        pan_bridges.iter().try_for_each(|pan_bridge| ports.admit(pan_bridge))?;
+        if let Some((adapter, peer)) = outgoing.iter().rfind(|(own, to)| !bluez.is_linked(own, *to))
+        {
+            let port = bluez.dial(adapter, *peer).with_context(|| format!("no link to {peer}"))?;
+            ports.adopt(port.parse()?)?;
+            whole_since = None;
         }
-        Ok(outgoing.is_empty() && pan_bridges.iter().all(|pan_bridge| pan_bridge.awaited == 0))
+        let is_whole = ports_of(None, BRIDGE)?.len() == links.len();
+        whole_since = is_whole.then(|| whole_since.unwrap_or_else(Instant::now));
+        anyhow::Ok(whole_since.is_some_and(|since| since.elapsed() >= SETTLING))
+    };
+    let complete = poll(Some(cancel), PATIENCE, || {
+        let mended = mend();
+        let is_complete = matches!(mended, Ok(true));
+        obstacle = mended.err();
+        Ok(is_complete)
     })?;
     if complete {
         return Ok(());
