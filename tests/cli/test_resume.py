@@ -45,6 +45,9 @@ def test_resume_does_what_failed_and_extends_and_leaves_good_trials_unchanged(
     assert fresh.json("verify", bundle)["recomputed"]
     fresh("report", bundle, "-o", page := tmp_path / "report.html")
     assert "extended from 2 to 3 repetitions" in page.read_text()
+    for shown in (page.read_text(), hoplab("show", first["id"]).stdout):
+        assert all(f"trial {index} set aside" in shown for index in (1, 3))
+        assert "Warning: hoplab set trial " in shown
 
 
 def test_python_resumes_a_cancelled_run(hoplab, monkeypatch):

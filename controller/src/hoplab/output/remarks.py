@@ -40,8 +40,8 @@ def _gathered(warnings: Sequence[str]) -> Iterator[str]:
 def warnings(run: RunResult) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in run.warnings)
     if run.retries:
-        again = listed(str(each.trial) for each in run.retries)
-        yield f"Warning: these trials were set aside, to be done again: {again}"
+        again = listed(f"trial {each.trial}" for each in run.retries)
+        yield f"Warning: hoplab set {again} aside, to be done again"
     if run.analysis < ANALYSIS:
         yield (
             "Warning: an earlier analysis judged this run. To list the figures that today's would "
