@@ -60,6 +60,11 @@ def test_its_agent_takes_every_kind_of_flow_beside_todays(room):
     assert room.hoplab.json("replay", "latest")["status"] == "succeeded"
 
 
+def test_its_agent_is_shown_as_outdated(room):
+    assert [node["name"] for node in room.hoplab.json("nodes") if node["outdated"]] == ["old"]
+    assert "old has an outdated agent" in room.hoplab("nodes").stdout
+
+
 @pytest.mark.parametrize("key", [{"tool": "agent"}, {"congestion": "reno"}, {"streams": 2}])
 def test_a_key_that_its_agent_would_ignore_is_refused(room, key):
     file = room.hoplab.write(CHAIN | {"measure": [flow("tcp", **key)]})
