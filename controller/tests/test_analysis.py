@@ -39,6 +39,16 @@ def test_udp_loss_comes_from_bytes_so_that_a_link_that_dies_shows():
     assert "offered 160,000 bit/s, not 1Mbit/s" in summary.warnings[0]
 
 
+@pytest.mark.parametrize(("received", "gaps", "last"), [(49, 0, 1), (40, 7, 3), (43, 7, 0)])
+def test_datagrams_that_iperf3_may_have_left_unread_get_a_warning(received, gaps, last):
+    got = {"bytes": 500 * received, "seconds": 1.04, "jitter_ms": 1, "lost_packets": gaps}
+    settings = {"size": 500, "rate": "200kbit/s", "duration": "1s"}
+    summary = summarise("udp", {"bytes": 25_000, "seconds": 1}, got, **settings)
+    assert summary.figures.loss == (50 - received) / 50
+    expected = [f"the last {last} of 50 datagrams count as lost"] if last else []
+    assert [warning.split(",")[0] for warning in summary.warnings] == expected
+
+
 def test_a_flow_that_ended_early_gives_no_figure():
     summary = summarise("tcp", {"bytes": 9}, {"bytes": 9, "seconds": 1.2})
     assert summary.figures.throughput_bps is None

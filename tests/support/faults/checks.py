@@ -51,7 +51,10 @@ def figures_show_no_fault(trial):
     probes, flow = trial["measurements"]
     assert probes["sent"] == probes["received"] == PROBES, f"probes were lost: {probes}"
     assert 0 < probes["rtt_ms"]["max"] < 1500, f"a probe was held up: {probes}"
-    assert flow["sent"] == flow["received"] > 0, f"the flow lost packets: {flow}"
+    if lost := flow["sent"] - flow["received"]:
+        # A busy machine makes iperf3 leave its last datagrams unread. Five take 0.1 s.
+        is_told = f"the last {lost} of {flow['sent']} datagrams" in str(trial["warnings"])
+        assert is_told and lost <= 5, f"the flow lost packets: {flow}, {trial['warnings']}"
     is_steady = flow["seconds"] < 2 and 0.5 < flow["throughput_bps"] / RATE < 1.5
     assert is_steady, f"the flow was held up: {flow}"
 

@@ -12,7 +12,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-ANALYSIS = 3
+ANALYSIS = 4
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ CORRECTED = (
         r"radio\.links(\.\w+)?|radio\.cells\..+\.tx_power_dbm",
         "a Raspberry Pi's driver gives neither a link's own figures nor its real power",
     ),
+    Change(4, "warnings", "more conditions get a warning"),
 )
 
 ADDED = (

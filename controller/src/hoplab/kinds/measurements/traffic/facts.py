@@ -80,6 +80,8 @@ class IperfSum(Wire):
     seconds: float = 0
     retransmits: int | None = None
     jitter_ms: float | None = None
+    lost_packets: int | None = None
+    """Only those that a later datagram showed to be missing."""
 
 
 class IperfEnd(Wire):

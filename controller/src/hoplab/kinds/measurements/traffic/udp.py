@@ -102,6 +102,13 @@ class Udp(TimedFlow):
             warnings.append(f"iperf3 offered {offered:,.0f} bit/s, not {RATE.format(self.rate)}")
         if received > sent:
             warnings.append("more datagrams came than were sent, so duplicates hide any loss")
+        gaps = totals.received.lost_packets
+        # iperf3 stops reading at its closing message, even with datagrams still in its socket.
+        if gaps is not None and (last := sent - received - gaps) > 0:
+            warnings.append(
+                f"the last {last:,} of {sent:,} datagrams count as lost, but iperf3 may have "
+                "stopped before it read them. `tool: agent` waits for them"
+            )
         if received == 1:
             warnings.append("one datagram gives no jitter")
         return Summary(figures, totals.received.bytes, warnings)
