@@ -40,6 +40,19 @@ def test_a_filter_that_cannot_be_read_is_not_called_changed(room, tmp_path):
     assert "cannot read the filter: nft failed: Cannot allocate memory" in trial["error"]
 
 
+@pytest.mark.parametrize(("flag", "blamed"), [("--json", "d"), ("--file", None)])
+def test_a_freeze_is_blamed_on_a_node_only_while_the_others_watch_too(room, tmp_path, flag, blamed):
+    # The filter is set before the first barrier, and read in the proof.
+    armed = tmp_path / "armed"
+    freeze = f"rm {armed}; sleep 0.3; kill -STOP $PPID; sleep 1.5; kill -CONT $PPID; sleep 0.1"
+    enrol_with_wrapper(
+        room, tmp_path, "nft", f'[ "$1" = {flag} ] && [ -e {armed} ] && {{ {freeze}; }}'
+    )
+    armed.touch()
+    [retry] = room.hoplab.run(**PAIR, measure=[rtt(3)])["retries"]
+    assert retry["role"] == blamed and "pi (role d) was frozen or asleep" in retry["reason"]
+
+
 def test_a_node_that_cannot_be_restored_after_a_cancelled_run_says_so_at_once(room, tmp_path):
     (stuck := tmp_path / "stuck").touch()
     failing = (

@@ -81,6 +81,9 @@ pub struct TrialEnd {
     pub warnings: Vec<String>,
     /// What happened to the node and spoiled the trial. It goes on from the node's name.
     pub fault: Option<String>,
+    /// It came at the trial's start or end, where other nodes may have had it unnoticed.
+    #[serde(default)]
+    pub fault_may_be_shared: bool,
 }
 
 impl TrialEnd {

@@ -3,6 +3,7 @@
 mod step_runner;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -18,7 +19,7 @@ use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
 use crate::setup::undo;
 use crate::sys::cancel::{CancelToken, Service, Wake};
-use crate::sys::stalls;
+use crate::sys::{clock, stalls};
 use crate::tasks::TaskContext;
 use crate::trial::step_runner::{Outcome, StepRunner};
 use crate::wire::{
@@ -36,6 +37,8 @@ pub struct Trial<'a> {
     failed_step: Option<i32>,
     /// As of the last meeting, so all nodes agree on it.
     went_well: bool,
+    /// From the end of the first meeting to the start of the last. All nodes are in the trial then.
+    together: Option<Range<Duration>>,
     idle: Option<EnergyUse>,
     /// Of steps that ran alongside an earlier one, until it is their turn to report.
     early: VecDeque<Outcome>,
@@ -54,10 +57,22 @@ impl<'a> Trial<'a> {
         files: &Files,
         radios: &mut Radios,
     ) -> Result<()> {
-        let ((failed_step, went_well, idle, early), recorder) =
+        let ((failed_step, went_well, together, idle, early), recorder) =
             (Default::default(), &Recorder::new(&node.identity, &node.spool, plan));
-        Trial { node, plan, cancel, sync, failed_step, went_well, idle, early, keyring, recorder }
-            .go(files, radios)
+        Trial {
+            node,
+            plan,
+            cancel,
+            sync,
+            failed_step,
+            went_well,
+            together,
+            idle,
+            early,
+            keyring,
+            recorder,
+        }
+        .go(files, radios)
     }
 
     fn go(mut self, files: &Files, radios: &mut Radios) -> Result<()> {
@@ -78,7 +93,10 @@ impl<'a> Trial<'a> {
             environment.map_or(Ok(()), |s| s.teardown(self.plan.tag, self.recorder, &mut end));
         let outcome = outcome.and(torn_down);
         self.sync.part(outcome.is_ok());
-        end.fault = freezes.stop().unwrap_or_default();
+        if let Some(freeze) = freezes.stop().unwrap_or_default() {
+            end.fault_may_be_shared = freeze.may_be_shared(self.together.as_ref());
+            end.fault = Some(freeze.what);
+        }
         end.surroundings = Some(NodeEnvironment {
             before,
             after: node.sensors.enter(false),
@@ -229,7 +247,10 @@ impl<'a> Trial<'a> {
 
     fn meet(&mut self, barrier: u32) -> Result<()> {
         self.went_well = false;
+        let arrived = clock::since_boot();
         self.failed_step = self.sync.meet(barrier, self.failed_step)?;
+        let since = self.together.as_ref().map_or_else(clock::since_boot, |all| all.start);
+        self.together = Some(since..arrived);
         self.went_well = self.failed_step.is_none();
         Ok(())
     }

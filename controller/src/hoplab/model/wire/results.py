@@ -102,6 +102,8 @@ class TrialEnd(Wire):
     """Each goes on from the node's name."""
     fault: str | None = None
     """What happened to the node, and spoiled the trial. It goes on from the node's name."""
+    fault_may_be_shared: bool = False
+    """It came at the trial's start or end, where other nodes may have had it unnoticed."""
 
     @property
     def failure(self) -> Failure | None:

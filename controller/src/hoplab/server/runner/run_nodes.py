@@ -15,7 +15,7 @@ from hoplab.model.wire import messages
 from hoplab.model.wire.abilities import COMMANDS
 from hoplab.model.wire.base import RunAttempt, Scheme, Wire
 from hoplab.model.wire.plan import ClockOffset
-from hoplab.model.wire.results import Batch
+from hoplab.model.wire.results import Batch, TrialEnd
 from hoplab.server.agents.fleet import Agent, Assignment, Report
 from hoplab.server.runner.air import TrialAir
 from hoplab.server.runner.service_station import ServiceStation
@@ -49,7 +49,7 @@ class RunNodes:
         self._ended: dict[str, int] = {}
         self._released: set[str] = set()
         self._times: dict[str, tuple[messages.Time, float]] = {}
-        self._faults: dict[str, str] = {}
+        self._faults: dict[str, TrialEnd] = {}
         self.silences = Silences(self.agents_by_role)
         self._renewed_at, self._was_stalled = time.monotonic(), False
         self._trial: int | None = None
@@ -81,8 +81,11 @@ class RunNodes:
     @property
     def reported_fault(self) -> Fault | None:
         """What the nodes say has happened to them in the last trial."""
-        roles = [role for role in self.agents_by_role if role in self._faults]
-        return self._fault_of(roles, self._faults[roles[0]]) if roles else None
+        if not (roles := [role for role in self.agents_by_role if role in self._faults]):
+            return None
+        end = self._faults[roles[0]]
+        fault = self._fault_of(roles, str(end.fault))
+        return replace(fault, role=None) if end.fault_may_be_shared else fault
 
     def dropout(self, *, on_tested_radio: bool) -> Fault | None:
         """Of the last trial. Where the control link shares the radio under test, the experiment
@@ -248,7 +251,7 @@ class RunNodes:
                 self._ended[role] = report.trial
                 self._assignments[role].away = False
                 if report.end.fault:
-                    self._faults[role] = report.end.fault
+                    self._faults[role] = report.end
         self._changed.set()
 
     def _on_leaving(self, role: str, report: messages.Released) -> None:
