@@ -124,7 +124,9 @@ class Stand(Hosts):
         self.prometheus = self.start(command, cwd=self.folder, stderr=subprocess.DEVNULL)
 
     def _node(self, name):
-        pid = self.namespace([*entering(self.host), "--mount", "unshare"])
+        pid = self.namespace([*entering(self.host), "--mount", "unshare", "--mount"])
+        # libfaketime would keep a lock here, which a killed process never gives back.
+        inside(pid, "--mount", "mount", "-t", "tmpfs", "-oro", "none", "/dev/shm")
         link = f"link add {name} up master air type veth peer wlan0 netns {pid}"
         inside(self.host, "ip", *link.split())
         inside(pid, "ip", "link", "set", "wlan0", "up")
@@ -151,7 +153,7 @@ class Stand(Hosts):
         # Namespaces share the real-time clock, so the agent's view of it is changed instead.
         [library] = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
         clock = [f"LD_PRELOAD={library}", f"FAKETIME_TIMESTAMP_FILE={self.folder}/{name}.clock"]
-        clock += ["FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1", "FAKETIME_DISABLE_SHM=1"]
+        clock += ["FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
         # Under nohup it would otherwise ignore SIGHUP.
         command = [*entering(self.nodes[name]), "--mount", "env", "--default-signal", *clock]
         command += [BIN / "hoplab-agent", "run", *options]
