@@ -29,9 +29,13 @@ class Server:
     def __init__(self, hoplab, database=None, *options, port=0):
         self.hoplab, self.database, self.folder = hoplab, database, hoplab.home / "server"
         options += (f"--database-url={database}",) if database else ()
-        with (hoplab.folder / "serve.log").open("a") as log:
+        with (log_file := hoplab.folder / "serve.log").open("a") as log:
             self.process = hoplab.start("serve", f"--listen=127.0.0.1:{port}", *options, stderr=log)
-        self.url = re.search(r"http\S+", read_until(self.process, "HOPLAB_TOKEN"))[0]
+        try:
+            self.url = re.search(r"http\S+", read_until(self.process, "HOPLAB_TOKEN"))[0]
+        except AssertionError as error:
+            error.add_note(log_file.read_text()[-2000:])
+            raise
         self.port = int(self.url.rpartition(":")[2])
         self.admin = self.client(self.token("user"))
         hoplab.env |= {"HOPLAB_CONTROLLER": self.url, "HOPLAB_TOKEN": self.token("user")}
