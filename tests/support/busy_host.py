@@ -10,7 +10,6 @@ _OF_A_MEASUREMENT = (
     r"iperf3 stalled on \S+, so the goodput may be too low",
     r"(\S+ could offer only|iperf3 offered) [\d,]+ bit/s, not \S+",
     r"\S+ was too slow to read [\d,]+ datagrams that had arrived, and they count as lost",
-    r"the last \d of [\d,]+ datagrams count as lost, but iperf3 may have stopped .+",
     r"a node took over \d+ ms to .+",
     r"the nodes' clock offsets leave the duration over 5% in doubt",
     r"times of .+ drifted by over \d+% from the first third to the last",

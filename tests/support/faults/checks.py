@@ -51,6 +51,7 @@ def figures_show_no_fault(trial):
     probes, flow = trial["measurements"]
     assert probes["sent"] == probes["received"] == PROBES, f"probes were lost: {probes}"
     assert 0 < probes["rtt_ms"]["max"] < 1500, f"a probe was held up: {probes}"
+    assert flow["received"] > 0, f"the flow moved nothing: {flow}"
     if lost := flow["sent"] - flow["received"]:
         # A busy machine makes iperf3 leave its last datagrams unread. Five take 0.1 s.
         is_told = f"the last {lost} of {flow['sent']} datagrams" in str(trial["warnings"])
