@@ -1,4 +1,6 @@
-use hoplab_air::{Access, Air, Frame, Host, Link, Settings, Tally};
+//! Media whose stations take turns, and what all media share.
+
+use hoplab_air::{Access, Air, Frame, Host, Link, Reach, Settings, Tally};
 use proptest::prelude::*;
 
 const MS: u64 = 1_000_000;
@@ -13,7 +15,7 @@ fn carry(
     seed: u64,
     frames: impl IntoIterator<Item = (usize, usize, u64)>,
 ) -> (Vec<(usize, u64)>, Tally) {
-    let (mut air, mut delays) = (Air::new(settings, seed, 0), Vec::new());
+    let (mut air, mut delays) = (Air::new(settings, seed, 0, 0), Vec::new());
     let mut run_until = |air: &mut Air<usize>, end: u64| {
         while let Some(due) = air.due().filter(|&due| due < end) {
             delays.extend(air.take(due, due).map(|(_, frame)| (frame.content, due - frame.sent)));
@@ -24,7 +26,7 @@ fn carry(
         air.offer(Frame { from, to: Some(to), bytes: 1000, sent, spared: false, content });
     }
     run_until(&mut air, u64::MAX);
-    (delays, air.tally)
+    (delays, air.tally())
 }
 
 fn every(gap: u64, count: u64) -> impl Iterator<Item = (usize, usize, u64)> {
@@ -60,26 +62,27 @@ fn the_two_state_channel_loses_its_share_in_bursts() {
 #[test]
 fn retries_turn_loss_into_delay() {
     let mut settings = settings(Link { loss: 0.5, ..Link::default() });
-    settings.access = Access { wait: MS, retries: 2, ..Access::default() };
+    (settings.access, settings.retries) = (Access::Turns { wait: MS }, 2);
     let (delays, tally) = carry(&settings, 1, every(10 * MS, 20_000));
     assert!((2300..2700).contains(&tally.lost));
     assert_eq!(delays.iter().map(|&(_, delay)| delay).max(), Some(3 * MS));
 }
 
 #[test]
-fn a_links_own_settings_hold_both_ways_and_only_there() {
+fn a_links_own_settings_hold_in_its_direction_and_only_there() {
     let mut settings = settings(Link::default());
     settings.links.push((1, 0, Link { delay: MS, ..Link::default() }));
     let (delays, _) = carry(&settings, 1, [(0, 1, 0), (1, 0, 0), (1, 2, 0)]);
-    assert_eq!(delays, [(2, 0), (0, MS), (1, MS)]);
+    assert_eq!(delays, [(0, 0), (2, 0), (1, MS)]);
 }
 
 #[test]
 fn a_host_that_comes_late_is_counted() {
-    let mut air = Air::new(&settings(Link { delay: MS, ..Link::default() }), 1, 0);
+    let mut air = Air::new(&settings(Link { delay: MS, ..Link::default() }), 1, 0, 0);
     air.offer(Frame { from: 0, to: Some(1), bytes: 1, sent: 0, spared: false, content: () });
     assert!(air.take(3 * MS, 3 * MS).is_some());
-    assert_eq!((air.tally.modelled, air.tally.lateness, air.tally.late_frames), (MS, 2 * MS, 1));
+    let tally = air.tally();
+    assert_eq!((tally.modelled, tally.lateness, tally.late_frames), (MS, 2 * MS, 1));
 }
 
 proptest! {
@@ -95,9 +98,7 @@ proptest! {
         seed: u64, loss in 0.0..0.9, jitter in 0..5 * MS, gap in 0..2 * MS, queue in 1..50usize,
     ) {
         let link = Link { rate: Some(11_000_000), delay: 5 * MS, jitter, loss, burst: None };
-        let access =
-            Access { slot: 20_000, window: 31, largest_window: 1023, retries: 1, ..Access::default() };
-        let settings = Settings { queue, access, ..settings(link) };
+        let settings = Settings { queue, retries: 1, ..settings(link) };
         let (delays, tally) = carry(&settings, seed, every(gap, 200));
         prop_assert!(delays.is_sorted_by_key(|&(number, _)| number));
         prop_assert_eq!(tally.delivered + tally.lost + tally.queue_full, 200);
@@ -118,9 +119,22 @@ fn keeping_the_order_of_dense_frames_adds_delay_and_the_tally_says_how_much() {
 }
 
 #[test]
-fn a_radio_sends_during_its_frames_and_acknowledgments_but_not_while_it_waits() {
-    let access = Access { wait: 50, preamble: 200, ack: 110, ack_gap: 10, ..Access::default() };
+fn a_radio_sends_during_its_frames_but_not_while_it_waits() {
     let link = Link { rate: Some(8_000_000), ..Link::default() };
-    let (_, tally) = carry(&Settings { access, ..settings(link) }, 1, every(0, 3));
-    assert_eq!(tally.sending, [3 * (MS + 200), 3 * 100, 0]);
+    let waiting = Settings { access: Access::Turns { wait: 50 }, ..settings(link) };
+    let (_, tally) = carry(&waiting, 1, every(0, 3));
+    assert_eq!((tally.sending, tally.airtime), (vec![3 * MS, 0, 0], 3 * (MS + 50)));
+}
+
+#[test]
+fn exchanges_that_are_out_of_each_others_reach_share_no_time() {
+    let links = (1..5).flat_map(|to| [(to - 1, to), (to, to - 1)]).collect();
+    let chain = Settings {
+        stations: vec![Host::default(); 5],
+        reach: Reach { is_limited: true, links, ..Reach::default() },
+        ..settings(Link { rate: Some(8_000_000), ..Link::default() })
+    };
+    assert_eq!(carry(&chain, 1, [(0, 1, 0), (3, 4, 0)]).0, [(0, MS), (1, MS)]);
+    assert_eq!(carry(&chain, 1, [(0, 1, 0), (2, 3, 0)]).0, [(0, MS), (1, 2 * MS)]);
+    assert_eq!(carry(&chain, 1, [(0, 2, 0)]).1.lost, 1);
 }
