@@ -1,0 +1,161 @@
+//! `hoplab-agent air`: carries virtual nodes' frames through the model of a radio channel.
+//!
+//! It reads its settings as one line of JSON, and then a line for each period: a seed, or `null`
+//! to let frames pass untouched. It answers each line with the tally of the period before.
+
+mod ports;
+
+use std::collections::VecDeque;
+use std::io::stdin;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use hoplab_air::{Air, Settings, Tally, VERSION};
+use nix::sys::prctl;
+use serde::Deserialize;
+
+use self::ports::{Content, Ports, is_for_port};
+use crate::sys::cancel::{poll_until, readable};
+use crate::sys::timestamps;
+use crate::wire::Mac;
+
+/// A core that has slept is slow to wake, so it stays awake for this long before an event.
+const WAKING_NS: u64 = 1_000_000;
+/// It also stays awake after a delivery, for the reply or the relayed frame.
+const REPLYING_NS: u64 = 1_000_000;
+/// A relay passes a frame on within this.
+const RELAYING: Duration = Duration::from_millis(3);
+const LONGEST_FLUSH: Duration = Duration::from_millis(300);
+/// About what one copy of a frame takes.
+const COPYING_NS: u64 = 30_000;
+/// Copies that a busy channel may hold up.
+const MOST_PASSING: usize = 2_000;
+
+#[derive(Deserialize)]
+struct Setup {
+    version: u32,
+    #[serde(flatten)]
+    settings: Settings,
+    /// By station: its MAC address, and the interface that leads to it.
+    ports: Vec<(Mac, String)>,
+    /// Movement and changes of links count from the start of this period, among those with a seed.
+    origin: usize,
+    path_port: u16,
+    /// Of the probes that prove changes of links.
+    proof_port: u16,
+}
+
+struct Emulator {
+    setup: Setup,
+    ports: Ports,
+    /// `None` while frames pass untouched.
+    air: Option<Air<Content>>,
+    periods: usize,
+    origin: u64,
+    awake_until: u64,
+    /// Copies of a proof's probes. They neither depend on the channel nor take its time, and go
+    /// out between its events.
+    passing: VecDeque<(usize, Content)>,
+}
+
+impl Emulator {
+    /// `None` if nothing is due.
+    fn sleeps_until(&self) -> Option<u64> {
+        if !self.passing.is_empty() || self.ports.now() < self.awake_until {
+            return Some(0);
+        }
+        Some(self.air.as_ref()?.due()?.saturating_sub(WAKING_NS))
+    }
+
+    fn begin_period(&mut self, seed: Option<u64>) -> Result<Tally> {
+        let overflowed = timestamps::frames_dropped(&self.ports.socket)?;
+        let mut tally = self.air.as_ref().map(Air::tally).unwrap_or_default();
+        tally.overflowed += overflowed;
+        if let Some(air) = self.air.take().filter(|_| tally.unfinished > 0) {
+            self.flush(air)?;
+        }
+        if let Some(seed) = seed {
+            let now = self.ports.now();
+            if self.periods == self.setup.origin {
+                self.origin = now;
+            }
+            self.periods += 1;
+            self.air = Some(Air::new(&self.setup.settings, seed, now, self.origin));
+        }
+        Ok(tally)
+    }
+
+    /// Takes a period's backlog all the way to its destinations, or it would fill the next
+    /// period's queues. If it were dropped, TCP would send it again then.
+    fn flush(&mut self, mut air: Air<Content>) -> Result<()> {
+        while let Some((to, due)) = air.take(u64::MAX, 0) {
+            self.ports.send(to, &due.content);
+        }
+        let give_up = Instant::now() + LONGEST_FLUSH;
+        while Instant::now() < give_up
+            && poll_until(&mut [readable(&self.ports.socket)], Some(Instant::now() + RELAYING))?
+        {
+            self.step()?;
+        }
+        Ok(())
+    }
+
+    /// Reads at most one frame, and delivers all that are due.
+    fn step(&mut self) -> Result<()> {
+        // The model may only advance to where no earlier frame can still lie in the socket.
+        let now = self.ports.now();
+        let (frame, ports) = (self.ports.receive()?, &self.ports);
+        let horizon = frame.as_ref().map_or(now, |frame| frame.sent);
+        while let Some((to, due)) = self.air.as_mut().and_then(|air| air.take(horizon, ports.now()))
+        {
+            ports.send(to, &due.content);
+            self.awake_until = ports.now() + REPLYING_NS;
+        }
+        match (frame, &mut self.air) {
+            (None, _) => {}
+            (Some(frame), None) => {
+                ports.listeners(&frame).for_each(|to| ports.send(to, &frame.content))
+            }
+            (Some(frame), _) if is_for_port(&frame, self.setup.proof_port) => {
+                self.passing.extend(ports.listeners(&frame).map(|to| (to, frame.content.clone())));
+            }
+            (Some(frame), Some(air)) => air.offer(frame),
+        }
+        if !self.passing.is_empty() {
+            let due = self.air.as_ref().and_then(Air::due);
+            let has_time = due.is_none_or(|due| due > ports.now() + COPYING_NS);
+            let count = usize::from(has_time).max(self.passing.len().saturating_sub(MOST_PASSING));
+            self.passing.drain(..count).for_each(|(to, content)| ports.send(to, &content));
+        }
+        Ok(())
+    }
+}
+
+pub fn run() -> Result<()> {
+    let (mut lines, orders) = (stdin().lines(), stdin());
+    let setup: Setup = serde_json::from_str(&lines.next().context("no settings")??)?;
+    ensure!(
+        setup.version == VERSION,
+        "the agent is of another release than hoplab. Install both anew"
+    );
+    prctl::set_timerslack(1)?;
+    let ports = Ports::open(&setup.ports, setup.path_port)?;
+    let (air, periods, awake_until, passing) = Default::default();
+    let mut emulator =
+        Emulator { setup, ports, air, periods, origin: u64::MAX, awake_until, passing };
+    println!("null");
+    loop {
+        let (wake_at, ports) = (emulator.sleeps_until(), &emulator.ports);
+        if wake_at.is_some_and(|at| at <= ports.now()) {
+            std::thread::yield_now();
+        }
+        let mut watched = [readable(&orders), readable(&ports.socket)];
+        poll_until(&mut watched, wake_at.map(|at| ports.zero + Duration::from_nanos(at)))?;
+        if watched[0].any() == Some(true) {
+            let Some(line) = lines.next() else { return Ok(()) };
+            let tally = emulator.begin_period(serde_json::from_str(&line?)?)?;
+            println!("{}", serde_json::to_string(&tally)?);
+        }
+        emulator.step()?;
+    }
+}
