@@ -36,6 +36,9 @@ pub struct Programs {
     pub members: Vec<String>,
     /// The user's own routing daemon.
     pub routing: Option<Program>,
+    /// They may open packet sockets, to watch the frames of others.
+    #[serde(default)]
+    pub overhear: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

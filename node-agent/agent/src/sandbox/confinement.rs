@@ -15,6 +15,8 @@ use landlock::{
 use nix::sys::prctl;
 use nix::unistd::{Gid, Uid, geteuid, setgroups, setresgid, setresuid};
 
+use super::NetworkRights;
+
 const NOBODY: u32 = 65534;
 const WRITABLE: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/shm"];
 
@@ -36,10 +38,12 @@ pub fn change_user() -> Result<bool> {
     Ok(switched)
 }
 
-/// With `routes`, the process may still change the network.
-pub fn drop_capabilities(routes: bool) -> Result<()> {
-    let network = [Capability::CAP_NET_ADMIN, Capability::CAP_NET_RAW];
-    let kept: CapsHashSet = network.into_iter().filter(|_| routes).collect();
+pub fn drop_capabilities(rights: NetworkRights) -> Result<()> {
+    let kept: CapsHashSet = match rights {
+        NetworkRights::Usual => [].into(),
+        NetworkRights::Overhears => [Capability::CAP_NET_RAW].into(),
+        NetworkRights::Routes => [Capability::CAP_NET_ADMIN, Capability::CAP_NET_RAW].into(),
+    };
     for set in [CapSet::Effective, CapSet::Inheritable, CapSet::Permitted, CapSet::Ambient] {
         caps::set(None, set, &kept)?;
     }

@@ -53,7 +53,16 @@ struct Start {
     program: Program,
     /// The agent reads its output. If not, that goes to the log.
     is_heard: bool,
-    routes: bool,
+    rights: NetworkRights,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum NetworkRights {
+    Usual,
+    /// It may open packet sockets.
+    Overhears,
+    /// It may also change the network.
+    Routes,
 }
 
 impl Order {
@@ -107,6 +116,8 @@ pub struct Limits {
 pub struct Sandbox {
     folder: PathBuf,
     limits: Limits,
+    /// Of all programs but a routing daemon.
+    rights: NetworkRights,
     environment: BTreeMap<String, String>,
     log: Log,
 }
@@ -121,7 +132,10 @@ impl Sandbox {
     ) -> Result<Self> {
         let mut name = [0; 8];
         aws_lc_rs::rand::fill(&mut name)?;
+        // The owner's leave for routing daemons is what covers packet sockets.
+        let overhears = programs.overhear && limits.may_route;
         let sandbox = Self {
+            rights: if overhears { NetworkRights::Overhears } else { NetworkRights::Usual },
             folder: std::env::temp_dir().join(format!("hoplab-{}", hex::encode(name))),
             limits,
             environment: programs.environment.clone(),
@@ -181,7 +195,8 @@ impl Sandbox {
     fn launch(&self, program: &Program, is_heard: bool, routes: bool) -> Result<Running> {
         let mut environment = self.environment.clone();
         environment.extend(program.environment.clone());
-        let start = Start { program: Program { environment, ..program.clone() }, is_heard, routes };
+        let rights = if routes { NetworkRights::Routes } else { self.rights };
+        let start = Start { program: Program { environment, ..program.clone() }, is_heard, rights };
         Running::start(&program.name, &self.order(Job::Watch(start)).arguments()?, &self.log)
     }
 

@@ -22,9 +22,9 @@ pub fn of(folder: &Path) -> [PathBuf; 2] {
     [folder.with_extension("tmp"), Path::new(SHM).join(folder.file_name().unwrap_or_default())]
 }
 
-/// Says whether this process now has mounts of its own. A routing daemon cannot take a user
-/// namespace for that, where it would lose its hold on the network.
-pub fn separate(routes: bool) -> bool {
+/// Says whether this process now has mounts of its own. One with rights on the network cannot take
+/// a user namespace for that, where it would lose them.
+pub fn separate(rights: super::NetworkRights) -> bool {
     let with_own_user = || -> Result<()> {
         let (user, group) = (geteuid(), getegid());
         // After a change of user, its files in /proc would stay root's.
@@ -34,7 +34,8 @@ pub fn separate(routes: bool) -> bool {
         fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
         Ok(fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?)
     };
-    (unshare(CloneFlags::CLONE_NEWNS).is_ok() || (!routes && with_own_user().is_ok()))
+    (unshare(CloneFlags::CLONE_NEWNS).is_ok()
+        || (rights == super::NetworkRights::Usual && with_own_user().is_ok()))
         && mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_SLAVE, NONE).is_ok()
 }
 

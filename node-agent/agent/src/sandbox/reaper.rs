@@ -15,7 +15,9 @@ use nix::sys::stat::{Mode, fchmod};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, setsid};
 
-use super::{Job, OUTPUT, Order, Start, confinement, folder, private_folders, resources};
+use super::{
+    Job, NetworkRights, OUTPUT, Order, Start, confinement, folder, private_folders, resources,
+};
 use crate::host::process;
 
 /// For a program to write its files after SIGTERM.
@@ -27,17 +29,18 @@ pub fn run(order: &str) -> Result<()> {
     if let Job::Watch(start) = order.job {
         exit(watch(&Order { job: Job::Become(start), ..order })?);
     }
-    let routes = matches!(order.job, Job::Become(Start { routes: true, .. }));
+    let rights =
+        if let Job::Become(start) = &order.job { start.rights } else { NetworkRights::Usual };
     resources::offer_to_oom_killer();
     let is_other_user = confinement::change_user()?;
     let is_private =
-        matches!(order.job, Job::Become(_) | Job::Try) && private_folders::separate(routes);
+        matches!(order.job, Job::Become(_) | Job::Try) && private_folders::separate(rights);
     let mut writable = vec![order.folder.as_path()];
     if let (true, Job::Become(start)) = (is_private, &order.job) {
         private_folders::enter(&order.folder, &order.hidden, &start.program)?;
         writable.push(Path::new(private_folders::TMP));
     }
-    confinement::drop_capabilities(routes)?;
+    confinement::drop_capabilities(rights)?;
     let [tmp, shm] = private_folders::of(&order.folder);
     match order.job {
         Job::Remove => {

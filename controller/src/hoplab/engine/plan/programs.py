@@ -47,4 +47,5 @@ def programs_of(context: RunContext, trial: Trial, role: str) -> Programs | None
         protocol=protocol.for_node(addresses) if isinstance(protocol, Program) else None,
         members=list(context.nodes) if isinstance(protocol, Program) else [],
         routing=routing,
+        overhear=bool(context.virtual and point.medium and point.medium.overhear),
     )

@@ -27,6 +27,8 @@ class Programs(Wire):
     """For that program: the role of each member of the packet path."""
     routing: ProgramCall | None
     """The user's own routing daemon."""
+    overhear: bool = False
+    """They may open packet sockets, to watch the frames of others."""
 
 
 class FilePiece(Wire):
