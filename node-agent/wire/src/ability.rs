@@ -13,6 +13,7 @@ impl Ability {
     pub const FILTER: Self = Self("filter");
     pub const FORWARDING: Self = Self("forwarding");
     pub const TIMELINE: Self = Self("timeline");
+    pub const MOBILITY: Self = Self("mobility");
     pub const CAPTURE: Self = Self("capture");
     pub const COMMANDS: Self = Self("commands");
     pub const TUN: Self = Self("tun");

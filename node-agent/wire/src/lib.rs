@@ -6,6 +6,7 @@ mod failure;
 mod plan;
 mod programs;
 mod results;
+mod schedule;
 mod sensed;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ pub use failure::*;
 pub use plan::*;
 pub use programs::*;
 pub use results::*;
+pub use schedule::*;
 pub use sensed::*;
 
 pub const PROTOCOL: u32 = 1;

@@ -7,7 +7,7 @@ use std::net::Ipv4Addr;
 use hoplab_protocols::{Device, Flow, Misbehaviour};
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Programs, Signed};
+use super::{Bytes, Programs, Schedule, Signed};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -33,6 +33,7 @@ pub struct Plan {
     pub capture: Option<u16>,
     /// Set if the trial may fragment datagrams: how long the kernel is to wait for all fragments.
     pub reassembly_s: Option<u32>,
+    pub schedule: Option<Schedule>,
 }
 
 /// The node's clock less the controller's. It is kept with the trial, and the agent has no use for it.
@@ -79,6 +80,11 @@ pub struct Network {
     /// If set, `routes` only says where routes are to lead.
     #[serde(rename = "babel")]
     pub daemon: Option<DaemonSettings>,
+    /// Nodes that it hears, and that do not hear it. No route leads through them.
+    #[serde(default)]
+    pub one_way: Vec<Neighbour>,
+    /// Decides which frames a loss takes.
+    pub loss_seed: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -214,6 +220,11 @@ impl Neighbour {
 }
 
 impl Network {
+    /// All whose frames the filter lets through.
+    pub fn audible(&self) -> impl Iterator<Item = &Neighbour> {
+        self.neighbours.iter().chain(&self.one_way)
+    }
+
     pub fn destinations(&self) -> BTreeSet<Ipv4Addr> {
         let neighbours = self.neighbours.iter().map(|neighbour| neighbour.address);
         neighbours.chain(self.routes.iter().map(|route| route.to)).collect()

@@ -84,6 +84,7 @@ pub struct TrialEnd {
     /// It came at the trial's start or end, where other nodes may have had it unnoticed.
     #[serde(default)]
     pub fault_may_be_shared: bool,
+    pub schedule: Option<super::ScheduleReport>,
 }
 
 impl TrialEnd {

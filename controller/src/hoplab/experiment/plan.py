@@ -38,6 +38,7 @@ from hoplab.model.wire.network import Network
 from hoplab.model.wire.plan import ClockOffset, DeviceCosts, Member, Misbehaviour, Peers
 from hoplab.model.wire.programs import Programs
 from hoplab.model.wire.proof import ProveLinks, ProvePaths
+from hoplab.model.wire.schedule import Schedule
 from hoplab.util.registry import by_type, tagged_union
 
 TASKS: dict[str, type[Task]] = by_type(
@@ -121,6 +122,7 @@ class Plan(Wire):
     """If set, the node keeps this many bytes of each frame."""
     reassembly_s: U32 | None = None
     """Set if the trial may fragment datagrams: how long the kernel is to wait for all fragments."""
+    schedule: Schedule | None = None
 
     @property
     def traffic_address(self) -> IPv4Address:

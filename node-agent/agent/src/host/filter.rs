@@ -11,9 +11,11 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::{Interfaces, process};
+use super::{Interfaces, loss, process};
 use crate::wire::{Mac, Network, Plan};
 
+/// The set of the senders that the node's own interface does not hear.
+pub const BLOCKED: &str = "blocked";
 pub(super) const EXPERIMENT_ADDRESSES: &str = "198.18.0.0/15";
 
 // Declaring the table first makes deleting it succeed whether or not it was there.
@@ -118,28 +120,6 @@ fn set(name: &str, options: &str, macs: &[Mac]) -> String {
     format!("set {name} {{ type ether_addr; {options} {elements} }}\n")
 }
 
-/// Proofs and the nodes' own meetings lose nothing.
-fn losses(plan: &Plan, network: &Network, shared: bool) -> String {
-    const SCALE: f64 = 1e6;
-    let routing = network.daemon.iter().map(|daemon| format!("udp dport {}", daemon.port));
-    let kinds: Vec<_> = match shared {
-        true => routing.chain([format!("ip daddr {EXPERIMENT_ADDRESSES}")]).collect(),
-        false => vec![String::new()],
-    };
-    let mut rules = String::new();
-    for neighbour in network.neighbours.iter().filter(|neighbour| neighbour.loss > 0.0) {
-        let (mac, lost) = (neighbour.mac, (neighbour.loss * SCALE).round().max(1.0) - 1.0);
-        for port in network.probe_ports.iter().chain(plan.peers.iter().map(|peers| &peers.port)) {
-            rules += &format!("ether saddr {mac} udp dport {port} accept\n");
-        }
-        for kind in &kinds {
-            rules +=
-                &format!("ether saddr {mac} {kind} numgen random mod {SCALE} <= {lost} drop\n");
-        }
-    }
-    rules
-}
-
 fn ruleset(
     interfaces: &Interfaces,
     plan: &Plan,
@@ -150,22 +130,32 @@ fn ruleset(
     let mut table = String::new();
     let mut counted = BTreeSet::new();
     let mut chains = String::new();
+    for (name, _) in plan.schedule.iter().flat_map(loss::sets) {
+        table += &set(&name, "", &[]);
+    }
+    let losses = loss::rules(plan, network, shared);
+    if !losses.is_empty() {
+        chains += &format!("chain losses {{\n{losses}}}\n");
+    }
     for (interface, radio) in interfaces.each() {
         // A neighbour on one radio is a stranger on the other.
         let elsewhere = network.neighbours.iter().filter(|n| n.radio() != radio);
         let blocked: Vec<_> =
             network.blocked.iter().copied().chain(elsewhere.map(|n| n.mac)).collect();
         let suffix = radio.map(|name| format!("_{name}")).unwrap_or_default();
-        table += &set(&format!("blocked{suffix}"), "", &blocked);
+        table += &set(&format!("{BLOCKED}{suffix}"), "", &blocked);
         counted.extend(blocked);
 
-        let mut rules = losses(plan, network, shared);
+        let mut rules = String::from(if losses.is_empty() { "" } else { "jump losses\n" });
         if let Some(daemon) = network.daemon.as_ref().filter(|_| mutes_routing) {
             rules += &format!("udp dport {} drop\n", daemon.port);
         }
-        rules += &format!("ether saddr != @blocked{suffix} accept\n");
+        rules += &format!("ether saddr != @{BLOCKED}{suffix} accept\n");
         for port in &network.probe_ports {
             rules += &format!("udp dport {port} ether saddr @probes_{port} drop\n");
+        }
+        if let Some(schedule) = &plan.schedule {
+            rules += &format!("udp dport {} drop\n", schedule.sampling.port);
         }
         if let Some(peers) = &plan.peers {
             rules += &format!("udp dport {} accept\n", peers.port);

@@ -10,8 +10,10 @@ pub mod freezes;
 mod interface;
 pub mod inventory;
 mod journal;
+pub mod loss;
 pub mod memory;
 pub mod namespace;
+pub mod netlink;
 mod network;
 pub mod process;
 mod routes;
@@ -21,10 +23,12 @@ mod usage;
 pub mod watchdog;
 
 pub use changes::NetworkChange;
-pub use filter::{Filter, NeighbourFilter};
+pub use filter::{BLOCKED, Filter, NeighbourFilter};
 pub use interface::InterfaceName;
 pub use journal::{Incomplete, Journal, Undo};
-pub use network::{Interfaces, LINK_ADDRESSES, configure, describe_sysctls, reroute};
+pub use network::{
+    Interfaces, LINK_ADDRESSES, add_neighbours, configure, describe_sysctls, reroute,
+};
 pub use routes::host_routes;
 pub use routing::prepare_routing;
 #[cfg(target_os = "linux")]

@@ -10,7 +10,7 @@ use nix::unistd::{AccessFlags, access};
 
 use super::inventory::content;
 use super::{Filter, InterfaceName, Journal, NetworkChange, process};
-use crate::wire::{Network, Plan};
+use crate::wire::{Mac, Network, Plan};
 
 /// Marks our routes, so that undoing leaves everyone else's alone.
 pub(super) const ROUTE_PROTOCOL: u8 = 177;
@@ -101,6 +101,17 @@ pub fn reroute(interfaces: &Interfaces, before: &Network, now: &Network) -> Resu
     process::run("ip", &["-batch", "-"], &commands).map(drop)
 }
 
+/// For nodes that will become neighbours.
+pub fn add_neighbours(interface: &InterfaceName, nodes: &[(Ipv4Addr, Mac)]) -> Result<()> {
+    let commands = nodes.iter().map(|&(address, mac)| fixed_entry(interface, address, mac) + "\n");
+    process::run("ip", &["-batch", "-"], &commands.collect::<String>()).map(drop)
+}
+
+/// Fixed entries keep ARP out of the first probe's round trip.
+fn fixed_entry(interface: &InterfaceName, address: Ipv4Addr, mac: Mac) -> String {
+    format!("neigh replace {address} lladdr {mac} dev {interface} nud permanent")
+}
+
 fn routing(interfaces: &Interfaces, network: &Network) -> String {
     interfaces.each().map(|(name, radio)| routes_on(name, radio, network)).collect()
 }
@@ -163,10 +174,8 @@ fn routes_on(interface: &InterfaceName, radio: Option<&str>, network: &Network) 
         format!("dev {interface} src {address} proto {ROUTE_PROTOCOL} mtu {mtu} hoplimit 255");
     let mut commands = Vec::new();
     for neighbour in network.neighbours.iter().filter(|n| n.radio() == radio) {
-        let (address, mac) = (neighbour.address, neighbour.mac);
-        // Fixed entries keep ARP out of the first probe's round trip.
-        commands
-            .push(format!("neigh replace {address} lladdr {mac} dev {interface} nud permanent"));
+        let address = neighbour.address;
+        commands.push(fixed_entry(interface, address, neighbour.mac));
         if network.daemon.is_none() {
             commands.push(format!("route replace {address}/32 scope link {options}"));
             let beyond = network.routes.iter().filter(|route| route.via == address);

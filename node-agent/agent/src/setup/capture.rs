@@ -50,7 +50,7 @@ fn open(interface: &InterfaceName) -> Result<OwnedFd> {
 impl Capture {
     pub fn start(interfaces: &Interfaces, network: &Network, snap: u16) -> Result<Self> {
         let open = |name| open(name).with_context(|| format!("cannot capture on {name}"));
-        let neighbours = network.neighbours.iter().map(|neighbour| neighbour.mac);
+        let neighbours = network.audible().map(|neighbour| neighbour.mac);
         let header = [NANOSECOND_PCAP, VERSION_2_4, 0, 0, snap.into(), ETHERNET];
         let tap = Tap {
             sockets: interfaces.names().map(open).collect::<Result<_>>()?,

@@ -40,6 +40,10 @@ pub fn checks(
         always(Ability::INSPECTION, "repeats these checks when the controller asks"),
         check(Ability::FILTER, filter()),
         check(Ability::TIMELINE, filter().map(|_| "changes its links during a trial".to_owned())),
+        check(
+            Ability::MOBILITY,
+            filter().map(|_| "follows movement, and has one-way links".to_owned()),
+        ),
         check(Ability::CAPTURE, filter().map(|_| "captures frames".to_owned())),
         check(Ability::COMMANDS, commands),
         check(Ability::TUN, tun()),

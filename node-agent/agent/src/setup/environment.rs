@@ -15,6 +15,7 @@ use crate::setup::capture::Capture;
 use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
 use crate::setup::routing::{self, RoutingDaemon};
+use crate::setup::schedule::Follower;
 use crate::sys::cancel::{CancelToken, poll_until, readable};
 use crate::wire::{Ability, Files, Plan, TrialEnd};
 
@@ -27,6 +28,7 @@ pub struct TrialEnvironment {
     /// The MTU that applications have, after the protocol took its share.
     pub mtu: u16,
     pub on_wifi: bool,
+    follower: Mutex<Option<Follower>>,
     round_trip_ns: AtomicU64,
     daemon: Mutex<Option<Box<dyn RoutingDaemon>>>,
     warnings: Vec<String>,
@@ -62,6 +64,7 @@ impl TrialEnvironment {
             sandbox: plan.programs.as_ref().map(open).transpose()?,
             mtu: plan.network.mtu,
             on_wifi: interfaces.own.is_some() && node.can(wifi::ABILITY),
+            follower: Mutex::new(Follower::prepare(plan, &interfaces)?),
             round_trip_ns: AtomicU64::default(),
             daemon: Mutex::default(),
             services: Vec::new(),
@@ -121,6 +124,11 @@ impl TrialEnvironment {
     /// Started by the first proof of the paths, which times it.
     pub fn daemon(&self) -> MutexGuard<'_, Option<Box<dyn RoutingDaemon>>> {
         self.daemon.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Of the plan's schedule, until it is stopped.
+    pub fn follower(&self) -> MutexGuard<'_, Option<Follower>> {
+        self.follower.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// What has gone wrong goes into `end`. An error here is the spool's.

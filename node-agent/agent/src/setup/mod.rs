@@ -8,4 +8,5 @@ pub mod inspection;
 pub mod keyring;
 pub mod node;
 pub mod routing;
+pub mod schedule;
 pub mod undo;

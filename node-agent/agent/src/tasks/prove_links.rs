@@ -104,7 +104,7 @@ fn by_text(counts: &BTreeMap<impl ToString, u64>) -> BTreeMap<String, u64> {
 }
 
 fn neighbours(context: &TaskContext) -> BTreeSet<Ipv4Addr> {
-    context.plan.network.neighbours.iter().map(|neighbour| neighbour.address).collect()
+    context.plan.network.audible().map(|neighbour| neighbour.address).collect()
 }
 
 impl PreparedTask for LinkProof {

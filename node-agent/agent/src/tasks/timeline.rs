@@ -27,6 +27,9 @@ pub struct Task {
     port: u16,
     phases: Vec<Phase>,
     probe: Option<Box<AnyTask>>,
+    /// Set if the plan's schedule changes the links: when the routing daemon ends, when it starts
+    /// again, and so on in turn.
+    daemon_turns_ms: Option<Vec<u32>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,13 +93,24 @@ impl Timeline {
         host::reroute(&context.environment.interfaces, &self.in_force, network)?;
         self.in_force = network.clone();
         let in_force = Instant::now();
-        if std::mem::replace(&mut self.stopped, stopped) != stopped {
-            *context.environment.daemon() = if stopped { None } else { context.start_daemon()? };
-        }
+        self.set_daemon(context, stopped)?;
         Ok(in_force)
     }
 
+    fn set_daemon(&mut self, context: &TaskContext, stopped: bool) -> Result<()> {
+        if std::mem::replace(&mut self.stopped, stopped) != stopped {
+            *context.environment.daemon() = if stopped { None } else { context.start_daemon()? };
+        }
+        Ok(())
+    }
+
     fn follow(&mut self, context: &TaskContext, start: Instant) -> Result<()> {
+        if let Some(turns) = self.task.daemon_turns_ms.clone() {
+            return turns.into_iter().try_for_each(|ms| {
+                context.wait(None, Some(start + Duration::from_millis(ms.into())))?;
+                self.set_daemon(context, !self.stopped)
+            });
+        }
         let (port, filter) = (self.task.port, filter(context)?);
         let mut intact = filter.read(port)?.intact;
         for (number, phase) in (1..).zip(self.task.phases.clone()) {
@@ -160,7 +174,10 @@ impl PreparedTask for Timeline {
     fn finish(mut self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         output.report(Facts { phases: &self.phases })?;
         let probed = self.probe.take().map_or(Ok(()), |probe| probe.finish(context, output));
-        self.change(context, &context.plan.network, false).and(probed)
+        match self.task.daemon_turns_ms {
+            Some(_) => self.set_daemon(context, false).and(probed),
+            None => self.change(context, &context.plan.network, false).and(probed),
+        }
     }
 
     fn starts_lasting_programs(&self) -> bool {

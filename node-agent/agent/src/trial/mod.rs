@@ -152,6 +152,11 @@ impl<'a> Trial<'a> {
             if self.failed_step == Some(SET_UP) {
                 break;
             }
+            if step.flow.is_none() {
+                if let Some(follower) = environment.follower().take_if(|each| each.has_begun()) {
+                    end.schedule = Some(follower.stop()?);
+                }
+            }
             if let Some(path) = &mut environment.path {
                 path.enter(index);
             }
@@ -210,7 +215,10 @@ impl<'a> Trial<'a> {
             return Ok(());
         }
 
+        let began = Instant::now();
+        environment.follower().as_mut().map_or(Ok(()), |follower| follower.begin_step(index))?;
         StepRunner::run_all(&mut runners);
+        environment.follower().iter_mut().for_each(|each| each.note_step(index, began));
         self.note_failure(runners.iter().find_map(StepRunner::failure));
         let met = self.meet(2 * u32::from(index) + 1);
         let usage = self.node.usage.since(&usage_before, environment.path.is_none())?;

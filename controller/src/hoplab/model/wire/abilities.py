@@ -20,6 +20,7 @@ INSPECTION = Ability("inspection")
 FILTER = Ability("filter")
 FORWARDING = Ability("forwarding")
 TIMELINE = Ability("timeline")
+MOBILITY = Ability("mobility")
 CAPTURE = Ability("capture")
 COMMANDS = Ability("commands")
 TUN = Ability("tun")
@@ -37,6 +38,7 @@ GENERAL = (
     FILTER,
     FORWARDING,
     TIMELINE,
+    MOBILITY,
     CAPTURE,
     COMMANDS,
     TUN,

@@ -47,3 +47,7 @@ class Network(Wire):
     """Nodes keep their own addresses, and the agent filters and routes."""
     daemon: DaemonSettings | None = Field(None, alias="babel")
     """If set, `routes` only says where routes are to lead. Agents know it as `babel`."""
+    one_way: list[Neighbour] = []
+    """Nodes that it hears, and that do not hear it. No route leads through them."""
+    loss_seed: U32 | None = None
+    """Decides which frames a loss takes."""

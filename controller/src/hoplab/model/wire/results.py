@@ -10,6 +10,7 @@ from hoplab.model.wire.base import U16, U32, U64, Wire
 from hoplab.model.wire.counters import Claim, Counters
 from hoplab.model.wire.failures import Failure, FailureKind
 from hoplab.model.wire.programs import FilePiece, LogLine
+from hoplab.model.wire.schedule import ScheduleReport
 from hoplab.model.wire.sensed import EnergyUse, NodeEnvironment, WifiUse
 
 OF_THE_PACKET_PATH = "is_reply"
@@ -104,6 +105,7 @@ class TrialEnd(Wire):
     """What happened to the node, and spoiled the trial. It goes on from the node's name."""
     fault_may_be_shared: bool = False
     """It came at the trial's start or end, where other nodes may have had it unnoticed."""
+    schedule: ScheduleReport | None = None
 
     @property
     def failure(self) -> Failure | None:

@@ -1,0 +1,176 @@
+//! Changes to the filter's sets and to routes, straight to the kernel. Starting `nft` and `ip` for
+//! each would take longer than a moving node has between two.
+
+use std::net::Ipv4Addr;
+use std::os::fd::{AsRawFd, OwnedFd};
+
+use anyhow::{Context, Result};
+use netlink_packet_core::{
+    NLM_F_CREATE, NLM_F_EXCL, NLM_F_REPLACE, NLM_F_REQUEST, NetlinkHeader, NetlinkMessage,
+    NetlinkPayload, NetlinkSerializable,
+};
+use netlink_packet_netfilter::nftables::{
+    DataAttribute, ListAttribute, NfTablesMessage, SetElementAttribute, SetElementList,
+    SetElementMessage,
+};
+use netlink_packet_netfilter::none::ControlMessage;
+use netlink_packet_netfilter::{NetfilterHeader, NetfilterMessage, NetfilterProtoFamily};
+use netlink_packet_route::route::{
+    RouteAddress, RouteAttribute, RouteFlags, RouteHeader, RouteMessage, RouteMetric, RouteScope,
+    RouteType,
+};
+use nix::errno::Errno;
+use nix::sys::socket::{
+    AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket,
+};
+
+use super::InterfaceName;
+use super::network::ROUTE_PROTOCOL;
+use crate::wire::{Mac, Network};
+
+const NFTABLES_SUBSYSTEM: u16 = 10;
+const NEW_ROUTE: u16 = nix::libc::RTM_NEWROUTE;
+const HEADER_LEN: usize = 16;
+
+/// A sender enters or leaves one of the filter's sets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SetChange {
+    pub set: String,
+    pub sender: Mac,
+    pub enters: bool,
+}
+
+pub struct Netlink {
+    filter: OwnedFd,
+    routes: OwnedFd,
+    interface: u32,
+    source: Ipv4Addr,
+    mtu: u16,
+}
+
+/// A route, which the kernel is to take as new.
+struct NewRoute(RouteMessage);
+
+impl NetlinkSerializable for NewRoute {
+    fn message_type(&self) -> u16 {
+        NEW_ROUTE
+    }
+
+    fn buffer_len(&self) -> usize {
+        netlink_packet_core::Emitable::buffer_len(&self.0)
+    }
+
+    fn serialize(&self, buffer: &mut [u8]) {
+        netlink_packet_core::Emitable::emit(&self.0, buffer);
+    }
+}
+
+fn append(requests: &mut Vec<u8>, flags: u16, request: impl NetlinkSerializable) {
+    let mut header = NetlinkHeader::default();
+    header.flags = NLM_F_REQUEST | flags;
+    let mut message = NetlinkMessage::new(header, NetlinkPayload::InnerMessage(request));
+    message.finalize();
+    let start = requests.len();
+    requests.resize(start + message.buffer_len(), 0);
+    message.serialize(&mut requests[start..]);
+}
+
+/// The kernel has carried requests out when `send` returns. It answers only those that failed.
+fn request(socket: &OwnedFd, requests: &[u8]) -> nix::Result<()> {
+    send(socket.as_raw_fd(), requests, MsgFlags::empty())?;
+    let (mut answer, mut outcome) = ([0; HEADER_LEN + 4], Ok(()));
+    while recv(socket.as_raw_fd(), &mut answer, MsgFlags::MSG_DONTWAIT).is_ok() {
+        let [.., a, b, c, d] = answer;
+        outcome = outcome.and(Err(Errno::from_raw(-i32::from_ne_bytes([a, b, c, d]))));
+    }
+    outcome
+}
+
+impl Netlink {
+    pub fn open(interface: &InterfaceName, network: &Network) -> Result<Self> {
+        let open = |protocol| {
+            socket(AddressFamily::Netlink, SockType::Raw, SockFlag::SOCK_CLOEXEC, protocol)
+                .context("cannot open a netlink socket")
+        };
+        Ok(Self {
+            filter: open(SockProtocol::NetlinkNetFilter)?,
+            routes: open(SockProtocol::NetlinkRoute)?,
+            interface: nix::net::if_::if_nametoindex(interface.as_str())?,
+            source: network.address,
+            mtu: network.mtu,
+        })
+    }
+
+    /// All at once. Says `false`, and changes nothing, if the sets are not as the changes expect.
+    pub fn change_sets(&self, changes: &[SetChange]) -> Result<bool> {
+        if changes.is_empty() {
+            return Ok(true);
+        }
+        let mut requests = Vec::new();
+        let batch = NetfilterHeader::new(NetfilterProtoFamily::Unspec, 0, NFTABLES_SUBSYSTEM);
+        append(&mut requests, 0, NetfilterMessage::new(batch.clone(), ControlMessage::BatchBegin));
+        for SetChange { set, sender, enters } in changes {
+            let key = SetElementAttribute::Key(DataAttribute::Value(sender.0.to_vec()));
+            let attributes = vec![
+                SetElementList::Table("hoplab".into()),
+                SetElementList::Set(set.clone()),
+                SetElementList::Elements(vec![ListAttribute::Element(vec![key])]),
+            ];
+            let elements = SetElementMessage { attributes };
+            let (flags, change) = match enters {
+                true => (NLM_F_CREATE | NLM_F_EXCL, NfTablesMessage::NewSetElement(elements)),
+                false => (0, NfTablesMessage::DeleteSetElement(elements)),
+            };
+            let table = NetfilterHeader::new(NetfilterProtoFamily::NetDev, 0, 0);
+            append(&mut requests, flags, NetfilterMessage::new(table, change));
+        }
+        append(&mut requests, 0, NetfilterMessage::new(batch, ControlMessage::BatchEnd));
+        match request(&self.filter, &requests) {
+            Err(Errno::ENOENT | Errno::EEXIST) => Ok(false),
+            outcome => outcome.map(|()| true).context("cannot change the filter"),
+        }
+    }
+
+    /// Each destination with its next hop. Without one it is unreachable, or its packets would
+    /// take the default route.
+    pub fn replace_routes(&self, routes: &[(Ipv4Addr, Option<Ipv4Addr>)]) -> Result<()> {
+        let mut requests = Vec::new();
+        for &(to, via) in routes {
+            append(&mut requests, NLM_F_CREATE | NLM_F_REPLACE, NewRoute(self.route(to, via)));
+        }
+        match requests.is_empty() {
+            true => Ok(()),
+            false => request(&self.routes, &requests).context("cannot change a route"),
+        }
+    }
+
+    fn route(&self, to: Ipv4Addr, via: Option<Ipv4Addr>) -> RouteMessage {
+        let mut route = RouteMessage::default();
+        route.header = RouteHeader {
+            address_family: netlink_packet_route::AddressFamily::Inet,
+            destination_prefix_length: 32,
+            table: RouteHeader::RT_TABLE_MAIN,
+            protocol: ROUTE_PROTOCOL.into(),
+            kind: if via.is_some() { RouteType::Unicast } else { RouteType::Unreachable },
+            ..RouteHeader::default()
+        };
+        route.attributes.push(RouteAttribute::Destination(RouteAddress::Inet(to)));
+        let Some(via) = via else { return route };
+        route.attributes.extend([
+            RouteAttribute::Oif(self.interface),
+            RouteAttribute::PrefSource(RouteAddress::Inet(self.source)),
+            RouteAttribute::Metrics(vec![
+                RouteMetric::Mtu(self.mtu.into()),
+                RouteMetric::Hoplimit(255),
+            ]),
+        ]);
+        if via == to {
+            route.header.scope = RouteScope::Link;
+        } else {
+            // The route to the next hop itself may come later in the same request.
+            route.header.flags = RouteFlags::Onlink;
+            route.attributes.push(RouteAttribute::Gateway(RouteAddress::Inet(via)));
+        }
+        route
+    }
+}
