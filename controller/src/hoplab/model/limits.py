@@ -18,7 +18,18 @@ PROGRAMS = 20
 """Set-up steps, and services."""
 PROGRAM_BYTES = 16 * 1024
 """Arguments and environment of one."""
-EVENTS = 50
+EVENTS = 10_000
+TRACE_BYTES = 16 * 2**20
+"""Unpacked."""
+WAYPOINTS = 200_000
+LINK_CHANGES = 200_000
+"""In one trial."""
+LOSSES = 2_000
+"""Different losses of links in a time line of many changes. Each is a rule in a filter."""
+CHANGES_AT_ALL_NODES = 5_000_000
+"""With static routes, every node is sent every change."""
+DISTANCES = 2_000_000_000
+"""Pairs of moving nodes, times the moments at which their links are worked out."""
 PAIRS_SEARCHED = 10_000_000
 """For all random topologies and drawn pairs of one file."""
 PROBLEMS = 200

@@ -130,3 +130,19 @@ Share = Annotated[
 def written(default: str) -> Any:
     """A field's default, as a user would write it."""
     return Field(default)
+
+
+def _in_metres(value: object) -> object:
+    """`100 m` and `1.5km` stand for numbers."""
+    text = unicodedata.normalize("NFKC", str(value)).strip().replace("\u2212", "-")
+    if not (match := re.fullmatch(r"([+-]?[0-9.][0-9._eE+-]*)\s*(k?m|met(?:re|er)s?)?", text)):
+        raise ValueError(f"expected metres, as in 80 or 1.5km, not {quoted(value)}.")
+    return f"{match[1]}e3" if match[2] == "km" else match[1]
+
+
+FARTHEST = 10**8
+_NUMBER_OR_TEXT = WithJsonSchema({"type": ["number", "string"]})
+Coordinate = Annotated[
+    float, Field(ge=-FARTHEST, le=FARTHEST), BeforeValidator(_in_metres), _NUMBER_OR_TEXT
+]
+Metres = Annotated[float, Field(gt=0, le=FARTHEST), BeforeValidator(_in_metres), _NUMBER_OR_TEXT]
