@@ -1,16 +1,25 @@
 """Which roles hear each other."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import combinations, pairwise
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    model_validator,
+)
 
 from hoplab.model import limits
 from hoplab.model.problems import quoted
-from hoplab.model.section import Role, Section, Text, rarely
+from hoplab.model.section import Role, Section, Text, fold, rarely
+from hoplab.model.units import Coordinate, Metres
 
 
 def distinct(roles: list[str]) -> list[str]:
@@ -30,10 +39,17 @@ Roles = Annotated[list[Role], Field(min_length=2), AfterValidator(distinct)]
 Row = Annotated[list[Role], Field(min_length=1)]
 Grid = Annotated[list[Row], Field(min_length=1), AfterValidator(_rectangular)]
 Pair = Annotated[list[Role], Field(min_length=2, max_length=2), AfterValidator(distinct)]
-
+Position = Annotated[list[Coordinate], Field(min_length=2, max_length=2)]
+_RANGE: TypeAdapter[float] = TypeAdapter(Metres)
 
 Seed = Annotated[int, Field(ge=0, le=limits.LARGEST_SEED)]
-_SHAPES = ("chain", "ring", "star", "full", "grid", "links", "file", "random")
+_SHAPES = ("chain", "ring", "star", "full", "grid", "links", "file", "random", "positions")
+
+
+def _range(value: Any) -> Any:
+    if value is None or fold(str(value)) == "auto":
+        return value and "auto"
+    return _RANGE.validate_python(value)
 
 
 class Geometric(Section):
@@ -64,11 +80,20 @@ class Topology(Section):
     """A NetJSON NetworkGraph or a GraphML file beside the experiment."""
     random: Geometric | None = rarely(None)
     """A random geometric graph."""
+    positions: Annotated[dict[Role, Position], Field(min_length=1)] | None = rarely(None)
+    """By role: x and y in metres. With `mobility`, these are the roles that stand still."""
+    range: Annotated[
+        Literal["auto"] | float | None,
+        BeforeValidator(_range, json_schema_input_type=float | str | None),
+    ] = rarely(None)
+    """Roles within this many metres hear each other. auto: as far as `medium.path_loss` carries."""
+    one_way: list[Pair] = rarely([])
+    """Beside any shape: pairs in which the second hears the first, and is not heard."""
 
     @classmethod
-    def of(cls, links: Iterable[Sequence[str]]) -> "Topology":
+    def of(cls, links: Iterable[Sequence[str]], **more: Any) -> "Topology":
         """Unchecked, and may have no links."""
-        return cls.model_construct(links=[list(link) for link in links])
+        return cls.model_construct(links=[list(link) for link in links], **more)
 
     @model_validator(mode="after")
     def _one_shape(self, info: ValidationInfo) -> Self:
@@ -76,7 +101,9 @@ class Topology(Section):
         # A stored experiment also has the links that the file or the draw gave.
         is_from_file = "roles" in (info.context or {})
         is_resolved = not is_from_file and given in (["links", "file"], ["links", "random"])
-        if len(given) != 1 and not is_resolved:
+        if self.range and given not in ([], ["positions"]):
+            raise ValueError(f"range is for positions or mobility, and not for {given[0]}.")
+        if len(given) != 1 and not is_resolved and not self.range:
             found = f"found {' and '.join(given)}" if given else "found no shape"
             raise ValueError(f"{found}. Give exactly one of: {', '.join(_SHAPES)}.")
         return self
@@ -95,6 +122,10 @@ class Topology(Section):
             across = [pair for row in self.grid for pair in pairwise(row)]
             down = [pair for rows in pairwise(self.grid) for pair in zip(*rows, strict=False)]
             return across + down
+        if self.positions and self.links is None:
+            reach = self.range if isinstance(self.range, float) else 0
+            pairs = combinations(self.positions.items(), 2)
+            return [(a, b) for (a, here), (b, there) in pairs if math.dist(here, there) <= reach]
         return list({frozenset((a, b)): (a, b) for a, b in self.links or []}.values())
 
     @cached_property
@@ -111,10 +142,15 @@ class Topology(Section):
 
     @property
     def roles(self) -> list[str]:
-        return self.full or list(self._neighbours)
+        one_way = (role for pair in self.one_way for role in pair)
+        return self.full or list(dict.fromkeys([*(self.positions or self._neighbours), *one_way]))
 
     def neighbours(self, role: str) -> list[str]:
         return self._neighbours.get(role, [])
+
+    def heard_by(self, role: str) -> list[str]:
+        """Its neighbours, and those that it hears without being heard."""
+        return [*self.neighbours(role), *(sender for sender, at in self.one_way if at == role)]
 
     def next_hops(self, destination: str) -> dict[str, str]:
         """For each role that can reach `destination`, its neighbour on a shortest path there.
