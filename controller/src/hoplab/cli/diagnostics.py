@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from hoplab.cli.output import replacing
+from hoplab.cli.output import replacing, write_whole
 from hoplab.cli.run import run_made_up
 from hoplab.cli.shared import AsJson, ControllerUrl, Local, connect, print_json
 from hoplab.errors import BadInput, HoplabError, printable
@@ -56,12 +56,29 @@ def survey(
     tx_power: Annotated[
         str | None, typer.Option(metavar="POWER", help="The transmit power, as in 10dBm.")
     ] = None,
+    count: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=1, max=1000, help="Probes from each node. Default: 20, or 100 with -o."
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            readable=False,
+            help="Save each link's loss, for an experiment's topology.file and medium.file.",
+        ),
+    ] = None,
     as_json: AsJson = False,
     local: Local = False,
     controller: ControllerUrl = None,
 ) -> None:
     """Show who hears whom, with no filter."""
     from hoplab.output.terminal.survey import print_survey, survey_of
+    from hoplab.output.twin import as_netjson
 
     local = local or not controller
     names = (names or _VIRTUAL_NODES) if local else _online(controller, names or [])
@@ -71,12 +88,15 @@ def survey(
         "nodes": {name: {} if local else {"name": name} for name in names},
         "topology": {"full": names},
         "radio": {key: value for key, value in settings.items() if value is not None} or None,
-        "measure": [{"type": "survey"}],
+        "measure": [{"type": "survey", "count": count or (100 if output else 20)}],
     }
     result = run_made_up(written, None if local else controller)
     if not (found := survey_of(result)):
         raise HoplabError(result.error or f"the survey was {result.status}")
     (print_json if as_json else print_survey)(found)
+    if output:
+        write_whole(output, as_netjson(found).encode())
+        print(f"wrote {output}", file=sys.stderr)
 
 
 def selftest(

@@ -136,7 +136,7 @@ def replay(
 def _read_named(path: str) -> bytes:
     from hoplab.experiment.file import start_of
 
-    return start_of(Path(path), limits.SHIPPED_BYTES)
+    return start_of(Path(path), limits.TRACE_BYTES)
 
 
 def _submitting(other: "Changed", local: bool, priority: str, study: str | None = None) -> Submit:

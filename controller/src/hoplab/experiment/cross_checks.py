@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from hoplab.experiment.checker import Checker
 from hoplab.experiment.experiment import Point
 from hoplab.experiment.misbehave import idle_cheats
+from hoplab.experiment.movement import mistakes
 from hoplab.experiment.resolve import Placed
 from hoplab.experiment.tree import Node
 from hoplab.kinds.measurements.base import Overlapping
@@ -17,15 +18,19 @@ from hoplab.model.topology import Topology
 def check_together(
     point: Point, places: Sequence[int], nodes: Mapping[str, Node], checker: Checker
 ) -> None:
-    for role, why in idle_cheats(point.misbehave, point.topology, point.protocol, point.measure):
+    for path, why in mistakes(point, list((checker.roles or {}).values())):
+        checker.report(nodes[str(path[0])].nearest(path[1:]), path, why)
+    fixed = None if point.has_many_changes else point.topology
+    for role, why in idle_cheats(point.misbehave, fixed, point.protocol, point.measure):
         checker.report(nodes["misbehave"].nearest((role,)), ("misbehave", role), why)
-    named_links = {
-        ("medium", "links"): [link.between for link in point.medium.links] if point.medium else [],
+    links = point.medium.links if point.medium and not point.mobility else []
+    named_links: dict[tuple[str, str], Sequence[Sequence[str]]] = {
+        ("medium", "links"): [link.directions[0] for link in links],
         ("radio", "bluetooth"): point.radio.bluetooth if point.radio else [],
     }
     for (section, key), pairs in named_links.items():
         for index, (one, other) in enumerate(pairs):
-            if other not in point.topology.neighbours(one):
+            if one not in point.topology.heard_by(other):
                 message = f"{one} and {other} are not neighbours in the topology."
                 checker.report(nodes[section].nearest((key, index)), (section, key, index), message)
     for number, incompatibility in _incompatibilities(point):

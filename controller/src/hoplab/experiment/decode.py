@@ -13,10 +13,11 @@ _ENCODINGS = [
 _END_OF_FILE = "\x1a"
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, limit: int = limits.FILE_BYTES) -> str:
     """Returns the text without byte-order mark and with plain line ends."""
-    if len(data) > limits.FILE_BYTES:
-        message = f"the file is larger than the limit of {limits.FILE_BYTES // 1024} KiB."
+    if len(data) > limit:
+        size = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+        message = f"the file is larger than the limit of {size}."
         raise InvalidExperiment([Problem(1, 1, "", message)])
     content = data.rstrip(_END_OF_FILE.encode())
     found = chardet.detect(content, max_bytes=limits.FILE_BYTES, include_encodings=_ENCODINGS)

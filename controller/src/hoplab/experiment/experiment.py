@@ -1,13 +1,14 @@
 """An experiment with its sweep written out and every default filled in."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from hoplab.errors import BadInput
 from hoplab.experiment.expect import Expectation, Until, matches
@@ -25,10 +26,12 @@ from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.device import Device, Emulate
 from hoplab.model.medium import Medium
+from hoplab.model.mobility.section import Mobility, Track
 from hoplab.model.programs import Program, Service, Setup
+from hoplab.model.schedule import LinkSchedule
 from hoplab.model.section import Name, Section, Text, fold, rarely
 from hoplab.model.topology import Seed, Topology
-from hoplab.model.units import DURATION, Nanoseconds, written
+from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.model.wire.base import Bytes
 from hoplab.util.registry import tagged_union
 
@@ -38,6 +41,10 @@ if TYPE_CHECKING:
 else:
     AnyMeasurement = tagged_union(MEASUREMENTS.values())
     AnyProtocol = tagged_union(PROTOCOLS.values())
+
+
+# For the waits at a measurement's end, in which nodes keep moving.
+_SECONDS_AFTER_EACH = 10
 
 
 class UnreadableExperiment(BadInput, ValueError):
@@ -123,10 +130,71 @@ class Point(BaseModel):
     setup: list[Setup] = rarely([])
     services: list[Service] = rarely([])
     capture: Capture | None = rarely(None)
+    mobility: Mobility | None = rarely(None)
+    _schedule: LinkSchedule | None = PrivateAttr(None)
+    _tracks: Mapping[str, Track] | None = PrivateAttr(None)
+
+    def in_trial(
+        self, topology: Topology, schedule: LinkSchedule, tracks: Mapping[str, Track] | None = None
+    ) -> Self:
+        """A trial's own copy. Each repetition may have another walk, so none is stored here."""
+        own = self.model_copy(update={"topology": topology})
+        own._schedule, own._tracks = schedule, tracks
+        return own
+
+    @property
+    def schedule(self) -> LinkSchedule | None:
+        """Only in a trial's own copy, as is the next."""
+        return self._schedule
+
+    @property
+    def tracks(self) -> Mapping[str, Track] | None:
+        return self._tracks
+
+    @property
+    def has_many_changes(self) -> bool:
+        """Its links follow a schedule, and results sum the changes up."""
+        dense = (step.is_dense for step in self.measure if isinstance(step, ChangesTopology))
+        return bool(self.mobility) or any(dense)
+
+    @property
+    def has_one_way_loss(self) -> bool:
+        """That real nodes' filters can make. A time line of single changes replaces their rules."""
+        links = self.medium.links if self.medium and self.is_all_wifi and not self.phases else []
+        return any(link.source and link.loss for link in links)
+
+    @property
+    def is_all_wifi(self) -> bool:
+        return not self.radio or (self.radio.kind.driver.own_interface and not self.radio.bluetooth)
+
+    @property
+    def measuring_seconds(self) -> float:
+        """Rather too many than too few."""
+        ends = [step.delay_seconds + step.expected_seconds for step in self.measure]
+        return sum(max(ends[n] for n in group) + _SECONDS_AFTER_EACH for group in self.groups)
+
+    @property
+    def moving_seconds(self) -> float:
+        if self.mobility and (tracks := self.mobility.waypoints):
+            last = max(track[-1][0] for track in tracks.values())
+            return min(last, 10 * self.measuring_seconds)
+        given = self.mobility.duration if self.mobility else None
+        return given / SECOND if given else math.ceil(self.measuring_seconds)
+
+    def proven_paths(self, moment: str) -> list[tuple[str, str]]:
+        """Moving nodes may start without a route, and a daemon is not made to find its way back."""
+        if self.has_many_changes and self.daemon and moment == "after":
+            return []
+        return [path for path in self.paths if self.topology.route(*path)]
 
     @property
     def daemon(self) -> Routing | None:
         return self.routing if self.routing and self.routing.kind.ability else None
+
+    @property
+    def reach(self) -> str:
+        usual = "neighbours" if self.topology.range else "room"
+        return (self.medium and self.medium.reach) or usual
 
     def radio_uses(self, roles: Iterable[str]) -> list[RadioUse]:
         return (self.radio or Radio()).uses(self.topology, roles)
@@ -152,7 +220,8 @@ class Point(BaseModel):
 
     @property
     def has_relays(self) -> bool:
-        return any(to not in self.topology.neighbours(source) for source, to in self.paths)
+        is_far = (to not in self.topology.neighbours(source) for source, to in self.paths)
+        return self.has_many_changes or any(is_far)
 
     @property
     def paths(self) -> list[tuple[str, str]]:

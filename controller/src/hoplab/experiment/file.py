@@ -1,6 +1,6 @@
 """An experiment from its file on disk."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hoplab.errors import BadInput, printable
@@ -8,6 +8,7 @@ from hoplab.experiment import tree
 from hoplab.experiment.decode import decode
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.load import load
+from hoplab.experiment.movement import trace_text
 from hoplab.experiment.overrides import overridden
 from hoplab.experiment.write import as_yaml
 from hoplab.model import limits
@@ -35,7 +36,7 @@ def interpret(
 
     def beside(path: str) -> bytes:
         if path not in named:
-            named[path] = start_of(file.parent / path, limits.SHIPPED_BYTES)
+            named[path] = start_of(file.parent / path, limits.TRACE_BYTES)
         return named[path]
 
     experiment, source = load(data, str(file), beside, settings), decode(data)
@@ -44,5 +45,14 @@ def interpret(
         origin = printable(" --set ".join([file.name, *settings]))
         keys = overridden(tree.parse(source)[0], settings).plain()
         source = f"# {origin}\n{as_yaml(tree.typed(keys))}"
-    texts = {path: decode(each) for path, each in named.items() if path not in experiment.files}
-    return source, texts, experiment
+    return source, texts_of(named, experiment), experiment
+
+
+def texts_of(named: Mapping[str, bytes], experiment: Experiment) -> dict[str, str]:
+    """Of the profiles, graphs and traces among the files that an experiment named."""
+    traces = {point.mobility.file for point in experiment.points if point.mobility}
+    return {
+        path: trace_text(path, data) if path in traces else decode(data)
+        for path, data in named.items()
+        if path not in experiment.files
+    }

@@ -12,14 +12,27 @@ from hoplab.experiment.decode import decode
 from hoplab.experiment.profiles import ReadFile
 from hoplab.model.problems import InvalidExperiment, quoted
 from hoplab.model.topology import Geometric, Topology
+from hoplab.model.units import share
 from hoplab.util.seeded_random import draw
 
+SURVEY = "hoplab-survey"
+"""The `protocol` of a NetworkGraph whose links each stand for one direction, and have a loss."""
 _MOST_DRAWS = 200
 
 
 class Graph(NamedTuple):
     roles: list[str]
     links: list[list[str]]
+    losses: dict[tuple[str, str], float] | None = None
+    """Of a survey, by sender and receiver. Where there is none, nothing arrived."""
+
+
+def _loss(link: Any) -> float:
+    try:
+        return share(link["properties"]["loss"])
+    except (LookupError, TypeError, ValueError):
+        ends = f"from {quoted(link['source'])} to {quoted(link['target'])}"
+        raise ValueError(f"the link {ends} needs a loss of 0 to 1 in its properties") from None
 
 
 def _netjson(text: str) -> Graph:
@@ -28,9 +41,13 @@ def _netjson(text: str) -> Graph:
         if document["type"] == "NetworkCollection":
             [document] = (each for each in document["collection"] if each["type"] == "NetworkGraph")
         links = [[str(link["source"]), str(link["target"])] for link in document["links"]]
-        return Graph([str(node["id"]) for node in document["nodes"]], links)
+        roles = [str(node["id"]) for node in document["nodes"]]
     except (LookupError, TypeError, ValueError):
         raise ValueError("expected one NetworkGraph, with nodes and links") from None
+    if document.get("protocol") != SURVEY:
+        return Graph(roles, links)
+    losses = {(a, b): _loss(link) for (a, b), link in zip(links, document["links"], strict=True)}
+    return Graph(roles, links, losses)
 
 
 def _graphml(text: str) -> Graph:
@@ -61,7 +78,8 @@ def read_graph(path: str, read_file: ReadFile) -> Graph:
         raise ValueError(f"{quoted(path)} links {quoted(strangers[0])}, which is not a node of it.")
     if not (links := [[roles[one], roles[other]] for one, other in found.links if one != other]):
         raise ValueError(f"{quoted(path)} has no links.")
-    return Graph(list(roles.values()), links)
+    losses = found.losses and {(roles[a], roles[b]): x for (a, b), x in found.losses.items()}
+    return Graph(list(roles.values()), links, losses)
 
 
 def geometric_links(

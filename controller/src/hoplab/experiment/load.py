@@ -14,6 +14,7 @@ from hoplab.experiment.graphs import read_graph
 from hoplab.experiment.overrides import overridden
 from hoplab.experiment.points import expand
 from hoplab.experiment.profiles import ReadFile, devices_of, energy_profile_of
+from hoplab.experiment.resolve import Resolver
 from hoplab.experiment.statements import check_statements
 from hoplab.experiment.sweep import Sweep
 from hoplab.experiment.tree import Node
@@ -26,6 +27,7 @@ KEYS = [
     "description",
     "nodes",
     "topology",
+    "mobility",
     "medium",
     "radio",
     "routing",
@@ -94,7 +96,11 @@ def _experiment(root: Node, checker: Checker, read_file: ReadFile) -> Experiment
         message = f"{count} trials; the limit is {limits.TRIALS:,}. Split the experiment."
         checker.report(root.key(key) or root, (key,), message)
         return None
-    points = expand(root, sweep, checker, read_file)
+    resolver = Resolver(checker, read_file, {r: c.name or r for r, c in (nodes or {}).items()})
+    points = expand(root, sweep, checker, resolver)
+    if nodes and resolver.has_survey:
+        # What a survey says holds for the nodes that it was taken on.
+        nodes = {r: c.model_copy(update={"name": c.name or r}) for r, c in nodes.items()}
     files = shipped_files(root.child("files"), read_file, checker)
     devices = devices_of(root.nearest(("nodes",)), nodes or {}, points or [], read_file, checker)
     profile = energy_profile_of(root, header.energy if header else None, read_file, checker)
@@ -167,6 +173,8 @@ def _nodes(node: Node | None, checker: Checker) -> dict[str, NodeChoice] | None:
 
 
 def _check_all_roles_linked(root: Node, points: list[Point], checker: Checker) -> None:
+    if any(point.mobility for point in points):
+        return
     topologies = {id(point.topology): point.topology for point in points}.values()
     linked = {role for topology in topologies for role in topology.roles}
     for role in (checker.roles or {}).values():

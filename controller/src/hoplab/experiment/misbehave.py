@@ -41,13 +41,16 @@ class Cheats(Section):
 
 def idle_cheats(
     misbehave: Mapping[str, Cheats],
-    topology: Topology,
+    topology: Topology | None,
     protocol: Protocol,
     measure: Sequence[Planned],
 ) -> Iterator[tuple[str, str]]:
-    """Roles that could not do as told, and why. The run would look as if they had been caught."""
+    """Roles that could not do as told, and why. The run would look as if they had been caught.
+
+    Without a `topology`, routes change, and any role may come to relay."""
     ways = [way for step in measure for path in step.paths for way in (path, path[::-1])]
-    relays = {role for way in ways for role in (topology.route(*way) or [])[1:-1]}
+    routes = (topology.route(*way) or [] for way in ways) if topology else []
+    relays = {role for route in routes for role in route[1:-1]} if topology else set(misbehave)
     least = min(step.datagram_size or LEAST_TCP_PAYLOAD for step in measure)
     for role, cheats in misbehave.items():
         if not cheats.total:

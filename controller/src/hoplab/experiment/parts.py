@@ -17,6 +17,7 @@ from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.medium import Medium
+from hoplab.model.mobility.section import Mobility
 from hoplab.model.problems import KeyPath
 from hoplab.model.programs import Service, Setup
 from hoplab.model.section import Section, fold
@@ -49,6 +50,7 @@ def readers(checker: Checker) -> dict[str, Reader]:
         "measure": partial(
             _list, checker, partial(_step, checker), "[{type: rtt, from: a, to: b}]", steps
         ),
+        "mobility": partial(checker.section, Mobility),
         "medium": named(Medium),
         "radio": named(Radio),
         "routing": named(Routing),

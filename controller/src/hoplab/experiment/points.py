@@ -8,7 +8,6 @@ from hoplab.experiment.checker import Checker
 from hoplab.experiment.cross_checks import check_routes, check_together
 from hoplab.experiment.experiment import Point
 from hoplab.experiment.parts import Drawn, readers
-from hoplab.experiment.profiles import ReadFile
 from hoplab.experiment.resolve import Resolver
 from hoplab.experiment.sweep import Choice, Sweep, references
 from hoplab.experiment.tree import Node, typed
@@ -100,7 +99,7 @@ def _follow(data: Any, path: KeyPath) -> Any:
     return data
 
 
-def expand(root: Node, sweep: Sweep, checker: Checker, read_file: ReadFile) -> list[Point] | None:
+def expand(root: Node, sweep: Sweep, checker: Checker, resolver: Resolver) -> list[Point] | None:
     checks = readers(checker)
     given = {key: root.child(key) for key in checks}
     given["protocol"] = given["protocol"] or Node("plain", 1, 1)
@@ -108,7 +107,7 @@ def expand(root: Node, sweep: Sweep, checker: Checker, read_file: ReadFile) -> l
     others = (root.nearest((key,)) for key in root.keys if fold(key) != "sweep")
     sweep.report_unused({name for node in others for name in sweep.reachable(node)})
 
-    points, size, resolver = [], 0, Resolver(checker, read_file)
+    points, size = [], 0
     for choice in sweep.choices():
         valid = {key: checked for key, part in parts.items() if (checked := part.at(choice))}
         size += sum(checked.size for checked in valid.values())
@@ -120,16 +119,19 @@ def expand(root: Node, sweep: Sweep, checker: Checker, read_file: ReadFile) -> l
             continue
         values = {key: checked.value for key, checked in valid.items()}
         nodes = {key: checked.node for key, checked in valid.items()}
-        if not (topology := resolver.topology(values["topology"], nodes["topology"])):
+        if not (resolved := resolver.space(values, nodes)):
             continue
+        # Moving nodes may have no route at times, and any of them may be drawn as a pair.
+        topology = None if "mobility" in parts else resolved["topology"]
         if not (placed := resolver.measure(values["measure"], topology, nodes["measure"])):
             continue
-        check_routes(topology, placed, nodes["measure"], checker)
+        if topology:
+            check_routes(topology, placed, nodes["measure"], checker)
         if len(valid) == len(parts):
             used = {name: value for c in valid.values() for name, value in c.texts.items()}
             used |= {name: value for c in valid.values() for name, value in c.params.items()}
             params = {name: used.get(name, choice[name].plain()) for name in choice}
-            resolved = {"topology": topology, "measure": [step for _, step in placed]}
+            resolved["measure"] = [step for _, step in placed]
             point = Point.model_validate(values | resolved | {"params": params})
             check_together(point, [index for index, _ in placed], nodes, checker)
             points.append(point)

@@ -1,15 +1,20 @@
 """Turns what a file only describes into links and pairs. A run keeps those, so it can be replayed
 without the graph's file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
+from hoplab.experiment import twin
 from hoplab.experiment.checker import Checker
-from hoplab.experiment.graphs import geometric_links, read_graph
+from hoplab.experiment.graphs import Graph, geometric_links, read_graph
+from hoplab.experiment.movement import read_tracks
 from hoplab.experiment.parts import Drawn
 from hoplab.experiment.profiles import ReadFile
 from hoplab.experiment.tree import Node
 from hoplab.kinds.measurements.base import Measurement
 from hoplab.model import limits
+from hoplab.model.medium import Medium
+from hoplab.model.mobility.section import Mobility, Track
 from hoplab.model.problems import quoted
 from hoplab.model.section import fold
 from hoplab.model.topology import Topology
@@ -19,15 +24,78 @@ Placed = list[tuple[int, Measurement]]
 
 
 class Resolver:
-    def __init__(self, checker: Checker, read_file: ReadFile) -> None:
-        self._checker, self._read_file = checker, read_file
+    def __init__(self, checker: Checker, read_file: ReadFile, node_of: Mapping[str, str]) -> None:
+        """`node_of` gives each role the node that it asks for, or else its own name."""
+        self._checker, self._read_file, self._node_of = checker, read_file, node_of
+        self._media: dict[int, Medium | None] = {}
+        self.has_survey = False
         self._topologies: dict[int, Topology | None] = {}
         self._pairs: dict[tuple[int, str], list[tuple[str, str]]] = {}
+        self._tracks: dict[tuple[str, ...], dict[str, Track] | None] = {}
+        self._roles = list((checker.roles or {}).values())
+        self._everyone = Topology.model_construct(full=self._roles)
         self._searched = 0
         self.added = 0
         """Values that the points have, beyond those of the file."""
 
-    def topology(self, given: Topology, node: Node) -> Topology | None:
+    def space(self, values: Mapping[str, Any], nodes: Mapping[str, Node]) -> dict[str, Any] | None:
+        """The topology, the movement and the medium, with what their files say."""
+        medium, mobility = values.get("medium"), values.get("mobility")
+        if not (topology := self._topology(values["topology"], medium, nodes["topology"])):
+            return None
+        if mobility and not (mobility := self._mobility(mobility, topology, nodes["mobility"])):
+            return None
+        if medium and not (medium := self._medium(medium, nodes["medium"])):
+            return None
+        return {"topology": topology, "mobility": mobility, "medium": medium}
+
+    def _medium(self, given: Medium, node: Node) -> Medium | None:
+        if not given.file:
+            return given
+        if id(given) not in self._media:
+            try:
+                losses = self._losses(self._graph(given.file))
+                self._media[id(given)] = given.with_survey(twin.qualities_of(losses))
+            except ValueError as error:
+                self._media[id(given)] = None
+                self._checker.report(node.nearest(("file",)), ("medium", "file"), str(error))
+        if found := self._media[id(given)]:
+            self.added += 7 * len(found.surveyed)
+        return found
+
+    def _graph(self, path: str) -> Graph:
+        self._spend(limits.FILE_BYTES // 4)
+        return read_graph(path, self._read_file)
+
+    def _losses(self, survey: Graph) -> twin.Losses:
+        self._spend(10 * len(self._node_of) ** 2)
+        self.has_survey = True
+        return twin.losses_by_role(survey, self._node_of)
+
+    def _mobility(self, given: Mobility, topology: Topology, node: Node) -> Mobility | None:
+        if not given.file:
+            return given
+        moving = [role for role in self._roles if role not in (topology.positions or {})]
+        if (key := (given.file, *moving)) not in self._tracks:
+            try:
+                self._spend(limits.FILE_BYTES // 4)
+                self._tracks[key] = read_tracks(given.file, self._read_file, moving)
+            except ValueError as error:
+                self._tracks[key] = None
+                self._checker.report(node.nearest(("file",)), ("mobility", "file"), str(error))
+        if not (tracks := self._tracks[key]):
+            return None
+        self.added += sum(map(len, tracks.values()))
+        return given.model_copy(update={"waypoints": tracks})
+
+    def _topology(self, given: Topology, medium: Medium | None, node: Node) -> Topology | None:
+        if given.range == "auto" or (given.positions and not given.range):
+            if not (medium and medium.path_loss and medium.preset.phy):
+                message = "give a range in metres, or a medium with path_loss."
+                self._checker.report(node.nearest(("range",)), ("topology",), message)
+                return None
+            carries = medium.path_loss.range(medium.preset.phy, medium.rate)
+            return given.model_copy(update={"range": max(carries, 0.01)})
         if not (given.file or given.random):
             return given
         if id(given) not in self._topologies:
@@ -37,8 +105,9 @@ class Resolver:
         return found
 
     def measure(
-        self, given: Sequence[Measurement | Drawn], topology: Topology, node: Node
+        self, given: Sequence[Measurement | Drawn], topology: Topology | None, node: Node
     ) -> Placed | None:
+        """`topology` is None if the nodes move."""
         placed: Placed = []
         for index, each in enumerate(given):
             try:
@@ -60,9 +129,11 @@ class Resolver:
         try:
             if given.random:
                 links = geometric_links(given.random, list(roles.values()), self._spend)
+            elif (graph := self._graph(given.file or "")).losses:
+                found = twin.links_of(self._losses(graph))
+                more = [pair for pair in found["one_way"] if pair not in given.one_way]
+                return given.model_copy(update=found | {"one_way": given.one_way + more})
             else:
-                self._spend(limits.FILE_BYTES // 4)
-                graph = read_graph(given.file or "", self._read_file)
                 if strangers := [role for role in graph.roles if fold(role) not in roles]:
                     hint = "Add it to nodes, or leave nodes out"
                     raise ValueError(f"its node {quoted(strangers[0])} is no role. {hint}.")
@@ -72,7 +143,10 @@ class Resolver:
             return None
         return given.model_copy(update={"links": links})
 
-    def _drawn(self, asked: Drawn, topology: Topology, index: int) -> Iterator[Measurement]:
+    def _drawn(self, asked: Drawn, topology: Topology | None, index: int) -> Iterator[Measurement]:
+        if not topology and asked.pairs.hops:
+            raise ValueError("the routes of moving nodes have no fixed length. Remove hops.")
+        topology = topology or self._everyone
         if (key := (id(topology), repr(asked.pairs))) not in self._pairs:
             self._spend(len(topology.roles) * (len(topology.roles) + len(topology.pairs)))
             self._pairs[key] = asked.pairs.drawn(topology)

@@ -17,13 +17,14 @@ from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits
 from hoplab.model.capture import Capture
 from hoplab.model.medium import PRESETS, Medium
+from hoplab.model.mobility.section import Mobility
 from hoplab.model.programs import Service, Setup
 from hoplab.model.section import Name, SomeRoles
 from hoplab.model.topology import Topology
 
 _NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until", "Metering")
 _BY_WORD = {"medium": list(PRESETS), "radio": list(RADIOS), "routing": list(ROUTINGS)}
-_OWN = ("setup", "services", "capture")
+_OWN = ("mobility", "setup", "services", "capture")
 _VARIABLE = {"$ref": "#/$defs/Variable"}
 
 
@@ -35,6 +36,8 @@ class ExperimentFile(Header):
     so on. It is required unless the topology comes from a file."""
     topology: Topology
     """Which roles hear each other."""
+    mobility: Mobility | None = None
+    """How the nodes move. The topology then needs only a `range`."""
     medium: Medium | None = None
     """The radio channel that virtual nodes emulate. Default: links as fast as the machine."""
     radio: Radio | None = None

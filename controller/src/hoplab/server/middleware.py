@@ -28,7 +28,7 @@ _OTHER_TOKENS = {"metrics": "/metrics", "enrol": "/api/v1/agents/[^/]+"}
 """The paths that each may read."""
 # JSON may spend six bytes on each byte of a file.
 _LARGEST_REQUEST = 8 * limits.FILE_BYTES
-_LARGEST_EXPERIMENT = _LARGEST_REQUEST + 3 * limits.SHIPPED_BYTES // 2
+_LARGEST_EXPERIMENT = _LARGEST_REQUEST + 3 * (limits.SHIPPED_BYTES + limits.TRACE_BYTES) // 2
 _LARGER = {"/api/v1/bundles": LARGEST_IMPORT} | {
     f"/api/v1/{name}": _LARGEST_EXPERIMENT for name in ("runs", "validate", "plan")
 }

@@ -5,17 +5,20 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 from hoplab.engine.analysis.circumstances import as_it_ran
 from hoplab.engine.schedule.matching import reassign
 from hoplab.errors import printable
 from hoplab.experiment import tree
-from hoplab.experiment.decode import decode
-from hoplab.experiment.experiment import Experiment
+from hoplab.experiment.experiment import Experiment, Point
+from hoplab.experiment.file import texts_of
+from hoplab.experiment.graphs import SURVEY
 from hoplab.experiment.load import load
 from hoplab.experiment.overrides import overridden
 from hoplab.experiment.profiles import ReadFile
 from hoplab.experiment.write import as_yaml
+from hoplab.model.mobility.traces import write_trace
 from hoplab.model.results.run import NodeSnapshot, RunResult
 
 MARK = " (changed)"
@@ -97,8 +100,7 @@ def _change(
     marks = [_setting("name", name), _setting("description", description)]
     source = _with(source, [*settings, *afterwards, *marks])
     experiment = load(source, origin, read)
-    texts = {path: decode(each) for path, each in named.items() if path not in experiment.files}
-    return Changed(source, texts, experiment, notice)
+    return Changed(source, texts_of(named, experiment), experiment, notice)
 
 
 def _setting(key: str, value: object) -> str:
@@ -121,6 +123,27 @@ def _left_open(stored: Experiment, original: RunResult) -> Iterator[str]:
                 yield _setting(f"measure.{place}.{key}", value)
 
 
+def _survey_of(point: Point, stored: Experiment) -> dict[str, bytes]:
+    """As far as the run knows it: by its medium's losses, or else by who hears whom."""
+    medium, topology = point.medium, point.topology
+    if medium and medium.file:
+        path, ways = medium.file, dict.fromkeys(permutations(stored.nodes, 2), 0.0)
+        ways |= {link.directions[0]: link.loss or 0 for link in medium.surveyed}
+    elif topology.file and topology.one_way:
+        path = topology.file
+        ways = {(sender, role): 0 for role in stored.nodes for sender in topology.heard_by(role)}
+    else:
+        return {}
+    names = {role: choice.name or role for role, choice in stored.nodes.items()}
+    links = [
+        {"source": names[a], "target": names[b], "properties": {"loss": loss}}
+        for (a, b), loss in ways.items()
+    ]
+    nodes = [{"id": name} for name in names.values()]
+    graph = {"type": "NetworkGraph", "protocol": SURVEY, "nodes": nodes, "links": links}
+    return {path: json.dumps(graph).encode()}
+
+
 def _files_of(stored: Experiment) -> dict[str, bytes]:
     """A run keeps what its profiles and graphs said, and not their text."""
     files: dict[str, bytes] = {}
@@ -141,4 +164,10 @@ def _files_of(stored: Experiment) -> dict[str, bytes]:
             links = [{"source": one, "target": other} for one, other in topology.links or []]
             graph = {"type": "NetworkGraph", "nodes": [{"id": r} for r in roles], "links": links}
             files[topology.file] = json.dumps(graph).encode()
+    for point in stored.points:
+        files |= _survey_of(point, stored)
+    for mobility in (point.mobility for point in stored.points):
+        if mobility and mobility.file and (tracks := mobility.waypoints):
+            in_order = [tracks[role] for role in stored.nodes if role in tracks]
+            files[mobility.file] = write_trace(in_order).encode()
     return files | stored.files
