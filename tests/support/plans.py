@@ -2,6 +2,7 @@
 
 from hoplab.engine.plan.build import build_plans
 from hoplab.engine.plan.context import RunContext
+from hoplab.engine.plan.schedule import with_schedule
 from hoplab.model.wire.messages import Link, Ready
 
 PRIVILEGED = frozenset({"relay", "filter", "tun", "iperf3"})
@@ -23,4 +24,4 @@ def plans_of(experiment, *, abilities=None, manages=(), following=None):
         virtual=False,
         metering=None,
     )
-    return build_plans(context, experiment.trials(1)[0], 0, {}, following)
+    return build_plans(context, with_schedule(context, experiment.trials(1)[0]), 0, {}, following)

@@ -11,6 +11,7 @@ from hoplab.engine.plan.network import networks
 from hoplab.engine.plan.paths import air_round_trip
 from hoplab.engine.plan.programs import programs_of
 from hoplab.engine.plan.radios import leaves_controller, radios
+from hoplab.engine.plan.schedule import schedules
 from hoplab.engine.plan.steps import longest_seconds, paths_in, reassembly_seconds, steps
 from hoplab.experiment.experiment import Experiment, Point, Trial
 from hoplab.experiment.plan import PacketPath, Plan
@@ -58,7 +59,7 @@ def build_plans(
 ) -> dict[str, Plan]:
     trial = replace(trial, point=as_forwarded(trial.point, context.user_space))
     point, roles = trial.point, list(context.nodes)
-    network, paths = networks(context, point), _packet_paths(context, trial, now)
+    network, paths = networks(context, trial), _packet_paths(context, trial, now)
 
     whole_trial = _whole_trial(context, point)
 
@@ -72,7 +73,7 @@ def build_plans(
         key, seconds = secrets.token_bytes(32), longest_seconds(context, point)
         peers = Peers(port=layout.PEERS_PORT, key=key, roles=roles, seconds=seconds)
     reassembly = reassembly_seconds(point, paths_in(context, point), roles)
-    tag = draw(f"{context.run}:{trial.index}", 4)
+    tag, schedule = draw(f"{context.run}:{trial.index}", 4), schedules(context, point)
     return {
         role: Plan(
             run=context.run,
@@ -90,6 +91,7 @@ def build_plans(
             programs=programs_of(context, trial, role),
             capture=point.capture and point.capture.snap_at(role),
             reassembly_s=reassembly,
+            schedule=schedule.get(role),
         )
         for role in roles
     }
@@ -146,12 +148,12 @@ def _packet_paths(context: RunContext, trial: Trial, now: int) -> dict[str, Pack
     signers = addresses if protocol.relays_sign else point.endpoints if protocol.scheme else []
     lifetime = _lifetime(context, point)
     issued = {role: issue_certificate(context, point, role, now, lifetime) for role in signers}
+    paths = paths_in(context, point)
     topologies = [point.topology, *(phase.topology for phase in point.phases)]
-    longest = max(
-        (len(t.route(*path) or []) for t in topologies for path in point.paths), default=2
-    )
-
-    round_trip_ms = milliseconds(air_round_trip(paths_in(context, point)))
+    longest = max([2, *(len(t.route(*path) or []) for t in topologies for path in point.paths)])
+    if point.has_many_changes:
+        longest = 1 + max(1, *(len(path.hops) for path in paths))
+    round_trip_ms = milliseconds(air_round_trip(paths))
 
     def misbehaviour(role: str) -> Misbehaviour | None:
         if role not in point.misbehave:

@@ -6,10 +6,11 @@ from hoplab.engine.plan import layout
 from hoplab.engine.plan.context import RunContext
 from hoplab.engine.plan.radios import radio_uses
 from hoplab.errors import HoplabError
-from hoplab.experiment.experiment import Point
+from hoplab.experiment.experiment import Trial
 from hoplab.kinds.measurements.data import Phase
 from hoplab.kinds.radios.bluetooth import Bluetooth
 from hoplab.model.wire.network import DaemonSettings, Neighbour, Network, Route
+from hoplab.util.seeded_random import draw
 
 
 def _check_distinct(what: str, values: Mapping[str, object]) -> None:
@@ -19,10 +20,12 @@ def _check_distinct(what: str, values: Mapping[str, object]) -> None:
             raise HoplabError(f"roles {owner} and {role} have the same {what}, {value}")
 
 
-def networks(context: RunContext, point: Point, phase: Phase | None = None) -> dict[str, Network]:
+def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> dict[str, Network]:
+    point, ticket = trial.point, f"{context.seed}:{trial.index}:loss:{phase and phase.at}"
     addresses, topology = context.link_addresses, (phase or point).topology
     losses = phase.losses if phase else {}
-    probe_ports = [*layout.PROBE_PORTS.values(), *[layout.TIMELINE_PORT] * bool(phase)]
+    probe_ports = list(layout.PROBE_PORTS.values())
+    probe_ports += [layout.TIMELINE_PORT] * bool(phase or point.schedule)
     macs = {role: ready.link.mac for role, ready in context.nodes.items()}
     if context.user_space:
         _check_distinct("address", addresses)
@@ -45,33 +48,36 @@ def networks(context: RunContext, point: Point, phase: Phase | None = None) -> d
     )
 
     def network(role: str) -> Network:
-        neighbours = topology.neighbours(role)
-        audible = {role, *neighbours}
+        neighbours, heard = topology.neighbours(role), topology.heard_by(role)
+        near, audible = {role, *neighbours}, {role, *heard}
         strangers = [other for other in addresses if other not in audible]
+        senders = [
+            Neighbour(
+                address=addresses[n],
+                mac=macs[n],
+                radio=drivers.get(frozenset((role, n))),
+                bluetooth=drivers.get(frozenset((role, n))) == Bluetooth.driver.name,
+                loss=losses.get((n, role), 0),
+            )
+            for n in heard
+        ]
         return Network(
             address=addresses[role],
             mac=macs[role],
             mtu=mtu,
-            neighbours=[
-                Neighbour(
-                    address=addresses[n],
-                    mac=macs[n],
-                    radio=drivers.get(frozenset((role, n))),
-                    bluetooth=drivers.get(frozenset((role, n))) == Bluetooth.driver.name,
-                    loss=losses.get(frozenset((role, n)), 0),
-                )
-                for n in neighbours
-            ],
+            neighbours=senders[: len(neighbours)],
+            one_way=senders[len(neighbours) :],
             routes=[
                 Route(to=texts[destination], via=texts[via[role]])
                 for destination, via in next_hops.items()
-                if role in via and destination not in audible
+                if role in via and destination not in near
             ],
             blocked=[macs[other] for other in strangers],
             strangers=[addresses[other] for other in strangers if context.user_space],
             probe_ports=probe_ports,
             user_space=context.user_space,
             daemon=daemon,
+            loss_seed=draw(f"{ticket}:{role}", 4) if phase or point.schedule else None,
         )
 
     return {role: network(role) for role in addresses}

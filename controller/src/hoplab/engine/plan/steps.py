@@ -102,12 +102,11 @@ def steps(
         for role in roles:
             by_role[role].append(Step(task=tasks.get(role), **shared))
 
-    measured = point.paths
-    if not context.virtual:
-        # The far end needs the round trip too, to know how long to wait.
-        measured = list(dict.fromkeys([*measured, *(path[::-1] for path in measured)]))
-
-    def targets(role: str) -> list[Target]:
+    def targets(role: str, moment: str) -> list[Target]:
+        measured = point.proven_paths(moment)
+        if not context.virtual:
+            # The far end needs the round trip too, to know how long to wait.
+            measured = list(dict.fromkeys([*measured, *(path[::-1] for path in measured)]))
         routes = [point.topology.route(*path) for path in measured if path[0] == role]
         return [Target(address=addresses[r[-1]], hops=len(r) - 1) for r in routes if r]
 
@@ -119,13 +118,13 @@ def steps(
         add(dict.fromkeys(roles, task), needs, links_ms + _PROOF_SLACK_MS)
         port = step_layout.port(trial.index, paths)
         tasks = {
-            role: ProvePaths(port=port, targets=targets(role), patience_ms=paths_ms)
+            role: ProvePaths(port=port, targets=targets(role, moment), patience_ms=paths_ms)
             for role in (roles if point.daemon else point.endpoints)
         }
         add(tasks, max(needs, 1), paths_ms + _PROOF_SLACK_MS)
 
     prove("before")
-    phases, needs = [(phase, networks(context, point, phase)) for phase in point.phases], 0
+    phases, needs = [(phase, networks(context, trial, phase)) for phase in point.phases], 0
     for step, measurement, path in zip(
         step_layout.measurements, point.measure, modelled, strict=True
     ):

@@ -3,7 +3,16 @@
 from hoplab.engine.plan.paths import paths_of
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.kinds.radios import RADIOS
-from hoplab.model.wire.abilities import CAPTURE, COMMANDS, FILTER, OVERLAP, STATES, WIDTH, Ability
+from hoplab.model.wire.abilities import (
+    CAPTURE,
+    COMMANDS,
+    FILTER,
+    MOBILITY,
+    OVERLAP,
+    STATES,
+    WIDTH,
+    Ability,
+)
 
 PASSING = frozenset(STATES)
 """States that can change while an agent runs."""
@@ -37,6 +46,7 @@ def _for_scenario(point: Point, role: str) -> set[Ability]:
         point.daemon and point.daemon.kind.ability: True,
         COMMANDS: point.programs_on(role),
         CAPTURE: point.capture and point.capture.snap_at(role),
+        MOBILITY: point.has_many_changes or point.topology.one_way or point.has_one_way_loss,
         OVERLAP: any(step.joins or step.delay_seconds for step in point.measure),
     }
     return {ability for ability, is_needed in asked.items() if ability and is_needed}

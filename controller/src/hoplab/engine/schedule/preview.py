@@ -32,6 +32,8 @@ class PlannedPoint(Result):
     measure: list[dict[str, Any]]
     network: int
     """Its place in `networks`."""
+    moves: bool = False
+    """Its links follow the nodes' movement, so its network lists none."""
 
 
 class Preview(Result):
@@ -51,7 +53,7 @@ class Preview(Result):
 
 
 def _rules(point: Point, roles: list[str]) -> dict[str, Rules]:
-    rules = {role: Rules(hears=point.topology.neighbours(role), routes={}) for role in roles}
+    rules = {role: Rules(hears=point.topology.heard_by(role), routes={}) for role in roles}
     for destination in [] if point.daemon else roles:
         for role, via in point.topology.next_hops(destination).items():
             if via != destination:
@@ -68,7 +70,10 @@ def preview(
     if nodes_by_role is None:
         nodes_by_role = {role: f"v{number}" for number, role in enumerate(roles, 1)}
         seconds = expected_seconds(experiment, _VIRTUAL_SECONDS_PER_TRIAL)
-    keys = [(tuple(point.topology.pairs), bool(point.daemon)) for point in experiment.points]
+    keys = [
+        (tuple(p.topology.pairs), repr(p.topology.one_way), bool(p.daemon))
+        for p in experiment.points
+    ]
     networks = dict(zip(keys, experiment.points, strict=True))
     places = {key: place for place, key in enumerate(networks)}
     steps = (step for point in experiment.points for step in point.measure)
@@ -89,6 +94,7 @@ def preview(
             PlannedPoint(
                 **point.model_dump(mode="json", include={"params", "protocol", "measure"}),
                 network=places[key],
+                moves=bool(point.mobility),
             )
             for point, key in zip(experiment.points, keys, strict=True)
         ],

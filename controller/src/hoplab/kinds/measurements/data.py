@@ -26,7 +26,8 @@ class Phase:
     """Nanoseconds into the measurement."""
     news: str
     topology: Topology
-    losses: Mapping[frozenset[str], float]
+    losses: Mapping[tuple[str, str], float]
+    """By sender and receiver."""
     stopped: frozenset[str]
 
 

@@ -13,6 +13,7 @@ from hoplab.kinds.measurements.data import Phase, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.path import Load, PathModel
 from hoplab.kinds.radios.section import Radio
 from hoplab.model.results.figures import Figures
+from hoplab.model.schedule import LinkSchedule
 from hoplab.model.section import Section, fold
 from hoplab.model.topology import Topology
 from hoplab.model.wire.abilities import Ability
@@ -146,8 +147,17 @@ class Restricted(ABC):
 class ChangesTopology(ABC):
     """It changes links while it runs. A trial has one of these at most, as its last."""
 
+    @property
+    @abstractmethod
+    def is_dense(self) -> bool:
+        """Its changes are too many or too close to prove and report each. It then has a `schedule`,
+        and no `phases`."""
+
     @abstractmethod
     def phases(self, topology: Topology) -> list[Phase]: ...
+
+    @abstractmethod
+    def schedule(self, topology: Topology, roles: Sequence[str]) -> LinkSchedule: ...
 
 
 class UsesCryptography(ABC):

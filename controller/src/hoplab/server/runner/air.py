@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from hoplab.engine.plan.layout import StepLayout
-from hoplab.model.results.packet_path import AirTally
+from hoplab.model.results.packet_path import AirModel, AirTally
 from hoplab.util.seeded_random import draw
 
 Switch = Callable[[int | None], Awaitable[AirTally]]
@@ -15,8 +15,9 @@ OpenAir = Callable[[list[str], Mapping[str, Any]], AbstractAsyncContextManager[S
 
 
 class TrialAir:
-    def __init__(self, switch: Switch, script: StepLayout, ticket: str) -> None:
+    def __init__(self, switch: Switch, script: StepLayout, ticket: str, model: AirModel) -> None:
         self._switch, self._measurements, self._ticket = switch, script.measurements, ticket
+        self.model = model
         self.tallies: list[AirTally] = []
         """One for each measurement."""
 

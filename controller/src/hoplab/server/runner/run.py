@@ -14,10 +14,11 @@ from hoplab.engine.analysis.faulty_node import faulty_node
 from hoplab.engine.analysis.host import SATURATED, is_saturated
 from hoplab.engine.analysis.summary import RunFigures
 from hoplab.engine.analysis.trial import judge, trial_data, verdict
-from hoplab.engine.plan.air import air_settings, needs_air
+from hoplab.engine.plan.air import air_model, air_settings, needs_air
 from hoplab.engine.plan.build import build_plans, schemes_for
 from hoplab.engine.plan.context import RunContext
 from hoplab.engine.plan.layout import StepLayout
+from hoplab.engine.plan.schedule import with_schedule
 from hoplab.engine.plan.steps import longest_seconds
 from hoplab.engine.schedule.needs import needs_of
 from hoplab.engine.schedule.retries import DISK_FULL, Fault
@@ -160,6 +161,7 @@ class Runner:
         position: int,
         following: Point | None,
     ) -> Outcome:
+        trial = await asyncio.to_thread(with_schedule, context, trial)
         clocks, now = await self._nodes.read_clocks(trial.index), int(time.time())
         plans = await asyncio.to_thread(build_plans, context, trial, now, clocks, following)
         await self._fenced(self._start_trial, experiment, trial, position, plans)
@@ -178,7 +180,7 @@ class Runner:
                 role: a.hello.inventory.hardware for role, a in self._nodes.agents_by_role.items()
             }
             node_data = trial_data(experiment, plans, virtual, stored, hardware)
-            outcome = judge(trial.point, node_data, air.tallies if air else None)
+            outcome = judge(trial.point, node_data, *((air.tallies, air.model) if air else ()))
             self._blamed |= faulty_node(outcome, node_data)
             if self._open_air and is_saturated(outcome, node_data, len(os.sched_getaffinity(0))):
                 self._fenced.transact(queue.warn, self._run, SATURATED)
@@ -239,9 +241,8 @@ class Runner:
         names = [self._nodes.agents_by_role[role].hello.name for role in context.nodes]
         settings = air_settings(trial.point, list(context.nodes), context.devices)
         async with self._open_air(names, settings) as switch:
-            yield TrialAir(
-                switch, StepLayout(len(trial.point.measure)), f"{context.seed}:{trial.index}"
-            )
+            steps, ticket = StepLayout(len(trial.point.measure)), f"{context.seed}:{trial.index}"
+            yield TrialAir(switch, steps, ticket, air_model(trial.point))
 
     async def _listen(self) -> None:
         while True:

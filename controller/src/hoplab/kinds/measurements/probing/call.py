@@ -2,6 +2,7 @@ from collections.abc import Mapping
 from ipaddress import IPv4Address
 from typing import Annotated, Literal
 
+from hoplab.kinds.measurements.changing_links import ChangingLinkFigures
 from hoplab.kinds.measurements.data import StepData, Summary
 from hoplab.kinds.measurements.probing import e_model
 from hoplab.kinds.measurements.probing.probes import (
@@ -13,7 +14,7 @@ from hoplab.kinds.measurements.probing.probes import (
     may_lose_all,
     still_under_way,
 )
-from hoplab.model.results.figures import MS, NUMBER, SHARE, Distribution, Figures, InTable
+from hoplab.model.results.figures import MS, NUMBER, SHARE, Distribution, InTable
 from hoplab.model.statistics import distribution, interarrival_jitter
 from hoplab.model.units import DURATION, SECOND, Nanoseconds, written
 from hoplab.model.wire.base import Side
@@ -23,7 +24,7 @@ _FRAME_MS = 20
 _PACKET_BYTES = 172
 
 
-class CallFigures(Figures):
+class CallFigures(ChangingLinkFigures):
     mos: Annotated[float | None, NUMBER, InTable("Call", unit="MOS", headline=True)] = None
     """The E-model's mean opinion score, from 1 to 4.5."""
     r_factor: Annotated[float | None, NUMBER, InTable("Call", unit="R")] = None

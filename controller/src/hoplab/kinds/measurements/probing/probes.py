@@ -1,13 +1,19 @@
 """What the measurements that echo probes share: the task, its waits, and its warnings."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Address
 from typing import Literal
 
 from typing_extensions import TypedDict
 
 from hoplab.kinds.measurements.base import Flow
+from hoplab.kinds.measurements.changing_links import (
+    LOST_IN_AN_OUTAGE,
+    Course,
+    Interruptible,
+    outages,
+)
 from hoplab.kinds.measurements.data import StepData
 from hoplab.kinds.measurements.path import Load, PathModel, milliseconds
 from hoplab.model.units import SECOND
@@ -96,7 +102,7 @@ def may_lose_all(prober: StepData) -> bool:
     return isinstance(prober.task, RttTask) and prober.task.may_lose_all
 
 
-class Probing(Flow):
+class Probing(Flow, Interruptible):
     @property
     def exact_wait(self) -> bool:
         """The user has said how long to wait for replies."""
@@ -112,6 +118,14 @@ class Probing(Flow):
     def offered(self, path: PathModel) -> Load:
         task = self._probes
         return Load(task.count, task.size, task.count * task.interval_ns / SECOND, is_echoed=True)
+
+    def course(self, step_data: Mapping[str, StepData]) -> Course | None:
+        probes = sorted(step_data[self.source].of("rtt_ms"), key=lambda probe: probe.sequence)
+        if not (answered := [probe.value is not None for probe in probes]):
+            return None
+        interval = self._probes.interval_ns / SECOND
+        lengths = outages(((each, interval) for each in answered), LOST_IN_AN_OUTAGE * interval)
+        return Course(0, len(probes) * interval, sum(answered) / len(probes), lengths)
 
     def wait_seconds(self, path: PathModel) -> float:
         task = self._probes

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from hoplab.kinds.measurements.changing_links import ChangingLinkFigures
 from hoplab.kinds.measurements.data import StepData, Summary
 from hoplab.kinds.measurements.interfaces import Traced
 from hoplab.kinds.measurements.path import timeout_used
@@ -18,7 +19,7 @@ from hoplab.kinds.measurements.probing.probes import (
     may_lose_all,
     still_under_way,
 )
-from hoplab.model.results.figures import MS, NUMBER, SHARE, Distribution, Figures, InTable
+from hoplab.model.results.figures import MS, NUMBER, SHARE, Distribution, InTable
 from hoplab.model.section import rarely
 from hoplab.model.statistics import count_reordered, distribution, interarrival_jitter
 from hoplab.model.units import DURATION, SECOND, SIZE, ByteCount, Nanoseconds, written
@@ -29,7 +30,7 @@ _LONGEST_SECONDS = 12 * 3600
 _USUAL_TIMEOUT = 2 * SECOND
 
 
-class RttFigures(Figures):
+class RttFigures(ChangingLinkFigures):
     rtt_ms: Annotated[
         Distribution | None,
         MS,

@@ -1,6 +1,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from ipaddress import IPv4Address
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
@@ -9,7 +10,7 @@ from pydantic import Field, model_validator
 
 from hoplab.kinds.measurements.data import Phase, StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import ChangesTopology, Restricted
-from hoplab.kinds.measurements.probing.events import Event, phases_of
+from hoplab.kinds.measurements.probing.events import Event, phases_of, schedule_of
 from hoplab.kinds.measurements.probing.probes import (
     ProbeDetail,
     Probing,
@@ -22,6 +23,7 @@ from hoplab.kinds.measurements.probing.recovery import IN_A_ROW, first_affected,
 from hoplab.kinds.measurements.probing.timeline_figures import ChangeFigures, TimelineFigures
 from hoplab.kinds.radios.section import Radio
 from hoplab.model import limits
+from hoplab.model.schedule import TICK_MS, LinkSchedule
 from hoplab.model.section import fold
 from hoplab.model.statistics import distribution
 from hoplab.model.topology import Topology
@@ -34,7 +36,12 @@ from hoplab.model.wire.results import Sample
 
 _SIZE, _MOST_PROBES = 64, 100_000
 _SLOW_CHANGE_MS = 150
+_MOST_SINGLE_EVENTS = 50
 _NOTICEABLE_LOSS = 0.02
+_EACH_CHANGE = (
+    "; the links were probed after each change, and recovery ran from the first lost probe, "
+    "counting those in flight, to the first of three that came back in a row."
+)
 
 
 class PhasePlan(Wire):
@@ -55,6 +62,9 @@ class TimelineTask(Task):
     port: U16
     phases: list[PhasePlan]
     probe: RttTask | None
+    daemon_turns_ms: list[U32] | None = None
+    """Set if the plan's schedule changes the links: when the routing daemon ends, when it starts
+    again, and so on in turn."""
 
     facts = (TimelineFacts,)
     details = (ProbeDetail,)
@@ -65,7 +75,8 @@ class Timeline(Probing, Restricted, ChangesTopology):
 
     type: Literal["timeline"] = "timeline"
     events: Annotated[list[Event], Field(min_length=1, max_length=limits.EVENTS)]
-    """The changes, in order of time and at least a second apart."""
+    """The changes, in order of time. If they are over 50, or any are less than a second apart,
+    the result sums them up."""
     duration: Annotated[Nanoseconds, DURATION.within("2s", "12h")] = written("30s")
     """How long the time line lasts. Afterwards the topology is restored."""
     interval: Annotated[Nanoseconds, DURATION.within("1ms", "1min")] = written("10ms")
@@ -73,22 +84,28 @@ class Timeline(Probing, Restricted, ChangesTopology):
 
     task_types = (TimelineTask,)
     method = (
-        "For {duration}, {from} probed {to} every {interval} while the network changed "
-        "({changes}); the links were probed after each change, and recovery ran from the first "
-        "lost probe, counting those in flight, to the first of three that came back in a row."
+        "For {duration}, {from} probed {to} every {interval} while the network changed ({changes}"
     )
     figures = TimelineFigures
 
     @model_validator(mode="after")
     def _can_be_followed(self) -> Self:
-        times = [*(event.at for event in self.events), self.duration]
-        if times[-2] + SECOND > self.duration:
-            raise ValueError("duration must be a second or more after the last event.")
-        if any(later != earlier and later < earlier + SECOND for earlier, later in pairwise(times)):
-            raise ValueError("put events in order, at the same time or a second or more apart.")
-        if self.duration // self.interval > _MOST_PROBES or self.interval * 5 > self._shortest:
+        times, tick = [event.at for event in self.events], TICK_MS * 10**6
+        if any(later != earlier and later < earlier + tick for earlier, later in pairwise(times)):
+            raise ValueError(f"put events in order, at the same time or {TICK_MS}ms or more apart.")
+        if times[-1] + (tick if self.is_dense else SECOND) > self.duration:
+            least = f"{TICK_MS}ms" if self.is_dense else "a second"
+            raise ValueError(f"duration must be {least} or more after the last event.")
+        is_coarse = not self.is_dense and self.interval * 5 > self._shortest
+        if not 1 <= self.duration // self.interval <= _MOST_PROBES or is_coarse:
             raise ValueError(f"interval must give 5 probes a change, and {_MOST_PROBES:,} at most.")
         return self
+
+    @cached_property
+    def is_dense(self) -> bool:
+        times = sorted({0, *(event.at for event in self.events)})
+        is_close = any(later < earlier + SECOND for earlier, later in pairwise(times))
+        return is_close or len(self.events) > _MOST_SINGLE_EVENTS
 
     @property
     def _shortest(self) -> int:
@@ -98,14 +115,18 @@ class Timeline(Probing, Restricted, ChangesTopology):
     def gives(self, figure: str) -> bool:
         numbers = [str(n + 1) for n in range(len({event.at for event in self.events}))]
         match fold(figure).split("."):
-            case ["changes", number, _] if number not in numbers:
+            case ["changes", number, _] if self.is_dense or number not in numbers:
                 return False
         return super().gives(figure)
 
     @property
     def described(self) -> dict[str, Any]:
         changes = "; ".join(f"{e.words} at {DURATION.format(e.at)}" for e in self.events)
-        return super().described | {"changes": changes}
+        if self.is_dense:
+            course = f"{len(self.events):,} events), and the links were sampled meanwhile."
+        else:
+            course = f"{changes}){_EACH_CHANGE}"
+        return super().described | {"changes": course}
 
     @property
     def datagram_size(self) -> int:
@@ -116,14 +137,18 @@ class Timeline(Probing, Restricted, ChangesTopology):
         return self.duration / SECOND
 
     def phases(self, topology: Topology) -> list[Phase]:
-        return list(phases_of(self.events, topology))
+        return [] if self.is_dense else list(phases_of(self.events, topology))
+
+    def schedule(self, topology: Topology, roles: Sequence[str]) -> LinkSchedule:
+        return schedule_of(self.events, topology, roles, self.delay)
 
     def incompatibility(self, topology: Topology, radio: Radio) -> str | None:
         for use in radio.uses(topology, topology.roles):
             if not use.kind.driver.own_interface:
                 return f"a timeline cannot change {use.kind.name.title()} links. Use Wi-Fi."
         try:
-            self.phases(topology)
+            named = (role for event in self.events for role in event.roles)
+            self.schedule(topology, list(dict.fromkeys([*topology.roles, *named])))
         except ValueError as error:
             return str(error)
         return None
@@ -162,12 +187,18 @@ class Timeline(Probing, Restricted, ChangesTopology):
             ]
             probe = self.task_for(sides[role], server, context.port) if role in sides else None
             fitted = probe and self.fitted(probe, context.path)
-            return TimelineTask(port=context.proof_port, phases=phases, probe=fitted)
+            turns = [e.at // 10**6 for e in self.events if role in (e.stop, e.start)]
+            return TimelineTask(
+                port=context.proof_port,
+                phases=phases,
+                probe=fitted,
+                daemon_turns_ms=turns if self.is_dense else None,
+            )
 
         return {role: task(role) for role in context.addresses}
 
     def _ends(self, phases: Sequence[Phase]) -> list[int]:
-        return [*(phase.at for phase in phases[1:]), self.duration]
+        return [*(phase.at for phase in phases[1:]), self.duration][: len(phases)]
 
     def summarise(self, step_data: Mapping[str, StepData]) -> Summary[TimelineFigures]:
         own = step_data[self.source]
@@ -183,7 +214,8 @@ class Timeline(Probing, Restricted, ChangesTopology):
             warnings += still_under_way(replace(own, task=own.task.probe), probes)
         lates = [max(each[index].late_ms for each in followed) for index in range(len(phases))]
         starts = self._starts(own, probes, phases, lates)
-        warnings += self._warnings(own, probes[: starts[0]], phases, max(times, default=0))
+        if phases:
+            warnings += self._warnings(own, probes[: starts[0]], phases, max(times, default=0))
         for index, (phase, late_ms) in enumerate(zip(phases, lates, strict=True)):
             during = probes[starts[index] : starts[index + 1]]
             changes[str(index + 1)] = change = self._change(phase, during, late_ms)

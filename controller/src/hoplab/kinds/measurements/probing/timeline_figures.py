@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Self
 
+from hoplab.kinds.measurements.changing_links import ChangingLinkFigures
 from hoplab.model.results.figures import MS, NUMBER, SHARE, Column, Distribution, Figures, InTable
 from hoplab.model.tables import TextTable, number, scaled
 
@@ -37,7 +38,7 @@ class ChangeFigures(Figures):
         ]
 
 
-class TimelineFigures(Figures):
+class TimelineFigures(ChangingLinkFigures):
     loss: Annotated[float | None, SHARE, InTable("Lost")] = None
     """Probes that got no reply."""
     sent: Annotated[int | None, NUMBER] = None

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from hoplab.kinds.measurements.changing_links import ChangingLinkFigures
 from hoplab.kinds.measurements.traffic.congestion import UNRECORDED
 from hoplab.model.results.figures import (
     BPS,
@@ -25,7 +26,7 @@ class FlowFigures(Figures):
     """Jain's index over the goodputs of the flows that ran together."""
 
 
-class TimedFlowFigures(FlowFigures):
+class TimedFlowFigures(FlowFigures, ChangingLinkFigures):
     seconds: Annotated[float | None, SECONDS] = None
     """The longer of the sending time and the time from the first arrival to the last."""
     tool: Annotated[str | None, WhatRan("iperf3")] = None

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from hoplab.errors import HoplabError
 from hoplab.kinds.measurements.base import for_any_traffic
+from hoplab.kinds.measurements.changing_links import Interruptible, outages
 from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.path import SEGMENT, PathModel, milliseconds
 from hoplab.kinds.measurements.traffic.congestion import TcpOptions
@@ -70,7 +71,7 @@ class FlowTask(Task):
     details = (IntervalDetail,)
 
 
-class TimedFlow(IperfFlow):
+class TimedFlow(IperfFlow, Interruptible):
     tool: Annotated[Tool, one_of("agent", "iperf3", what="tool")] | None = rarely(None)
     """What sends the flow. Default: the agent for UDP, and iperf3 for TCP where it is exact."""
     dscp: Annotated[int, Field(ge=0, le=63)] = rarely(0)
@@ -183,6 +184,15 @@ class TimedFlow(IperfFlow):
         own = connecting + 2 * self._drain_seconds(path) + _UNKNOWN_PATH_SECONDS
         by_iperf3 = _IPERF3_EXCHANGES * self._exchange_seconds(path) * (self.tool != "agent")
         return super().longest_seconds(path) + max(own, by_iperf3)
+
+    def silences(self, receiver: StepData, began: float, shortest: float) -> list[float]:
+        """Runs of the receiver's samples in which nothing came, while the flow was being sent."""
+        stretches, time = [], 0.0
+        for sample in sorted(receiver.of("received_bps"), key=lambda sample: sample.sequence):
+            start, time = time, time + sample.read(IntervalDetail).get("seconds", 0)
+            if (seconds := min(time, began + self.expected_seconds) - max(start, began)) > 0:
+                stretches.append((bool(sample.value), seconds))
+        return outages(stretches, max(shortest, self._interval / SECOND))
 
     def summarise(self, step_data: Mapping[str, StepData]) -> Summary[TimedFlowFigures]:
         sender, receiver = (step_data[role] for role in self.ends)

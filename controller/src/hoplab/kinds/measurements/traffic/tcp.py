@@ -3,6 +3,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
+from hoplab.kinds.measurements.changing_links import Course
 from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import Replayable
 from hoplab.kinds.measurements.path import SEGMENT, Load, PathModel, greedy_load, milliseconds
@@ -11,6 +12,7 @@ from hoplab.kinds.measurements.traffic.facts import IperfFacts, TcpFacts
 from hoplab.kinds.measurements.traffic.figures import TcpFigures
 from hoplab.kinds.measurements.traffic.flow import (
     CUT_SHORT,
+    FlowTask,
     TcpTransport,
     TimedFlow,
     too_short,
@@ -91,6 +93,12 @@ class Tcp(TimedFlow, Replayable):
         block = _USUAL_BLOCK if is_fast else SEGMENT if each > 0.001 else _SMALL_BLOCK
         return IperfTcp(congestion=self.congestion, streams=self.streams, block_bytes=block)
 
+    def course(self, step_data: Mapping[str, StepData]) -> Course | None:
+        sender, receiver = (step_data[role] for role in self.ends)
+        sent = sender.read(TcpFacts).sent if isinstance(sender.task, FlowTask) else None
+        began = sent.began_s if sent else 0
+        return Course(began, self.expected_seconds, None, self.silences(receiver, began, 0))
+
     def summarise_own(self, sender: StepData, receiver: StepData) -> Summary[TcpFigures] | None:
         sent, got, path = sender.read(TcpFacts).sent, receiver.read(TcpFacts).received, sender.path
         if not (sent and got):
@@ -112,6 +120,9 @@ class Tcp(TimedFlow, Replayable):
             warnings.append("the path lost the first segment each time, so the goodput is 0")
         elif (lacking := self.streams - sent.streams + sent.broken) > 0:
             warnings.append(f"{lacking} of {self.streams} streams did not connect, or broke")
+        if path.changes and sent.began_s > 1 + 2 * round_trip:
+            waited = f"it connected only after {sent.began_s:.1f} s"
+            warnings.append(f"{waited}, and its time and goodput count from then")
         warnings += self._slow_start(round_trip) if got.bytes else []
         in_flight = got.bytes / seconds * round_trip / self.streams
         if (sent.buffer_limited_seconds or 0) > sending / 4 and in_flight > _LARGE_WINDOW_BYTES:

@@ -1,6 +1,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
+from hoplab.kinds.measurements.changing_links import LOST_IN_AN_OUTAGE, Course
 from hoplab.kinds.measurements.data import StepData, Summary
 from hoplab.kinds.measurements.path import Load, PathModel
 from hoplab.kinds.measurements.traffic.facts import UdpFacts
@@ -47,6 +48,13 @@ class Udp(TimedFlow):
     def offered(self, path: PathModel) -> Load:
         seconds = self.expected_seconds
         return Load(self.rate * seconds / 8 / self.size, self.size, seconds)
+
+    def course(self, step_data: Mapping[str, StepData]) -> Course | None:
+        figures, gap = self.summarise(step_data).figures, self.size * 8 / self.rate
+        if not isinstance(figures, UdpFigures) or figures.loss is None:
+            return None
+        silences = self.silences(step_data[self.ends[1]], 0, LOST_IN_AN_OUTAGE * gap)
+        return Course(0, self.expected_seconds, 1 - figures.loss, silences)
 
     def summarise_own(self, sender: StepData, receiver: StepData) -> Summary[UdpFigures] | None:
         sent, got = sender.read(UdpFacts).sent, receiver.read(UdpFacts).received
