@@ -1,18 +1,21 @@
 """One run against another: which figures moved, and what differed around them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hoplab.engine.analysis import circumstances
 from hoplab.engine.analysis.intervals import estimate, unpaired_difference
 from hoplab.engine.analysis.summary import RunFigures, labels
+from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import describe_params
 from hoplab.model.results.figures import Unit
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import Comparison, Difference, RunComparison
+from hoplab.model.results.versions import AIR_CHANGES
 
 _MOST_DIFFERENCES = 200
 _JOULES = "cost.joules"
+_AIR = "air.version"
 
 
 def compare_runs(reference: RunResult, run: RunResult) -> RunComparison:
@@ -22,6 +25,12 @@ def compare_runs(reference: RunResult, run: RunResult) -> RunComparison:
         _circumstances(reference, [p[0] for p in pairs]),
         _circumstances(run, [p[1] for p in pairs]),
     )
+    if before.get(_AIR) in (None, "1") or after.get(_AIR) in (None, "1"):
+        # Only one of the two has any.
+        before, after = (
+            {k: v for k, v in each.items() if not k.startswith("air.parameters")}
+            for each in (before, after)
+        )
     differences = [
         Difference(what=what, reference=before.get(what), value=after.get(what))
         for what in before | after
@@ -87,10 +96,31 @@ def _compare_point(
             )
 
 
+def _air(run: RunResult, points: list[int]) -> dict[str, Any]:
+    experiment = Experiment.stored(run.experiment)
+    by_point = {experiment.place_of(t.index)[0]: t.emulation for t in run.trials if t.emulation}
+    emulations = [each for number in points if (each := by_point.get(number)) and each.air_version]
+    if not emulations:
+        return {}
+    parameters = [each.model.parameters if each.model else {} for each in emulations]
+    return {"version": emulations[0].air_version, "parameters": parameters}
+
+
+def air_notes(differences: Sequence[Difference]) -> Iterator[str]:
+    """What the air's model changed between two runs."""
+    for each in differences:
+        if each.what == _AIR and each.reference and each.value:
+            older, newer = sorted(map(int, (each.reference, each.value)))
+            for version in range(older + 1, newer + 1):
+                news = AIR_CHANGES.get(version, "its figures may differ")
+                yield f"The runs had different models of the air. Since version {version}, {news}."
+
+
 def _circumstances(run: RunResult, points: list[int]) -> dict[str, str]:
     facts = {
         "controller": run.controller_version,
         "analysis": run.analysis,
+        "air": _air(run, points),
         "ran": circumstances.of_run(run),
         "nodes": {role: node.model_dump(mode="json") for role, node in run.nodes.items()},
         "devices": run.experiment.get("devices", {}),

@@ -54,7 +54,9 @@ def trial_rows(experiment: Experiment, trial: TrialResult, nodes: Mapping[str, s
 def link_states(point: Point, trial: TrialResult | None) -> dict[tuple[str, str], str]:
     """The planned links, and those that should not have been there."""
     found = trial.topology if trial else TopologyResult()
-    states = dict.fromkeys(point.topology.pairs, "proven" if found.verified else "planned")
+    # Moving nodes start each trial with links of their own.
+    pairs = found.links if point.mobility else point.topology.pairs
+    states = dict.fromkeys(pairs, "proven" if found.verified else "planned")
     for fault in found.faults:
         if state := {"leak": "leak", "dead_link": "dead"}.get(fault.kind):
             one, other = fault.roles

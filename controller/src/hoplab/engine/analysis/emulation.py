@@ -8,7 +8,7 @@ from hoplab.engine.plan.layout import StepLayout
 from hoplab.experiment.experiment import Point
 from hoplab.kinds.measurements.interfaces import UsesCryptography
 from hoplab.model.device import Device
-from hoplab.model.results.packet_path import AirTally, Emulation
+from hoplab.model.results.packet_path import AirModel, AirTally, Emulation
 from hoplab.model.wire.counters import Counters
 from hoplab.model.wire.multiparty import MultipartyFacts
 
@@ -37,11 +37,13 @@ def assess(
     devices: Mapping[str, Device],
     air: Sequence[AirTally] | None,
     reports: Mapping[str, NodeReport],
+    model: AirModel | None = None,
 ) -> Assessment:
     """`air` has a tally for each measurement, or is None if the trial had no emulated air."""
     found, steps = Assessment(), StepLayout(len(point.measure)).measurements
     if point.medium and air is None:
-        found.warnings.append("the medium was not emulated: that needs the one-machine lab")
+        but = ", but for its one-way losses" * bool(point.schedule and point.has_one_way_loss)
+        found.warnings.append(f"the medium was not emulated{but}: that needs the one-machine lab")
     all_paced = all(isinstance(step, UsesCryptography) for step in point.measure)
     if devices and air is None and not point.protocol.settings and not all_paced:
         found.warnings.append(
@@ -77,12 +79,14 @@ def assess(
     if late := [str(index) for index, share in enumerate(shares) if share > _WORTH_A_WARNING]:
         added = f"added up to {max(shares):.0%} to the emulated time"
         found.warnings.append(f"{RAN_LATE} in measure[{', '.join(late)}], and {added}")
+    medium = point.medium if air is not None else None
     found.emulation = Emulation(
-        medium=point.medium.model_dump(mode="json") if point.medium and air is not None else None,
+        medium=medium.model_dump(mode="json", exclude={"surveyed"}) if medium else None,
         devices={role: device.name for role, device in devices.items()},
         air=None if air is None else list(air),
         kept_up=not found.failures,
         host_added=max(shares, default=0),
+        model=model,
     )
     return found
 

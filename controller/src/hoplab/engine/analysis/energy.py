@@ -19,11 +19,13 @@ class Airtime:
 
 
 def airtime_of(tally: AirTally, station: int) -> Airtime | None:
-    """All stations share one channel, so a radio receives the frames that its filter drops too."""
+    """A radio receives all that it hears, also the frames that its filter drops."""
     if tally.sending is None:
         return None
     own = tally.sending[station]
-    return Airtime(own / 1e9, (sum(tally.sending) - own) / 1e9)
+    # In the model's first version, everyone heard everything, and no frames overlapped.
+    heard = tally.stations[station].receiving if tally.stations else sum(tally.sending) - own
+    return Airtime(own / 1e9, heard / 1e9)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def figures_of_trial(trial: Outcome) -> Iterator[tuple[str | None, str, float]]:
     """Each with the role whose node it is of, if any."""
     for role, node in trial.nodes.items():
         yield from ((role, *each) for each in _numbers(node.model_dump(), f"nodes.{role}."))
-    whole = trial.model_dump(include=_OF_THE_TRIAL, exclude={"emulation": {"medium"}})
+    whole = trial.model_dump(include=_OF_THE_TRIAL, exclude={"emulation": {"medium", "model"}})
     yield from ((None, *each) for each in _numbers(whole, ""))
 
 

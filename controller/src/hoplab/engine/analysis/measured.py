@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from hoplab.engine.analysis.changing_links import link_figures
 from hoplab.engine.analysis.metering import above_idle, metered
 from hoplab.engine.analysis.reports import NodeReport
 from hoplab.engine.analysis.summary import look_up
@@ -34,10 +35,10 @@ def measured(
 ) -> Iterator[Measured]:
     """In the experiment's order, up to the first that no node took."""
     steps = StepLayout(len(point.measure)).measurements
-    paths = paths_of(point, devices, emulated=air is not None)
+    paths = paths_of(point, devices, emulated=air is not None, collides=_has_collisions(air))
     for group in point.groups:
         taken = [n for n in group if any(steps[n] in each.steps for each in reports.values())]
-        found = [_one(point, point.measure[n], steps[n], paths[n], reports, devices) for n in taken]
+        found = [_one(point, n, steps[n], paths[n], reports, devices) for n in taken]
         if found:
             first, members = group[0], [point.measure[n] for n in taken]
             results, warnings = [result for result, _ in found], found[0][1]
@@ -48,6 +49,11 @@ def measured(
         yield from found
         if len(taken) < len(group):
             return
+
+
+def _has_collisions(air: Sequence[AirTally] | None) -> bool:
+    """The first version of the air had none, and its trials waited accordingly."""
+    return all(tally.collisions is not None for tally in air or [])
 
 
 def causes_first(failures: Mapping[str, Failure]) -> list[str]:
@@ -75,7 +81,7 @@ def _with_power(emulated: Device | None) -> Device:
 
 def _one(
     point: Point,
-    measurement: Measurement,
+    index: int,
     step: int,
     path: PathModel,
     reports: Reports,
@@ -96,8 +102,10 @@ def _one(
         )
         for role, report in reports.items()
     }
+    measurement = point.measure[index]
     summary, parts = measurement.summarise(step_data), None
-    if isinstance(measurement, Traced):
+    # The parts of a round trip belong to one route.
+    if isinstance(measurement, Traced) and not point.has_many_changes:
         [ends] = measurement.paths
         out, back = (point.topology.route(*way) or [] for way in (ends, ends[::-1]))
         parts = breakdown(out, back, step_data)
@@ -111,6 +119,8 @@ def _one(
             "breakdown": parts,
         }
     )
+    if not result.error and (of_links := link_figures(point, index, reports, step_data)):
+        result.add(of_links)
     return result, list(summary.warnings)
 
 
@@ -162,4 +172,5 @@ def _of_the_air(
         and only_measured
         and any(look_up(each.model_extra, "loss") for each in results)
     ):
-        yield f"{tally.unfinished:,} frames were still under way at the end, and count as lost"
+        left = f"{tally.unfinished:,} frames were" if tally.unfinished > 1 else "a frame was"
+        yield f"{left} still under way at the end, and counted as lost"

@@ -5,6 +5,7 @@ from typing import Literal
 
 from hoplab.engine.analysis.radio import cell_faults
 from hoplab.engine.analysis.reports import NodeReport
+from hoplab.engine.analysis.sampled_proof import judge_schedule
 from hoplab.engine.plan.layout import StepLayout
 from hoplab.experiment.experiment import Point
 from hoplab.model.results.proof import Fault, Proof, ProvenPath, TopologyResult
@@ -39,9 +40,18 @@ def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyR
         if all(known.heard is not None for known in facts.values()):
             faults += cell_faults(point, reports, links_step, moment)
             proof = proofs[moment] = prove(facts, point.topology, moment)
-            proof.paths = list(_paths(point, reports, paths_step))
+            proof.paths = list(_paths(point, reports, paths_step, moment))
             faults += _path_faults(proof, moment)
-    complete = len(proofs) == 2 and all(len(p.paths) == len(point.paths) for p in proofs.values())
+    complete = len(proofs) == 2 and all(
+        len(proof.paths) == len(point.proven_paths(moment)) for moment, proof in proofs.items()
+    )
+    sampled = None
+    if point.schedule:
+        ends = ((role, report.end and report.end.schedule) for role, report in reports.items())
+        if len(followed := {role: own for role, own in ends if own}) == len(reports):
+            sampled, found = judge_schedule(point.schedule, point.topology.one_way, followed)
+            faults += found
+        complete = complete and sampled is not None
     for step in step_layout.measurements:
         seen = {role: report.facts(step, ChangeFacts).phases for role, report in reports.items()}
         for index, phase in enumerate(point.phases if any(seen.values()) else []):
@@ -53,8 +63,10 @@ def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyR
         enforcement="neighbour-filter" if user_space else "mac-filter",
         forwarding="agents" if point.protocol.settings else "kernel",
         links=point.topology.pairs,
+        one_way=[(sender, listener) for sender, listener in point.topology.one_way],
         before=proofs.get("before"),
         during=during,
+        sampled=sampled,
         after=proofs.get("after"),
         faults=faults,
     )
@@ -70,8 +82,10 @@ def _by_role(counts: Mapping[str, int], roles: Mapping[str, str]) -> dict[str, i
     return {roles.get(sender, sender): count for sender, count in counts.items() if count}
 
 
-def _paths(point: Point, reports: Mapping[str, NodeReport], step: int) -> Iterator[ProvenPath]:
-    for source, to in point.paths:
+def _paths(
+    point: Point, reports: Mapping[str, NodeReport], step: int, moment: str
+) -> Iterator[ProvenPath]:
+    for source, to in point.proven_paths(moment):
         reached = reports[source].facts(step, PathFacts).reached
         # If the far end could not listen, silence says nothing about the path.
         if reached is not None and reports[to].facts(step, PathFacts).reached is not None:
@@ -84,7 +98,7 @@ def _link_faults(
     topology: Topology, proof: Proof, facts: Mapping[str, LinkFacts]
 ) -> Iterator[tuple[Literal["leak", "dead_link", "filter_changed"], list[str], str]]:
     for listener, heard in proof.heard.items():
-        neighbours = topology.neighbours(listener)
+        neighbours = topology.heard_by(listener)
         for sender in heard:
             if sender not in neighbours:
                 message = f"{listener} hears {sender}, which is not its neighbour"

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hoplab.engine.analysis import nodes
+from hoplab.engine.analysis.changing_links import schedule_warnings
 from hoplab.engine.analysis.cheats import cheat_results
 from hoplab.engine.analysis.conditions import condition_warnings
 from hoplab.engine.analysis.emulation import assess
@@ -15,12 +16,13 @@ from hoplab.engine.analysis.radio import radio_result, routing_result
 from hoplab.engine.analysis.reports import NodeReport, StoredBatch
 from hoplab.engine.plan.context import as_forwarded
 from hoplab.engine.plan.layout import StepLayout
+from hoplab.engine.plan.schedule import as_planned
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.experiment.plan import Plan
 from hoplab.kinds.measurements.interfaces import UsesCryptography
 from hoplab.kinds.protocols.settlement.base import SettlementInput
 from hoplab.model.device import Device
-from hoplab.model.results.packet_path import AirTally
+from hoplab.model.results.packet_path import AirModel, AirTally
 from hoplab.model.results.trial import Outcome, OutputFile, Status
 from hoplab.model.results.versions import ANALYSIS
 
@@ -59,16 +61,20 @@ def trial_data(
 
 
 def judge(
-    point: Point, node_data: Mapping[str, NodeTrialData], air: Sequence[AirTally] | None = None
+    point: Point,
+    node_data: Mapping[str, NodeTrialData],
+    air: Sequence[AirTally] | None = None,
+    air_model: AirModel | None = None,
 ) -> Outcome:
-    """`witnesses` is by role, in the experiment's order."""
+    """`node_data` is by role, in the experiment's order."""
     reports = {role: NodeReport(w.plan, w.batches) for role, w in node_data.items()}
     user_space = any(data.plan.network.user_space for data in node_data.values())
-    asked, point = point, as_forwarded(point, user_space)
+    plans = {role: data.plan for role, data in node_data.items()}
+    asked, point = point, as_planned(as_forwarded(point, user_space), plans)
     step_layout = StepLayout(len(point.measure))
     topology = judge_topology(point, reports)
     devices = {role: data.device for role, data in node_data.items() if data.device}
-    emulated = assess(point, devices, air, reports)
+    emulated = assess(point, devices, air, reports, air_model)
     usages, medium = {}, point.medium if air is not None else None
     tallies = (
         dict(zip(step_layout.measurements, air or [], strict=False))
@@ -89,6 +95,9 @@ def judge(
     errors = causes_first(ends)
     radio, warnings = radio_result(point, reports, {r: d.hardware for r, d in node_data.items()})
     measurements, warnings = [], emulated.warnings + warnings
+    if topology.sampled:
+        topology.sampled.in_air = bool(medium) and point.reach == "neighbours"
+        warnings += schedule_warnings(point, topology.sampled, reports)
     if point.protocol != asked.protocol:
         warnings.append(
             "a node has no privileges, so the agents relayed, as with pass, and not the kernels"

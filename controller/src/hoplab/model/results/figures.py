@@ -92,6 +92,11 @@ class WhatRan:
     """Stands in where an earlier release did not record it."""
 
 
+@dataclass(frozen=True)
+class Occasional:
+    """Marks a figure that few experiments have. Exports and views leave it out for the others."""
+
+
 Mark = TypeVar("Mark")
 
 
@@ -150,7 +155,9 @@ class Figures(Result):
     def names(self) -> list[str]:
         """Of all its figures, also where they are null."""
         keyed = [path for path in self.units() if _ANY_KEY in path]
-        return self.fixed_names() + [
+        absent = {name for name, field in self.declared().items() if _marks(field, Occasional)}
+        absent -= self.model_fields_set
+        return [name for name in self.fixed_names() if name.partition(".")[0] not in absent] + [
             ".".join([name, key, *path[2:]])
             for name in dict.fromkeys(path[0] for path in keyed)
             for key in getattr(self, name) or {}

@@ -103,6 +103,19 @@ class Breakdown(Result):
     """Between the applications and the agents, at both ends."""
 
 
+class StationTally(Result):
+    """One node's radio during one measurement."""
+
+    attempts: int
+    collisions: int
+    """Attempts that failed because another node sent at the same time."""
+    retries: int
+    lost: int
+    """Frames that it gave up on."""
+    receiving: int
+    """For how many nanoseconds it heard others."""
+
+
 class AirTally(Result):
     """The emulated air during one measurement. Counts are frames, and times nanoseconds."""
 
@@ -125,6 +138,18 @@ class AirTally(Result):
     """The delay that frames gained by keeping their order, summed over frames."""
     unfinished: int = 0
     """Frames that were still waiting or under way at the end."""
+    collisions: int | None = None
+    """This and the next are null under the first version of the model."""
+    stations: list[StationTally] | None = None
+    """By role."""
+
+
+class AirModel(Result):
+    """What the air computed with. A later release may read the same `medium` differently."""
+
+    version: int
+    parameters: dict[str, Any]
+    """Of the medium's type: timing in nanoseconds, windows, limits and rates."""
 
 
 class Emulation(Result):
@@ -137,3 +162,9 @@ class Emulation(Result):
     """If false, the figures show the host's limits, and the trial is invalid."""
     host_added: float
     """The host's lateness, as a share of the emulated time, in the worst measurement."""
+    model: AirModel | None = None
+    """Null without an air, and under its first version."""
+
+    @property
+    def air_version(self) -> int | None:
+        return self.model.version if self.model else None if self.air is None else 1

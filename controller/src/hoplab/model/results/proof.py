@@ -40,14 +40,39 @@ class Fault(Result):
     message: str
 
 
+class SampledProof(Result):
+    """Of links that follow movement, or a time line of many changes."""
+
+    seconds: float
+    changes: int
+    """Links that came or went in that time."""
+    in_force_after_ms: float
+    """How long the slowest node took to make a change."""
+    apart_ms: float | None
+    """How far a node's time was from its neighbours', as the probes show it."""
+    probes: int
+    """Broadcasts of all nodes."""
+    expected: int
+    """Times that a probe had a link to a node, well before and after it was sent."""
+    heard: int
+    """Of those."""
+    blocked: int
+    """Times that it had none, and did not come through."""
+    in_air: bool = False
+    """The emulated air followed the changes too. If not, a filtered frame still took airtime."""
+
+
 class TopologyResult(Result):
     verified: bool = False
     enforcement: str = "mac-filter"
     """Or the weaker "neighbour-filter". Either is logical: filtered frames still take airtime."""
     forwarding: Literal["kernel", "agents"] | None = None
     links: list[tuple[str, str]] = []
+    one_way: list[tuple[str, str]] = []
+    """The second hears the first, and is not heard."""
     before: Proof | None = None
     during: list[Proof] = []
     """After each change of a time line."""
+    sampled: SampledProof | None = None
     after: Proof | None = None
     faults: list[Fault] = []

@@ -12,7 +12,11 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-ANALYSIS = 4
+ANALYSIS = 5
+
+
+AIR_CHANGES = {2: "802.11 frames collide, counters freeze, and broadcasts go at a basic rate"}
+"""What each version of the air's model changed. That moves measurements, and not their analysis."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ CORRECTED = (
         "a Raspberry Pi's driver gives neither a link's own figures nor its real power",
     ),
     Change(4, "warnings", "more conditions get a warning"),
+    Change(5, "warnings", "more conditions get a warning"),
 )
 
 ADDED = (
@@ -73,6 +78,9 @@ ADDED = (
     ),
     Change(
         3, r"radio\.links\.reason|radio\.cells\..+\.(width|driver|requested_tx_power_dbm|reason)"
+    ),
+    Change(
+        5, r"topology\.(sampled|one_way)|emulation\.model|emulation\.air\.(collisions|stations)"
     ),
 )
 

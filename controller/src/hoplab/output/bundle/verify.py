@@ -222,7 +222,8 @@ class _Verifier:
         virtual = {role: node.virtual for role, node in run.nodes_of(stated).items()}
         hardware = {role: node.hardware for role, node in run.nodes_of(stated).items()}
         node_data = trial_data(experiment, plans, virtual, batches, hardware)
-        outcome = judge(trial.point, node_data, stated.emulation.air if stated.emulation else None)
+        air = (stated.emulation.air, stated.emulation.model) if stated.emulation else (None, None)
+        outcome = judge(trial.point, node_data, *air)
         computed = outcome.model_dump(mode="json")
         computed |= {"params": trial.point.params, "repeat": trial.repeat}
         computed["protocol"] = trial.point.protocol.model_dump(mode="json")
