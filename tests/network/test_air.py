@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.harness import PAIR, despite_a_stall, flow, only, rtt
+from tests.support.harness import PAIR, despite_a_stall, eventually, flow, only, rtt
 
 pytestmark = pytest.mark.alone
 
@@ -21,6 +21,71 @@ def test_rate_and_delay_come_out_as_set(hoplab):
 def test_three_hops_share_the_one_channel(hoplab):
     trial = only(hoplab.run(medium="802.11b", measure=[flow("http", size="600kB")]))
     assert 1e6 < trial["measurements"][0]["throughput_bps"] < 6.1e6 / 3
+
+
+def test_senders_collide_and_more_of_them_get_less(hoplab):
+    senders = [f"n{number}" for number in range(1, 11)]
+    udp = {"type": "udp", "to": "d", "rate": "1Mbit/s", "size": 1472, "duration": "3s"}
+    measure = [udp | {"from": role, "alongside": role != "n1"} for role in senders]
+    network = {"nodes": ["d", *senders], "topology": {"star": ["d", *senders]}}
+    medium = {"type": "802.11b", "queue": 10}
+    trial = only(
+        despite_a_stall(lambda: hoplab.run(None, **network, medium=medium, measure=measure))
+    )
+    # ns-3 gives 6.1 Mbit/s, and a channel without collisions 7.15.
+    assert sum(m["throughput_bps"] for m in trial["measurements"]) == pytest.approx(6.1e6, rel=0.06)
+    air = trial["emulation"]["air"][0]
+    assert all(0.15 < each["collisions"] / each["attempts"] < 0.45 for each in air["stations"][1:])
+    energy = trial["nodes"]["d"]["energy"]
+    assert energy["receiving_seconds"] == air["stations"][0]["receiving"] / 1e9 < 3.3
+    assert trial["emulation"]["model"]["parameters"]["access"]["dcf"]["slot"] == 20_000
+    assert "collisions" in hoplab("show").stdout
+
+
+def test_distance_sets_the_rate_and_a_far_node_hears_nothing(hoplab):
+    places = {"a": [0, 0], "b": [30, 0], "c": [125, 0], "d": [5000, 0]}
+    measure = [rtt(20, to=to, size=1472) | {"from": "b"} for to in "ac"]
+    medium = {"type": "802.11g", "path_loss": {"exponent": 3}}
+    trial = only(hoplab.run(topology={"positions": places}, medium=medium, measure=measure))
+    # A frame takes 254 µs at 54 Mbit/s and 1,054 µs at 12.
+    assert [air["sending"][1] for air in trial["emulation"]["air"]] == [
+        20 * (254 + 34) * 1000,
+        20 * (1054 + 38) * 1000,
+    ]
+    assert trial["nodes"]["d"]["energy"]["radio_joules"] == 0
+
+
+WATCH = """\
+import socket, time
+tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(3))
+tap.settimeout(1)
+senders = set()
+try:
+    while True:
+        frame, (_, _, kind, _, mac) = tap.recvfrom(2000)
+        senders |= {mac[-1]} if kind == socket.PACKET_OTHERHOST else set()
+except TimeoutError:
+    print('{"last": %d, "senders": %d}' % (max(senders), len(senders)))
+"""
+
+
+def test_with_overhear_a_program_sees_its_neighbour_pass_frames_on(hoplab):
+    watch = {"type": "command", "role": "a", "run": ["python3", "-c", WATCH]}
+    measure = [watch, rtt(30, "30ms", alongside=True)]
+    medium = {"type": "802.11g", "overhear": True}
+    figures = only(hoplab.run(medium=medium, measure=measure))["measurements"][0]["metrics"]
+    assert (figures["last"]["max"], figures["senders"]["max"]) == (2, 1)
+    assert "PermissionError" in hoplab.run(status=1, medium="802.11g", measure=measure)["error"]
+
+
+def test_an_air_with_nothing_due_leaves_its_core_alone(hoplab):
+    running = hoplab.start_run(**PAIR, medium="802.11g", measure=[rtt(20, "100ms")])
+    hoplab.measuring_on("v2")
+    children = hoplab.lab_process().children()
+    [air] = [child for child in children if child.cmdline()[-1:] == ["air"]]
+    # A process that spins never gives its core up by itself.
+    eventually(lambda: air.num_ctx_switches().voluntary, lambda count: count > 15, seconds=2)
+    hoplab.result_of(running)
 
 
 def test_loss_is_on_the_link_that_has_it_and_follows_the_seed(hoplab, lab):

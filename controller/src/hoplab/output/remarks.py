@@ -47,6 +47,12 @@ def warnings(run: RunResult) -> Iterator[str]:
             "Warning: an earlier analysis judged this run. To list the figures that today's would "
             "correct, export it as a bundle and give that to `hoplab verify`."
         )
+    versions = {trial.emulation.air_version for trial in run.trials if trial.emulation} - {None}
+    if len(versions) > 1:
+        yield (
+            "Warning: the run was resumed under another model of the air, so its repetitions differ "
+            "by more than chance. Each trial's `emulation.model` has the version."
+        )
     warned: dict[str, list[str]] = {}
     for trial in run.trials:
         for warning in _gathered(trial.warnings):

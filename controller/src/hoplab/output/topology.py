@@ -1,12 +1,13 @@
 """A topology and its proof, laid out for showing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hoplab.engine.analysis.digest import link_states
+from hoplab.engine.plan.schedule import tracks_of
 from hoplab.experiment.experiment import Point
-from hoplab.model.results.proof import Proof
+from hoplab.model.results.proof import Proof, SampledProof
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.topology import Topology
 
@@ -38,12 +39,14 @@ def proof_views(trials: Sequence[TrialResult]) -> list[ProofView]:
         topology = trial.topology
         if topology.verified or topology.faults:
             faults = tuple(fault.message for fault in topology.faults)
-            groups.setdefault((tuple(topology.links), faults), []).append(trial)
-    views = [proof_view(g[0], f"{len(g)} of {len(trials)} trials") for g in groups.values()]
+            # Each repetition of a walk starts with other links.
+            links = None if topology.sampled else tuple(topology.links)
+            groups.setdefault((links, faults), []).append(trial)
+    views = [proof_view(g[0], f"{len(g)} of {len(trials)} trials", g) for g in groups.values()]
     return sorted(views, key=lambda view: view.verified)
 
 
-def proof_view(trial: TrialResult, which: str) -> ProofView:
+def proof_view(trial: TrialResult, which: str, alike: Sequence[TrialResult] = ()) -> ProofView:
     topology = trial.topology
     title, proof = f"Topology proven before and after {which}", topology.before
     if not topology.verified:
@@ -54,16 +57,36 @@ def proof_view(trial: TrialResult, which: str) -> ProofView:
     changes = [f"Proven also after each change of the time line ({len(topology.during)})"]
     how = "each agent filtered by sender's address, with no MAC filter"
     weaker = [f"Weaker enforcement, since a node has no privileges: {how}"]
+    sampled = [own for each in alike or [trial] if (own := each.topology.sampled)]
+    start = f" at the start of trial {trial.index}" * bool(sampled)
+    has_grid = len(proof.heard) <= _LARGEST_GRID and not (sampled and topology.verified)
     return ProofView(
         trial=trial,
         title=title,
         verified=topology.verified,
-        grid=_grid(proof, topology.links) if len(proof.heard) <= _LARGEST_GRID else {},
-        size=f"{len(topology.links)} links among {len(proof.heard)} nodes",
+        grid=_grid(proof, topology.links, topology.one_way) if has_grid else {},
+        size=f"{len(topology.links)} links among {len(proof.heard)} nodes{start}",
         caveats=weaker * (topology.enforcement != "mac-filter"),
-        paths=_paths(proof) + changes * (topology.verified and bool(topology.during)),
+        paths=_sampled(sampled)
+        or _paths(proof) + changes * (topology.verified and bool(topology.during)),
         faults=list(dict.fromkeys(fault.message for fault in topology.faults))[:_LARGEST_GRID],
     )
+
+
+def _sampled(proofs: Sequence[SampledProof]) -> list[str]:
+    if not proofs:
+        return []
+    changes, heard, expected, blocked = (
+        sum(getattr(each, name) for each in proofs)
+        for name in ("changes", "heard", "expected", "blocked")
+    )
+    where = "the filters and the air" if proofs[0].in_air else "the filters"
+    late_ms = max(each.in_force_after_ms for each in proofs)
+    return [
+        f"{changes:,} changes of links in {where}, each in force within {late_ms:.0f} ms",
+        f"Sampled meanwhile: {heard:,} of {expected:,} probes heard over links that were up, and "
+        f"{blocked:,} blocked where there was none",
+    ]
 
 
 def _paths(proof: Proof) -> list[str]:
@@ -78,12 +101,14 @@ def _paths(proof: Proof) -> list[str]:
     ]
 
 
-def _grid(proof: Proof, links: list[tuple[str, str]]) -> dict[str, list[str]]:
+def _grid(
+    proof: Proof, links: list[tuple[str, str]], one_way: list[tuple[str, str]]
+) -> dict[str, list[str]]:
     def word(listener: str, sender: str) -> str:
         heard = sender in proof.heard[listener]
         if listener == sender:
             return "."
-        if (listener, sender) in links or (sender, listener) in links:
+        if (listener, sender) in links or (sender, listener) in links + one_way:
             return "heard" if heard else "DEAD"
         return "LEAK" if heard else "blocked" if sender in proof.dropped[listener] else "silent"
 
@@ -115,10 +140,23 @@ def _places(topology: Topology) -> dict[str, tuple[float, float]]:
     return dict.fromkeys(hub, (0.0, 0.0)) | around
 
 
-def drawing(point: Point, trial: TrialResult | None) -> Drawing | None:
-    if len(point.topology.roles) > _LARGEST_DRAWING:
+def _to_scale(positions: Mapping[str, Sequence[float]]) -> dict[str, tuple[float, float]]:
+    """In steps, with north up."""
+    spans = (max(axis) - min(axis) for axis in zip(*positions.values(), strict=True))
+    scale = (1 + 1.2 * math.sqrt(len(positions))) / (max(spans) or 1)
+    return {role: (x * scale, -y * scale) for role, (x, y) in positions.items()}
+
+
+def drawing(point: Point, trial: TrialResult | None, seed: int) -> Drawing | None:
+    """Moving nodes are drawn where the trial began."""
+    roles = list(trial.nodes if trial else []) if point.mobility else point.topology.roles
+    if not 0 < len(roles) <= _LARGEST_DRAWING:
         return None
-    steps = _places(point.topology)
+    positions = point.topology.positions
+    if point.mobility and trial:
+        tracks = tracks_of(point, roles, seed, trial.repeat)
+        positions = {role: track[0][1:] for role, track in tracks.items()}
+    steps = _to_scale(positions) if positions else _places(point.topology)
     left, top = (min(place[axis] for place in steps.values()) for axis in (0, 1))
     places = {
         role: (round((x - left) * _STEP + _MARGIN), round((y - top) * _STEP + _MARGIN))

@@ -44,6 +44,7 @@ class Report:
                 drawing(
                     sweep.experiment.point_of(view.trial.index),
                     view.trial,
+                    run.seed,
                 ),
             )
             for view in proof_views(run.trials)[:MOST_SHOWN]

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from hoplab.engine.analysis.circumstances import of_result
 from hoplab.experiment.experiment import Point
+from hoplab.model.mobility.section import Mobility
 from hoplab.model.problems import describe
 from hoplab.model.programs import Program
+from hoplab.model.results.packet_path import Emulation
 from hoplab.output import recovery
 from hoplab.output.paper.cases import RunCases
 from hoplab.output.remarks import describe_radio, energy_models
@@ -53,7 +55,8 @@ def _nodes(sweep: RunCases) -> Iterator[str]:
     if media := [
         describe({k: v for k, v in e.medium.items() if v}) for e in emulations if e.medium
     ]:
-        yield f"The radio channel was emulated ({_listed(media, 'or')}), without collisions."
+        how = _listed(filter(None, map(_access, emulations)), "or")
+        yield f"The radio channel was emulated ({_listed(media, 'or')}), {how}."
     elif any(node.virtual for node in run.nodes.values()):
         yield "The virtual nodes had no radio, so the figures are those of their machine."
     if devices := [name for each in emulations for name in each.devices.values()]:
@@ -62,8 +65,32 @@ def _nodes(sweep: RunCases) -> Iterator[str]:
         yield f"{radio}."
 
 
+def _access(emulation: Emulation) -> str | None:
+    if not emulation.medium:
+        return None
+    parameters = emulation.model.parameters if emulation.model else {}
+    among = " among neighbours" * (parameters.get("reach") == "neighbours")
+    if "dcf" not in parameters.get("access", {}):
+        return f"without collisions{among}"
+    return f"with 802.11 contention{among} (version {emulation.air_version} of the model)"
+
+
+def _movement(point: Point, mobility: Mobility) -> str:
+    if mobility.model:
+        keys = mobility.model_dump(mode="json", exclude={"model"})
+        how = f"the model {mobility.model} ({describe(keys)}; metres, and metres a second)"
+    else:
+        how = f"the trace {mobility.file}" if mobility.file else "given waypoints"
+    return f"that of nodes with a range of {point.topology.range:g} m that moved by {how},"
+
+
 def _shape(point: Point) -> str:
-    *_, shape = point.topology.model_dump(exclude_none=True)
+    if point.mobility:
+        return _movement(point, point.mobility)
+    if positions := point.topology.positions:
+        reach = f"a range of {point.topology.range:g} m"
+        return f"that of {len(positions)} nodes at given places and {reach},"
+    *_, shape = point.topology.model_dump(exclude_none=True, exclude={"one_way"})
     roles, drawn = point.topology.roles, point.topology.random
     name = {"full": "full mesh", "links": "graph", "file": "graph"}.get(shape, shape)
     if drawn:
@@ -73,7 +100,9 @@ def _shape(point: Point) -> str:
 
 def _routes(point: Point) -> str:
     if not point.daemon:
-        return "static routes" + " (replaced at each change)" * bool(point.phases)
+        return "static routes" + " (replaced at each change)" * bool(
+            point.phases or point.has_many_changes
+        )
     return f"routes from {point.daemon.title}"
 
 
@@ -91,8 +120,11 @@ def _topology(sweep: RunCases, points: list[Point]) -> Iterator[str]:
     proven = (
         f"{sum(trial.topology.verified for trial in trials)} of {_counted(len(trials), 'trial')}"
     )
-    yield f"It was probed before and after each trial, and held in {proven}."
-    yield "Filtered frames still take airtime."
+    meanwhile = ", and sampled while it changed" * any(t.topology.sampled for t in trials)
+    yield f"It was probed before and after each trial{meanwhile}, and held in {proven}."
+    models = [t.emulation.model if t.emulation else None for t in trials]
+    if not all(model and model.parameters.get("reach") == "neighbours" for model in models):
+        yield "Filtered frames still take airtime."
 
 
 def _forwarding(point: Point) -> str:

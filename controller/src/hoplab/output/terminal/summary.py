@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
+from hoplab.engine.analysis.compare import air_notes
 from hoplab.kinds.measurements import columns_of
 from hoplab.model.problems import describe, describe_params
 from hoplab.model.results.run import RunResult
@@ -87,5 +88,6 @@ def comparison_table(
             *(text((cell or "-")[:60]) for cell in (each.what, each.reference, each.value))
         )
     yield from ("", grid)
+    yield from map(text, air_notes(differences))
     if len(differences) > _MOST_ROWS:
         yield "More are in --json."

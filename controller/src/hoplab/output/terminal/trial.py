@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from hoplab.kinds.measurements import figures_of
-from hoplab.model.results.packet_path import Breakdown, Ledger, Times
+from hoplab.model.results.packet_path import Breakdown, Ledger, StationTally, Times
 from hoplab.model.results.trial import TrialResult
 from hoplab.output.terminal.console import Cells, heading, section
 from hoplab.output.terminal.environment import site_tables
 from hoplab.output.terminal.summary import table_parts
+
+_MOST_STATIONS = 12
 
 
 def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
@@ -25,6 +27,8 @@ def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
     yield from section(title, [*titles, "signature B"], 2, _timing(trial))
     yield from section("Cheating", ["cheat", "node", "what", "packets"], 3, _cheats(trial))
     yield from section("Lost in nodes", ["node", "why", "packets"], 2, _losses(trial))
+    titles = ["node", "attempts", "collisions", "retries", "given up", "sending s", "receiving s"]
+    yield from section("On the air", titles, 1, _stations(trial))
     yield from site_tables(trial)
     if ledger := trial.ledger:
         titles = ["node", "sent", "forwarded", "delivered", "paid for", "rewarded for"]
@@ -55,6 +59,28 @@ def _timing(trial: TrialResult) -> Iterator[Cells]:
             phases = map(spread, (each.queueing, each.verifying, each.signing, each.sending))
             added = each.signature_bytes / each.packets
             yield role, kind.replace("_", " "), each.packets, *phases, added
+
+
+def _stations(trial: TrialResult) -> Iterator[Cells]:
+    """Over all measurements. Of many nodes, the busiest."""
+    air = (trial.emulation.air or []) if trial.emulation and trial.emulation.medium else []
+    tallies = [(each.stations, each.sending) for each in air if each.stations and each.sending]
+
+    def row(place: int, role: str) -> tuple[str, int, int, int, int, float, float]:
+        own = [stations[place] for stations, _ in tallies]
+        attempts, collisions, retries, lost, receiving = (
+            sum(getattr(each, name) for each in own) for name in StationTally.model_fields
+        )
+        sending = sum(times[place] for _, times in tallies)
+        return role, attempts, collisions, retries, lost, sending / 1e9, receiving / 1e9
+
+    rows = (
+        [row(*each) for each in enumerate(trial.nodes)] if any(any(s) for _, s in tallies) else []
+    )
+    busiest = sorted(rows, key=lambda cells: -cells[1])[:_MOST_STATIONS]
+    yield from (cells for cells in rows if cells in busiest)
+    if len(rows) > _MOST_STATIONS:
+        yield f"{len(rows) - _MOST_STATIONS} more", *[""] * 6
 
 
 def _cheats(trial: TrialResult) -> Iterator[Cells]:

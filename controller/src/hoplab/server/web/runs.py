@@ -69,7 +69,7 @@ async def _live(request: Request, parts: Controller, run: RunProgress) -> Respon
         "live.html",
         run=run,
         node_snapshots=await parts.database(run_roles.snapshots, run.id),
-        drawing=drawing(shown, judged),
+        drawing=drawing(shown, judged, experiment.seed or 0),
         proof=judged and proof_view(judged, f"trial {judged.index}"),
         trials=[(t, list(islice(_headlines(point(t), t), _MOST_HEADLINES))) for t in trials],
         retries=await parts.database(history.retries, run.id),
