@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest --ignore tests/fleet
 IN_LANES := --numprocesses 2 --dist loadfile
 SIDE_BY_SIDE := $(MAKE) --no-print-directory --jobs 2 --output-sync=target
 
-.PHONY: demo setup fleet wheel dist test test-slow test-fleet test-dist lint format docs schema dashboards bench fuzz faults links
+.PHONY: demo setup fleet wheel dist test test-slow test-fleet test-dist lint format docs schema dashboards bench ns3 fuzz faults links
 .PHONY: rust-tests python-tests slow-tests beside-slow-tests short-fuzz fleet-builds
 
 demo:
@@ -94,9 +94,15 @@ dashboards: setup
 bench:
 	@scripts/setup --bench
 	$(BIN)/python -m bench.packet_path
-	$(BIN)/python -m bench.air
+	$(BIN)/python -m bench.air.settings
+	$(BIN)/python -m bench.air.real_time
 	$(BIN)/python -m bench.console
 	$(BIN)/python -m bench.scale
+
+ns3:
+	@scripts/setup --bench
+	$(BIN)/python -m bench.air.ns3
+	$(BIN)/python -m bench.air.against_ns3
 
 fuzz: setup
 	scripts/fuzz

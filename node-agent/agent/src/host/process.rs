@@ -35,7 +35,7 @@ static TOOLS: Mutex<Vec<(u32, String)>> = Mutex::new(Vec::new());
 
 static INSTRUMENT_NS: AtomicU64 = AtomicU64::new(0);
 
-/// The part of the children's CPU time that served hoplab itself, and not the experiment.
+/// The part of the agent's and its children's CPU time that served hoplab itself, and not the experiment.
 pub fn instrument_cpu_time() -> Duration {
     Duration::from_nanos(INSTRUMENT_NS.load(Relaxed))
 }

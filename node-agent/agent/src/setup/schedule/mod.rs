@@ -6,11 +6,12 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use nix::time::ClockId;
 
 use self::moments::{Moment, State, moments, own_place};
 use crate::host::broadcast::Broadcaster;
 use crate::host::netlink::Netlink;
-use crate::host::{self, Interfaces};
+use crate::host::{self, Interfaces, process};
 use crate::sys::cancel::{CancelToken, Service, Wake, readable};
 use crate::wire::{Plan, Sampling, ScheduleReport};
 
@@ -106,7 +107,10 @@ impl Course {
         let probes =
             (0..count).map(|number| first_ms.saturating_add(number.saturating_mul(interval_ms)));
         let (mut probes, mut state, mut since) = (probes.peekable(), self.planned.clone(), 0);
+        let mut charged = Duration::ZERO;
         loop {
+            let spent = Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now()?);
+            process::charge_to_instrument(spent - std::mem::replace(&mut charged, spent));
             let due = coming
                 .peek()
                 .map(|next| next.at_ms)

@@ -1,0 +1,1 @@
+"""The emulated air: against its own settings, against ns-3, and against the clock."""
