@@ -175,7 +175,12 @@ pub enum FromController {
     Execute {
         plan: Box<Plan>,
     },
-    Proceed(BarrierState),
+    Proceed {
+        #[serde(flatten)]
+        state: BarrierState,
+        /// When the controller opened the barrier, since 1970. Only for nodes that share its clock.
+        at_s: Option<f64>,
+    },
     Served {
         run: String,
         trial: u32,

@@ -3,6 +3,8 @@
 mod peers;
 mod tally;
 
+use std::time::Instant;
+
 use anyhow::Result;
 
 use crate::host::Interfaces;
@@ -17,6 +19,11 @@ pub trait Barrier {
 
     /// Waits until every node has reached `barrier`, and returns the first step that failed on any.
     fn meet(&mut self, barrier: u32, failed_step: Option<i32>) -> Result<Option<i32>>;
+
+    /// When the last barrier opened for all, if that is known better than by the return of `meet`.
+    fn opened_at(&self) -> Option<Instant> {
+        None
+    }
 
     /// The links are about to go. If the node is not `in_step`, the others are told.
     fn part(&mut self, _in_step: bool) {}

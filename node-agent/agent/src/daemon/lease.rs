@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use tokio::sync::mpsc::UnboundedSender;
@@ -16,6 +16,7 @@ use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
 use crate::setup::undo;
 use crate::sys::cancel::CancelToken;
+use crate::sys::clock;
 use crate::trial::Trial;
 use crate::wire::{Ability, BarrierState, Failure, Files, FromAgent, FromController, Plan, Scheme};
 
@@ -124,7 +125,9 @@ impl LeaseWorker {
                 self.report(Progress::TrialStarted { away });
                 let sync: Box<dyn Barrier> = match &plan.peers {
                     Some(peers) => Box::new(AmongPeers::new(&plan, peers, &self.cancel)),
-                    None => Box::new(ThroughController { worker: self, plan: &plan }),
+                    None => {
+                        Box::new(ThroughController { worker: self, plan: &plan, opened_at: None })
+                    }
                 };
                 Trial::execute(node, &plan, &self.cancel, sync, &keyring, &config.files, radios)?;
                 self.report(Progress::TrialEnded);
@@ -141,6 +144,7 @@ impl LeaseWorker {
 struct ThroughController<'a> {
     worker: &'a LeaseWorker,
     plan: &'a Plan,
+    opened_at: Option<Instant>,
 }
 
 impl Barrier for ThroughController<'_> {
@@ -149,13 +153,18 @@ impl Barrier for ThroughController<'_> {
         let reached = FromAgent::Reached(BarrierState { run, trial, barrier, failed_step });
         self.worker.report(Progress::Status(reached));
         loop {
-            if let FromController::Proceed(all) =
+            if let FromController::Proceed { state: all, at_s } =
                 self.worker.inbox.recv().ok().context("the lease ended")?
             {
                 if (all.trial, all.barrier) == (trial, barrier) {
+                    self.opened_at = at_s.and_then(clock::instant_of);
                     return Ok(all.failed_step);
                 }
             }
         }
+    }
+
+    fn opened_at(&self) -> Option<Instant> {
+        self.opened_at
     }
 }

@@ -134,7 +134,7 @@ impl Supervisor {
                 Ok(()) => self.pass_to_worker(&plan.run.clone(), order),
                 Err(error) => self.send(FromAgent::unreadable_plan(plan.run.clone(), &error)),
             },
-            FromController::Proceed(barrier) => self.pass_to_worker(&barrier.run.clone(), order),
+            FromController::Proceed { state, .. } => self.pass_to_worker(&state.run.clone(), order),
             FromController::Release { run } if self.lease_of(run).is_some() => {
                 self.end_lease(FailureKind::Other.with("it was released"));
             }

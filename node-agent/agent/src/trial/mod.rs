@@ -216,7 +216,10 @@ impl<'a> Trial<'a> {
         }
 
         let began = Instant::now();
-        environment.follower().as_mut().map_or(Ok(()), |follower| follower.begin_step(index))?;
+        if let Some(follower) = environment.follower().as_mut() {
+            // The order to proceed reaches a hundred nodes tens of milliseconds apart.
+            follower.begin_step(index, self.sync.opened_at().unwrap_or(began))?;
+        }
         StepRunner::run_all(&mut runners);
         environment.follower().iter_mut().for_each(|each| each.note_step(index, began));
         self.note_failure(runners.iter().find_map(StepRunner::failure));

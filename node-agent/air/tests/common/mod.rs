@@ -74,7 +74,9 @@ pub struct Case {
 pub fn against_ns3() -> impl Iterator<Item = Case> {
     include_str!("../ns3.csv").lines().filter_map(|line| {
         let cells: Vec<_> = line.split(',').collect();
-        let [standard, layout, size, rts, "udp", payload, ns3, _, _, seconds] = cells[..] else { return None };
+        let [standard, layout, size, rts, "udp", payload, ns3, _, _, seconds] = cells[..] else {
+            return None;
+        };
         let (size, is_hidden): (usize, _) = (size.parse().unwrap(), layout == "hidden");
         let network = if is_hidden { hidden_chain } else { room };
         let routes = match layout {

@@ -162,6 +162,8 @@ class Reached(Barrier):
 
 class Proceed(Barrier):
     type: Literal["proceed"] = "proceed"
+    at_s: float | None = None
+    """When the controller opened the barrier, since 1970. Only for nodes that share its clock."""
 
 
 class Visit(Wire):

@@ -197,7 +197,13 @@ class RunNodes:
             step, is_its_end = divmod(passed, 2)
             if air and not is_its_end:
                 await air.begin(step)
-            order = messages.Proceed(run=self.run, trial=trial, barrier=passed, failed_step=failed)
+            order = messages.Proceed(
+                run=self.run,
+                trial=trial,
+                barrier=passed,
+                failed_step=failed,
+                at_s=time.time() if all(a.hello.virtual for a in self.agents_by_role.values()) else None,
+            )
             for role in self.agents_by_role:
                 self._order(role, order, keep=2)
 

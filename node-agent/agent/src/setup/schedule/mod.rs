@@ -73,9 +73,8 @@ impl Follower {
         self.running.is_some()
     }
 
-    pub fn begin_step(&mut self, step: u16) -> Result<()> {
+    pub fn begin_step(&mut self, step: u16, start: Instant) -> Result<()> {
         if let Some(course) = self.waiting.take_if(|_| step == self.first_step) {
-            let start = Instant::now();
             let thread = Service::spawn("schedule", move |stop| course.follow(start, stop))?;
             self.running = Some((start, thread));
         }
