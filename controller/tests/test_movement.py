@@ -177,7 +177,7 @@ def test_links_and_routes_are_those_of_the_distances_at_each_moment(some, tick):
     route = Topology.of((f"n{a}", f"n{b}") for a, b in linked).route("n0", "n1")
     hops = [hops for at, hops in schedule.route_lengths("n0", "n1") if at <= ms][-1]
     assert hops == (route and len(route) - 1)
-    assert schedule.splits("n0", "n1", ms, ms + 50) == ([] if route else [50])
+    assert schedule.splits("n0", "n1", ms, ms + 1) == ([] if route else [1])
 
 
 @pytest.mark.parametrize("routing", ["static", "babeld"])

@@ -178,7 +178,7 @@ pub enum FromController {
     Proceed {
         #[serde(flatten)]
         state: BarrierState,
-        /// When the controller opened the barrier, since 1970. Only for nodes that share its clock.
+        /// When the step is to begin, since 1970. Only for nodes that share its clock.
         at_s: Option<f64>,
     },
     Served {

@@ -16,6 +16,8 @@ pub struct Schedule {
     pub links: Vec<(u16, u16)>,
     /// In order of time. Each turns a link on that was off, or off that was on.
     pub changes: Vec<(u32, u16, u16)>,
+    /// Those to which the node keeps its static routes right.
+    pub destinations: Vec<u16>,
     /// In order of time.
     pub losses: Vec<LossChange>,
     pub sampling: Sampling,

@@ -21,10 +21,15 @@ async def emulated_air(
 ) -> AsyncIterator[Switch]:
     async with medium.unbridged(stations):
         # Only root may raise its priority; for others, nice says so and goes on.
-        command = [programs.find("nice"), "-n-10", programs.find_agent(), "air"]
+        command = [programs.find("nice"), "-n-20", programs.find_agent(), "air"]
         pipe = asyncio.subprocess.PIPE
+        # In a session of its own, so that the priority which it takes is not the controller's too.
         process = await asyncio.create_subprocess_exec(
-            *medium.hub.command(*command), stdin=pipe, stdout=pipe, stderr=pipe
+            *medium.hub.command(*command),
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
         )
 
         async def ask(order: object) -> bytes:

@@ -14,7 +14,7 @@ from itertools import groupby
 from hoplab.model.topology import Topology
 
 TICK_MS = 50
-"""The shortest time between changes."""
+"""How often moving nodes' distances are looked at, and the least time between two events."""
 
 
 @dataclass(frozen=True)

@@ -50,8 +50,8 @@ def warnings(run: RunResult) -> Iterator[str]:
     versions = {trial.emulation.air_version for trial in run.trials if trial.emulation} - {None}
     if len(versions) > 1:
         yield (
-            "Warning: the run was resumed under another model of the air, so its repetitions differ "
-            "by more than chance. Each trial's `emulation.model` has the version."
+            "Warning: the run was resumed under another model of the air, so its repetitions "
+            "differ by more than chance. Each trial's `emulation.model` has the version."
         )
     warned: dict[str, list[str]] = {}
     for trial in run.trials:

@@ -20,8 +20,8 @@ pub trait Barrier {
     /// Waits until every node has reached `barrier`, and returns the first step that failed on any.
     fn meet(&mut self, barrier: u32, failed_step: Option<i32>) -> Result<Option<i32>>;
 
-    /// When the last barrier opened for all, if that is known better than by the return of `meet`.
-    fn opened_at(&self) -> Option<Instant> {
+    /// When all nodes are to go on from the last barrier. Without it, each goes on at once.
+    fn common_start(&self) -> Option<Instant> {
         None
     }
 

@@ -125,9 +125,11 @@ impl LeaseWorker {
                 self.report(Progress::TrialStarted { away });
                 let sync: Box<dyn Barrier> = match &plan.peers {
                     Some(peers) => Box::new(AmongPeers::new(&plan, peers, &self.cancel)),
-                    None => {
-                        Box::new(ThroughController { worker: self, plan: &plan, opened_at: None })
-                    }
+                    None => Box::new(ThroughController {
+                        worker: self,
+                        plan: &plan,
+                        common_start: None,
+                    }),
                 };
                 Trial::execute(node, &plan, &self.cancel, sync, &keyring, &config.files, radios)?;
                 self.report(Progress::TrialEnded);
@@ -144,7 +146,7 @@ impl LeaseWorker {
 struct ThroughController<'a> {
     worker: &'a LeaseWorker,
     plan: &'a Plan,
-    opened_at: Option<Instant>,
+    common_start: Option<Instant>,
 }
 
 impl Barrier for ThroughController<'_> {
@@ -157,14 +159,14 @@ impl Barrier for ThroughController<'_> {
                 self.worker.inbox.recv().ok().context("the lease ended")?
             {
                 if (all.trial, all.barrier) == (trial, barrier) {
-                    self.opened_at = at_s.and_then(clock::instant_of);
+                    self.common_start = at_s.and_then(clock::instant_of);
                     return Ok(all.failed_step);
                 }
             }
         }
     }
 
-    fn opened_at(&self) -> Option<Instant> {
-        self.opened_at
+    fn common_start(&self) -> Option<Instant> {
+        self.common_start
     }
 }

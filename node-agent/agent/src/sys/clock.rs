@@ -16,11 +16,12 @@ pub fn since_boot() -> Duration {
     clock_gettime(ClockId::CLOCK_BOOTTIME).expect("every Linux has this clock").into()
 }
 
-/// Of a moment just past, in seconds since 1970. `None` if the clock has plainly been set since.
+/// Of a moment near now, in seconds since 1970. `None` if the clock has plainly been set since.
 pub fn instant_of(seconds: f64) -> Option<Instant> {
     let (now, since_1970) = read();
-    let age = Duration::try_from_secs_f64(since_1970.as_secs_f64() - seconds).ok()?;
-    now.checked_sub(age).filter(|_| age < Duration::from_secs(10))
+    let ahead = seconds - since_1970.as_secs_f64();
+    let gap = Duration::try_from_secs_f64(ahead.abs()).ok().filter(|gap| gap.as_secs() < 10)?;
+    if ahead < 0.0 { now.checked_sub(gap) } else { now.checked_add(gap) }
 }
 
 /// Since 1970, for the controller, which works out this node's offset from it.

@@ -215,11 +215,12 @@ impl<'a> Trial<'a> {
             return Ok(());
         }
 
-        let began = Instant::now();
-        if let Some(follower) = environment.follower().as_mut() {
-            // The order to proceed reaches a hundred nodes tens of milliseconds apart.
-            follower.begin_step(index, self.sync.opened_at().unwrap_or(began))?;
+        let start = self.sync.common_start().unwrap_or_else(Instant::now);
+        environment.follower().as_mut().map_or(Ok(()), |each| each.begin_step(index, start))?;
+        if plan.group(index).any(|(_, step)| step.task.is_some()) {
+            cancel.wait(None, Some(start))?;
         }
+        let began = Instant::now();
         StepRunner::run_all(&mut runners);
         environment.follower().iter_mut().for_each(|each| each.note_step(index, began));
         self.note_failure(runners.iter().find_map(StepRunner::failure));

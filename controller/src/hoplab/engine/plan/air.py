@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hoplab.engine.plan.layout import PATH_PORT, TIMELINE_PORT
+from hoplab.engine.plan.layout import PATH_PORT, TIMELINE_PORT, lead_seconds
 from hoplab.experiment.experiment import Point
 from hoplab.model.device import Device
 from hoplab.model.medium import Medium, Quality
@@ -82,6 +82,7 @@ def air_settings(
         "reorder": medium.reorder,
         "overhear": medium.overhear,
         "origin": _origin(point),
+        "lead": round(lead_seconds(len(roles)) * SECOND),
         "path_port": PATH_PORT,
         "proof_port": TIMELINE_PORT,
     }

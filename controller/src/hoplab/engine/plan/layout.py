@@ -28,6 +28,12 @@ def path_addresses(roles: Iterable[str]) -> dict[str, IPv4Address]:
     return {role: _PATH_NETWORK + number for number, role in enumerate(roles, 1)}
 
 
+def lead_seconds(nodes: int) -> float:
+    """From the order to measure until virtual nodes begin. Taking that order keeps the machine's
+    cores busy, and an emulated frame would be late meanwhile."""
+    return 0.003 * nodes
+
+
 @dataclass(frozen=True)
 class StepLayout:
     """The step numbers of a trial: proof, measurements, proof."""

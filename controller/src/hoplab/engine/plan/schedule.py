@@ -95,11 +95,17 @@ def schedules(context: RunContext, point: Point) -> dict[str, Schedule]:
     gap_ms = max(_PROBE_GAP_MS, expected_ms // _MOST_PROBES)
     interval_ms = max(_LEAST_INTERVAL_MS, gap_ms * len(nodes))
 
+    # Programs and protocols may send anywhere. Otherwise, more routes would only cost time.
+    any_role = point.protocol.settings or any(map(point.programs_on, context.nodes))
+    wanted = set(context.nodes if any_role else point.endpoints)
+    destinations = [place for place, role in enumerate(context.nodes) if role in wanted]
+
     def schedule(own: int) -> Schedule:
         # The lists are shared and unchecked, since a hundred nodes may have thousands of changes.
         return Schedule.model_construct(
             step=layout.FIRST_MEASUREMENT_STEP + whole.first,
             nodes=nodes,
+            destinations=[] if point.daemon else destinations,
             links=[link for link in whole.links if own in link] if point.daemon else whole.links,
             changes=[c for c in whole.changes if own in c[1:]] if point.daemon else whole.changes,
             losses=[

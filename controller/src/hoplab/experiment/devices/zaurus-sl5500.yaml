@@ -6,8 +6,9 @@ source: >-
 # Plain round trips grow by 2.05 us for each byte and hop. 0.73 of it is airtime, and the hop's two
 # ends share the rest.
 per_byte: 661ns
-# What is then left of the plain round trip of 9.6 ms at 64 bytes, for each of its 12 ends.
-per_frame: 416us
+# What is then left of the plain round trip of 9.6 ms at 64 bytes, for each of its 12 ends. Its six
+# frames find the channel idle, and take 336 us each.
+per_frame: 571us
 # What signatures and their bytes leave of the 92.3 ms at l = 1, for each of 8 passes.
 per_packet: 2.9ms
 calibrated: [per_frame, per_byte, per_packet]

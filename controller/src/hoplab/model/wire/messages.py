@@ -163,7 +163,7 @@ class Reached(Barrier):
 class Proceed(Barrier):
     type: Literal["proceed"] = "proceed"
     at_s: float | None = None
-    """When the controller opened the barrier, since 1970. Only for nodes that share its clock."""
+    """When the step is to begin, since 1970. Only for nodes that share its clock."""
 
 
 class Visit(Wire):

@@ -34,6 +34,8 @@ class Schedule(Wire):
     """At the start. Under a routing daemon, this and `changes` hold only the node's own links."""
     changes: list[tuple[U32, U16, U16]]
     """In order of time. Each turns a link on that was off, or off that was on."""
+    destinations: list[U16]
+    """Those to which the node keeps its static routes right."""
     losses: list[LossChange]
     sampling: Sampling
 

@@ -9,7 +9,8 @@ from functools import partial
 
 from hoplab.engine.schedule.reasons import listed
 from hoplab.engine.schedule.retries import Fault
-from hoplab.experiment.plan import Execute, Plan
+from hoplab.engine.plan.layout import lead_seconds
+from hoplab.experiment.plan import Execute, Plan, Step
 from hoplab.model.results.trial import Status
 from hoplab.model.wire import messages
 from hoplab.model.wire.abilities import COMMANDS
@@ -28,6 +29,10 @@ _RESTORE_SECONDS = 5
 _CLOCK_SECONDS = 2
 _RETURN_SECONDS = 150
 _LONGEST_REASON = 500
+
+
+def _measures(step: Step) -> bool:
+    return step.flow is not None and not step.alongside
 
 
 class Interrupted(Exception):
@@ -176,6 +181,10 @@ class RunNodes:
             await self._until(self._has_ended, deadline + _RETURN_SECONDS, "come back")
             return
 
+        any_plan, lead = next(iter(plans.values())), lead_seconds(len(plans))
+        is_virtual = all(agent.hello.virtual for agent in self.agents_by_role.values())
+        goes_by_clock = is_virtual and (air or any_plan.schedule)
+
         def waits(role: str) -> bool:
             reached = self._reached.get(role)
             return bool(reached and reached.trial == trial and reached.barrier > passed)
@@ -197,12 +206,13 @@ class RunNodes:
             step, is_its_end = divmod(passed, 2)
             if air and not is_its_end:
                 await air.begin(step)
+            has_common_start = goes_by_clock and not is_its_end and _measures(any_plan.steps[step])
             order = messages.Proceed(
                 run=self.run,
                 trial=trial,
                 barrier=passed,
                 failed_step=failed,
-                at_s=time.time() if all(a.hello.virtual for a in self.agents_by_role.values()) else None,
+                at_s=time.time() + lead if has_common_start else None,
             )
             for role in self.agents_by_role:
                 self._order(role, order, keep=2)

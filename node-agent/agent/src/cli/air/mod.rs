@@ -40,6 +40,8 @@ struct Setup {
     ports: Vec<(Mac, String)>,
     /// Movement and changes of links count from the start of this period, among those with a seed.
     origin: usize,
+    /// From the start of a period until the nodes begin.
+    lead: u64,
     path_port: u16,
     /// Of the probes that prove changes of links.
     proof_port: u16,
@@ -77,7 +79,7 @@ impl Emulator {
         if let Some(seed) = seed {
             let now = self.ports.now();
             if self.periods == self.setup.origin {
-                self.origin = now;
+                self.origin = now + self.setup.lead;
             }
             self.periods += 1;
             self.air = Some(Air::new(&self.setup.settings, seed, now, self.origin));
@@ -131,6 +133,13 @@ impl Emulator {
     }
 }
 
+/// Only root may raise its priority. For others the air runs late more often, and says so.
+fn take_priority() -> Result<()> {
+    // Where the kernel shares the cores among sessions, a process' own priority counts only there.
+    let _ = std::fs::write("/proc/self/autogroup", "-20");
+    Ok(prctl::set_timerslack(1)?)
+}
+
 pub fn run() -> Result<()> {
     let (mut lines, orders) = (stdin().lines(), stdin());
     let setup: Setup = serde_json::from_str(&lines.next().context("no settings")??)?;
@@ -138,15 +147,18 @@ pub fn run() -> Result<()> {
         setup.version == VERSION,
         "the agent is of another release than hoplab. Install both anew"
     );
-    prctl::set_timerslack(1)?;
+    take_priority()?;
     let ports = Ports::open(&setup.ports, setup.path_port)?;
     let (air, periods, awake_until, passing) = Default::default();
     let mut emulator =
         Emulator { setup, ports, air, periods, origin: u64::MAX, awake_until, passing };
+    let has_one_core = std::thread::available_parallelism()?.get() == 1;
     println!("null");
     loop {
         let (wake_at, ports) = (emulator.sleeps_until(), &emulator.ports);
-        if wake_at.is_some_and(|at| at <= ports.now()) {
+        // While it only waits for a node, that node may need this core.
+        let only_waits = emulator.air.as_ref().and_then(Air::due).is_none();
+        if wake_at.is_some() && (only_waits || has_one_core) {
             std::thread::yield_now();
         }
         let mut watched = [readable(&orders), readable(&ports.socket)];

@@ -100,6 +100,7 @@ fn toggle(neighbours: &mut [Vec<usize>], one: u16, other: u16) -> bool {
 pub fn own_place(schedule: &Schedule, network: &Network) -> Result<u16> {
     let ends = schedule.changes.iter().map(|&(_, a, b)| a.max(b));
     let named = ends.chain(schedule.links.iter().map(|&(a, b)| a.max(b)));
+    let named = named.chain(schedule.destinations.iter().copied());
     let last = named.chain(schedule.losses.iter().map(|change| change.sender)).max();
     ensure!(usize::from(last.unwrap_or(0)) < schedule.nodes.len(), "the schedule names no node");
     let own = schedule.nodes.iter().position(|node| node.0 == network.address);
@@ -123,9 +124,10 @@ pub fn moments(schedule: &Schedule, network: &Network) -> Result<Vec<Moment>> {
                 moment.sets.push(SetChange { set: BLOCKED.into(), sender, enters });
             }
         }
-        if network.daemon.is_none() {
-            for (to, first) in first_hops(&neighbours, own.into()).into_iter().enumerate() {
-                let via = first.map(|first| nodes[first].0);
+        if !schedule.destinations.is_empty() {
+            let first = first_hops(&neighbours, own.into());
+            for to in schedule.destinations.iter().map(|&to| usize::from(to)) {
+                let via = first[to].map(|first| nodes[first].0);
                 if std::mem::replace(&mut next_hops[to], via) != via {
                     moment.routes.push((nodes[to].0, via));
                 }
@@ -189,6 +191,7 @@ mod tests {
             let changes: Vec<_> =
                 (0..).zip(toggles).map(|(n, (a, step))| (n / 2 * 50, a, (a + step) % NODES)).collect();
             let schedule: Schedule = from_value(json!({"step": 2, "links": [], "losses": [],
+                "destinations": (0..NODES).collect::<Vec<_>>(),
                 "nodes": (0..NODES).map(node).collect::<Vec<_>>(), "changes": changes,
                 "sampling": {"port": 1, "first_ms": 0, "interval_ms": 1, "count": 0}})).unwrap();
             let count = usize::from(NODES);
