@@ -71,7 +71,9 @@ impl Dcf {
             Event::GetsFrame => {
                 let station = &mut self.each[index];
                 station.progress = Progress::Contending;
-                station.backoff.begin(&self.settings, at, station.is_busy());
+                // Its own ACK does not count. Otherwise a relay would back off or not by the
+                // microseconds that this machine's kernel takes to pass a frame on.
+                station.backoff.begin(&self.settings, at, station.receiver.sensed > 0);
             }
             Event::Attempts => self.attempt(index, stations),
             Event::Replies => {
@@ -148,6 +150,7 @@ impl Dcf {
         } else {
             station.backoff.freeze(&self.settings, began);
         }
+        station.backoff.hold_until(began + packet.modulation.duration + self.settings.difs);
         // A radio cannot send and receive at once.
         station.receiver.following = None;
         station.transmission = Some(Transmission { packet, began, signals, is_noticed: false });
@@ -187,11 +190,10 @@ impl Dcf {
                 self.each[owner].history.has_collided = true;
             }
         }
-        let DcfSettings { sifs, slot, difs, ref phy, .. } = self.settings;
+        let DcfSettings { sifs, slot, ref phy, .. } = self.settings;
         let (station, deadline) =
             (&mut self.each[sender], self.now + sifs + slot + phy.basic_preamble);
         station.hears_since = self.now;
-        station.backoff.hold_until(self.now + difs);
         match (kind, to) {
             (Kind::Rts, _) => station.progress = Progress::Waiting(Kind::Cts, deadline),
             (Kind::Data, Some(_)) => station.progress = Progress::Waiting(Kind::Ack, deadline),
