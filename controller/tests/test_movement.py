@@ -197,6 +197,29 @@ def test_roles_with_a_position_stand_still_and_take_no_line_of_the_trace():
     assert tracks_of(point, "ab", 1, 0) == {"a": [[0, 1, 2]], "b": [[0, 5, 6], [1, 7, 8]]}
 
 
+@pytest.mark.parametrize(
+    ("last", "key", "seconds"), [(3, "", 3), (9000, ", duration: 40s", 40), (9000, "", None)]
+)
+def test_a_trace_is_followed_to_its_end_or_for_as_long_as_is_needed(last, key, seconds):
+    trace = f"0 0 0\n0 1 1 {last} 5 5".encode()
+    [point] = load(f"{BASE}{RANGE}mobility: {{file: t{key}}}", read_file={"t": trace}.get).points
+    assert point.moving_seconds == (seconds or math.ceil(point.measuring_seconds))
+
+
+def test_a_walk_that_would_take_too_long_to_draw_is_refused():
+    text = BASE.replace("[a, b]", "50").replace("from: a, to: b", "from: n1, to: n2")
+    with pytest.raises(InvalidExperiment, match="50 nodes cannot be followed for 43200 s"):
+        load(text + RANGE + WALK.replace("}", ", duration: 12h}"))
+
+
+def test_with_path_loss_the_air_follows_movement_and_no_time_line():
+    still = "topology: {positions: {a: [0, 0], b: [9, 9]}, range: 100}\n"
+    plain, lossy = "medium: 802.11g", "medium: {type: 802.11g, path_loss: {exponent: 3}}"
+    texts = still + plain, still + lossy, RANGE + WALK + lossy, RANGE + WALK
+    found = [load(BASE + text).points[0].air_follows_changes for text in texts]
+    assert found == [True, False, True, False]
+
+
 FILES = {
     "three": b"0 0 0\n0 1 1\n0 2 2",
     "short": b"0 0 0\n0 1 1 5",

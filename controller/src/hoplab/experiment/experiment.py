@@ -170,16 +170,22 @@ class Point(BaseModel):
     @property
     def measuring_seconds(self) -> float:
         """Rather too many than too few."""
-        ends = [step.delay_seconds + step.expected_seconds for step in self.measure]
+        ends = [step.delay_seconds + 1.5 * step.expected_seconds for step in self.measure]
         return sum(max(ends[n] for n in group) + _SECONDS_AFTER_EACH for group in self.groups)
 
     @property
     def moving_seconds(self) -> float:
-        if self.mobility and (tracks := self.mobility.waypoints):
-            last = max(track[-1][0] for track in tracks.values())
-            return min(last, 10 * self.measuring_seconds)
-        given = self.mobility.duration if self.mobility else None
-        return given / SECOND if given else math.ceil(self.measuring_seconds)
+        assert self.mobility
+        given = self.mobility.duration
+        wanted = given / SECOND if given else math.ceil(self.measuring_seconds)
+        return min(wanted, self.mobility.ends_at)
+
+    @property
+    def air_follows_changes(self) -> bool:
+        """With path loss, signals follow the distances, which a time line does not change."""
+        if not self.medium or self.reach != "neighbours":
+            return False
+        return bool(self.mobility) or not self.medium.path_loss
 
     def proven_paths(self, moment: str) -> list[tuple[str, str]]:
         """Moving nodes may start without a route, and a daemon is not made to find its way back."""

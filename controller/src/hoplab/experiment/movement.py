@@ -90,7 +90,9 @@ def _of_movement(point: Point, roles: Sequence[str]) -> Iterator[tuple[KeyPath, 
         elif step.paths and not isinstance(step, Overlapping):
             yield ("mobility",), f"{step.type} needs routes that stay, so its nodes cannot move."
     seconds = point.moving_seconds
-    if len(roles) ** 2 / 2 * seconds * 1000 / TICK_MS > limits.DISTANCES:
+    drawn = len(roles) * seconds if point.mobility.model else 0
+    distances = len(roles) ** 2 / 2 * seconds * 1000 / TICK_MS
+    if distances > limits.DISTANCES or drawn > limits.DRAWN_SECONDS:
         yield (
             ("mobility",),
             f"{len(roles)} nodes cannot be followed for {seconds:.0f} s. Lower one.",

@@ -30,6 +30,8 @@ CHANGES_AT_ALL_NODES = 5_000_000
 """With static routes, every node is sent every change."""
 DISTANCES = 2_000_000_000
 """Pairs of moving nodes, times the moments at which their links are worked out."""
+DRAWN_SECONDS = 1_000_000
+"""Nodes that a model moves, times their seconds. Each second may be a waypoint."""
 PAIRS_SEARCHED = 10_000_000
 """For all random topologies and drawn pairs of one file."""
 PROBLEMS = 200

@@ -50,7 +50,7 @@ def schedule_warnings(
         share = f"{proof.heard:,} of {proof.expected:,}"
         warnings.append(f"only {share} probes of the proof crossed links that were up")
     ended = max(end for report in reports.values() for _, end in _spans(report).values()) / 1000
-    if point.mobility and point.mobility.model and ended > point.moving_seconds:
+    if point.mobility and point.moving_seconds < min(ended, point.mobility.ends_at):
         still = f"the nodes stood still after {point.moving_seconds:g} s"
         warnings.append(f"{still}, and measuring took {ended:.0f} s. Raise mobility.duration")
     return warnings

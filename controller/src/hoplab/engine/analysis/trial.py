@@ -96,7 +96,7 @@ def judge(
     radio, warnings = radio_result(point, reports, {r: d.hardware for r, d in node_data.items()})
     measurements, warnings = [], emulated.warnings + warnings
     if topology.sampled:
-        topology.sampled.in_air = bool(medium) and point.reach == "neighbours"
+        topology.sampled.in_air = bool(medium) and point.air_follows_changes
         warnings += schedule_warnings(point, topology.sampled, reports)
     if point.protocol != asked.protocol:
         warnings.append(

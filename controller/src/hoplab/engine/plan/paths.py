@@ -25,7 +25,7 @@ _IN_A_ROOM, _WITH_HIDDEN_NODES = 1.5, 4
 # By which a daemon's route may be longer than the shortest, while links change.
 _DETOUR_HOPS = 3
 # Of each attempt, on the longest link that path loss allows.
-_LOSS_AT_THE_EDGE = 0.3
+_LOSS_AT_THE_EDGE = 0.5
 
 
 def paths_of(

@@ -1,5 +1,6 @@
 """The key `mobility` of an experiment."""
 
+import math
 import re
 from itertools import pairwise
 from typing import Annotated, Any, Self
@@ -19,7 +20,7 @@ _KEYS_OF = {
     "gauss-markov": {"memory"},
     "group": {"pause", "groups", "spread"},
 }
-_OF_EVERY_MODEL = {"area", "speed", "seed", "duration"}
+_OF_EVERY_MODEL = {"area", "speed", "seed"}
 
 
 def _speeds(value: Any) -> Any:
@@ -76,7 +77,12 @@ class Mobility(Section):
     seed: Seed | None = Field(None, exclude_if=lambda seed: seed is None)
     """Gives every repetition this one walk. Default: the run's seed and the repetition decide."""
     duration: Annotated[Nanoseconds, DURATION.within("1s", "12h")] | None = rarely(None)
-    """For how long a model's nodes move. Default: long enough for the measurements."""
+    """For how long the nodes move, at most. Default: long enough for the measurements."""
+
+    @property
+    def ends_at(self) -> float:
+        """The second of the last waypoint. A model has none."""
+        return max((track[-1][0] for track in (self.waypoints or {}).values()), default=math.inf)
 
     @model_validator(mode="after")
     def _one_source(self, info: ValidationInfo) -> Self:
