@@ -53,11 +53,12 @@ def test_a_trace_goes_to_the_lab_and_a_replay_needs_no_file(hoplab):
     trace.write_text("0 0 0\n0 300 0 1 0 0\n")
     roles = {"nodes": ["a", "d"], "topology": {"range": 150}}
     run = hoplab.run(
-        **roles, mobility={"file": trace.name}, measure=[rtt(20, "50ms", timeout="99ms")]
+        **roles, mobility={"file": trace.name}, measure=[rtt(20, "50ms", timeout="99ms")], repeat=2
     )
+    assert "Delivered, %" in hoplab("show", run["id"]).stdout.partition("Across repetitions")[2]
     trace.unlink()
     again = hoplab.json("replay", run["id"], "--set=topology.range=75")
-    shares = [only(each)["measurements"][0]["route_share"] for each in (run, again)]
+    shares = [each["trials"][1]["measurements"][0]["route_share"] for each in (run, again)]
     assert shares == pytest.approx([0.5, 0.25], abs=0.01)
 
 

@@ -59,13 +59,14 @@ def proof_view(trial: TrialResult, which: str, alike: Sequence[TrialResult] = ()
     weaker = [f"Weaker enforcement, since a node has no privileges: {how}"]
     sampled = [own for each in alike or [trial] if (own := each.topology.sampled)]
     start = f" at the start of trial {trial.index}" * bool(sampled)
+    links = len(topology.links)
     has_grid = len(proof.heard) <= _LARGEST_GRID and not (sampled and topology.verified)
     return ProofView(
         trial=trial,
         title=title,
         verified=topology.verified,
         grid=_grid(proof, topology.links, topology.one_way) if has_grid else {},
-        size=f"{len(topology.links)} links among {len(proof.heard)} nodes{start}",
+        size=f"{links} link{'s' * (links != 1)} among {len(proof.heard)} nodes{start}",
         caveats=weaker * (topology.enforcement != "mac-filter"),
         paths=_sampled(sampled)
         or _paths(proof) + changes * (topology.verified and bool(topology.during)),
@@ -81,9 +82,9 @@ def _sampled(proofs: Sequence[SampledProof]) -> list[str]:
         for name in ("changes", "heard", "expected", "blocked")
     )
     where = "the filters and the air" if proofs[0].in_air else "the filters"
-    late_ms = max(each.in_force_after_ms for each in proofs)
+    late_ms = math.ceil(max(each.in_force_after_ms for each in proofs))
     return [
-        f"{changes:,} changes of links in {where}, each in force within {late_ms:.0f} ms",
+        f"{changes:,} changes of links in {where}, each in force within {late_ms} ms",
         f"Sampled meanwhile: {heard:,} of {expected:,} probes heard over links that were up, and "
         f"{blocked:,} blocked where there was none",
     ]

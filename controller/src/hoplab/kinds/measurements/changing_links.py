@@ -23,11 +23,14 @@ LOST_IN_AN_OUTAGE = 3
 
 class ChangingLinkFigures(Figures):
     route_share: Annotated[
-        float | None, SHARE, InTable("Route possible", only_if_known=True), Occasional()
+        float | None,
+        SHARE,
+        InTable("Route possible", headline=True, only_if_known=True),
+        Occasional(),
     ] = None
     """The share of the measurement's time in which the links allowed a route."""
     delivery_ratio: Annotated[
-        float | None, SHARE, InTable("Delivered", only_if_known=True), Occasional()
+        float | None, SHARE, InTable("Delivered", headline=True, only_if_known=True), Occasional()
     ] = None
     """The share of datagrams that arrived, or of probes that came back. Null for TCP."""
     outages: Annotated[

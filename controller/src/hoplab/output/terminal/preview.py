@@ -48,7 +48,7 @@ def _render(plan: Preview) -> Iterator[RenderableType]:
     yield from section("Nodes", ["role", "node", "address", "needs"], 4, nodes)
     for number, network in enumerate(plan.networks[:_MOST_NETWORKS], 1):
         if all(point.moves for point in plan.points if point.network + 1 == number):
-            yield text(f"The links of network {number} follow the nodes' movement.\n")
+            yield from (text(f"The links of network {number} follow the nodes' movement."), "")
             continue
         rows = [
             (
