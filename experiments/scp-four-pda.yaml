@@ -9,7 +9,9 @@ nodes:
   c: {emulate: zaurus-sl5500}
   d: {emulate: zaurus-sl5500}
 topology: {chain: [a, b, c, d]}
-medium: {type: 802.11b}
+# Linux 2.4 kept at most 128 KiB of a connection under way, which never fills a queue of 100 frames.
+# Today's TCP keeps more, so it takes a longer queue to lose as few.
+medium: {type: 802.11b, queue: 1000}
 protocol: $protocol
 measure:
   - {type: rtt, from: a, to: d, size: 64, count: 20, interval: 150ms}
@@ -17,7 +19,8 @@ measure:
   - {type: rtt, from: a, to: d, size: 256, count: 20, interval: 150ms}
   - {type: rtt, from: a, to: d, size: 512, count: 20, interval: 150ms}
   - {type: rtt, from: a, to: d, size: 1024, count: 20, interval: 150ms}
-  - {type: http, from: a, to: d, size: 500kB}
+  # The paper's PDAs ran Linux 2.4, whose TCP is Reno. CUBIC came with Linux 2.6.
+  - {type: http, from: a, to: d, size: 500kB, congestion: reno}
 sweep:
   protocol:
     - {type: plain}

@@ -22,16 +22,13 @@ figures:
       where: *l2, measure: {size: 128}}
   - {<<: *rtt, title: "RTT, l = 2, 1024 B", reference: 75.9, calibrated: false,
       where: *l2, measure: {size: 1024}}
-  - &http {title: "HTTP, plain", reference: 194.2, unit: kB/s, scale: 0.000125,
-      figure: throughput_bps, where: *plain,
-      why_missed: "The channel is the limit, and the emulated one has no collisions."}
-  - {<<: *http, title: "HTTP, l = 1", reference: 44.1, where: *l1,
-      why_missed: "The relays' cores are the limit. An acknowledgment costs them almost as much as a
-        segment, and today's TCP sends about 0.55 for each. The paper's figure implies about 0.8."}
+  - &download {title: "HTTP, plain", reference: 194.2, unit: kB/s, scale: 0.000125, calibrated: true,
+      figure: throughput_bps, where: *plain}
+  - &http {<<: *download, title: "HTTP, l = 1", reference: 44.1, calibrated: false, where: *l1}
   - {<<: *http, title: "HTTP, l = 2", reference: 52.3, where: *l2,
       why_missed: "The paper's own costs cannot give its figure if half of all packets are verified. They
         come near it if acknowledgments were always signed; the paper does not say."}
-  - {<<: *http, title: "HTTP order: plain less l = 2", reference: 141.9, minus: *l2, test: sign,
-      why_missed: null}
+  - {<<: *http, title: "HTTP order: plain less l = 2", reference: 141.9, where: *plain, minus: *l2,
+      test: sign}
   - {<<: *http, title: "HTTP order: l = 2 less l = 1", reference: 8.2, where: *l2, minus: *l1,
-      test: sign, why_missed: null}
+      test: sign}
