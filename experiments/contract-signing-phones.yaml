@@ -23,11 +23,13 @@ medium:
   type: bluetooth
   # So that an exchange takes the 600 ms that the paper assumes.
   delay: 296ms
-  # Half of an empty message's round trip between two 6300, two M600i and two K800i.
+  # Two 6300, two M600i and two K800i. The delays give an empty message the paper's round trip.
+  # The paper says that the 6300 has Bluetooth's enhanced data rate. The other phones are far slower
+  # than their radios, so their rates are fitted to the paper's round trip at 4 kB.
   links:
-    - {between: [p, q], delay: 192ms}
-    - {between: [r, s], delay: 194ms}
-    - {between: [t, u], delay: 245ms}
+    - {between: [p, q], delay: 192ms, rate: 2178100bit/s}
+    - {between: [r, s], delay: 188ms, rate: 104kbit/s}
+    - {between: [t, u], delay: 236ms, rate: 69kbit/s}
 measure:
   - {type: contract, parties: [a, b], schedule: parallel, piggyback: false}
   - {type: contract, parties: [a, b, c], schedule: parallel, piggyback: false}

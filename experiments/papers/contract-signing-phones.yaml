@@ -90,7 +90,7 @@ figures:
   - {<<: *bound, title: "Time, semi-sequential, piggybacked, n = 5", reference: 32.8,
       measure: {parties: [a, b, c, d, e], schedule: semi-sequential, piggyback: true}}
   - &rtt {figure: rtt_ms.mean,
-      why_missed: "Only the air is emulated. These phones also spend time on each byte, for which the paper has no figure.",
+      why_missed: "Here each byte takes the same time. The paper's round trips do not grow evenly, and it does not say why.",
       title: "Bluetooth RTT, 6300, 0 kB", reference: 386, calibrated: true,
       measure: {from: p, size: 0}}
   - {<<: *rtt, title: "Bluetooth RTT, 6300, 1 kB", reference: 410, calibrated: false,
@@ -105,7 +105,7 @@ figures:
       measure: {from: r, size: 1024}}
   - {<<: *rtt, title: "Bluetooth RTT, M600i, 2 kB", reference: 813, calibrated: false,
       measure: {from: r, size: 2048}}
-  - {<<: *rtt, title: "Bluetooth RTT, M600i, 4 kB", reference: 1046, calibrated: false,
+  - {<<: *rtt, title: "Bluetooth RTT, M600i, 4 kB", reference: 1046, calibrated: true,
       measure: {from: r, size: 4096}}
   - {<<: *rtt, title: "Bluetooth RTT, K800i, 0 kB", reference: 492, calibrated: true,
       measure: {from: t, size: 0}}
@@ -113,5 +113,5 @@ figures:
       measure: {from: t, size: 1024}}
   - {<<: *rtt, title: "Bluetooth RTT, K800i, 2 kB", reference: 1083, calibrated: false,
       measure: {from: t, size: 2048}}
-  - {<<: *rtt, title: "Bluetooth RTT, K800i, 4 kB", reference: 1476, calibrated: false,
+  - {<<: *rtt, title: "Bluetooth RTT, K800i, 4 kB", reference: 1476, calibrated: true,
       measure: {from: t, size: 4096}}
