@@ -3,6 +3,7 @@
 //! It reads its settings as one line of JSON, and then a line for each period: a seed, or `null`
 //! to let frames pass untouched. It answers each line with the tally of the period before.
 
+mod expected;
 mod ports;
 
 use std::collections::VecDeque;
@@ -14,6 +15,7 @@ use hoplab_air::{Air, Settings, Tally, VERSION};
 use nix::sys::prctl;
 use serde::Deserialize;
 
+use self::expected::ExpectedFrames;
 use self::ports::{Content, Ports, is_for_port};
 use crate::sys::cancel::{poll_until, readable};
 use crate::sys::timestamps;
@@ -55,6 +57,7 @@ struct Emulator {
     periods: usize,
     origin: u64,
     awake_until: u64,
+    expected: ExpectedFrames,
     /// Copies of a proof's probes. They neither depend on the channel nor take its time, and go
     /// out between its events.
     passing: VecDeque<(usize, Content)>,
@@ -62,11 +65,13 @@ struct Emulator {
 
 impl Emulator {
     /// `None` if nothing is due.
-    fn sleeps_until(&self) -> Option<u64> {
+    fn sleeps_until(&mut self) -> Option<u64> {
         if !self.passing.is_empty() || self.ports.now() < self.awake_until {
             return Some(0);
         }
-        Some(self.air.as_ref()?.due()?.saturating_sub(WAKING_NS))
+        let expected = self.expected.next(self.ports.now());
+        let due = self.air.as_ref()?.due().map(|due| due.saturating_sub(WAKING_NS));
+        due.into_iter().chain(expected).min()
     }
 
     fn begin_period(&mut self, seed: Option<u64>) -> Result<Tally> {
@@ -121,7 +126,10 @@ impl Emulator {
             (Some(frame), _) if is_for_port(&frame, self.setup.proof_port) => {
                 self.passing.extend(ports.listeners(&frame).map(|to| (to, frame.content.clone())));
             }
-            (Some(frame), Some(air)) => air.offer(frame),
+            (Some(frame), Some(air)) => {
+                self.expected.note(frame.from, frame.sent);
+                air.offer(frame);
+            }
         }
         if !self.passing.is_empty() {
             let due = self.air.as_ref().and_then(Air::due);
@@ -149,9 +157,9 @@ pub fn run() -> Result<()> {
     );
     take_priority()?;
     let ports = Ports::open(&setup.ports, setup.path_port)?;
-    let (air, periods, awake_until, passing) = Default::default();
+    let (air, periods, awake_until, expected, passing) = Default::default();
     let mut emulator =
-        Emulator { setup, ports, air, periods, origin: u64::MAX, awake_until, passing };
+        Emulator { setup, ports, air, periods, origin: u64::MAX, awake_until, expected, passing };
     let has_one_core = std::thread::available_parallelism()?.get() == 1;
     println!("null");
     loop {
