@@ -56,6 +56,14 @@ def test_iperf3_is_the_default_only_for_tcp_and_where_it_is_right(measure, more,
     assert task_of(chain(measure, more)).type == task
 
 
+@pytest.mark.parametrize(
+    ("medium", "segments"), [("802.11g", 16), ("802.11b", 6), ("{rate: 100kbit/s}", 1)]
+)
+def test_iperf3s_blocks_are_pairs_of_segments_unless_the_flow_has_too_few(medium, segments):
+    task = task_of(chain("{type: tcp, from: a, to: c, tool: iperf3}", f"medium: {medium}"))
+    assert task.tcp.block_bytes == 1448 * segments
+
+
 def test_an_earlier_agent_gets_iperf3_unless_the_other_end_has_none():
     assert task_of(chain(UDP), c=PRIVILEGED).type == "iperf"
     with pytest.raises(HoplabError, match="agent of role c has no flows of its own"):

@@ -25,6 +25,7 @@ from hoplab.model.wire.abilities import FILTER
 
 _CONNECT_SECONDS, _MOST_HANDSHAKES, _SHORTEST_HANDSHAKE_SECONDS = 5, 8, 0.25
 _SMALL_BLOCK, _USUAL_BLOCK = 4096, 128 * 1024
+_LEAST_BLOCKS, _MOST_PAIRS = 200, 8
 _SLOW_START_ROUND_TRIPS = 10
 # With less in flight than this, no buffer of Linux's is the limit.
 _LARGE_WINDOW_BYTES = 2**20
@@ -78,6 +79,7 @@ class Tcp(TimedFlow, Replayable):
         # What is behind a lost segment at iperf3's end is never counted, and that may be a queue.
         has_long_queue = path.queue * path.channel_seconds(SEGMENT) > self.expected_seconds / 4
         is_unfit = self.is_hard_on_iperf3(path) or path.is_crowded or has_long_queue
+        is_unfit |= self._block(context) == SEGMENT
         return not is_unfit and self._is_privileged(context, *self.ends)
 
     def _is_privileged(self, context: TaskContext, *roles: str) -> bool:
@@ -87,11 +89,18 @@ class Tcp(TimedFlow, Replayable):
         # iperf3 sets the congestion control at the receiver too, and fails if that may not.
         if not (self._is_privileged(context, self.ends[1]) or self.congestion or self.streams > 1):
             return None
-        # Small blocks would limit a flow of gigabits, which only bare virtual nodes reach.
-        each = context.path.channel_seconds(SEGMENT)
-        is_fast = context.virtual and not each and not context.signs
-        block = _USUAL_BLOCK if is_fast else SEGMENT if each > 0.001 else _SMALL_BLOCK
+        block = self._block(context)
         return IperfTcp(congestion=self.congestion, streams=self.streams, block_bytes=block)
+
+    def _block(self, context: TaskContext) -> int:
+        """Small enough that the last one, which iperf3 may not count, does not matter."""
+        if not (each := context.path.channel_seconds(SEGMENT)):
+            # Small blocks would limit a flow of gigabits, which only bare virtual nodes reach.
+            return _USUAL_BLOCK if context.virtual and not context.signs else _SMALL_BLOCK
+        # Linux acknowledges a block's end at once. With blocks of one segment, the added
+        # acknowledgments would take an eighth of a shared channel.
+        pairs = int(self.expected_seconds / each / self.streams / _LEAST_BLOCKS / 2)
+        return SEGMENT * max(2 * min(pairs, _MOST_PAIRS), 1)
 
     def course(self, step_data: Mapping[str, StepData]) -> Course | None:
         sender, receiver = (step_data[role] for role in self.ends)
