@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from ruamel.yaml import YAML
@@ -10,6 +11,8 @@ from ruamel.yaml import YAML
 from docs.generate import pages
 from hoplab.experiment.load import load
 from hoplab.experiment.profiles import read_profile
+from hoplab.output.terminal.survey import SurveyResult
+from hoplab.output.twin import as_netjson
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -29,6 +32,10 @@ AROUND_A_FRAGMENT = {
 
 
 def beside(name):
+    if name == "room.json":
+        heard = {"pi-1": {"pi-3": 1}, "pi-3": {"pi-1": 0.9}}
+        survey = SurveyResult(run=uuid4(), probes=100, heard=heard, radio=None, warnings=[])
+        return as_netjson(survey).encode()
     return (ROOT / "experiments" / name).read_bytes()
 
 

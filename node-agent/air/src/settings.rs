@@ -21,6 +21,9 @@ pub struct Settings {
     pub reorder: bool,
     /// A station also gets its neighbours' frames to others.
     pub overhear: bool,
+    /// They are a routing daemon's, whose timers count in seconds. A host needs some tenths of a
+    /// millisecond to hand one to all neighbours, and that is not counted as lateness.
+    pub broadcasts_may_wait: bool,
 }
 
 /// What a station's single core spends on each frame that it sends or receives.

@@ -40,6 +40,7 @@ pub struct Stations<T> {
     overhead_bytes: u64,
     reorder: bool,
     overhear: bool,
+    broadcasts_may_wait: bool,
     pub links: Links,
     pub space: Space,
     /// By time, then by the count of `scheduled` when it was added.
@@ -59,6 +60,7 @@ impl<T: Clone> Stations<T> {
             overhead_bytes,
             reorder,
             overhear,
+            broadcasts_may_wait: settings.broadcasts_may_wait,
             links: Links::new(settings, seed, start),
             space: Space::new(&settings.reach, settings.stations.len(), seed, origin),
             under_way: BTreeMap::new(),
@@ -139,9 +141,13 @@ impl<T: Clone> Stations<T> {
                 let (modelled, lateness) = (at - frame.sent, now.saturating_sub(at));
                 self.each[to].incoming -= 1;
                 self.tally.delivered += 1;
-                self.tally.modelled += modelled;
-                self.tally.lateness += lateness;
-                self.tally.late_frames += u64::from(lateness > NOTICEABLE_NS.max(modelled / 2));
+                if self.broadcasts_may_wait && frame.to.is_none() {
+                    self.tally.untimed += 1;
+                } else {
+                    self.tally.modelled += modelled;
+                    self.tally.lateness += lateness;
+                    self.tally.late_frames += u64::from(lateness > NOTICEABLE_NS.max(modelled / 2));
+                }
                 return Some((to, frame));
             }
         }

@@ -26,6 +26,8 @@ pub struct Tally {
     /// How much later than that the host delivered, likewise.
     pub lateness: u64,
     pub late_frames: u64,
+    /// Delivered, and left out of the three above.
+    pub untimed: u64,
     /// Frames that the host had no room for.
     pub overflowed: u64,
 }

@@ -171,3 +171,19 @@ proptest! {
         prop_assert_eq!(&got, &carry(&settings, seed, &frames).0);
     }
 }
+
+#[test]
+fn a_late_broadcast_counts_against_the_host_unless_broadcasts_may_wait() {
+    let late = |broadcasts_may_wait| {
+        let settings = hoplab_air::Settings { broadcasts_may_wait, ..room("802.11g", 2, false) };
+        let mut air = hoplab_air::Air::new(&settings, 1, 0, 0);
+        for to in [None, Some(1)] {
+            let (bytes, spared) = (100, false);
+            air.offer(hoplab_air::Frame { from: 0, to, bytes, sent: 0, spared, content: () });
+        }
+        while air.take(common::SECOND, common::SECOND).is_some() {}
+        let tally = air.tally();
+        (tally.delivered, tally.late_frames, tally.untimed)
+    };
+    assert_eq!([late(false), late(true)], [(2, 2, 0), (2, 1, 1)]);
+}

@@ -44,7 +44,7 @@ else:
 
 
 # For the waits at a measurement's end, in which nodes keep moving.
-_SECONDS_AFTER_EACH = 10
+_SECONDS_AFTER_EACH = 30
 
 
 class UnreadableExperiment(BadInput, ValueError):

@@ -58,7 +58,10 @@ def assess(
     for index, step in enumerate(steps):
         tally = air[index] if air and index < len(air) else None
         paced = {role: counters[role][step] for role in devices if step in counters[role]}
-        share, lags = _check_pace(tally, paced)
+        # One that runs alongside is in the first one's tally, and its own has what came after
+        # both. Trials of the air's first version were judged by that too.
+        is_idle = model and point.measure[index].joins
+        share, lags = _check_pace(None if is_idle else tally, paced)
         for member, role in enumerate(reports):
             if role in devices:
                 busy = paced[role].device_busy if role in paced else 0
@@ -102,8 +105,8 @@ def _check_pace(tally: AirTally | None, paced: Mapping[str, Counters]) -> tuple[
     share, failures = added / emulated if emulated else 0, []
     if tally and tally.overflowed:
         failures.append(f"it had no room for {tally.overflowed:,} frames")
-    elif tally and _lags(tally.late_frames, tally.delivered, tally.lateness):
-        failures.append(f"{tally.late_frames:,} of {tally.delivered:,} frames came late")
+    elif tally and _lags(tally.late_frames, tally.timed, tally.lateness):
+        failures.append(f"{tally.late_frames:,} of {tally.timed:,} frames came late")
     for role, each in paced.items():
         frames = sum(timing.packets for timing in each.timing.values())
         if _lags(each.device_late_frames, frames, each.device_late):

@@ -81,6 +81,7 @@ def air_settings(
         "queue": medium.queue,
         "reorder": medium.reorder,
         "overhear": medium.overhear,
+        "broadcasts_may_wait": bool(point.daemon),
         "origin": _origin(point),
         "lead": round(lead_seconds(len(roles)) * SECOND),
         "path_port": PATH_PORT,

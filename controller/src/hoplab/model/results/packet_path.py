@@ -142,6 +142,12 @@ class AirTally(Result):
     """This and the next are null under the first version of the model."""
     stations: list[StationTally] | None = None
     """By role."""
+    untimed: int = 0
+    """Of those delivered: broadcasts under a routing daemon, whose lateness does not count."""
+
+    @property
+    def timed(self) -> int:
+        return self.delivered - self.untimed
 
 
 class AirModel(Result):
@@ -157,7 +163,7 @@ class Emulation(Result):
     devices: dict[str, str]
     """By role."""
     air: list[AirTally] | None
-    """One for each measurement."""
+    """One for each measurement. Those that run together are all in the first one's."""
     kept_up: bool
     """If false, the figures show the host's limits, and the trial is invalid."""
     host_added: float

@@ -80,7 +80,8 @@ ADDED = (
         3, r"radio\.links\.reason|radio\.cells\..+\.(width|driver|requested_tx_power_dbm|reason)"
     ),
     Change(
-        5, r"topology\.(sampled|one_way)|emulation\.model|emulation\.air\.(collisions|stations)"
+        5,
+        r"topology\.(sampled|one_way)|emulation\.model|emulation\.air\.(collisions|stations|untimed)",
     ),
 )
 

@@ -58,8 +58,8 @@ struct Emulator {
     origin: u64,
     awake_until: u64,
     expected: ExpectedFrames,
-    /// Copies of a proof's probes. They neither depend on the channel nor take its time, and go
-    /// out between its events.
+    /// Copies that go out between the channel's events: of a proof's probes, which neither depend
+    /// on the channel nor take its time, and of broadcasts that may wait.
     passing: VecDeque<(usize, Content)>,
 }
 
@@ -115,6 +115,10 @@ impl Emulator {
         let horizon = frame.as_ref().map_or(now, |frame| frame.sent);
         while let Some((to, due)) = self.air.as_mut().and_then(|air| air.take(horizon, ports.now()))
         {
+            if due.to.is_none() && self.setup.settings.broadcasts_may_wait {
+                self.passing.push_back((to, due.content));
+                continue;
+            }
             ports.send(to, &due.content);
             self.awake_until = ports.now() + REPLYING_NS;
         }
