@@ -36,7 +36,7 @@ def test_a_bad_experiment_is_refused_with_its_places(lab):
         (b"{", 422),
         (b'{"source": 1}', 422),
         (b'{"source": "\\ud800\\u0000"}', 422),
-        (b" " * 2**24, 413),
+        (b" " * (2**25 + 1), 413),
     ],
     ids=["cut", "number", "surrogate", "large"],
 )
