@@ -66,6 +66,8 @@ class Examples:
             case "object":
                 inner = schema["additionalProperties"]
                 return {"key": self.draw({} if inner is True else inner)}
+            case "array" if "prefixItems" in schema:
+                return [self.draw(each) for each in schema["prefixItems"]]
             case "array":
                 return [self.draw(schema["items"]) for _ in range(pick([0, 1, 3]))]
             case "integer":
