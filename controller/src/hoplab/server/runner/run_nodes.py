@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from hoplab.engine.plan.layout import lead_seconds
 from hoplab.engine.schedule.reasons import listed
 from hoplab.engine.schedule.retries import Fault
-from hoplab.engine.plan.layout import lead_seconds
 from hoplab.experiment.plan import Execute, Plan, Step
 from hoplab.model.results.trial import Status
 from hoplab.model.wire import messages
