@@ -44,7 +44,8 @@ def is_run(case: Case) -> bool:
 
 
 def whole_path(hoplab: Hoplab, lab: Lab, case: Case) -> float:
-    """From the receiver's samples after the warm-up, as ns-3 counts."""
+    """UDP counts after the warm-up, as in ns-3. TCP counts as a whole, since data that waits for a
+    lost segment shows in later samples."""
     roles, is_star = [f"n{number}" for number in range(case.size + 1)], case.layout == "star"
     senders, warm_up = roles[:-1] if is_star else roles[:1], case.seconds // 4
     flow = {"type": case.traffic, "to": roles[-1], "duration": f"{warm_up + case.seconds}s"}
@@ -57,9 +58,12 @@ def whole_path(hoplab: Hoplab, lab: Lab, case: Case) -> float:
         nodes=roles,
         topology={"star": roles[::-1]} if is_star else {"chain": roles},
         medium={"type": case.standard, "rts": bool(case.rts), "reach": reach},
-        measure=[flow | {"from": r, "tool": "agent", "alongside": r != "n0"} for r in senders],
+        measure=[flow | {"from": r, "alongside": r != "n0"} for r in senders],
         repeat=1 if is_star or case.seconds > 16 else 3,
     )
+    if case.traffic == "tcp":
+        goodputs = [trial["measurements"][0]["throughput_bps"] for trial in run["trials"]]
+        return float(statistics.mean(goodputs)) / 1e6
     counted = [
         sample["value"]
         for sample in lab.get(f"runs/{run['id']}/samples", limit=10_000)
@@ -104,7 +108,7 @@ def main() -> None:
     theirs, alone, whole = ns3.read(), model_alone(), {}
     with new_home() as hoplab:
         lab = Lab(hoplab)
-        for case in filter(is_run, theirs):
+        for case in filter(is_run, reversed(theirs)):
             whole[case] = whole_path(hoplab, lab, case)
             print(
                 f"{case}: {whole[case]:.4g}, {whole[case] / theirs[case]:.3f} of ns-3", flush=True
