@@ -108,7 +108,7 @@ def main() -> None:
     theirs, alone, whole = ns3.read(), model_alone(), {}
     with new_home() as hoplab:
         lab = Lab(hoplab)
-        for case in filter(is_run, reversed(theirs)):
+        for case in filter(is_run, theirs):
             whole[case] = whole_path(hoplab, lab, case)
             print(
                 f"{case}: {whole[case]:.4g}, {whole[case] / theirs[case]:.3f} of ns-3", flush=True
