@@ -1,6 +1,8 @@
 //! Feeds a chain of forwarders with real traffic, damaged as the fuzzer likes, and with its noise.
 #![no_main]
 
+mod aodv;
+
 use std::sync::LazyLock;
 
 use hoplab_protocols::testing::{Chain, Datagram, Keys, SECOND, udp};
@@ -14,8 +16,9 @@ type Damage = (u8, u8, u8);
 /// From where to where, and what.
 type Noise = (u8, Vec<u8>);
 
-fuzz_target!(|input: (u8, Vec<Damage>, Vec<Noise>)| {
-    let (options, damage, noise) = input;
+fuzz_target!(|input: (u8, Vec<Damage>, Vec<Noise>, Vec<aodv::Datagram>)| {
+    let (options, damage, noise, routing) = input;
+    aodv::feed(&routing);
     let bit = |number: u8| options >> number & 1 == 1;
     let protocol = ["pass", "scp", "sprite", "cashnet"][usize::from(options & 3)];
     let settings = serde_json::json!({
