@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
-use crate::{PacketBuffer, ipv4};
+use crate::{PacketBuffer, ip};
 
 /// With less, the altered bytes would be those that number and time a probe.
 const LEAST_TO_ALTER: usize = 20;
@@ -80,9 +80,9 @@ impl Cheater {
         match cheat {
             Cheat::Drop => return context.recycle(buffer),
             Cheat::Replay => {}
-            Cheat::Tamper => ipv4::alter_unnoticed(buffer.body_mut()),
+            Cheat::Tamper => ip::alter_unnoticed(buffer.body_mut()),
             Cheat::Forge => {
-                ipv4::alter_unnoticed(buffer.body_mut());
+                ip::alter_unnoticed(buffer.body_mut());
                 buffer.header.sequence += self.leap;
             }
             Cheat::Strip => {

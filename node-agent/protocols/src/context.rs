@@ -1,19 +1,19 @@
 //! What a forwarder is told about its trial, and what it lends to its protocol.
 
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use crate::frame::{Header, Kind, Member, Session};
-use crate::ipv4::Packet;
+use crate::ip::Packet;
 use crate::{Bytes, Device, Misbehaviour, PacketBuffer};
 
 pub const SECOND: u64 = 1_000_000_000;
 
 pub struct Setup {
     pub me: Member,
-    pub addresses: Vec<Ipv4Addr>,
+    pub addresses: Vec<IpAddr>,
     /// Tells this trial's frames from those of others.
     pub trial: u32,
     /// The controller's clock, in seconds since 1970, when the machine's clock read zero.

@@ -5,7 +5,7 @@
 //! sequence u48 | length u16 | body | the protocol's trailer
 //! ```
 //!
-//! The body of a data frame is an IPv4 packet. The destination takes `relays` off its TTL, which
+//! The body of a data frame is an IP packet. The destination takes `relays` off its TTL, which
 //! keeps the signed bytes in one piece. `mark` says how a cheating relay made the frame: no
 //! protocol reads it and no signature covers it, and it lets the result say what became of it.
 

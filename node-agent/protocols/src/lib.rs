@@ -13,7 +13,7 @@ mod credentials;
 mod forwarder;
 pub mod fragments;
 mod frame;
-mod ipv4;
+mod ip;
 mod packet_buffer;
 mod pass;
 pub mod program;
@@ -113,7 +113,7 @@ trait Protocol: Send {
     fn admit(&mut self, buffer: &mut PacketBuffer, context: &mut Context) -> Result<(), Halt>;
 
     /// Each kind is numbered by itself.
-    fn kind_of(&self, _packet: &ipv4::Packet) -> Kind {
+    fn kind_of(&self, _packet: &ip::Packet) -> Kind {
         Kind::Data
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hoplab_crypto::{Signer, Verifier};
 
 use crate::frame::{FIXED, HEADER_LEN, Header, Member};
-use crate::ipv4::Packet;
+use crate::ip::Packet;
 use crate::record::Reject;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

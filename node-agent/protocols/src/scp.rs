@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::{Context, SECOND};
 use crate::frame::{FIXED, IDENTITY_LEN, Kind, Member, Session};
-use crate::ipv4::Packet;
+use crate::ip::Packet;
 use crate::packet_buffer::Place;
 use crate::record::Reject;
 use crate::signing::{self, SourceSigning};

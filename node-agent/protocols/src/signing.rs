@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::context::Context;
 use crate::credentials::Directory;
 use crate::frame::{FIXED, Header, Kind};
-use crate::ipv4::Packet;
+use crate::ip::Packet;
 use crate::packet_buffer::Place;
 use crate::record::Reject;
 use crate::replay::{OnBadSignature, Sessions};

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::frame::{Header, IDENTITY_LEN, Kind, Member};
-use crate::ipv4::Packet;
+use crate::ip::Packet;
 use crate::record::Reject;
 use crate::signing::{self, SourceSigning};
 use crate::{Bytes, Claim, Credentials, Halt, PacketBuffer, Protocol, SetupError};

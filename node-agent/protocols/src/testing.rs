@@ -153,7 +153,7 @@ impl<'a> Chain<'a> {
             let mut setup = Setup {
                 round_trip: 0,
                 me,
-                addresses: (0..4).map(address).collect(),
+                addresses: (0..4).map(|node| address(node).into()).collect(),
                 trial: 7,
                 epoch: EPOCH,
                 room: 1472,

@@ -2,6 +2,8 @@
 
 mod common;
 
+use std::net::Ipv6Addr;
+
 use common::*;
 use hoplab_protocols::fragments::{Reassembler, split};
 use hoplab_protocols::testing::{Chain, Datagram, Keys, checksum, ip, udp};
@@ -175,4 +177,24 @@ fn a_lost_confirmation_is_sent_again() {
     chain.run();
     assert!(chain.nodes[3].settled());
     assert_eq!(chain.nodes[2].report().claims.len(), 1);
+}
+
+#[test]
+fn ipv6_packets_and_their_fragments_arrive_with_a_lower_hop_limit() {
+    let address = |node: u16| Ipv6Addr::new(0x2001, 2, 0, 0, 0, 0, 0xc613, node + 1);
+    let packet = |hop_limit: u8, next: u8, content: &[u8]| {
+        let head = [0x60, 0, 0, 0, 0, content.len() as u8, next, hop_limit];
+        [&head, &address(0).octets()[..], &address(3).octets(), content].concat()
+    };
+    let later_fragment = [17, 0, 0, 8, 0, 0, 0, 9, 1, 2, 3];
+    for protocol in ALL {
+        let mut chain = Chain::new(&KEYS, &settings(protocol, json!({})), |setup| {
+            setup.addresses = (0..4).map(|node| address(node).into()).collect();
+        });
+        let contents: [(u8, &[u8]); 2] = [(17, &[5; 40]), (44, &later_fragment)];
+        contents.iter().for_each(|(next, content)| chain.send(0, &packet(64, *next, content)));
+        chain.send(0, &packet(64, 44, &later_fragment[..7]));
+        chain.run();
+        assert_eq!(chain.world.delivered, contents.map(|(next, bytes)| packet(62, next, bytes)));
+    }
 }

@@ -85,6 +85,9 @@ pub struct Network {
     pub one_way: Vec<Neighbour>,
     /// Decides which frames a loss takes.
     pub loss_seed: Option<u32>,
+    /// Traffic and routes use the IPv6 address that each of the plan's addresses stands for.
+    #[serde(default)]
+    pub ipv6: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

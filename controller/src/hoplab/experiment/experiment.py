@@ -23,6 +23,7 @@ from hoplab.kinds.radios.base import RadioUse
 from hoplab.kinds.radios.section import Radio
 from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits
+from hoplab.model.addresses import IpVersion
 from hoplab.model.capture import Capture
 from hoplab.model.device import Device, Emulate
 from hoplab.model.medium import Medium
@@ -131,6 +132,7 @@ class Point(BaseModel):
     services: list[Service] = rarely([])
     capture: Capture | None = rarely(None)
     mobility: Mobility | None = rarely(None)
+    ip: IpVersion = Field(4, exclude_if=lambda version: version == 4)
     _schedule: LinkSchedule | None = PrivateAttr(None)
     _tracks: Mapping[str, Track] | None = PrivateAttr(None)
 

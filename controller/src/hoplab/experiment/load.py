@@ -31,6 +31,7 @@ KEYS = [
     "medium",
     "radio",
     "routing",
+    "ip",
     "protocol",
     "files",
     "setup",

@@ -54,6 +54,7 @@ def readers(checker: Checker) -> dict[str, Reader]:
         "medium": named(Medium),
         "radio": named(Radio),
         "routing": named(Routing),
+        "ip": partial(_ip_version, checker),
         "misbehave": partial(checker.by_role, Cheats),
         "setup": programs(Setup),
         "services": programs(Service),
@@ -92,6 +93,13 @@ def _step(checker: Checker, node: Node, path: KeyPath) -> Measurement | Drawn | 
     pairs = checker.section(Pairs, asked, (*path, "pairs"))
     step = checker.typed(MEASUREMENTS, stand_in, path)
     return Drawn(step, pairs) if step and pairs else None
+
+
+def _ip_version(checker: Checker, node: Node, path: KeyPath) -> int | None:
+    if (word := fold(str(node.value)).removeprefix("ip").removeprefix("v")) in ("4", "6"):
+        return int(word)
+    checker.expect(node, path, "4 or 6")
+    return None
 
 
 def _capture(checker: Checker, node: Node, path: KeyPath) -> Capture | None:

@@ -15,6 +15,7 @@ from hoplab.kinds.radios.section import Radio
 from hoplab.kinds.routing import ROUTINGS
 from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits
+from hoplab.model.addresses import IpVersion
 from hoplab.model.capture import Capture
 from hoplab.model.medium import PRESETS, Medium
 from hoplab.model.mobility.section import Mobility
@@ -24,7 +25,7 @@ from hoplab.model.topology import Topology
 
 _NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until", "Metering")
 _BY_WORD = {"medium": list(PRESETS), "radio": list(RADIOS), "routing": list(ROUTINGS)}
-_OWN = ("mobility", "setup", "services", "capture")
+_OWN = ("mobility", "ip", "setup", "services", "capture")
 _VARIABLE = {"$ref": "#/$defs/Variable"}
 
 
@@ -44,6 +45,8 @@ class ExperimentFile(Header):
     """The network that real nodes form. Default: the one that they are in."""
     routing: Routing | None = None
     """Where routes come from. Default: static shortest paths."""
+    ip: IpVersion = 4
+    """The version of IP, for all traffic and routes."""
     protocol: AnyProtocol | None = None
     """How packets are forwarded. Default: plain."""
     files: list[str] | str | None = None

@@ -83,7 +83,12 @@ impl Barrier for AmongPeers<'_> {
         let me = roles.iter().position(|role| *role == self.plan.role).context("no such peer")?;
         let ((arrivals, from_trial), (to_trial, verdicts)) = (mailbox()?, mailbox()?);
         let gossip = Gossip {
-            broadcaster: Broadcaster::open(interfaces, &self.plan.network, self.peers.port)?,
+            broadcaster: Broadcaster::open(
+                interfaces,
+                &self.plan.network,
+                crate::host::Family::V4,
+                self.peers.port,
+            )?,
             key: hmac::Key::new(hmac::HMAC_SHA256, &self.peers.key.0),
             me: me.try_into()?,
             tally: Tally::new(roles.len().try_into()?),

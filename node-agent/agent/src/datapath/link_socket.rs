@@ -3,7 +3,7 @@
 #![cfg_attr(not(target_os = "linux"), allow(unused))]
 
 use std::io::{IoSlice, IoSliceMut};
-use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,11 +12,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::sys::socket::{
-    ControlMessage, ControlMessageOwned, MsgFlags, SockaddrIn, recvmsg, sendmsg, setsockopt,
+    ControlMessage, ControlMessageOwned, MsgFlags, SockaddrStorage, recvmsg, sendmsg, setsockopt,
     sockopt,
 };
 
 use crate::host::Datagrams;
+use crate::host::family::{Family, node_of, socket_address};
 use crate::sys::timestamps;
 
 /// Enough for the bursts that come while a batch is signed.
@@ -26,7 +27,7 @@ const SEND_PATIENCE: Duration = Duration::from_millis(200);
 
 pub struct LinkSocket {
     socket: UdpSocket,
-    local: SocketAddrV4,
+    local: SocketAddr,
     buffer: Vec<u8>,
     segments_in_kernel: bool,
     counts: Arc<Datagrams>,
@@ -48,8 +49,8 @@ impl AsFd for LinkSocket {
 }
 
 impl LinkSocket {
-    pub fn open(address: Ipv4Addr, port: u16, counts: Arc<Datagrams>) -> Result<Self> {
-        let local = SocketAddrV4::new(address, port);
+    pub fn open(address: IpAddr, port: u16, counts: Arc<Datagrams>) -> Result<Self> {
+        let local = SocketAddr::new(address, port);
         let socket =
             UdpSocket::bind(local).with_context(|| format!("cannot open UDP port {port}"))?;
         socket.set_write_timeout(Some(SEND_PATIENCE))?;
@@ -78,11 +79,13 @@ impl LinkSocket {
     pub fn receive(&mut self) -> Result<Option<Arrival<'_>>> {
         let (mut parts, mut control) = ([IoSliceMut::new(&mut self.buffer)], [0; 128]);
         let (socket, flags) = (self.socket.as_raw_fd(), MsgFlags::MSG_DONTWAIT);
-        let message = match recvmsg::<SockaddrIn>(socket, &mut parts, Some(&mut control), flags) {
-            Err(Errno::EAGAIN | Errno::EINTR) => return Ok(None),
-            other => other?,
-        };
-        let (total, from) = (message.bytes, message.address.context("no sender")?.ip());
+        let message =
+            match recvmsg::<SockaddrStorage>(socket, &mut parts, Some(&mut control), flags) {
+                Err(Errno::EAGAIN | Errno::EINTR) => return Ok(None),
+                other => other?,
+            };
+        let (total, from) =
+            (message.bytes, node_of(socket_address(message.address).context("no sender")?.ip()));
         let (mut length, mut waited) = (total, Duration::ZERO);
         for item in message.cmsgs()? {
             match item {
@@ -101,13 +104,16 @@ impl LinkSocket {
 
     /// Says whether the kernel took all of them.
     pub fn send(&mut self, to: Ipv4Addr, datagrams: &[u8], length: usize) -> bool {
-        let (to, count) =
-            (SocketAddrV4::new(to, self.local.port()), datagrams.len().div_ceil(length));
+        let (to, count) = (
+            SocketAddr::new(Family::from(self.local.ip()).address(to), self.local.port()),
+            datagrams.len().div_ceil(length),
+        );
         let mut sent = None;
         #[cfg(target_os = "linux")]
         if count > 1 && self.segments_in_kernel {
             let (parts, each) = ([IoSlice::new(datagrams)], length as u16);
-            let (control, to) = ([ControlMessage::UdpGsoSegments(&each)], SockaddrIn::from(to));
+            let (control, to) =
+                ([ControlMessage::UdpGsoSegments(&each)], SockaddrStorage::from(to));
             match sendmsg(self.socket.as_raw_fd(), &parts, &control, MsgFlags::empty(), Some(&to)) {
                 // The interface cannot compute checksums, which most radios cannot.
                 Err(Errno::EIO | Errno::EINVAL) => self.segments_in_kernel = false,
@@ -123,13 +129,14 @@ impl LinkSocket {
 
     /// Arrivals for which the socket had no room, since it was opened. A burst counts once.
     pub fn lost(&self) -> Result<u64> {
-        let address = u32::from_ne_bytes(self.local.ip().octets());
+        let address = u32::from_ne_bytes(node_of(self.local.ip()).octets());
         let local = format!("{address:08X}:{:04X}", self.local.port());
-        let Ok(sockets) = std::fs::read_to_string("/proc/self/net/udp") else {
+        let table = Family::from(self.local.ip()).choose("udp", "udp6");
+        let Ok(sockets) = std::fs::read_to_string(format!("/proc/self/net/{table}")) else {
             return Ok(self.overflowed.into());
         };
         let mut rows = sockets.lines().map(str::split_whitespace);
-        let drops = rows.find_map(|mut row| (row.nth(1)? == local).then(|| row.last())?);
+        let drops = rows.find_map(|mut row| row.nth(1)?.ends_with(&local).then(|| row.last())?);
         Ok(drops.context("the path's socket is not listed")?.parse()?)
     }
 }

@@ -21,7 +21,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use hoplab_protocols::{Credentials, Flow, Forwarder, Passage, Report, Settings, Setup};
 
-use crate::host::{NeighbourFilter, UsageCounter};
+use crate::host::{Family, KernelRoutes, NeighbourFilter, UsageCounter};
 use crate::results::gauges::Gauges;
 use crate::sandbox::Sandbox;
 use crate::sys::cancel::{Mailbox, Service, mailbox};
@@ -44,7 +44,6 @@ pub fn remove_tun() -> Result<()> {
     Ok(())
 }
 
-pub const IP_AND_UDP_HEADERS: u16 = 28;
 /// Jumbo frames. Beyond that, a frame with its signatures could outgrow its length fields.
 const LARGEST_MTU: u16 = 9000;
 
@@ -99,14 +98,15 @@ impl RunningPath {
         sandbox: Option<&Sandbox>,
         received: Instant,
     ) -> Result<Self> {
-        let addresses: Vec<_> = path.members.iter().map(|member| member.address).collect();
-        let me = addresses.iter().position(|&address| address == path.address);
+        let family = Family::of(&plan.network);
+        let addresses = path.members.iter().map(|member| family.address(member.address)).collect();
+        let me = path.members.iter().position(|member| member.address == path.address);
         let setup = Setup {
             me: me.context("this node is not among the path's members")?.try_into()?,
             addresses,
             trial: plan.tag,
             epoch: plan.issued_at,
-            room: plan.network.mtu.min(LARGEST_MTU).saturating_sub(IP_AND_UDP_HEADERS),
+            room: plan.network.mtu.min(LARGEST_MTU).saturating_sub(family.ip_and_udp_headers()),
             relays: path.relays,
             queue: path.queue.try_into()?,
             flows: (0..plan.steps.len().try_into()?).map(|step| flow_during(plan, step)).collect(),
@@ -131,18 +131,25 @@ impl RunningPath {
         let applications: Box<dyn PacketPort> = match &loopback {
             Some(loopback) => Box::new(loopback.port(mtu)),
             #[cfg(target_os = "linux")]
-            None => Box::new(tun::Tun::open(path.address, mtu)?),
+            None => Box::new(tun::Tun::open(family.address(path.address), mtu)?),
             #[cfg(not(target_os = "linux"))]
             None => anyhow::bail!("Android gives a process no TUN device"),
         };
         let routes: Box<dyn NextHops> = match plan.network.user_space {
             true => Box::new(routes::PlannedRoutes::of(&plan.network)?),
-            false => Box::new(routes::KernelRoutes::watch()?),
+            false => {
+                let members = path.members.iter().map(|member| member.link_address);
+                Box::new(KernelRoutes::watch(&plan.network, members)?)
+            }
         };
         let ends = Ends::new(
             applications,
             routes,
-            link_socket::LinkSocket::open(plan.network.address, path.port, node.usage.datagrams())?,
+            link_socket::LinkSocket::open(
+                family.address(plan.network.address),
+                path.port,
+                node.usage.datagrams(),
+            )?,
             &path.members,
             NeighbourFilter::of(&plan.network),
             node.station.open(plan, commands.clone()),

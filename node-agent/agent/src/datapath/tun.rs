@@ -2,7 +2,7 @@
 //! entry: the kernel removes it, with its address and routes, when the agent closes it or dies.
 
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 
 use anyhow::{Context, Result};
@@ -12,7 +12,7 @@ use super::{PacketPort, TUN_NAME};
 use crate::host::traffic_of;
 use crate::sys::io::unless_empty;
 
-const PREFIX_LEN: u8 = 16;
+const HOST_BITS: u8 = 16;
 const LARGEST_READ: usize = VIRTIO_NET_HDR_LEN + (1 << 16);
 
 pub struct Tun {
@@ -27,12 +27,13 @@ pub struct Tun {
 }
 
 impl Tun {
-    pub fn open(address: Ipv4Addr, mtu: u16) -> Result<Self> {
-        let device = DeviceBuilder::new()
-            .name(TUN_NAME)
-            .mtu(mtu)
-            .ipv4(address, PREFIX_LEN, None)
-            .offload(true)
+    pub fn open(address: IpAddr, mtu: u16) -> Result<Self> {
+        let builder = DeviceBuilder::new().name(TUN_NAME).mtu(mtu).offload(true);
+        let builder = match address {
+            IpAddr::V4(address) => builder.ipv4(address, 32 - HOST_BITS, None),
+            IpAddr::V6(address) => builder.ipv6(address, 128 - HOST_BITS),
+        };
+        let device = builder
             .build_sync()
             .context("cannot make a TUN device; this user must be able to open /dev/net/tun")?;
         device.set_nonblocking(true)?;

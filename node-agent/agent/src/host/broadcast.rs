@@ -1,7 +1,7 @@
 //! Datagrams for every node within reach: broadcasts on the trial's interfaces, or, where the
 //! agent may not bind to those, one to each node.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddrV4, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
 use anyhow::{Context, Result};
@@ -9,13 +9,16 @@ use nix::libc;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use socket2::{Domain, Socket, Type};
 
-use crate::host::{InterfaceName, Interfaces};
+use crate::host::family::node_of;
+use crate::host::{Family, InterfaceName, Interfaces};
 use crate::sys::io::unless_empty;
 use crate::wire::Network;
 
+const ALL_NODES: Ipv6Addr = Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 1);
+
 pub struct Broadcaster {
     sockets: Vec<UdpSocket>,
-    targets: Vec<SocketAddrV4>,
+    targets: Vec<SocketAddr>,
     arrivals: Epoll,
 }
 
@@ -25,8 +28,8 @@ impl AsFd for Broadcaster {
     }
 }
 
-fn bind(interface: Option<&InterfaceName>, address: SocketAddrV4) -> std::io::Result<UdpSocket> {
-    let socket = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
+fn bind(interface: Option<&InterfaceName>, address: SocketAddr) -> std::io::Result<UdpSocket> {
+    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
     if let Some(interface) = interface {
         socket.bind_device(Some(interface.as_str().as_bytes()))?;
         socket.set_broadcast(true)?;
@@ -37,15 +40,24 @@ fn bind(interface: Option<&InterfaceName>, address: SocketAddrV4) -> std::io::Re
 }
 
 impl Broadcaster {
-    pub fn open(interfaces: &Interfaces, network: &Network, port: u16) -> Result<Self> {
-        let at = |address| SocketAddrV4::new(address, port);
+    pub fn open(
+        interfaces: &Interfaces,
+        network: &Network,
+        family: Family,
+        port: u16,
+    ) -> Result<Self> {
+        let at = |address: Ipv4Addr| SocketAddr::new(address.into(), port);
         let (sockets, targets): (std::io::Result<Vec<_>>, _) = if network.user_space {
             let neighbours = network.neighbours.iter().map(|neighbour| &neighbour.address);
             let others = neighbours.chain(&network.strangers).copied().map(at);
             (bind(None, at(network.address)).map(|socket| vec![socket]), others.collect())
         } else {
-            let each = interfaces.names().map(|name| bind(Some(name), at(Ipv4Addr::UNSPECIFIED)));
-            (each.collect(), vec![at(Ipv4Addr::BROADCAST)])
+            let [any, all]: [IpAddr; 2] = family.choose(
+                [Ipv4Addr::UNSPECIFIED, Ipv4Addr::BROADCAST].map(IpAddr::V4),
+                [Ipv6Addr::UNSPECIFIED, ALL_NODES].map(IpAddr::V6),
+            );
+            let each = interfaces.names().map(|name| bind(Some(name), SocketAddr::new(any, port)));
+            (each.collect(), vec![SocketAddr::new(all, port)])
         };
         let sockets = sockets.with_context(|| format!("cannot open port {port}"))?;
         let arrivals = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
@@ -77,8 +89,7 @@ impl Broadcaster {
     pub fn receive(&self, buffer: &mut [u8]) -> Result<Option<(usize, Ipv4Addr)>> {
         for socket in &self.sockets {
             if let Some((length, from)) = unless_empty(socket.recv_from(buffer))? {
-                let IpAddr::V4(from) = from.ip() else { continue };
-                return Ok(Some((length, from)));
+                return Ok(Some((length, node_of(from.ip()))));
             }
         }
         Ok(None)

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{InterfaceName, LINK_ADDRESSES, Undo, filter, network, process, routing};
+use super::{Family, InterfaceName, LINK_ADDRESSES, Undo, filter, ipv6, network, process, routing};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "undo", rename_all = "snake_case")]
@@ -17,6 +17,10 @@ pub enum NetworkChange {
     },
     Filter,
     Addressing {
+        interface: InterfaceName,
+        address: Ipv4Addr,
+    },
+    Ipv6 {
         interface: InterfaceName,
         address: Ipv4Addr,
     },
@@ -34,6 +38,7 @@ impl Undo for NetworkChange {
             Self::Sysctl { path, value } => network::write_sysctl(path, value),
             Self::Filter => filter::remove(),
             Self::Addressing { interface, address } => network::remove(interface, *address),
+            Self::Ipv6 { interface, address } => ipv6::remove(interface, *address),
             Self::Routing { interface, address } => routing::remove(interface, *address),
         }
     }
@@ -50,6 +55,9 @@ pub(super) fn sweep() -> Result<()> {
                 let (interface, address) = (interface.parse()?, address.parse()?);
                 routing::remove(&interface, address)?;
                 network::remove(&interface, address)?;
+                if interface.addresses().contains(&Family::V6.address(address)) {
+                    ipv6::remove(&interface, address)?;
+                }
             }
         }
     }

@@ -11,7 +11,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::{Interfaces, loss, process};
+use super::{Family, Interfaces, loss, process};
 use crate::wire::{Mac, Network, Plan};
 
 /// The set of the senders that the node's own interface does not hear.
@@ -164,7 +164,7 @@ fn ruleset(
             rules += &format!("udp dport {} drop\n", daemon.port);
         }
         if shared && radio.is_none() {
-            rules += &format!("ip daddr {EXPERIMENT_ADDRESSES} ");
+            rules += &format!("{} ", Family::of(network).to_nodes());
         }
         chains += &format!(
             "chain ingress{suffix} {{\n\

@@ -1,6 +1,6 @@
 //! The filter's rules that lose a share of a neighbour's frames.
 
-use super::filter::EXPERIMENT_ADDRESSES;
+use super::Family;
 use crate::wire::{LossChange, Network, Plan, Schedule};
 
 const SCALE: f64 = 1e6;
@@ -37,7 +37,7 @@ pub fn rules(plan: &Plan, network: &Network, shared: bool) -> String {
     }
     let routing = network.daemon.iter().map(|daemon| format!("udp dport {}", daemon.port));
     let kinds: Vec<_> = match shared {
-        true => routing.chain([format!("ip daddr {EXPERIMENT_ADDRESSES}")]).collect(),
+        true => routing.chain([Family::of(network).to_nodes().to_owned()]).collect(),
         false => vec![String::new()],
     };
     let spared = network.probe_ports.iter().chain(plan.peers.iter().map(|peers| &peers.port));

@@ -4,11 +4,13 @@ pub mod broadcast;
 mod changes;
 pub mod checks;
 pub mod disk;
+pub mod family;
 mod filter;
 pub mod firewall;
 pub mod freezes;
 mod interface;
 pub mod inventory;
+mod ipv6;
 mod journal;
 pub mod loss;
 pub mod memory;
@@ -23,13 +25,14 @@ mod usage;
 pub mod watchdog;
 
 pub use changes::NetworkChange;
+pub use family::Family;
 pub use filter::{BLOCKED, Filter, NeighbourFilter};
 pub use interface::InterfaceName;
 pub use journal::{Incomplete, Journal, Undo};
 pub use network::{
     Interfaces, LINK_ADDRESSES, add_neighbours, configure, describe_sysctls, reroute,
 };
-pub use routes::host_routes;
+pub use routes::KernelRoutes;
 pub use routing::prepare_routing;
 #[cfg(target_os = "linux")]
 pub use usage::traffic_of;

@@ -15,22 +15,22 @@ use netlink_packet_netfilter::nftables::{
 };
 use netlink_packet_netfilter::none::ControlMessage;
 use netlink_packet_netfilter::{NetfilterHeader, NetfilterMessage, NetfilterProtoFamily};
+use netlink_packet_route::AddressFamily::{Inet, Inet6};
 use netlink_packet_route::route::{
-    RouteAddress, RouteAttribute, RouteFlags, RouteHeader, RouteMessage, RouteMetric, RouteScope,
-    RouteType,
+    RouteAttribute, RouteFlags, RouteHeader, RouteMessage, RouteMetric, RouteScope, RouteType,
 };
 use nix::errno::Errno;
+use nix::libc::RTM_NEWROUTE;
 use nix::sys::socket::{
     AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket,
 };
 
-use super::InterfaceName;
 use super::network::ROUTE_PROTOCOL;
+use super::{Family, InterfaceName};
 use crate::wire::{Mac, Network};
 
 const NFTABLES_SUBSYSTEM: u16 = 10;
-const NEW_ROUTE: u16 = nix::libc::RTM_NEWROUTE;
-const HEADER_LEN: usize = 16;
+pub(super) const HEADER_LEN: usize = 16;
 
 /// A sender enters or leaves one of the filter's sets.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,28 +44,29 @@ pub struct Netlink {
     filter: OwnedFd,
     routes: OwnedFd,
     interface: u32,
+    family: Family,
     source: Ipv4Addr,
     mtu: u16,
 }
 
-/// A route, which the kernel is to take as new.
-struct NewRoute(RouteMessage);
+/// With its type. The crate's own type for all requests would bring the code for all of them.
+pub(super) struct RouteRequest(pub u16, pub RouteMessage);
 
-impl NetlinkSerializable for NewRoute {
+impl NetlinkSerializable for RouteRequest {
     fn message_type(&self) -> u16 {
-        NEW_ROUTE
+        self.0
     }
 
     fn buffer_len(&self) -> usize {
-        netlink_packet_core::Emitable::buffer_len(&self.0)
+        netlink_packet_core::Emitable::buffer_len(&self.1)
     }
 
     fn serialize(&self, buffer: &mut [u8]) {
-        netlink_packet_core::Emitable::emit(&self.0, buffer);
+        netlink_packet_core::Emitable::emit(&self.1, buffer);
     }
 }
 
-fn append(requests: &mut Vec<u8>, flags: u16, request: impl NetlinkSerializable) {
+pub(super) fn append(requests: &mut Vec<u8>, flags: u16, request: impl NetlinkSerializable) {
     let mut header = NetlinkHeader::default();
     header.flags = NLM_F_REQUEST | flags;
     let mut message = NetlinkMessage::new(header, NetlinkPayload::InnerMessage(request));
@@ -86,16 +87,18 @@ fn request(socket: &OwnedFd, requests: &[u8]) -> nix::Result<()> {
     outcome
 }
 
+pub(super) fn open(protocol: SockProtocol) -> Result<OwnedFd> {
+    socket(AddressFamily::Netlink, SockType::Raw, SockFlag::SOCK_CLOEXEC, protocol)
+        .context("cannot open a netlink socket")
+}
+
 impl Netlink {
     pub fn open(interface: &InterfaceName, network: &Network) -> Result<Self> {
-        let open = |protocol| {
-            socket(AddressFamily::Netlink, SockType::Raw, SockFlag::SOCK_CLOEXEC, protocol)
-                .context("cannot open a netlink socket")
-        };
         Ok(Self {
             filter: open(SockProtocol::NetlinkNetFilter)?,
             routes: open(SockProtocol::NetlinkRoute)?,
             interface: nix::net::if_::if_nametoindex(interface.as_str())?,
+            family: Family::of(network),
             source: network.address,
             mtu: network.mtu,
         })
@@ -136,7 +139,11 @@ impl Netlink {
     pub fn replace_routes(&self, routes: &[(Ipv4Addr, Option<Ipv4Addr>)]) -> Result<()> {
         let mut requests = Vec::new();
         for &(to, via) in routes {
-            append(&mut requests, NLM_F_CREATE | NLM_F_REPLACE, NewRoute(self.route(to, via)));
+            append(
+                &mut requests,
+                NLM_F_CREATE | NLM_F_REPLACE,
+                RouteRequest(RTM_NEWROUTE, self.route(to, via)),
+            );
         }
         match requests.is_empty() {
             true => Ok(()),
@@ -145,20 +152,20 @@ impl Netlink {
     }
 
     fn route(&self, to: Ipv4Addr, via: Option<Ipv4Addr>) -> RouteMessage {
-        let mut route = RouteMessage::default();
+        let (mut route, family) = (RouteMessage::default(), self.family);
         route.header = RouteHeader {
-            address_family: netlink_packet_route::AddressFamily::Inet,
-            destination_prefix_length: 32,
+            address_family: family.choose(Inet, Inet6),
+            destination_prefix_length: family.address_bits(),
             table: RouteHeader::RT_TABLE_MAIN,
             protocol: ROUTE_PROTOCOL.into(),
             kind: if via.is_some() { RouteType::Unicast } else { RouteType::Unreachable },
             ..RouteHeader::default()
         };
-        route.attributes.push(RouteAttribute::Destination(RouteAddress::Inet(to)));
+        route.attributes.push(RouteAttribute::Destination(family.address(to).into()));
         let Some(via) = via else { return route };
         route.attributes.extend([
             RouteAttribute::Oif(self.interface),
-            RouteAttribute::PrefSource(RouteAddress::Inet(self.source)),
+            RouteAttribute::PrefSource(family.address(self.source).into()),
             RouteAttribute::Metrics(vec![
                 RouteMetric::Mtu(self.mtu.into()),
                 RouteMetric::Hoplimit(255),
@@ -168,8 +175,8 @@ impl Netlink {
             route.header.scope = RouteScope::Link;
         } else {
             // The route to the next hop itself may come later in the same request.
-            route.header.flags = RouteFlags::Onlink;
-            route.attributes.push(RouteAttribute::Gateway(RouteAddress::Inet(via)));
+            route.header.flags = family.choose(RouteFlags::Onlink, RouteFlags::empty());
+            route.attributes.push(RouteAttribute::Gateway(family.gateway(via).into()));
         }
         route
     }

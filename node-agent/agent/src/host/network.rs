@@ -1,5 +1,6 @@
 //! A trial's address, routes and sysctls. Only typed values reach `ip`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 
 use super::inventory::content;
-use super::{Filter, InterfaceName, Journal, NetworkChange, process};
+use super::{Family, Filter, InterfaceName, Journal, NetworkChange, ipv6, process};
 use crate::wire::{Mac, Network, Plan};
 
 /// Marks our routes, so that undoing leaves everyone else's alone.
@@ -76,7 +77,9 @@ pub fn configure(
     }
     undo.push(NetworkChange::Filter);
     for interface in interfaces.names().cloned() {
-        undo.push(NetworkChange::Addressing { interface, address: network.address });
+        let address = network.address;
+        undo.push(NetworkChange::Addressing { interface: interface.clone(), address });
+        undo.extend(network.ipv6.then_some(NetworkChange::Ipv6 { interface, address }));
     }
     journal.record(undo)?;
 
@@ -87,8 +90,12 @@ pub fn configure(
     }
     let filter = Filter::apply(interfaces, plan, shared, mutes_routing)?;
     let add = |name| format!("address add {}/32 dev {name}\n", network.address);
-    let commands = interfaces.names().map(add).chain([routing(interfaces, network)]);
-    process::run("ip", &["-batch", "-"], &commands.collect::<String>())?;
+    let mut commands: String = interfaces.names().map(add).collect();
+    if network.ipv6 {
+        commands.extend(interfaces.names().map(|name| ipv6::addressing(name, network.address)));
+        ipv6::suppress_redirects(interfaces)?;
+    }
+    process::run("ip", &["-batch", "-"], &(commands + &routing(interfaces, network)))?;
     Ok((filter, warnings))
 }
 
@@ -96,20 +103,33 @@ pub fn configure(
 pub fn reroute(interfaces: &Interfaces, before: &Network, now: &Network) -> Result<()> {
     let (mut commands, reached) = (routing(interfaces, now), now.destinations());
     for lost in before.destinations().difference(&reached).filter(|_| now.daemon.is_none()) {
-        commands += &format!("route replace unreachable {lost}/32 proto {ROUTE_PROTOCOL}\n");
+        let lost = Family::of(now).address(*lost);
+        commands += &format!("route replace unreachable {lost} proto {ROUTE_PROTOCOL}\n");
     }
     process::run("ip", &["-batch", "-"], &commands).map(drop)
 }
 
 /// For nodes that will become neighbours.
-pub fn add_neighbours(interface: &InterfaceName, nodes: &[(Ipv4Addr, Mac)]) -> Result<()> {
-    let commands = nodes.iter().map(|&(address, mac)| fixed_entry(interface, address, mac) + "\n");
+pub fn add_neighbours(
+    interface: &InterfaceName,
+    family: Family,
+    nodes: &[(Ipv4Addr, Mac)],
+) -> Result<()> {
+    let commands = nodes.iter().map(|&(node, mac)| fixed_entries(interface, family, node, mac));
     process::run("ip", &["-batch", "-"], &commands.collect::<String>()).map(drop)
 }
 
 /// Fixed entries keep ARP out of the first probe's round trip.
-fn fixed_entry(interface: &InterfaceName, address: Ipv4Addr, mac: Mac) -> String {
-    format!("neigh replace {address} lladdr {mac} dev {interface} nud permanent")
+pub fn fixed_entries(
+    interface: &InterfaceName,
+    family: Family,
+    node: Ipv4Addr,
+    mac: Mac,
+) -> String {
+    let addresses = BTreeSet::from([family.address(node), family.gateway(node)]);
+    let entry =
+        |address| format!("neigh replace {address} lladdr {mac} dev {interface} nud permanent\n");
+    addresses.into_iter().map(entry).collect()
 }
 
 fn routing(interfaces: &Interfaces, network: &Network) -> String {
@@ -140,10 +160,14 @@ fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<Sysctl> {
             wanted.push((net.join("ipv6/conf").join(name).join("disable_ipv6"), "0"));
         }
     }
+    if plan.network.ipv6 {
+        wanted.extend(ipv6::sysctls(interfaces, plan.path.is_none()));
+    }
+    let prefix = Family::of(&plan.network).choose("ipv4/ipfrag", "ipv6/ip6frag");
     let reassembly = plan.reassembly_s.into_iter().flat_map(|seconds| {
         let effect = Some("may drop fragments that the path did not lose");
-        [("ipfrag_high_thresh", REASSEMBLY_BYTES), ("ipfrag_time", seconds)]
-            .map(|(key, value)| (net.join("ipv4").join(key), value.to_string(), effect))
+        [("high_thresh", REASSEMBLY_BYTES), ("time", seconds)]
+            .map(|(key, value)| (net.join(format!("{prefix}_{key}")), value.to_string(), effect))
     });
     wanted
         .into_iter()
@@ -168,23 +192,24 @@ pub(super) fn write_sysctl(path: &Path, value: &str) -> Result<()> {
 }
 
 fn routes_on(interface: &InterfaceName, radio: Option<&str>, network: &Network) -> String {
-    let Network { address, mtu, .. } = network;
+    let (family, mtu) = (Family::of(network), network.mtu);
+    let address = family.address(network.address);
     // The default TTL of 64 would end a long chain early.
     let options =
         format!("dev {interface} src {address} proto {ROUTE_PROTOCOL} mtu {mtu} hoplimit 255");
-    let mut commands = Vec::new();
+    let mut commands = String::new();
     for neighbour in network.neighbours.iter().filter(|n| n.radio() == radio) {
-        let address = neighbour.address;
-        commands.push(fixed_entry(interface, address, neighbour.mac));
+        let (node, via) = (neighbour.address, family.gateway(neighbour.address));
+        commands += &fixed_entries(interface, family, node, neighbour.mac);
         if network.daemon.is_none() {
-            commands.push(format!("route replace {address}/32 scope link {options}"));
-            let beyond = network.routes.iter().filter(|route| route.via == address);
-            commands.extend(
-                beyond.map(|r| format!("route replace {}/32 via {address} {options}", r.to)),
-            );
+            commands += &format!("route replace {} scope link {options}\n", family.address(node));
+            for route in network.routes.iter().filter(|route| route.via == node) {
+                commands +=
+                    &format!("route replace {} via {via} {options}\n", family.address(route.to));
+            }
         }
     }
-    commands.join("\n") + "\n"
+    commands
 }
 
 pub(super) fn remove(interface: &InterfaceName, address: Ipv4Addr) -> Result<()> {

@@ -1,49 +1,122 @@
-//! The kernel's routes to single hosts.
+//! Where the kernel sends packets for each node. It is asked, and its tables are not read, so a
+//! routing daemon may use any table and any rules.
 
-use std::collections::HashMap;
-use std::net::Ipv4Addr;
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use netlink_packet_core::Parseable;
+use netlink_packet_route::AddressFamily::{Inet, Inet6};
+use netlink_packet_route::route::{RouteAddress, RouteAttribute, RouteMessage, RouteVia};
+use nix::errno::Errno;
+use nix::libc::{RTM_DELROUTE, RTM_GETROUTE, RTM_NEWROUTE};
+use nix::sys::socket::{MsgFlags, NetlinkAddr, SockProtocol, bind, recv, send};
 
-/// The next hop, by destination.
-pub fn host_routes() -> Result<HashMap<Ipv4Addr, Ipv4Addr>> {
-    Ok(parse(&std::fs::read_to_string("/proc/self/net/route")?))
+use super::family::{Family, node_of};
+use super::netlink::{self, HEADER_LEN, RouteRequest};
+use crate::wire::Network;
+
+/// The groups that tell of changes to routes and to rules.
+const IPV4_CHANGES: u32 = 0x40 | 0x80;
+const IPV6_CHANGES: u32 = 0x400 | 1 << 18;
+
+/// Its descriptor turns readable when a next hop may have changed.
+pub struct KernelRoutes {
+    notices: OwnedFd,
+    questions: OwnedFd,
+    family: Family,
+    next_hops: BTreeMap<Ipv4Addr, Option<Ipv4Addr>>,
 }
 
-/// A default route does not count: it would lead the experiment's packets out of the testbed.
-fn parse(table: &str) -> HashMap<Ipv4Addr, Ipv4Addr> {
-    let address = |hex| u32::from_str_radix(hex, 16).ok().map(|n| Ipv4Addr::from(n.to_ne_bytes()));
-    let route = |line| {
-        let [device, to, via, _, _, _, _, "FFFFFFFF", ..] =
-            str::split_whitespace(line).collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
-        let (to, via) = (address(to)?, address(via)?);
-        // A daemon marks what it has lost as unreachable, which has no device.
-        (device != "*").then_some((to, if via.is_unspecified() { to } else { via }))
-    };
-    // The kernel lists the lowest metric first, and the last entry wins here.
-    table.lines().rev().filter_map(route).collect()
+impl AsFd for KernelRoutes {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.notices.as_fd()
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl KernelRoutes {
+    pub fn watch(network: &Network, nodes: impl IntoIterator<Item = Ipv4Addr>) -> Result<Self> {
+        let (notices, family) = (netlink::open(SockProtocol::NetlinkRoute)?, Family::of(network));
+        bind(notices.as_raw_fd(), &NetlinkAddr::new(0, family.choose(IPV4_CHANGES, IPV6_CHANGES)))?;
+        let questions = netlink::open(SockProtocol::NetlinkRoute)?;
+        let mut routes = Self { notices, questions, family, next_hops: BTreeMap::new() };
+        for node in nodes.into_iter().filter(|&node| node != network.address) {
+            routes.next_hops.insert(node, routes.ask(node)?);
+        }
+        Ok(routes)
+    }
 
-    #[test]
-    fn only_host_routes_count_and_the_lowest_metric_wins() {
-        let node = |last| Ipv4Addr::new(198, 18, 0, last);
-        let hex = |last| format!("{:08X}", u32::from_ne_bytes(node(last).octets()));
-        let (two, three, four) = (hex(2), hex(3), hex(4));
-        let table = format!(
-            "Iface Destination Gateway Flags RefCnt Use Metric Mask MTU Window IRTT\n\
-             eth0 00000000 {three} 0003 0 0 0 00000000 0 0 0\n\
-             * {three} 00000000 0205 0 0 0 FFFFFFFF 0 0 0\n\
-             radio0 {two} 00000000 0005 0 0 0 FFFFFFFF 0 0 0\n\
-             radio0 {four} {two} 0007 0 0 0 FFFFFFFF 0 0 0\n\
-             radio0 {four} {three} 0007 0 0 9 FFFFFFFF 0 0 0\n"
-        );
-        assert_eq!(parse(&table), [(node(2), node(2)), (node(4), node(2))].into());
+    pub fn next_hop(&self, node: Ipv4Addr) -> Option<Ipv4Addr> {
+        *self.next_hops.get(&node)?
+    }
+
+    /// Gives the nodes whose next hop has changed, each with the new one.
+    pub fn refresh(&mut self) -> Result<Vec<(Ipv4Addr, Option<Ipv4Addr>)>> {
+        let mut changed = Vec::new();
+        for node in self.affected()? {
+            let now = self.ask(node)?;
+            changed.extend((self.next_hops.insert(node, now) != Some(now)).then_some((node, now)));
+        }
+        Ok(changed)
+    }
+
+    /// A route to one host affects only that. Any other notice, or a lost one, may affect all.
+    fn affected(&self) -> Result<Vec<Ipv4Addr>> {
+        let (mut nodes, mut is_any, mut notice) = (Vec::new(), false, [0; 2048]);
+        loop {
+            let host = match recv(self.notices.as_raw_fd(), &mut notice, MsgFlags::MSG_DONTWAIT) {
+                Err(Errno::EAGAIN) => break,
+                Err(Errno::ENOBUFS) => None,
+                length => route_in(&notice[..length?])
+                    .filter(|r| r.header.destination_prefix_length == self.family.address_bits())
+                    .and_then(|route| route.attributes.iter().find_map(destination_in)),
+            };
+            is_any |= host.is_none();
+            nodes.extend(host.map(node_of).filter(|node| self.next_hops.contains_key(node)));
+        }
+        Ok(if is_any { self.next_hops.keys().copied().collect() } else { nodes })
+    }
+
+    fn ask(&self, node: Ipv4Addr) -> Result<Option<Ipv4Addr>> {
+        let mut question = RouteMessage::default();
+        question.header.address_family = self.family.choose(Inet, Inet6);
+        question.header.destination_prefix_length = self.family.address_bits();
+        question.attributes.push(RouteAttribute::Destination(self.family.address(node).into()));
+        let (socket, mut request, mut answer) = (self.questions.as_raw_fd(), Vec::new(), [0; 2048]);
+        netlink::append(&mut request, 0, RouteRequest(RTM_GETROUTE, question));
+        send(socket, &request, MsgFlags::empty())?;
+        let length = recv(socket, &mut answer, MsgFlags::empty()).context("cannot read a route")?;
+        // Without a route, the answer is an error.
+        let route = route_in(&answer[..length]);
+        Ok(route.map(|route| route.attributes.iter().find_map(gateway_in).map_or(node, node_of)))
+    }
+}
+
+fn route_in(message: &[u8]) -> Option<RouteMessage> {
+    let kind = u16::from_ne_bytes(*message.get(4..)?.first_chunk()?);
+    let body = message.get(HEADER_LEN..).filter(|_| matches!(kind, RTM_NEWROUTE | RTM_DELROUTE))?;
+    RouteMessage::parse(body).ok()
+}
+
+fn ip(address: &RouteAddress) -> Option<IpAddr> {
+    match *address {
+        RouteAddress::Inet(address) => Some(address.into()),
+        RouteAddress::Inet6(address) => Some(address.into()),
+        _ => None,
+    }
+}
+
+fn destination_in(attribute: &RouteAttribute) -> Option<IpAddr> {
+    let RouteAttribute::Destination(address) = attribute else { return None };
+    ip(address)
+}
+
+fn gateway_in(attribute: &RouteAttribute) -> Option<IpAddr> {
+    match attribute {
+        RouteAttribute::Gateway(address) => ip(address),
+        // An IPv4 route may name its next hop by an IPv6 address.
+        &RouteAttribute::Via(RouteVia::Inet6(address)) => Some(address.into()),
+        _ => None,
     }
 }

@@ -1,38 +1,39 @@
 //! Prepares the kernel for a routing daemon, and removes that daemon's routes.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::Ipv4Addr;
 
 use anyhow::Result;
 
-use super::network::{LINK_ADDRESSES, ROUTE_PROTOCOL};
-use super::{InterfaceName, Interfaces, Journal, NetworkChange, process};
-
-/// Babel speaks over IPv6. An address of our own needs no wait for duplicate detection.
-fn link_local(address: Ipv4Addr) -> Ipv6Addr {
-    Ipv6Addr::from(0xfe80 << 112 | u128::from(address.to_bits()))
-}
+use super::family::link_local;
+use super::network::ROUTE_PROTOCOL;
+use super::{Family, InterfaceName, Interfaces, Journal, NetworkChange, process};
+use crate::wire::Network;
 
 /// A daemon that starts again finds none of its old routes.
 pub fn prepare_routing(
     journal: &Journal,
     interfaces: &Interfaces,
-    address: Ipv4Addr,
+    network: &Network,
 ) -> Result<()> {
+    let (address, family) = (network.address, Family::of(network));
+    let nodes = family.link_addresses();
     // Packets for which the daemon has no route must not take the default one.
-    let mut commands = format!(
-        "route flush root {LINK_ADDRESSES}\n\
-         route add unreachable {LINK_ADDRESSES} proto {ROUTE_PROTOCOL} metric {}\n",
+    let commands = format!(
+        "route flush root {nodes}\n\
+         route add unreachable {nodes} proto {ROUTE_PROTOCOL} metric {}\n",
         u32::MAX
     );
     for interface in interfaces.names() {
         journal.record([NetworkChange::Routing { interface: interface.clone(), address }])?;
-        commands += &format!("address replace {}/64 dev {interface} nodad\n", link_local(address));
     }
-    process::run("ip", &["-batch", "-"], &commands).map(drop)
+    process::run("ip", &[family.flag(), "-batch", "-"], &commands)?;
+    // Babel speaks over IPv6, whatever it routes.
+    let add = |name| format!("address replace {}/64 dev {name} nodad\n", link_local(address));
+    process::run("ip", &["-batch", "-"], &interfaces.names().map(add).collect::<String>()).map(drop)
 }
 
 pub(super) fn remove(interface: &InterfaceName, address: Ipv4Addr) -> Result<()> {
-    let mut commands = format!("route flush root {LINK_ADDRESSES}\n");
+    let mut commands = format!("route flush root {}\n", Family::V4.link_addresses());
     if interface.exists() {
         commands += &format!("address flush dev {interface} to {}/128\n", link_local(address));
     }

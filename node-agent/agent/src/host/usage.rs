@@ -9,12 +9,13 @@ use anyhow::{Context, Result};
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::{SysconfVar, sysconf};
 
-use super::{InterfaceName, process};
+use super::{Family, InterfaceName, process};
 use crate::wire::Usage;
 
-/// Ethernet, IPv4, and TCP with timestamps.
-const TCP_FRAME_HEADERS: u64 = 14 + 20 + 32;
-const UDP_FRAME_HEADERS: u64 = 14 + 20 + 8;
+const ETHERNET_HEADER: u64 = 14;
+/// With timestamps.
+const TCP_HEADER_BEYOND_UDP: u64 = 32 - 8;
+const BY_ECN: [&str; 4] = ["InNoECTPkts", "InECT0Pkts", "InECT1Pkts", "InCEPkts"];
 
 /// Those of the packet path, each counted by itself.
 #[derive(Default)]
@@ -106,8 +107,17 @@ impl UsageCounter {
             let counts = names.iter().map(|name| counter(tables, group, name));
             counts.sum::<Option<u64>>().context("cannot read the kernel's IP counters")
         };
+        // A kernel may have no IPv6.
+        let table6 = fs::read_to_string("/proc/self/net/snmp6").unwrap_or_default();
+        let sum6 = |group: &str, names: &[&str]| -> u64 {
+            let rows = table6.lines().filter_map(|row| row.strip_prefix(group)?.split_once('\t'));
+            let named = rows.filter(|(name, _)| names.contains(&name.trim()));
+            named.filter_map(|(_, count)| count.parse::<u64>().ok()).sum()
+        };
         // Of all IP counters, only these count the segments within a merged packet.
-        let segments_in = sum("IpExt:", &["InNoECTPkts", "InECT0Pkts", "InECT1Pkts", "InCEPkts"])?;
+        let segments_in = sum("IpExt:", &BY_ECN)? + sum6("Ip6", &BY_ECN);
+        let packets_in = sum("Ip:", &["InReceives"])? + sum6("Ip6", &["InReceives"]);
+        let datagrams_out = sum("Udp:", &["OutDatagrams"])? + sum6("Udp6", &["OutDatagrams"]);
         Ok(Reading {
             totals: Usage {
                 seconds: self.started.elapsed().as_secs_f64(),
@@ -117,10 +127,11 @@ impl UsageCounter {
                 stolen_seconds: stolen / per_second,
                 tx_bytes: traffic.tx_bytes,
                 rx_bytes: traffic.rx_bytes,
-                kernel_forwarded: sum("Ip:", &["ForwDatagrams"])?,
+                kernel_forwarded: sum("Ip:", &["ForwDatagrams"])?
+                    + sum6("Ip6", &["OutForwDatagrams"]),
             },
-            merged_in: segments_in.saturating_sub(sum("Ip:", &["InReceives"])?),
-            originated: sum("Tcp:", &["OutSegs", "RetransSegs"])? + sum("Udp:", &["OutDatagrams"])?,
+            merged_in: segments_in.saturating_sub(packets_in),
+            originated: sum("Tcp:", &["OutSegs", "RetransSegs"])? + datagrams_out,
             traffic,
             datagrams_sent: self.datagrams.sent.load(Relaxed),
             datagrams_received: self.datagrams.received.load(Relaxed),
@@ -136,7 +147,7 @@ impl UsageCounter {
         Ok(traffic)
     }
 
-    pub fn since(&self, start: &Reading, kernel_forwards: bool) -> Result<Usage> {
+    pub fn since(&self, start: &Reading, family: Family, kernel_forwards: bool) -> Result<Usage> {
         let end = self.read()?;
         let (now, then) = (end.totals, start.totals);
         let reset = || format!("the counters of {} were reset", self.interface);
@@ -155,16 +166,18 @@ impl UsageCounter {
         if usage.kernel_forwarded > 0 {
             usage.kernel_forwarded += merged_in;
         }
+        let udp_headers = ETHERNET_HEADER + u64::from(family.ip_and_udp_headers());
+        let tcp_headers = udp_headers + TCP_HEADER_BEYOND_UDP;
         // A radio counts whole frames. A veth counts one header for a merged packet.
         if self.is_virtual && kernel_forwards {
             let segments_out = growth(|r| r.originated) + usage.kernel_forwarded;
-            usage.rx_bytes += merged_in * TCP_FRAME_HEADERS;
-            usage.tx_bytes += segments_out.saturating_sub(tx_frames) * TCP_FRAME_HEADERS;
+            usage.rx_bytes += merged_in * tcp_headers;
+            usage.tx_bytes += segments_out.saturating_sub(tx_frames) * tcp_headers;
         } else if self.is_virtual {
             let (sent, received) = (growth(|r| r.datagrams_sent), growth(|r| r.datagrams_received));
             let merged_in = received.saturating_sub(growth(|r| r.traffic.rx_frames));
-            usage.rx_bytes += merged_in * UDP_FRAME_HEADERS;
-            usage.tx_bytes += sent.saturating_sub(tx_frames) * UDP_FRAME_HEADERS;
+            usage.rx_bytes += merged_in * udp_headers;
+            usage.tx_bytes += sent.saturating_sub(tx_frames) * udp_headers;
         }
         Ok(usage)
     }

@@ -117,8 +117,11 @@ impl Tap {
 
     fn is_ours(&self, frame: &[u8]) -> bool {
         let Ok(parts) = LaxSlicedPacket::from_ethernet(frame) else { return false };
-        let to_node = matches!(&parts.net, Some(LaxNetSlice::Ipv4(packet))
-            if matches!(packet.header().destination(), [198, 18 | 19, ..]));
+        let to_node = match &parts.net {
+            Some(LaxNetSlice::Ipv4(ip)) => matches!(ip.header().destination(), [198, 18 | 19, ..]),
+            Some(LaxNetSlice::Ipv6(ip)) => matches!(ip.header().destination(), [0x20, 1, 0, 2, ..]),
+            _ => false,
+        };
         let to_port = matches!(&parts.transport, Some(TransportSlice::Udp(datagram))
             if self.ports.contains(&datagram.destination_port()));
         (to_node || to_port) && self.senders.iter().any(|mac| frame[6..12] == mac.0)

@@ -1,6 +1,7 @@
 //! What this machine can do as a node. The same list goes to the controller, for scheduling.
 
 use std::fs::File;
+use std::path::Path;
 
 use super::routing;
 use crate::host::checks::{Finding, check, filter, lack, on_phone, privileges, program};
@@ -46,6 +47,7 @@ pub fn checks(
         ),
         check(Ability::CAPTURE, filter().map(|_| "captures frames".to_owned())),
         check(Ability::COMMANDS, commands),
+        check(Ability::IPV6, ipv6()),
         check(Ability::TUN, tun()),
         check(Ability::IPERF3, program("iperf3", "iperf3")),
         check(Ability::IPERF3_UDP, iperf3_for_udp()),
@@ -83,6 +85,14 @@ fn iperf3_for_udp() -> Finding {
         _ => "does not give the receiver's totals for UDP",
     };
     lack(format!("iperf3 {version} {flaw}"), "leave `tool` out, or install iperf3 3.18 or later")
+}
+
+fn ipv6() -> Finding {
+    filter()?;
+    match Path::new("/proc/sys/net/ipv6").exists() {
+        true => Ok("runs experiments over IPv6".to_owned()),
+        false => lack("the kernel has no IPv6", "remove ipv6.disable=1 from its command line"),
+    }
 }
 
 fn tun() -> Finding {

@@ -6,16 +6,17 @@
 //! ```
 
 use std::io::IoSliceMut;
-use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
+use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::sys::socket::{
-    ControlMessageOwned, MsgFlags, SockaddrIn, TimestampingFlag, recvmsg, setsockopt, sockopt,
+    ControlMessageOwned, MsgFlags, SockaddrStorage, TimestampingFlag, recvmsg, setsockopt, sockopt,
 };
 
+use crate::host::family::{Family, socket_address};
 use crate::sys::cancel::{Service, Wake, readable};
 
 pub const PROBE_LEN: usize = 16;
@@ -68,7 +69,7 @@ impl Stamp {
 
 pub struct Received {
     pub probe: Probe,
-    pub from: SocketAddrV4,
+    pub from: SocketAddr,
     pub length: usize,
     pub hops: u8,
     /// Its padding is no longer all zeros.
@@ -89,18 +90,21 @@ impl AsFd for EchoSocket {
 }
 
 impl EchoSocket {
-    fn bind(address: Ipv4Addr, port: u16, tag: u32) -> Result<Self> {
+    fn bind(address: IpAddr, port: u16, tag: u32) -> Result<Self> {
         let socket = UdpSocket::bind((address, port))
             .with_context(|| format!("cannot open UDP port {port}"))?;
         socket.set_nonblocking(true)?;
-        socket.set_ttl(START_TTL.into())?;
-        setsockopt(&socket, sockopt::Ipv4RecvTtl, &true)?;
+        Family::from(address).mark((&socket).into(), START_TTL, 0)?;
+        match address {
+            IpAddr::V4(_) => setsockopt(&socket, sockopt::Ipv4RecvTtl, &true)?,
+            IpAddr::V6(_) => setsockopt(&socket, sockopt::Ipv6RecvHopLimit, &true)?,
+        }
         // Without stamps, probes are timed by the agent, and say so.
         let _ = crate::sys::timestamps::keep_stamped(&socket, RECEIVE_BUFFER);
         Ok(Self { socket, tag, buffer: vec![0; usize::from(u16::MAX)] })
     }
 
-    pub fn prober(address: Ipv4Addr, tag: u32) -> Result<Self> {
+    pub fn prober(address: IpAddr, tag: u32) -> Result<Self> {
         let echo = Self::bind(address, 0, tag)?;
         // Stamped before the interface's queue, so that waiting in it counts, as it does for users.
         let stamps = TimestampingFlag::from_bits_retain(nix::libc::SOF_TIMESTAMPING_TX_SCHED)
@@ -111,7 +115,7 @@ impl EchoSocket {
     }
 
     /// Sends a probe of `length` bytes and returns when it left.
-    pub fn probe(&mut self, to: SocketAddrV4, sequence: u32, length: usize) -> Result<Stamp> {
+    pub fn probe(&mut self, to: SocketAddr, sequence: u32, length: usize) -> Result<Stamp> {
         let mut datagram = vec![0; length.max(PROBE_LEN)];
         let probe = Probe { tag: self.tag, sequence, reflection: None };
         datagram[..PROBE_LEN].copy_from_slice(&probe.encode());
@@ -144,22 +148,24 @@ impl EchoSocket {
         loop {
             let mut parts = [IoSliceMut::new(&mut self.buffer)];
             let (socket, flags) = (self.socket.as_raw_fd(), MsgFlags::empty());
-            let message = match recvmsg::<SockaddrIn>(socket, &mut parts, Some(&mut control), flags)
-            {
-                Err(Errno::EAGAIN) => break,
-                other => other?,
-            };
+            let message =
+                match recvmsg::<SockaddrStorage>(socket, &mut parts, Some(&mut control), flags) {
+                    Err(Errno::EAGAIN) => break,
+                    other => other?,
+                };
             let (mut stamp, mut ttl) = (Stamp::now(), None);
             for item in message.cmsgs()? {
                 match item {
                     ControlMessageOwned::ScmTimestampns(at) => {
                         stamp = Stamp { at: at.into(), by_kernel: true };
                     }
-                    ControlMessageOwned::Ipv4Ttl(value) => ttl = u8::try_from(value).ok(),
+                    ControlMessageOwned::Ipv4Ttl(value)
+                    | ControlMessageOwned::Ipv6HopLimit(value) => ttl = u8::try_from(value).ok(),
                     _ => {}
                 }
             }
-            let (length, from) = (message.bytes, message.address.context("no sender")?.into());
+            let (length, from) =
+                (message.bytes, socket_address(message.address).context("no sender")?);
             let hops = (START_TTL - ttl.context("the kernel gave no TTL")?).saturating_add(1);
             match Probe::decode(&self.buffer[..length]) {
                 Some(probe) if probe.tag == self.tag => {
@@ -184,7 +190,7 @@ impl EchoSocket {
 }
 
 /// A datagram that finds no route or no room in this node's queue is lost like any other.
-pub fn send_or_lose(socket: &UdpSocket, datagram: &[u8], to: SocketAddrV4) -> Result<()> {
+pub fn send_or_lose(socket: &UdpSocket, datagram: &[u8], to: SocketAddr) -> Result<()> {
     // A blackhole route gives EINVAL, and a firewall EPERM.
     use Errno::{EAGAIN, EHOSTUNREACH, EINVAL, ENETDOWN, ENETUNREACH, ENOBUFS, EPERM};
     let Err(error) = socket.send_to(datagram, to) else { return Ok(()) };
@@ -195,7 +201,7 @@ pub fn send_or_lose(socket: &UdpSocket, datagram: &[u8], to: SocketAddrV4) -> Re
 }
 
 /// Answers probes until stopped, and then says how many it got.
-pub fn reflector(address: Ipv4Addr, port: u16, tag: u32) -> Result<Service<u64>> {
+pub fn reflector(address: IpAddr, port: u16, tag: u32) -> Result<Service<u64>> {
     let mut socket = EchoSocket::bind(address, port, tag)?;
     Service::spawn("reflector", move |stop| {
         let mut count = 0;
@@ -215,13 +221,14 @@ mod tests {
 
     use super::*;
 
+    const LOCALHOST: IpAddr = IpAddr::V4(std::net::Ipv4Addr::LOCALHOST);
+
     #[test]
     fn the_time_that_a_reflector_dawdles_is_reported() {
-        let mut reflector = EchoSocket::bind(Ipv4Addr::LOCALHOST, 0, 9).unwrap();
-        let to =
-            SocketAddrV4::new(Ipv4Addr::LOCALHOST, reflector.socket.local_addr().unwrap().port());
-        let mut prober = EchoSocket::prober(Ipv4Addr::LOCALHOST, 9).unwrap();
-        let mut stranger = EchoSocket::prober(Ipv4Addr::LOCALHOST, 10).unwrap();
+        let mut reflector = EchoSocket::bind(LOCALHOST, 0, 9).unwrap();
+        let to = SocketAddr::new(LOCALHOST, reflector.socket.local_addr().unwrap().port());
+        let mut prober = EchoSocket::prober(LOCALHOST, 9).unwrap();
+        let mut stranger = EchoSocket::prober(LOCALHOST, 10).unwrap();
         let receive = |socket: &mut EchoSocket| {
             crate::sys::cancel::poll_until(&mut [readable(socket)], None).unwrap();
             socket.receive().unwrap()

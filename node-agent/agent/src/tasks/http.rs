@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -64,8 +64,9 @@ impl Task {
 
     fn download(&self, endpoint: &Endpoint, context: &TaskContext) -> Result<Sample> {
         let body = Body::new();
+        let server = SocketAddr::new(context.family().address(self.server), self.port);
         let started = Instant::now();
-        let mut stream = connect(endpoint, SocketAddrV4::new(self.server, self.port), context)?;
+        let mut stream = connect(endpoint, server, context)?;
         let request =
             format!("GET / HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n\r\n", self.server);
         stream.write_all(request.as_bytes())?;
@@ -158,7 +159,7 @@ impl Body {
     }
 }
 
-fn connect(endpoint: &Endpoint, server: SocketAddrV4, context: &TaskContext) -> Result<Socket> {
+fn connect(endpoint: &Endpoint, server: SocketAddr, context: &TaskContext) -> Result<Socket> {
     let mut dialer = endpoint.dial(context, server, 1, false);
     loop {
         if let Some(socket) = dialer.advance()?.pop() {

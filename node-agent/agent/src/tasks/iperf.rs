@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Read};
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -71,7 +71,7 @@ impl Task {
         let mut server = None;
         if self.side == Side::Server {
             let mut child = self.spawn(context)?;
-            while !is_listening(SocketAddrV4::new(context.address(), self.port))? {
+            while !is_listening(SocketAddr::new(context.address(), self.port))? {
                 let soon = Instant::now() + Duration::from_millis(2);
                 if context.wait(Some(readable(&child.stdout)), Some(soon))? {
                     collect(&mut child, context, None)?;
@@ -99,7 +99,7 @@ impl Task {
             return Child::spawn("iperf3", &arguments);
         }
         arguments.extend([
-            format!("--client={}", self.server),
+            format!("--client={}", context.family().address(self.server)),
             format!("--time={}", self.seconds),
             format!("--connect-timeout={}", (CONNECTING + self.exchange(context)).as_millis()),
         ]);
@@ -173,8 +173,8 @@ fn cpu_time_while_sending(report: &Value) -> Option<Duration> {
 
 /// Connecting would use up a one-off server, and Android hides the list of sockets. Of two sockets
 /// that both allow reuse, only one that listens keeps the other from binding.
-fn is_listening(address: SocketAddrV4) -> Result<bool> {
-    let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+fn is_listening(address: SocketAddr) -> Result<bool> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     socket.set_reuse_address(true)?;
     match socket.bind(&address.into()) {
         Err(error) if error.kind() == ErrorKind::AddrInUse => Ok(true),

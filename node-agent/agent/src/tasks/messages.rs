@@ -3,7 +3,7 @@
 //! A message is its number, as two bytes, and then the payload. L2CAP cannot carry an empty one.
 
 use std::io::{Read, Write};
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
@@ -12,10 +12,10 @@ use nix::errno::Errno;
 use nix::libc;
 use nix::poll::PollFd;
 use serde::{Deserialize, Serialize};
-use socket2::{Domain, SockAddr, SockAddrStorage, Socket, Type};
+use socket2::{SockAddr, SockAddrStorage, Socket, Type};
 
 use super::{PreparedTask, Side, TaskContext, TaskOutput};
-use crate::host::namespace;
+use crate::host::{Family, namespace};
 use crate::sys::cancel::{CancelToken, Service, Wake, readable, writable};
 use crate::sys::io::unless_empty;
 use crate::wire::{Gauge, Mac, Sample};
@@ -95,7 +95,7 @@ struct Facts {
 
 impl Carrier {
     /// The server's address, or the client's with no port.
-    fn address(&self, side: Side) -> SockAddr {
+    fn address(&self, side: Side, family: Family) -> SockAddr {
         let listens = side == Side::Server;
         let adapter = |client: &Mac, server: &Mac| {
             let mut bytes = if listens { server.0 } else { client.0 };
@@ -111,8 +111,13 @@ impl Carrier {
                 &adapter(client, server),
                 &[RFCOMM_CHANNEL * u8::from(listens), 0],
             ]),
-            &Self::Tcp { server, port } if listens => SocketAddrV4::new(server, port).into(),
-            Self::Tcp { .. } => SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, 0).into(),
+            &Self::Tcp { server, port } if listens => {
+                SocketAddr::new(family.address(server), port).into()
+            }
+            Self::Tcp { .. } => {
+                let any = family.choose(Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into());
+                SocketAddr::new(any, 0).into()
+            }
         }
     }
 
@@ -125,13 +130,13 @@ impl Carrier {
             Self::L2cap { .. } => bluetooth(Type::SEQPACKET, 0)?,
             Self::Rfcomm { .. } => bluetooth(Type::STREAM, 3)?,
             Self::Tcp { .. } => {
-                let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+                let socket = Socket::new(context.family().domain(), Type::STREAM, None)?;
                 // An earlier run's connection on this port may still be in TIME_WAIT.
                 socket.set_reuse_address(true)?;
                 socket
             }
         };
-        socket.bind(&self.address(side)).context("cannot bind the socket")?;
+        socket.bind(&self.address(side, context.family())).context("cannot bind the socket")?;
         match self {
             Self::L2cap { .. } => raise_l2cap_mtu(&socket).context("cannot set the L2CAP MTU")?,
             Self::Tcp { .. } => {
@@ -212,7 +217,7 @@ impl PreparedTask for Messages {
     fn run(&mut self, context: &TaskContext) -> Result<()> {
         let Self::Client(task, socket, samples) = self else { return Ok(()) };
         let wait = |watched: PollFd| context.wait(Some(watched), None).map(drop);
-        super::connect(socket, &task.carrier.address(Side::Server), context)?;
+        super::connect(socket, &task.carrier.address(Side::Server, context.family()), context)?;
         let mut message: Vec<_> =
             (0..NUMBER_LEN + usize::from(task.size)).map(|at| at as u8).collect();
         let (mut reply, began) = (message.clone(), Instant::now());

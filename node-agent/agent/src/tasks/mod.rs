@@ -16,7 +16,7 @@ mod tcp;
 mod timeline;
 mod udp_transport;
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -26,6 +26,7 @@ use serde_json::{Map, Value};
 use socket2::{SockAddr, Socket};
 
 use crate::datapath::Loopback;
+use crate::host::Family;
 use crate::results::recorder::Recorder;
 use crate::sandbox::Sandbox;
 use crate::setup::environment::TrialEnvironment;
@@ -133,17 +134,28 @@ pub struct TaskContext<'a> {
 }
 
 impl TaskContext<'_> {
+    pub fn family(&self) -> Family {
+        Family::of(&self.plan.network)
+    }
+
     /// This node's address for the trial's traffic.
-    pub fn address(&self) -> Ipv4Addr {
+    pub fn address(&self) -> IpAddr {
         let address =
             self.plan.path.as_ref().map_or(self.plan.network.address, |path| path.address);
-        self.loopback().map_or(address, |_| Loopback::stand_in(address))
+        self.family().address(self.loopback().map_or(address, |_| Loopback::stand_in(address)))
     }
 
     /// Where to send datagrams for a port of another node.
-    pub fn way_to(&self, address: Ipv4Addr, port: u16) -> Result<SocketAddrV4> {
-        let remote = SocketAddrV4::new(address, port);
-        self.loopback().map_or(Ok(remote), |loopback| loopback.open(remote))
+    pub fn way_to(&self, address: Ipv4Addr, port: u16) -> Result<SocketAddr> {
+        match self.loopback() {
+            Some(loopback) => Ok(loopback.open(SocketAddrV4::new(address, port))?.into()),
+            None => Ok(SocketAddr::new(self.family().address(address), port)),
+        }
+    }
+
+    /// The most bytes in one datagram that is not fragmented.
+    pub fn largest_datagram(&self) -> u16 {
+        self.environment.mtu.saturating_sub(self.family().ip_and_udp_headers())
     }
 
     pub fn sandbox(&self) -> Result<&Sandbox> {

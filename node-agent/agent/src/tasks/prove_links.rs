@@ -9,7 +9,6 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{PreparedTask, TaskContext, TaskOutput};
-use crate::datapath::IP_AND_UDP_HEADERS;
 use crate::host::NeighbourFilter;
 use crate::host::broadcast::Broadcaster;
 use crate::radio::wifi;
@@ -52,7 +51,7 @@ struct Facts<'a> {
 
 impl Probes {
     pub fn open(context: &TaskContext, port: u16) -> Result<Self> {
-        let size = context.plan.network.mtu.saturating_sub(IP_AND_UDP_HEADERS);
+        let size = context.plan.network.mtu.saturating_sub(context.family().ip_and_udp_headers());
         Self::of_size(context, port, context.tag(), size)
     }
 
@@ -62,7 +61,8 @@ impl Probes {
         let mut probe = [tag.to_be_bytes(), network.address.octets()].concat();
         probe.resize(size.max(8).into(), 0);
         let (heard, refused) = Default::default();
-        let broadcaster = Broadcaster::open(&context.environment.interfaces, network, port)?;
+        let broadcaster =
+            Broadcaster::open(&context.environment.interfaces, network, context.family(), port)?;
         Ok(Self { broadcaster, probe, filter: NeighbourFilter::of(network), heard, refused })
     }
 

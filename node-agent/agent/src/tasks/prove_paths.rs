@@ -3,16 +3,16 @@
 //! If routes come from a daemon, the first proof starts it, and times it.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use socket2::SockRef;
 
 use super::echo::{self, EchoSocket, PROBE_LEN};
 use super::{PreparedTask, TaskContext, TaskOutput};
-use crate::datapath::IP_AND_UDP_HEADERS;
-use crate::host::host_routes;
+use crate::host::{Family, KernelRoutes};
 use crate::setup::routing;
 use crate::sys::cancel::{Service, readable};
 
@@ -97,8 +97,11 @@ impl PathProof {
         let (plan, longest) = (context.plan, self.task.targets.iter().map(|t| t.hops).max());
         // Static routes carry a TTL of their own.
         if plan.path.as_ref().map_or(plan.network.daemon.is_some(), |path| !path.without_tun) {
-            let (hops, ttl) =
-                (longest.unwrap_or(0), UdpSocket::bind((context.address(), 0))?.ttl()?);
+            let (hops, socket) = (longest.unwrap_or(0), UdpSocket::bind((context.address(), 0))?);
+            let ttl = match context.family() {
+                Family::V4 => socket.ttl()?,
+                Family::V6 => SockRef::from(&socket).unicast_hops_v6()?,
+            };
             let fix = "Set net.ipv4.ip_default_ttl to 255 on this node";
             ensure!(u32::from(hops) <= ttl, "a path has {hops} hops, but the TTL is {ttl}. {fix}");
         }
@@ -117,9 +120,10 @@ impl PathProof {
         }
         let Some(daemon) = running.as_mut() else { return Ok(()) };
         let others = context.plan.network.destinations();
+        let mut routes = KernelRoutes::watch(&context.plan.network, others.iter().copied())?;
         loop {
-            let routes = host_routes()?;
-            let missing = others.iter().filter(|other| !routes.contains_key(other)).count();
+            routes.refresh()?;
+            let missing = others.iter().filter(|&&other| routes.next_hop(other).is_none()).count();
             if missing == 0 {
                 self.converged = Some(started.elapsed());
                 return Ok(());
@@ -140,12 +144,12 @@ impl PreparedTask for PathProof {
         if self.starts_routing {
             self.await_routes(context, give_up)?;
         }
-        let length = context.environment.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
+        let length = context.largest_datagram().into();
         let way = |target| {
             let pace = Pace { target, last_full: None, short_round_trip: None };
             Ok((context.way_to(target, self.task.port)?, pace))
         };
-        let mut ways = self.unproven().map(way).collect::<Result<BTreeMap<SocketAddrV4, _>>>()?;
+        let mut ways = self.unproven().map(way).collect::<Result<BTreeMap<SocketAddr, _>>>()?;
         let mut rounds = Vec::new();
         while self.unproven().next().is_some() && Instant::now() < give_up {
             let (unproven, began): (Vec<_>, _) = (self.unproven().collect(), Instant::now());

@@ -1,7 +1,7 @@
 //! TCP connections for flows and downloads: the kernel's, or the agent's own on a node that has no
 //! TUN device to the packet path.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{IpAddr, SocketAddr, SocketAddrV4};
 use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
@@ -14,6 +14,7 @@ use socket2::{Domain, Socket, Type};
 use super::TaskContext;
 use super::echo::START_TTL;
 use crate::datapath::UserTcp;
+use crate::host::family::{Family, node_of};
 use crate::sys::cancel::{readable, writable};
 use crate::sys::io::unless_empty;
 
@@ -100,7 +101,7 @@ pub fn info(socket: &Socket) -> Option<Info> {
 pub struct Endpoint {
     /// The algorithm that its connections have.
     pub congestion: String,
-    address: Ipv4Addr,
+    address: IpAddr,
     options: Options,
     tos: u8,
     own_stack: Option<UserTcp>,
@@ -141,15 +142,15 @@ impl Endpoint {
     }
 
     fn socket(&self, port: u16) -> Result<Socket> {
-        let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+        let family = Family::from(self.address);
+        let socket = Socket::new(family.domain(), Type::STREAM, None)?;
         socket.set_nonblocking(true)?;
         socket.set_reuse_address(true)?;
-        socket.set_ttl_v4(START_TTL.into())?;
-        socket.set_tos_v4(self.tos.into())?;
+        family.mark((&socket).into(), START_TTL, self.tos)?;
         // Otherwise Nagle's algorithm holds the last segment back for a delayed acknowledgment.
         socket.set_tcp_nodelay(true)?;
         choose_congestion_control(&socket, self.options.congestion.as_deref())?;
-        let address = SocketAddrV4::new(self.address, port);
+        let address = SocketAddr::new(self.address, port);
         socket.bind(&address.into()).with_context(|| format!("cannot open TCP port {port}"))?;
         Ok(socket)
     }
@@ -182,14 +183,14 @@ impl Endpoint {
     pub fn dial(
         &self,
         context: &TaskContext,
-        server: SocketAddrV4,
+        server: SocketAddr,
         count: u16,
         resets: bool,
     ) -> Dialer<'_> {
         let planned = Duration::from_millis(self.options.handshake_ms.into());
         let patience = SHORTEST_ATTEMPT.max(planned).max(2 * context.environment.round_trip());
         if let Some(stack) = &self.own_stack {
-            stack.connect(server, count, resets);
+            stack.connect(SocketAddrV4::new(node_of(server.ip()), server.port()), count, resets);
         }
         let (attempts, retry_at) = (Vec::new(), Instant::now());
         Dialer {
@@ -208,7 +209,7 @@ impl Endpoint {
 /// soon takes minutes, so this starts afresh instead.
 pub struct Dialer<'a> {
     endpoint: &'a Endpoint,
-    server: SocketAddrV4,
+    server: SocketAddr,
     missing: usize,
     resets: bool,
     attempts: Vec<Socket>,

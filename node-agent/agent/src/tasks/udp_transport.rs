@@ -1,6 +1,6 @@
 //! A protocol's messages over UDP. A thread of its own answers the peers while this node computes.
 
-use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -8,7 +8,6 @@ use hoplab_multiparty::reliable::{Datagram, Path, ReliableChannel, Traffic};
 use hoplab_multiparty::{Error, Label, Party, Transport};
 
 use super::TaskContext;
-use crate::datapath::IP_AND_UDP_HEADERS;
 use crate::host::broadcast::Broadcaster;
 use crate::sys::cancel::{CancelToken, Inbox, Mailbox, Service, mailbox, poll_until, readable};
 use crate::sys::io::unless_empty;
@@ -23,7 +22,7 @@ struct Sockets {
     own: UdpSocket,
     /// If every party is a neighbour and the kernel forwards, one frame reaches them all.
     broadcaster: Option<Broadcaster>,
-    ways: Vec<SocketAddrV4>,
+    ways: Vec<SocketAddr>,
 }
 
 impl Sockets {
@@ -32,12 +31,13 @@ impl Sockets {
         let near = |address| network.neighbours.iter().any(|n| n.address == address);
         let others = || (0..).zip(addresses).filter(|(party, _)| *party != me);
         let hails = !network.user_space && addresses.len() > 2 && others().all(|(_, &a)| near(a));
-        let broadcaster =
-            hails.then(|| Broadcaster::open(&context.environment.interfaces, network, port));
+        let broadcaster = hails.then(|| {
+            Broadcaster::open(&context.environment.interfaces, network, context.family(), port)
+        });
         let own = UdpSocket::bind((context.address(), if hails { 0 } else { port }))
             .with_context(|| format!("cannot open UDP port {port}"))?;
         own.set_nonblocking(true)?;
-        let mut ways = vec![SocketAddrV4::new(context.address(), port); addresses.len()];
+        let mut ways = vec![SocketAddr::new(context.address(), port); addresses.len()];
         for (party, &address) in others() {
             ways[usize::from(party)] = context.way_to(address, port)?;
         }
@@ -111,7 +111,7 @@ impl UdpTransport {
         path: Path,
     ) -> Result<Self> {
         let sockets = Sockets::open(context, me, addresses, port)?;
-        let room = context.environment.mtu.saturating_sub(IP_AND_UDP_HEADERS).into();
+        let room = context.largest_datagram().into();
         let channel =
             ReliableChannel::new(me, addresses.len().try_into()?, context.tag(), room).over(path);
         let ((orders, their_orders), (their_messages, messages)) = (mailbox()?, mailbox()?);

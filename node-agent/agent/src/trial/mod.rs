@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use crate::barrier::Barrier;
-use crate::host::{firewall, freezes};
+use crate::host::{Family, firewall, freezes};
 use crate::radio::Radios;
 use crate::radio::wifi::iw;
 use crate::results::failure_of;
@@ -225,7 +225,11 @@ impl<'a> Trial<'a> {
         environment.follower().iter_mut().for_each(|each| each.note_step(index, began));
         self.note_failure(runners.iter().find_map(StepRunner::failure));
         let met = self.meet(2 * u32::from(index) + 1);
-        let usage = self.node.usage.since(&usage_before, environment.path.is_none())?;
+        let usage = self.node.usage.since(
+            &usage_before,
+            Family::of(&plan.network),
+            environment.path.is_none(),
+        )?;
         let draw = self.node.sensors.mark().zip(draw_before).map(|(end, start)| end.since(&start));
         let stalled = stalls.map(Service::stop).transpose()?.unwrap_or_default();
         let wifi = wifi_before

@@ -3,7 +3,7 @@
 use super::{Forwarder, Machine, Sink};
 use crate::frame::Member;
 use crate::packet_buffer::Place;
-use crate::{PacketBuffer, fragments, ipv4};
+use crate::{PacketBuffer, fragments, ip};
 
 /// The limits of UDP segmentation offload.
 const MOST_DATAGRAMS: usize = 64;
@@ -70,7 +70,7 @@ impl Forwarder {
                 Way::Applications => {
                     for buffer in &mut rest[..count] {
                         let relays = buffer.header.relays;
-                        ipv4::age(buffer.body_mut(), relays);
+                        ip::age(buffer.body_mut(), relays);
                     }
                     sink.deliver(&mut rest[..count].iter().map(PacketBuffer::body))
                 }

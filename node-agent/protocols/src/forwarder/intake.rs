@@ -3,7 +3,7 @@
 use super::Forwarder;
 use crate::fragments::{self, Malformed};
 use crate::frame::{HEADER_LEN, Header, Member, Session};
-use crate::ipv4::{Packet, TCP};
+use crate::ip::{Packet, TCP};
 use crate::packet_buffer::Place;
 use crate::record::{Dropped, Reject};
 use crate::{Flow, PacketBuffer};

@@ -7,7 +7,7 @@ mod pace;
 mod queues;
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use hoplab_crypto::Signer;
@@ -27,8 +27,9 @@ pub use pace::Device;
 use pace::Pace;
 use queues::Queues;
 
-/// The least that IPv4 hosts must be able to take.
-const SMALLEST_MTU: usize = 576;
+/// The least that hosts must be able to take.
+const SMALLEST_IPV4_MTU: usize = 576;
+const SMALLEST_IPV6_MTU: usize = 1280;
 const LARGEST_BATCH: u64 = 256;
 /// A batch leaves as a whole, so its first packet waits about this long at most for its last.
 const BATCH_NS: u64 = 2_000_000;
@@ -77,7 +78,7 @@ pub struct Forwarder {
     cheater: Option<Cheater>,
     pace: Option<Pace>,
     context: Context,
-    members: BTreeMap<Ipv4Addr, Member>,
+    members: BTreeMap<IpAddr, Member>,
     mtu: usize,
     reassembler: Reassembler,
     queues: Queues,
@@ -120,7 +121,9 @@ impl Forwarder {
         // If the trailer would leave packets too little, they keep their size and frames are split.
         let bare = usize::from(setup.room).saturating_sub(HEADER_LEN);
         let sizes = [bare.saturating_sub(protocol.trailer_len(setup.relays)), bare];
-        let mtu = sizes.into_iter().find(|&mtu| mtu >= SMALLEST_MTU);
+        let smallest =
+            if setup.addresses[0].is_ipv6() { SMALLEST_IPV6_MTU } else { SMALLEST_IPV4_MTU };
+        let mtu = sizes.into_iter().find(|&mtu| mtu >= smallest);
         Ok(Self {
             mtu: mtu.ok_or(SetupError::Mtu(setup.room))?,
             signer,
@@ -141,11 +144,11 @@ impl Forwarder {
         })
     }
 
-    /// The largest packet that applications may send.
     pub fn round_trip(&self) -> u64 {
         self.context.setup.round_trip
     }
 
+    /// The largest packet that applications may send.
     pub fn mtu(&self) -> u16 {
         self.mtu as u16
     }

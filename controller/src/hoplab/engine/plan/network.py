@@ -77,6 +77,7 @@ def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> d
             probe_ports=probe_ports,
             user_space=context.user_space,
             daemon=daemon,
+            ipv6=point.ip == 6,
             loss_seed=draw(f"{ticket}:{role}", 4) if phase or point.schedule else None,
         )
 

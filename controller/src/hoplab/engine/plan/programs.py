@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Mapping
-from ipaddress import IPv4Address
 
 from hoplab.engine.plan.context import RunContext
 from hoplab.experiment.experiment import Trial
+from hoplab.model.addresses import in_version
 from hoplab.model.programs import Program, Service, Setup
 from hoplab.model.wire.programs import Programs, ProgramSpec
 from hoplab.util.seeded_random import draw
 
 
-def _addressing(role: str, addresses: Mapping[str, IPv4Address]) -> dict[str, str]:
+def _addressing(role: str, addresses: Mapping[str, object]) -> dict[str, str]:
     everyone = json.dumps({other: str(address) for other, address in addresses.items()})
     return {"HOPLAB_ADDRESS": str(addresses[role]), "HOPLAB_ADDRESSES": everyone}
 
@@ -20,7 +20,8 @@ def programs_of(context: RunContext, trial: Trial, role: str) -> Programs | None
     point = trial.point
     if not point.programs_on(role):
         return None
-    addresses, on_link = context.traffic_addresses(point), context.link_addresses
+    addresses = in_version(context.traffic_addresses(point), point.ip)
+    on_link = in_version(context.link_addresses, point.ip)
 
     def spec(asked: Setup) -> ProgramSpec:
         port = asked.port if isinstance(asked, Service) else None

@@ -143,6 +143,7 @@ def steps(
             on_path=point.protocol.settings is not None,
             signs=point.protocol.scheme is not None,
             virtual=context.virtual,
+            ip=point.ip,
         )
         if not measurement.joins:
             needs = step if measurement.traits.needs_topology else 0

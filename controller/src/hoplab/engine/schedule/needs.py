@@ -7,6 +7,7 @@ from hoplab.model.wire.abilities import (
     CAPTURE,
     COMMANDS,
     FILTER,
+    IPV6,
     MOBILITY,
     OVERLAP,
     STATES,
@@ -44,6 +45,7 @@ def expected_seconds(experiment: Experiment, per_trial: float = _SECONDS_PER_TRI
 def _for_scenario(point: Point, role: str) -> set[Ability]:
     asked = {
         point.daemon and point.daemon.kind.ability: True,
+        IPV6: point.ip == 6,
         COMMANDS: point.programs_on(role),
         CAPTURE: point.capture and point.capture.snap_at(role),
         MOBILITY: point.has_many_changes or point.topology.one_way or point.has_one_way_loss,

@@ -6,6 +6,7 @@ from typing import Any
 from hoplab.engine.plan import layout
 from hoplab.engine.schedule.needs import expected_seconds, needs_of
 from hoplab.experiment.experiment import Experiment, Point
+from hoplab.model.addresses import in_version
 from hoplab.model.results.base import Result
 
 _VIRTUAL_SECONDS_PER_TRIAL = 0.25
@@ -78,6 +79,7 @@ def preview(
     places = {key: place for place, key in enumerate(networks)}
     steps = (step for point in experiment.points for step in point.measure)
     seed = experiment.seed
+    addresses = in_version(layout.link_addresses(roles), experiment.points[0].ip)
     return Preview(
         name=experiment.name,
         trials=experiment.trial_count,
@@ -88,7 +90,7 @@ def preview(
             role: PlannedRole(
                 node=nodes_by_role.get(role), address=str(address), needs=sorted(needs[role])
             )
-            for role, address in layout.link_addresses(roles).items()
+            for role, address in addresses.items()
         },
         points=[
             PlannedPoint(

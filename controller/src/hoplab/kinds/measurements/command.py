@@ -6,6 +6,7 @@ from hoplab.kinds.measurements.base import Overlapping, for_any_traffic
 from hoplab.kinds.measurements.data import StepData, Summary, TaskContext
 from hoplab.kinds.measurements.interfaces import Traits
 from hoplab.kinds.measurements.path import Load, PathModel, greedy_load
+from hoplab.model.addresses import in_version
 from hoplab.model.programs import Deadline, Program
 from hoplab.model.results.figures import (
     NUMBER,
@@ -125,7 +126,7 @@ class Command(Overlapping, Program):
 
     def tasks(self, context: TaskContext) -> dict[str, Task]:
         task = CommandTask(
-            program=self.for_node(context.addresses),
+            program=self.for_node(in_version(context.addresses, context.ip)),
             deadline_ms=self.deadline // 10**6,
             output_bytes=self.output_limit,
         )

@@ -6,6 +6,7 @@ from ipaddress import IPv4Address
 from typing import Any, Generic, TypeVar
 
 from hoplab.kinds.measurements.path import PathModel
+from hoplab.model.addresses import IpVersion
 from hoplab.model.device import Device
 from hoplab.model.results.figures import Figures
 from hoplab.model.topology import Topology
@@ -55,6 +56,7 @@ class TaskContext:
     """The agents pass packets on, and not the kernels."""
     signs: bool = False
     virtual: bool = False
+    ip: IpVersion = 4
 
 
 @dataclass(frozen=True)

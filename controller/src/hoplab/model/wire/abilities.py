@@ -23,6 +23,7 @@ TIMELINE = Ability("timeline")
 MOBILITY = Ability("mobility")
 CAPTURE = Ability("capture")
 COMMANDS = Ability("commands")
+IPV6 = Ability("ipv6")
 TUN = Ability("tun")
 IPERF3 = Ability("iperf3")
 IPERF3_UDP = Ability("iperf3-udp")
@@ -41,6 +42,7 @@ GENERAL = (
     MOBILITY,
     CAPTURE,
     COMMANDS,
+    IPV6,
     TUN,
     IPERF3,
     IPERF3_UDP,

@@ -184,11 +184,14 @@ def methods(sweep: RunCases) -> str:
         for point in points
         for role, ways in point.misbehave.items()
     ]
+    packets = "Packets"
+    if any(point.ip == 6 for point in points):
+        packets = f"{_listed((f'IPv{point.ip}' for point in points), 'or')} packets"
     return " ".join(
         [
             *_nodes(sweep),
             *_topology(sweep, points),
-            f"Packets were forwarded by {_listed(map(_forwarding, points), 'or')}.",
+            f"{packets} were forwarded by {_listed(map(_forwarding, points), 'or')}.",
             *[f"Relays were made to cheat: {_listed(cheats)}."] * bool(cheats),
             *_measurements(sweep),
             *_statistics(sweep),

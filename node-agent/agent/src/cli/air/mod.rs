@@ -16,7 +16,7 @@ use nix::sys::prctl;
 use serde::Deserialize;
 
 use self::expected::ExpectedFrames;
-use self::ports::{Content, Ports, is_for_port};
+use self::ports::{Content, Ports, ports_of};
 use crate::sys::cancel::{poll_until, readable};
 use crate::sys::timestamps;
 use crate::wire::Mac;
@@ -127,7 +127,9 @@ impl Emulator {
             (Some(frame), None) => {
                 ports.listeners(&frame).for_each(|to| ports.send(to, &frame.content))
             }
-            (Some(frame), _) if is_for_port(&frame, self.setup.proof_port) => {
+            (Some(frame), _)
+                if ports_of(&frame).is_some_and(|[_, to]| to == self.setup.proof_port) =>
+            {
                 self.passing.extend(ports.listeners(&frame).map(|to| (to, frame.content.clone())));
             }
             (Some(frame), Some(air)) => {

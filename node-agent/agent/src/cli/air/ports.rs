@@ -15,7 +15,6 @@ use nix::sys::socket::{
     recvmsg, sendto, socket,
 };
 
-use crate::datapath::IP_AND_UDP_HEADERS;
 use crate::sys::timestamps;
 use crate::wire::Mac;
 
@@ -35,20 +34,34 @@ pub struct Ports {
     path_port: u16,
 }
 
+/// The ports and the payload of a UDP datagram that is not fragmented.
+fn datagram_in(packet: &[u8]) -> Option<([u16; 2], &[u8])> {
+    let datagram = match packet {
+        [0x45, _, _, _, _, _, 0 | 0x40, 0, _, 17, ..] => packet.get(20..)?,
+        [0x60..0x70, _, _, _, _, _, 17, ..] => packet.get(40..)?,
+        _ => return None,
+    };
+    let (&[a, b, c, d, ..], payload) = datagram.split_first_chunk::<8>()?;
+    Some(([[a, b], [c, d]].map(u16::from_be_bytes), payload))
+}
+
 /// iperf3 opens a UDP flow with one datagram of four bytes each way, and never repeats them. No
 /// measurement has datagrams that small.
 fn opens_udp_flow(packet: &[u8], path_port: u16) -> bool {
-    let is_opening =
-        |packet: &[u8]| matches!(packet, [0x45, _, 0, 32, _, _, 0 | 0x40, 0, _, 17, ..]);
-    let on_path = packet.get(22..24) == Some(&path_port.to_be_bytes());
-    let inner = packet.get(usize::from(IP_AND_UDP_HEADERS) + hoplab_protocols::HEADER_LEN..);
-    is_opening(packet) || (on_path && inner.is_some_and(is_opening))
+    match datagram_in(packet) {
+        Some(([_, port], frame)) if port == path_port => {
+            let inner = frame.get(hoplab_protocols::HEADER_LEN..).unwrap_or_default();
+            // The protocol's trailer follows, so only the header tells the length.
+            matches!(inner, [0x45, _, 0, 32, ..] | [0x60..0x70, _, _, _, 0, 12, ..])
+                && datagram_in(inner).is_some()
+        }
+        datagram => datagram.is_some_and(|(_, payload)| payload.len() == 4),
+    }
 }
 
-pub fn is_for_port(frame: &Frame<Content>, port: u16) -> bool {
-    let packet = &frame.content[VIRTIO_HEADER_LEN + ETHERNET_HEADER_LEN..];
-    matches!(packet, [0x45, _, _, _, _, _, 0 | 0x40, 0, _, 17, ..])
-        && packet.get(22..24) == Some(&port.to_be_bytes())
+/// Source and destination, if the frame holds a UDP datagram.
+pub fn ports_of(frame: &Frame<Content>) -> Option<[u16; 2]> {
+    datagram_in(&frame.content[VIRTIO_HEADER_LEN + ETHERNET_HEADER_LEN..]).map(|(ports, _)| ports)
 }
 
 impl Ports {

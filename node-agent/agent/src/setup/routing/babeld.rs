@@ -6,7 +6,7 @@ use std::process::ChildStdout;
 use anyhow::{Result, anyhow};
 
 use super::{DaemonHost, DaemonKind, RoutingDaemon};
-use crate::host::LINK_ADDRESSES;
+use crate::host::Family;
 use crate::host::checks::{check, filter, program};
 use crate::host::process::{self, Child};
 use crate::wire::{Ability, DaemonSettings};
@@ -23,17 +23,18 @@ pub(super) const KIND: DaemonKind = DaemonKind {
 struct Babeld(Child);
 
 fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn RoutingDaemon>> {
-    let address = host.plan.network.address;
+    let family = Family::of(&host.plan.network);
+    let (address, nodes) = (family.address(host.plan.network.address), family.link_addresses());
     let hello = f64::from(settings.hello_ms) / 1e3;
     let mut statements = vec![
         format!("protocol-port {}", settings.port),
         "skip-kernel-setup true".to_owned(),
         "random-id true".to_owned(),
-        format!("redistribute local ip {address}/32 allow"),
+        format!("redistribute local ip {address}/{} allow", family.address_bits()),
         "redistribute local deny".to_owned(),
-        format!("in ip {LINK_ADDRESSES} allow"),
+        format!("in ip {nodes} allow"),
         "in deny".to_owned(),
-        format!("install ip {LINK_ADDRESSES} pref-src {address}"),
+        format!("install ip {nodes} pref-src {address}"),
     ];
     for interface in host.interfaces.names() {
         statements.push(format!("interface {interface} type wireless hello-interval {hello}"));

@@ -58,6 +58,6 @@ pub fn starts_muted(plan: &Plan) -> bool {
 pub fn start(host: &DaemonHost) -> Result<Option<Box<dyn RoutingDaemon>>> {
     let Some(settings) = &host.plan.network.daemon else { return Ok(None) };
     let kind = kind_of(host.plan).context("this agent does not know the plan's routing daemon")?;
-    host::prepare_routing(host.journal, host.interfaces, host.plan.network.address)?;
+    host::prepare_routing(host.journal, host.interfaces, &host.plan.network)?;
     (kind.start)(host, settings).map(Some)
 }

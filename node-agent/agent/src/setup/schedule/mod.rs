@@ -11,7 +11,7 @@ use nix::time::ClockId;
 use self::moments::{Moment, State, moments, own_place};
 use crate::host::broadcast::Broadcaster;
 use crate::host::netlink::Netlink;
-use crate::host::{self, Interfaces, process};
+use crate::host::{self, Family, Interfaces, process};
 use crate::sys::cancel::{CancelToken, Service, Wake, readable};
 use crate::wire::{Plan, Sampling, ScheduleReport};
 
@@ -51,7 +51,7 @@ impl Follower {
         let met = schedule.changes.iter().filter(|change| change.1 == own || change.2 == own);
         let met: BTreeSet<_> =
             met.map(|&(_, a, b)| schedule.nodes[usize::from(a ^ b ^ own)]).collect();
-        host::add_neighbours(interface, &Vec::from_iter(met))?;
+        host::add_neighbours(interface, Family::of(network), &Vec::from_iter(met))?;
         let (netlink, planned) =
             (Netlink::open(interface, network)?, State::planned(schedule, network));
         netlink.replace_routes(&planned.unreachable())?;
@@ -59,7 +59,12 @@ impl Follower {
             netlink,
             moments: moments(schedule, network)?,
             planned,
-            broadcaster: Broadcaster::open(interfaces, network, schedule.sampling.port)?,
+            broadcaster: Broadcaster::open(
+                interfaces,
+                network,
+                Family::of(network),
+                schedule.sampling.port,
+            )?,
             sampling: schedule.sampling,
             tag: plan.tag,
             own,

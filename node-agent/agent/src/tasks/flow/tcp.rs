@@ -4,7 +4,7 @@
 //! connections. That discards what it has not sent. What is under way still arrives, and counts.
 
 use std::io::{Read, Write};
-use std::net::SocketAddrV4;
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -93,7 +93,7 @@ impl Streams {
 
 impl End for Sender {
     fn run(&mut self, task: &Task, context: &TaskContext, intervals: &mut Intervals) -> Result<()> {
-        let server = SocketAddrV4::new(task.server, task.port);
+        let server = SocketAddr::new(context.family().address(task.server), task.port);
         let mut dialer = self.endpoint.dial(context, server, self.options.streams, true);
         let (mut streams, mut began, chunk) = (Streams::default(), None, vec![0; CHUNK]);
         let mut end = self.options.connect_by(context, intervals.start);

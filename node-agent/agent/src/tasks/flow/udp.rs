@@ -1,7 +1,7 @@
 //! The two ends of a UDP flow.
 
 use std::io::IoSliceMut;
-use std::net::{SocketAddrV4, UdpSocket};
+use std::net::{SocketAddr, UdpSocket};
 use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
@@ -48,7 +48,7 @@ fn bind(context: &TaskContext, port: u16) -> Result<UdpSocket> {
 
 pub struct Sender {
     socket: UdpSocket,
-    to: SocketAddrV4,
+    to: SocketAddr,
     schedule: Schedule,
     datagram: Vec<u8>,
     sent: u64,
@@ -58,8 +58,7 @@ pub struct Sender {
 impl Sender {
     pub fn open(task: &Task, options: &Options, context: &TaskContext) -> Result<Self> {
         let (socket, to) = (bind(context, 0)?, context.way_to(task.server, task.port)?);
-        socket.set_ttl(START_TTL.into())?;
-        socket2::SockRef::from(&socket).set_tos_v4(task.tos().into())?;
+        context.family().mark((&socket).into(), START_TTL, task.tos())?;
         let datagram = vec![0; HEADER_LEN.max(options.size.into())];
         Ok(Self { socket, to, schedule: options.schedule(task), datagram, sent: 0, last_left: 0 })
     }
