@@ -6,6 +6,7 @@ mod failure;
 mod plan;
 mod programs;
 mod results;
+mod routing;
 mod schedule;
 mod sensed;
 
@@ -21,6 +22,7 @@ pub use failure::*;
 pub use plan::*;
 pub use programs::*;
 pub use results::*;
+pub use routing::*;
 pub use schedule::*;
 pub use sensed::*;
 

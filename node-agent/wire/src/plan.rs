@@ -7,7 +7,7 @@ use std::net::Ipv4Addr;
 use hoplab_protocols::{Device, Flow, Misbehaviour};
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Programs, Schedule, Signed};
+use super::{Bytes, DaemonSettings, Programs, Schedule, Signed};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -34,6 +34,8 @@ pub struct Plan {
     /// Set if the trial may fragment datagrams: how long the kernel is to wait for all fragments.
     pub reassembly_s: Option<u32>,
     pub schedule: Option<Schedule>,
+    /// If set, the node reports its next hops to these link addresses.
+    pub observed: Option<Vec<Ipv4Addr>>,
 }
 
 /// The node's clock less the controller's. It is kept with the trial, and the agent has no use for it.
@@ -88,14 +90,6 @@ pub struct Network {
     /// Traffic and routes use the IPv6 address that each of the plan's addresses stands for.
     #[serde(default)]
     pub ipv6: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct DaemonSettings {
-    pub port: u16,
-    pub hello_ms: u32,
-    /// Read it through `Plan::daemon_name`.
-    name: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -226,6 +220,11 @@ impl Network {
     /// All whose frames the filter lets through.
     pub fn audible(&self) -> impl Iterator<Item = &Neighbour> {
         self.neighbours.iter().chain(&self.one_way)
+    }
+
+    /// The run's other nodes.
+    pub fn others(&self) -> impl Iterator<Item = Mac> {
+        self.audible().map(|neighbour| neighbour.mac).chain(self.blocked.iter().copied())
     }
 
     pub fn destinations(&self) -> BTreeSet<Ipv4Addr> {

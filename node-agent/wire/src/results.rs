@@ -51,6 +51,7 @@ pub struct StepReport {
     pub wifi: Option<WifiUse>,
     /// For how long the agent did not get to run.
     pub stalled_seconds: f64,
+    pub routing: Option<super::RoutingUse>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Family, InterfaceName, LINK_ADDRESSES, Undo, filter, ipv6, network, process, routing};
+use super::{Family, InterfaceName, LINK_ADDRESSES, Undo, filter, ipv6, network, policy, process, routing};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "undo", rename_all = "snake_case")]
@@ -24,6 +24,10 @@ pub enum NetworkChange {
         interface: InterfaceName,
         address: Ipv4Addr,
     },
+    Policy {
+        ipv6: bool,
+        before: Vec<policy::Rule>,
+    },
     #[serde(rename = "babel")]
     Routing {
         interface: InterfaceName,
@@ -39,6 +43,8 @@ impl Undo for NetworkChange {
             Self::Filter => filter::remove(),
             Self::Addressing { interface, address } => network::remove(interface, *address),
             Self::Ipv6 { interface, address } => ipv6::remove(interface, *address),
+            Self::Policy { ipv6: false, before } => policy::remove(Family::V4, before),
+            Self::Policy { ipv6: true, before } => policy::remove(Family::V6, before),
             Self::Routing { interface, address } => routing::remove(interface, *address),
         }
     }

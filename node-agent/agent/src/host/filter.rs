@@ -11,7 +11,8 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::{Family, Interfaces, loss, process};
+use super::routing_frames::{nft_match, of_the_experiment};
+use super::{Interfaces, loss, netlink, process};
 use crate::wire::{Mac, Network, Plan};
 
 /// The set of the senders that the node's own interface does not hear.
@@ -19,7 +20,9 @@ pub const BLOCKED: &str = "blocked";
 pub(super) const EXPERIMENT_ADDRESSES: &str = "198.18.0.0/15";
 
 // Declaring the table first makes deleting it succeed whether or not it was there.
-const REMOVE: &str = "table netdev hoplab\ndelete table netdev hoplab\n";
+const REMOVE: &str = "table netdev hoplab\ndelete table netdev hoplab\n\
+                      table netdev hoplab_muting\ndelete table netdev hoplab_muting\n";
+const MUTING: &str = "hoplab_muting";
 
 /// The weaker kind, by sender's address and in the agent, for runs with an unprivileged node.
 #[derive(Clone)]
@@ -50,6 +53,7 @@ pub struct Reading {
 }
 
 impl Filter {
+    /// With `mutes_routing`, the daemon hears no neighbour until `admit_routing`.
     pub(super) fn apply(
         interfaces: &Interfaces,
         plan: &Plan,
@@ -61,14 +65,9 @@ impl Filter {
         Ok(filter)
     }
 
-    /// Until this is called, a muted routing daemon hears no neighbour.
-    pub fn admit_routing(&self, plan: &Plan) -> Result<()> {
-        // Any port will do. A filter that was changed stays as it is, for the next proof to find.
-        if self.read(0)?.intact {
-            self.replace(plan, &plan.network)?;
-            self.read(0)?;
-        }
-        Ok(())
+    /// It takes no process, so hundreds of virtual nodes can do it at the same moment.
+    pub fn admit_routing(&self) -> Result<()> {
+        netlink::delete_table(MUTING)
     }
 
     /// In one step, with fresh counts.
@@ -77,7 +76,10 @@ impl Filter {
     }
 
     fn install(&self, plan: &Plan, network: &Network, mutes_routing: bool) -> Result<()> {
-        let rules = ruleset(&self.interfaces, plan, network, self.shared, mutes_routing);
+        let mut rules = ruleset(&self.interfaces, plan, network, self.shared);
+        if let Some(frames) = network.daemon.as_ref().and_then(nft_match).filter(|_| mutes_routing) {
+            rules += &side_table(MUTING, &self.interfaces, &format!("{frames} drop"));
+        }
         *self.first_seen.lock().unwrap_or_else(PoisonError::into_inner) = None;
         process::run("nft", &["--file", "-"], &rules).map(drop)
     }
@@ -125,13 +127,15 @@ fn ruleset(
     plan: &Plan,
     network: &Network,
     shared: bool,
-    mutes_routing: bool,
 ) -> String {
     let mut table = String::new();
     let mut counted = BTreeSet::new();
     let mut chains = String::new();
     for (name, _) in plan.schedule.iter().flat_map(loss::sets) {
         table += &set(&name, "", &[]);
+    }
+    if shared && network.daemon.is_some() {
+        table += &set("in_the_run", "", &Vec::from_iter(network.others()));
     }
     let losses = loss::rules(plan, network, shared);
     if !losses.is_empty() {
@@ -147,8 +151,9 @@ fn ruleset(
         counted.extend(blocked);
 
         let mut rules = String::from(if losses.is_empty() { "" } else { "jump losses\n" });
-        if let Some(daemon) = network.daemon.as_ref().filter(|_| mutes_routing) {
-            rules += &format!("udp dport {} drop\n", daemon.port);
+        // Another router in the house must not become a way between two nodes.
+        if let Some(frames) = network.daemon.as_ref().and_then(nft_match).filter(|_| shared) {
+            rules += &format!("{frames} ether saddr != @in_the_run drop\n");
         }
         rules += &format!("ether saddr != @{BLOCKED}{suffix} accept\n");
         for port in &network.probe_ports {
@@ -160,22 +165,32 @@ fn ruleset(
         if let Some(peers) = &plan.peers {
             rules += &format!("udp dport {} accept\n", peers.port);
         }
-        if let Some(daemon) = &network.daemon {
-            rules += &format!("udp dport {} drop\n", daemon.port);
-        }
-        if shared && radio.is_none() {
-            rules += &format!("{} ", Family::of(network).to_nodes());
+        match shared && radio.is_none() {
+            true => rules.extend(of_the_experiment(network).iter().map(|m| format!("{m} drop\n"))),
+            false => rules += "drop\n",
         }
         chains += &format!(
             "chain ingress{suffix} {{\n\
              type filter hook ingress device \"{interface}\" priority -500; policy accept;\n\
-             {rules}drop\n}}\n"
+             {rules}}}\n"
         );
     }
     for port in &network.probe_ports {
         table += &set(&format!("probes_{port}"), "counter;", &Vec::from_iter(counted.clone()));
     }
     format!("{REMOVE}table netdev hoplab {{\n{table}{chains}}}\n")
+}
+
+/// One rule for each interface's arrivals, beside the filter.
+pub fn side_table(name: &str, interfaces: &Interfaces, rule: &str) -> String {
+    let chain = |(number, interface)| {
+        format!(
+            "chain ingress{number} {{\n\
+             type filter hook ingress device \"{interface}\" priority -400;\n{rule}\n}}\n"
+        )
+    };
+    let chains: String = interfaces.names().enumerate().map(chain).collect();
+    format!("table netdev {name} {{\n{chains}}}\n")
 }
 
 /// Typed, since a tree of JSON values takes megabytes for hundreds of nodes.

@@ -1,6 +1,6 @@
 //! The filter's rules that lose a share of a neighbour's frames.
 
-use super::Family;
+use super::routing_frames::of_the_experiment;
 use crate::wire::{LossChange, Network, Plan, Schedule};
 
 const SCALE: f64 = 1e6;
@@ -35,11 +35,7 @@ pub fn rules(plan: &Plan, network: &Network, shared: bool) -> String {
             losses.push((of("!= host"), sender, change.broadcast_loss));
         }
     }
-    let routing = network.daemon.iter().map(|daemon| format!("udp dport {}", daemon.port));
-    let kinds: Vec<_> = match shared {
-        true => routing.chain([Family::of(network).to_nodes().to_owned()]).collect(),
-        false => vec![String::new()],
-    };
+    let kinds = if shared { of_the_experiment(network) } else { vec![String::new()] };
     let spared = network.probe_ports.iter().chain(plan.peers.iter().map(|peers| &peers.port));
     losses.retain(|&(.., loss)| loss > 0.0);
     let spared = spared.filter(|_| !losses.is_empty());

@@ -17,9 +17,12 @@ pub mod memory;
 pub mod namespace;
 pub mod netlink;
 mod network;
+pub mod packet_socket;
+mod policy;
 pub mod process;
 mod routes;
 mod routing;
+pub mod routing_frames;
 pub mod tool_group;
 mod usage;
 pub mod watchdog;
@@ -33,7 +36,8 @@ pub use network::{
     Interfaces, LINK_ADDRESSES, add_neighbours, configure, describe_sysctls, reroute,
 };
 pub use routes::KernelRoutes;
-pub use routing::prepare_routing;
+pub use policy::MESH_INTERFACE;
+pub use routing::{allow_any_tables, prepare_routing};
 #[cfg(target_os = "linux")]
 pub use usage::traffic_of;
 pub use usage::{Datagrams, UsageCounter};

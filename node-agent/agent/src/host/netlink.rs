@@ -11,7 +11,7 @@ use netlink_packet_core::{
 };
 use netlink_packet_netfilter::nftables::{
     DataAttribute, ListAttribute, NfTablesMessage, SetElementAttribute, SetElementList,
-    SetElementMessage,
+    SetElementMessage, TableAttribute, TableMessage,
 };
 use netlink_packet_netfilter::none::ControlMessage;
 use netlink_packet_netfilter::{NetfilterHeader, NetfilterMessage, NetfilterProtoFamily};
@@ -92,6 +92,29 @@ pub(super) fn open(protocol: SockProtocol) -> Result<OwnedFd> {
         .context("cannot open a netlink socket")
 }
 
+/// Changes to netdev tables, each with its flags, that are made all at once or not at all.
+fn batch(changes: impl IntoIterator<Item = (u16, NfTablesMessage)>) -> Vec<u8> {
+    let mut requests = Vec::new();
+    let batch = NetfilterHeader::new(NetfilterProtoFamily::Unspec, 0, NFTABLES_SUBSYSTEM);
+    append(&mut requests, 0, NetfilterMessage::new(batch.clone(), ControlMessage::BatchBegin));
+    for (flags, change) in changes {
+        let table = NetfilterHeader::new(NetfilterProtoFamily::NetDev, 0, 0);
+        append(&mut requests, flags, NetfilterMessage::new(table, change));
+    }
+    append(&mut requests, 0, NetfilterMessage::new(batch, ControlMessage::BatchEnd));
+    requests
+}
+
+/// If somebody has removed it already, the next proof finds out what else they changed.
+pub(super) fn delete_table(name: &str) -> Result<()> {
+    let table = TableMessage { attributes: vec![TableAttribute::Name(name.to_owned())] };
+    let requests = batch([(0, NfTablesMessage::DeleteTable(table))]);
+    match request(&open(SockProtocol::NetlinkNetFilter)?, &requests) {
+        Err(Errno::ENOENT) => Ok(()),
+        outcome => outcome.context("cannot change the filter"),
+    }
+}
+
 impl Netlink {
     pub fn open(interface: &InterfaceName, network: &Network) -> Result<Self> {
         Ok(Self {
@@ -109,10 +132,7 @@ impl Netlink {
         if changes.is_empty() {
             return Ok(true);
         }
-        let mut requests = Vec::new();
-        let batch = NetfilterHeader::new(NetfilterProtoFamily::Unspec, 0, NFTABLES_SUBSYSTEM);
-        append(&mut requests, 0, NetfilterMessage::new(batch.clone(), ControlMessage::BatchBegin));
-        for SetChange { set, sender, enters } in changes {
+        let element = |SetChange { set, sender, enters }: &SetChange| {
             let key = SetElementAttribute::Key(DataAttribute::Value(sender.0.to_vec()));
             let attributes = vec![
                 SetElementList::Table("hoplab".into()),
@@ -120,15 +140,12 @@ impl Netlink {
                 SetElementList::Elements(vec![ListAttribute::Element(vec![key])]),
             ];
             let elements = SetElementMessage { attributes };
-            let (flags, change) = match enters {
+            match enters {
                 true => (NLM_F_CREATE | NLM_F_EXCL, NfTablesMessage::NewSetElement(elements)),
                 false => (0, NfTablesMessage::DeleteSetElement(elements)),
-            };
-            let table = NetfilterHeader::new(NetfilterProtoFamily::NetDev, 0, 0);
-            append(&mut requests, flags, NetfilterMessage::new(table, change));
-        }
-        append(&mut requests, 0, NetfilterMessage::new(batch, ControlMessage::BatchEnd));
-        match request(&self.filter, &requests) {
+            }
+        };
+        match request(&self.filter, &batch(changes.iter().map(element))) {
             Err(Errno::ENOENT | Errno::EEXIST) => Ok(false),
             outcome => outcome.map(|()| true).context("cannot change the filter"),
         }

@@ -15,7 +15,7 @@ use nix::libc::{PR_SET_PDEATHSIG, prctl};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
-use nix::time::{clock_getcpuclockid, clock_gettime};
+use nix::time::{ClockId, clock_getcpuclockid, clock_gettime};
 use nix::unistd::Pid;
 
 use crate::host::tool_group;
@@ -42,6 +42,13 @@ pub fn instrument_cpu_time() -> Duration {
 
 pub fn charge_to_instrument(cpu_time: Duration) {
     INSTRUMENT_NS.fetch_add(cpu_time.as_nanos() as u64, Relaxed);
+}
+
+/// All that the calling thread has used beyond `charged`, which it keeps for the next call.
+pub fn charge_thread_to_instrument(charged: &mut Duration) -> nix::Result<()> {
+    let spent = Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now()?);
+    charge_to_instrument(spent - std::mem::replace(charged, spent));
+    Ok(())
 }
 
 fn cpu_time_of_reaped() -> nix::Result<Duration> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::family::link_local;
 use super::network::ROUTE_PROTOCOL;
-use super::{Family, InterfaceName, Interfaces, Journal, NetworkChange, process};
+use super::{Family, InterfaceName, Interfaces, Journal, NetworkChange, policy, process};
 use crate::wire::Network;
 
 /// A daemon that starts again finds none of its old routes.
@@ -30,6 +30,12 @@ pub fn prepare_routing(
     // Babel speaks over IPv6, whatever it routes.
     let add = |name| format!("address replace {}/64 dev {name} nodad\n", link_local(address));
     process::run("ip", &["-batch", "-"], &interfaces.names().map(add).collect::<String>()).map(drop)
+}
+
+/// For a daemon that may make tables, rules and an interface of its own.
+pub fn allow_any_tables(journal: &Journal, network: &Network) -> Result<()> {
+    let before = policy::rules(Family::of(network))?;
+    journal.record([NetworkChange::Policy { ipv6: network.ipv6, before }])
 }
 
 pub(super) fn remove(interface: &InterfaceName, address: Ipv4Addr) -> Result<()> {

@@ -1,6 +1,8 @@
 //! What the agent and users' programs say during one trial.
 
+use std::io::{self, BufRead, BufReader, Read};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
 use std::time::Instant;
 
 use crate::wire::LogLine;
@@ -9,7 +11,7 @@ const AGENT: &str = "agent";
 const MOST_BYTES: usize = 512 << 10;
 /// What a line takes in a batch, beside its text.
 const LINE_BYTES: usize = 64;
-pub const LONGEST_LINE: usize = 4096;
+const LONGEST_LINE: usize = 4096;
 
 #[derive(Clone)]
 pub struct Log {
@@ -45,6 +47,27 @@ impl Log {
             let cut = format!("programs have said {} KiB; the rest is left out", MOST_BYTES >> 10);
             lines.push(self.line(AGENT, cut));
         }
+    }
+
+    pub fn last_lines(&self, source: &str, count: usize) -> Vec<String> {
+        let lines = &self.lines.lock().unwrap_or_else(PoisonError::into_inner).0;
+        let own: Vec<_> = lines.iter().filter(|l| l.source == source && !l.text.is_empty()).collect();
+        let last = &own[own.len().saturating_sub(count)..];
+        last.iter().map(|line| line.text.chars().take(200).collect()).collect()
+    }
+
+    /// Quotes what a program writes, until it ends. The thread gives the last line.
+    pub fn listen(&self, source: &str, output: impl Read + Send + 'static) -> io::Result<JoinHandle<String>> {
+        let (log, source) = (self.clone(), source.to_owned());
+        std::thread::Builder::new().name("listener".into()).spawn(move || {
+            let (mut lines, mut line, mut last) = (BufReader::new(output), Vec::new(), None);
+            while lines.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', &mut line).is_ok_and(|n| n > 0) {
+                let text = printable(&std::mem::take(&mut line));
+                last = Some(text.clone()).filter(|text| !text.is_empty()).or(last);
+                log.quote(&source, text);
+            }
+            last.unwrap_or_default()
+        })
     }
 
     pub fn take(&self) -> Vec<LogLine> {

@@ -1,6 +1,5 @@
 //! A user's program under its reaper.
 
-use std::io::{BufRead, BufReader, Read};
 use std::process::{ChildStdin, ChildStdout};
 use std::thread::JoinHandle;
 use std::time::Instant;
@@ -9,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 
 use crate::host::process::{self, Child};
-use crate::results::log::{LONGEST_LINE, Log, printable};
+use crate::results::log::Log;
 use crate::sys::cancel::{poll_until, readable};
 
 /// Dropping it ends the program, and all that it started.
@@ -25,21 +24,7 @@ impl Running {
     pub(super) fn start(name: &str, arguments: &[String], log: &Log) -> Result<Self> {
         let mut reaper = Child::tethered(process::AGENT, arguments, Signal::SIGTERM)?;
         let (input, complaints) = reaper.take_pipes().context("the reaper has no pipes")?;
-        let (log, source) = (log.clone(), name.to_owned());
-        let listener = std::thread::Builder::new().name("listener".into()).spawn(move || {
-            let (mut lines, mut line, mut last) = (BufReader::new(complaints), Vec::new(), None);
-            while lines
-                .by_ref()
-                .take(LONGEST_LINE as u64)
-                .read_until(b'\n', &mut line)
-                .is_ok_and(|n| n > 0)
-            {
-                let text = printable(&std::mem::take(&mut line));
-                last = Some(text.clone()).filter(|text| !text.is_empty()).or(last);
-                log.quote(&source, text);
-            }
-            last.unwrap_or_default()
-        })?;
+        let listener = log.listen(name, complaints)?;
         Ok(Self { name: name.to_owned(), input: Some(input), reaper, listener: Some(listener) })
     }
 

@@ -14,7 +14,7 @@ use crate::sandbox::{Limits, Running, Sandbox};
 use crate::setup::capture::Capture;
 use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
-use crate::setup::routing::{self, RoutingDaemon};
+use crate::setup::routing::{self, Observer, RoutingDaemon};
 use crate::setup::schedule::Follower;
 use crate::sys::cancel::{CancelToken, poll_until, readable};
 use crate::wire::{Ability, Files, Plan, TrialEnd};
@@ -28,6 +28,7 @@ pub struct TrialEnvironment {
     /// The MTU that applications have, after the protocol took its share.
     pub mtu: u16,
     pub on_wifi: bool,
+    pub observer: Option<Observer>,
     follower: Mutex<Option<Follower>>,
     round_trip_ns: AtomicU64,
     daemon: Mutex<Option<Box<dyn RoutingDaemon>>>,
@@ -64,6 +65,7 @@ impl TrialEnvironment {
             sandbox: plan.programs.as_ref().map(open).transpose()?,
             mtu: plan.network.mtu,
             on_wifi: interfaces.own.is_some() && node.can(wifi::ABILITY),
+            observer: Observer::start(plan, &interfaces)?,
             follower: Mutex::new(Follower::prepare(plan, &interfaces)?),
             round_trip_ns: AtomicU64::default(),
             daemon: Mutex::default(),
@@ -136,7 +138,7 @@ impl TrialEnvironment {
         end.warnings.append(&mut self.warnings);
         let mut outcomes: Vec<_> = self.services.drain(..).map(Running::stop).collect();
         if let Some(mut daemon) = self.daemon().take() {
-            if poll_until(&mut [readable(daemon.end())], Some(Instant::now()))? {
+            if poll_until(&mut [readable(&daemon.end())], Some(Instant::now()))? {
                 outcomes.push(daemon.explain_end());
             }
         }

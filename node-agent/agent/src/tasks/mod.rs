@@ -166,7 +166,8 @@ impl TaskContext<'_> {
     pub fn start_daemon(&self) -> Result<Option<Box<dyn RoutingDaemon>>> {
         let TrialEnvironment { interfaces, sandbox, .. } = self.environment;
         let (plan, journal) = (self.plan, &self.node.journal);
-        routing::start(&DaemonHost { plan, journal, interfaces, sandbox: sandbox.as_ref() })
+        let (sandbox, log) = (sandbox.as_ref(), &self.recorder.log);
+        routing::start(&DaemonHost { plan, journal, interfaces, sandbox, log })
     }
 
     fn loopback(&self) -> Option<&Loopback> {

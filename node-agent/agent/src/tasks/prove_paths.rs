@@ -12,20 +12,33 @@ use socket2::SockRef;
 
 use super::echo::{self, EchoSocket, PROBE_LEN};
 use super::{PreparedTask, TaskContext, TaskOutput};
-use crate::host::{Family, KernelRoutes};
+use crate::host::Family;
 use crate::setup::routing;
 use crate::sys::cancel::{Service, readable};
 
 const RETRY_GAP: Duration = Duration::from_millis(200);
 /// A muted daemon's first burst is over by then.
 const DAEMON_START: Duration = Duration::from_millis(250);
-const ROUTES_GAP: Duration = Duration::from_millis(10);
+const ROUTES_GAP: Duration = Duration::from_millis(50);
+const LAST_LINES: usize = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
     port: u16,
     targets: Vec<Target>,
     patience_ms: u32,
+    /// Set if any route will do.
+    observation: Option<Observation>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Observation {
+    /// A daemon that has found no further route for this long has found all that it will.
+    quiet_ms: u32,
+    /// How long a detour gets to give way to a shortest route.
+    settling_ms: u32,
+    /// The links are so bad that no route is a result too.
+    may_fail: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,12 +51,12 @@ pub struct PathProof {
     task: Task,
     socket: EchoSocket,
     reflector: Service<u64>,
-    /// Hops out and back.
-    reached: BTreeMap<Ipv4Addr, [u8; 2]>,
+    /// Hops out and back, and the time of the first reply.
+    reached: BTreeMap<Ipv4Addr, ([u8; 2], Instant)>,
     /// This proof has started the daemon, and times it.
     starts_routing: bool,
-    /// Until this node had a route to every other.
-    converged: Option<Duration>,
+    started: Option<Instant>,
+    waited: Duration,
 }
 
 /// When a target next gets a full-size probe. Sent blindly, they would fill the queues of a slow
@@ -54,11 +67,16 @@ struct Pace {
     short_round_trip: Option<Duration>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Facts {
     reached: BTreeMap<Ipv4Addr, [u8; 2]>,
     converged_ms: Option<f64>,
     since_links_up: bool,
+    observed: bool,
+    waited_ms: f64,
+    found_ms: Vec<u32>,
+    not_found: u32,
+    last_lines: Vec<String>,
 }
 
 impl Pace {
@@ -80,16 +98,22 @@ impl Task {
             socket: EchoSocket::prober(context.address(), context.tag())?,
             reflector: echo::reflector(context.address(), self.port, context.tag())?,
             reached: BTreeMap::new(),
-            converged: None,
+            started: None,
+            waited: Duration::ZERO,
         })
     }
 }
 
 impl PathProof {
-    /// A daemon's first route may be a detour, so a wrong hop count is probed again too.
+    /// A daemon's first route may be a detour, so that is probed again, for a while.
     fn unproven(&self) -> impl Iterator<Item = Ipv4Addr> {
-        let as_planned = |t: &Target| self.reached.get(&t.address) == Some(&[t.hops; 2]);
-        self.task.targets.iter().filter(move |t| !as_planned(t)).map(|target| target.address)
+        let settling = self.task.observation.map(|own| millis(own.settling_ms));
+        let is_proven = move |target: &Target| {
+            self.reached.get(&target.address).is_some_and(|(hops, first)| {
+                *hops == [target.hops; 2] || settling.is_some_and(|time| first.elapsed() >= time)
+            })
+        };
+        self.task.targets.iter().filter(move |t| !is_proven(t)).map(|target| target.address)
     }
 
     /// Probes have the greatest TTL, so they would reach further than other programs' packets.
@@ -108,41 +132,59 @@ impl PathProof {
         Ok(())
     }
 
-    fn await_routes(&mut self, context: &TaskContext, give_up: Instant) -> Result<()> {
-        let (mut running, mut started) = (context.environment.daemon(), Instant::now());
+    /// Lets the daemon hear its neighbours, and gives the time from which its routes are timed.
+    fn start_routing(context: &TaskContext) -> Result<Instant> {
+        let mut started = Instant::now();
         match context.environment.filter.as_ref().filter(|_| routing::starts_muted(context.plan)) {
             Some(filter) => {
                 started += DAEMON_START;
                 context.wait(None, Some(started))?;
-                filter.admit_routing(context.plan)?;
+                filter.admit_routing()?;
             }
-            None => *running = context.start_daemon()?,
+            None => *context.environment.daemon() = context.start_daemon()?,
         }
-        let Some(daemon) = running.as_mut() else { return Ok(()) };
-        let others = context.plan.network.destinations();
-        let mut routes = KernelRoutes::watch(&context.plan.network, others.iter().copied())?;
+        Ok(started)
+    }
+
+    /// Until the node has had a route to every other, or finds no more.
+    fn await_routes(&self, context: &TaskContext, started: Instant, give_up: Instant) -> Result<()> {
+        let Some(observer) = &context.environment.observer else { return Ok(()) };
         loop {
-            routes.refresh()?;
-            let missing = others.iter().filter(|&&other| routes.next_hop(other).is_none()).count();
-            if missing == 0 {
-                self.converged = Some(started.elapsed());
+            let (found, missing) = observer.found();
+            let quiet = self.task.observation.map(|own| millis(own.quiet_ms));
+            let enough = quiet.map_or(give_up, |quiet| *found.last().unwrap_or(&started).max(&started) + quiet);
+            if missing == 0 || Instant::now() >= enough.min(give_up) {
                 return Ok(());
             }
-            let (waited, name) = (started.elapsed().as_secs(), daemon.name());
-            ensure!(Instant::now() < give_up, "after {waited} s {name} lacks {missing} routes");
-            if context.wait(Some(readable(daemon.end())), Some(Instant::now() + ROUTES_GAP))? {
-                return daemon.explain_end();
-            }
+            watch_daemon(context, Instant::now() + ROUTES_GAP)?;
         }
+    }
+}
+
+fn millis(count: u32) -> Duration {
+    Duration::from_millis(count.into())
+}
+
+/// Fails if the daemon ends before `until`.
+fn watch_daemon(context: &TaskContext, until: Instant) -> Result<()> {
+    match context.environment.daemon().as_mut() {
+        Some(daemon) => match context.wait(Some(readable(&daemon.end())), Some(until))? {
+            true => daemon.explain_end(),
+            false => Ok(()),
+        },
+        None => Ok(()),
     }
 }
 
 impl PreparedTask for PathProof {
     fn run(&mut self, context: &TaskContext) -> Result<()> {
-        let give_up = Instant::now() + Duration::from_millis(self.task.patience_ms.into());
+        let (entered, patience) = (Instant::now(), millis(self.task.patience_ms));
+        let give_up = entered + patience;
         self.check_ttl(context)?;
         if self.starts_routing {
-            self.await_routes(context, give_up)?;
+            let started = *self.started.insert(Self::start_routing(context)?);
+            // Some time must be left for the probes.
+            self.await_routes(context, started, give_up - patience / 10)?;
         }
         let length = context.largest_datagram().into();
         let way = |target| {
@@ -165,6 +207,7 @@ impl PreparedTask for PathProof {
                 );
             }
             rounds.push(began);
+            watch_daemon(context, began)?;
             while self.unproven().next().is_some()
                 && context.wait(Some(readable(&self.socket)), Some(began + RETRY_GAP))?
             {
@@ -173,22 +216,41 @@ impl PreparedTask for PathProof {
                 let known = reply.probe.reflection.zip(ways.get_mut(&reply.from)).zip(sent);
                 let Some(((reflection, pace), sent)) = known else { continue };
                 if reply.length == length {
-                    self.reached.insert(pace.target, [reflection.hops_out, reply.hops]);
+                    let hops = [reflection.hops_out, reply.hops];
+                    self.reached.entry(pace.target).or_insert((hops, Instant::now())).0 = hops;
                     context.environment.note_round_trip(sent.elapsed());
                 } else {
                     pace.short_round_trip = Some(sent.elapsed());
                 }
             }
         }
+        self.waited = entered.elapsed();
         Ok(())
     }
 
     fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
-        let held = self.unproven().next().is_none();
+        let Task { targets, observation, .. } = &self.task;
+        let is_cut_off = targets.iter().any(|target| !self.reached.contains_key(&target.address));
+        let held = observation.map_or(self.unproven().next().is_none(), |own| own.may_fail || !is_cut_off);
         self.reflector.stop()?;
-        let converged_ms = self.converged.map(|time| time.as_secs_f64() * 1e3);
-        let since_links_up = converged_ms.is_some() && routing::starts_muted(context.plan);
-        output.report(Facts { reached: self.reached, converged_ms, since_links_up })?;
+        let mut facts = Facts {
+            reached: self.reached.iter().map(|(&to, &(hops, _))| (to, hops)).collect(),
+            observed: observation.is_some(),
+            waited_ms: self.waited.as_secs_f64() * 1e3,
+            ..Facts::default()
+        };
+        if let Some((started, observer)) = self.started.zip(context.environment.observer.as_ref()) {
+            let since = |at: Instant| at.saturating_duration_since(started).as_secs_f64() * 1e3;
+            let (found, missing) = observer.found();
+            facts.converged_ms = (missing == 0).then(|| found.last().copied().map_or(0.0, since));
+            facts.found_ms = found.into_iter().map(|at| since(at) as u32).collect();
+            facts.not_found = missing as u32;
+            facts.since_links_up = routing::starts_muted(context.plan);
+        }
+        if let Some(daemon) = context.environment.daemon().as_mut().filter(|_| is_cut_off) {
+            facts.last_lines = context.recorder.log.last_lines(daemon.name(), LAST_LINES);
+        }
+        output.report(facts)?;
         ensure!(held, "a path does not hold");
         Ok(())
     }

@@ -17,6 +17,7 @@ use crate::results::recorder::Recorder;
 use crate::setup::environment::TrialEnvironment;
 use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
+use crate::setup::routing::Observer;
 use crate::setup::undo;
 use crate::sys::cancel::{CancelToken, Service, Wake};
 use crate::sys::{clock, stalls};
@@ -217,6 +218,8 @@ impl<'a> Trial<'a> {
 
         let start = self.sync.common_start().unwrap_or_else(Instant::now);
         environment.follower().as_mut().map_or(Ok(()), |each| each.begin_step(index, start))?;
+        let observer = environment.observer.as_ref().filter(|_| step.flow.is_some() && !step.alongside);
+        observer.map_or(Ok(()), |observer| observer.begin_step(start))?;
         if plan.group(index).any(|(_, step)| step.task.is_some()) {
             cancel.wait(None, Some(start))?;
         }
@@ -230,6 +233,7 @@ impl<'a> Trial<'a> {
             Family::of(&plan.network),
             environment.path.is_none(),
         )?;
+        let routing = observer.map_or(Ok(None), Observer::end_step)?;
         let draw = self.node.sensors.mark().zip(draw_before).map(|(end, start)| end.since(&start));
         let stalled = stalls.map(Service::stop).transpose()?.unwrap_or_default();
         let wifi = wifi_before
@@ -248,6 +252,7 @@ impl<'a> Trial<'a> {
             draw,
             wifi,
             stalled_seconds: stalled.as_secs_f64(),
+            routing,
         });
         self.recorder.save(&output.samples)?;
         met

@@ -11,12 +11,13 @@ use std::io::stdin;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use hoplab_air::{Air, Settings, Tally, VERSION};
+use hoplab_air::{Air, Frame, Settings, Tally, VERSION};
 use nix::sys::prctl;
 use serde::Deserialize;
 
 use self::expected::ExpectedFrames;
 use self::ports::{Content, Ports, ports_of};
+use crate::host::routing_frames::OWN_PORTS;
 use crate::sys::cancel::{poll_until, readable};
 use crate::sys::timestamps;
 use crate::wire::Mac;
@@ -47,6 +48,18 @@ struct Setup {
     path_port: u16,
     /// Of the probes that prove changes of links.
     proof_port: u16,
+    /// In the first period with a seed a daemon finds its routes, and the proof's probes pass.
+    starts_with_routing: bool,
+}
+
+impl Setup {
+    /// `periods` counts the present one.
+    fn lets_pass(&self, frame: &Frame<Content>, periods: usize) -> bool {
+        let only_routing = self.starts_with_routing && periods == 1;
+        ports_of(frame).is_some_and(|ports| {
+            ports[1] == self.proof_port || (only_routing && ports.iter().any(|p| OWN_PORTS.contains(p)))
+        })
+    }
 }
 
 struct Emulator {
@@ -128,7 +141,7 @@ impl Emulator {
                 ports.listeners(&frame).for_each(|to| ports.send(to, &frame.content))
             }
             (Some(frame), _)
-                if ports_of(&frame).is_some_and(|[_, to]| to == self.setup.proof_port) =>
+                if self.setup.lets_pass(&frame, self.periods) =>
             {
                 self.passing.extend(ports.listeners(&frame).map(|to| (to, frame.content.clone())));
             }

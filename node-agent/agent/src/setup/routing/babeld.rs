@@ -1,14 +1,11 @@
-//! babeld, kept to the experiment's interfaces, addresses and a port of its own.
+//! babeld, kept to the experiment's interfaces and addresses.
 
-use std::io::Read;
-use std::process::ChildStdout;
+use anyhow::Result;
 
-use anyhow::{Result, anyhow};
-
+use super::tool::{Tool, ensure_free};
 use super::{DaemonHost, DaemonKind, RoutingDaemon};
 use crate::host::Family;
 use crate::host::checks::{check, filter, program};
-use crate::host::process::{self, Child};
 use crate::wire::{Ability, DaemonSettings};
 
 pub(super) const KIND: DaemonKind = DaemonKind {
@@ -19,8 +16,6 @@ pub(super) const KIND: DaemonKind = DaemonKind {
     check: |_| check(Ability("babeld"), filter().and_then(|_| program("babeld", "babeld"))),
     start,
 };
-
-struct Babeld(Child);
 
 fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn RoutingDaemon>> {
     let family = Family::of(&host.plan.network);
@@ -43,22 +38,6 @@ fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn Routing
     let state = host.journal.folder().join("babel-state").to_string_lossy().into_owned();
     let mut arguments = vec!["-c", "/dev/null", "-I", "", "-S", &state];
     arguments.extend(statements.iter().flat_map(|statement| ["-C", statement]));
-    Ok(Box::new(Babeld(Child::spawn("babeld", &arguments)?)))
-}
-
-impl RoutingDaemon for Babeld {
-    fn name(&self) -> &str {
-        "babeld"
-    }
-
-    fn end(&mut self) -> &ChildStdout {
-        &self.0.stdout
-    }
-
-    fn explain_end(&mut self) -> Result<()> {
-        self.0.stdout.read_to_end(&mut Vec::new())?;
-        let (status, complaints) = self.0.finish()?;
-        let last = complaints.lines().last().unwrap_or("");
-        Err(process::blame_signal("babeld", status, anyhow!("babeld ended with {status}: {last}")))
-    }
+    ensure_free(settings.port)?;
+    Tool::start(host, "babeld", "babeld", &arguments)
 }

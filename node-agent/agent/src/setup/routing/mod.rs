@@ -1,16 +1,20 @@
 //! Routing daemons. With static routes there is none, and `host` sets the plan's routes.
 
 mod babeld;
+mod observer;
 pub mod program;
+mod tool;
 
-use std::process::ChildStdout;
+use std::os::fd::BorrowedFd;
 
 use anyhow::{Context, Result};
 
 use crate::host::checks::Finding;
 use crate::host::{self, Interfaces, Journal};
+use crate::results::log::Log;
 use crate::sandbox::Sandbox;
 use crate::wire::{Check, DaemonSettings, Plan};
+pub use observer::Observer;
 
 const REGISTRY: &[DaemonKind] = &[program::KIND, babeld::KIND];
 
@@ -29,7 +33,7 @@ struct DaemonKind {
 pub trait RoutingDaemon: Send {
     fn name(&self) -> &str;
     /// Readable once the daemon has ended.
-    fn end(&mut self) -> &ChildStdout;
+    fn end(&mut self) -> BorrowedFd<'_>;
     /// Call once it has ended. It always fails, and says why.
     fn explain_end(&mut self) -> Result<()>;
 }
@@ -40,6 +44,7 @@ pub struct DaemonHost<'a> {
     pub journal: &'a Journal,
     pub interfaces: &'a Interfaces,
     pub sandbox: Option<&'a Sandbox>,
+    pub log: &'a Log,
 }
 
 fn kind_of(plan: &Plan) -> Option<&'static DaemonKind> {

@@ -1,10 +1,11 @@
 //! A user's own daemon, which runs in the sandbox and may set routes.
 
-use std::process::ChildStdout;
+use std::os::fd::{AsFd, BorrowedFd};
 
 use anyhow::{Context, Result, bail};
 
 use super::{DaemonHost, DaemonKind, RoutingDaemon};
+use crate::host;
 use crate::host::checks::check;
 use crate::sandbox::Running;
 use crate::wire::{Ability, DaemonSettings};
@@ -21,6 +22,7 @@ pub(super) const KIND: DaemonKind = DaemonKind {
 fn start(host: &DaemonHost, _: &DaemonSettings) -> Result<Box<dyn RoutingDaemon>> {
     let program = host.plan.programs.as_ref().and_then(|programs| programs.routing.as_ref());
     let (sandbox, program) = host.sandbox.zip(program).context("the plan names no program")?;
+    host::allow_any_tables(host.journal, &host.plan.network)?;
     Ok(Box::new(sandbox.start_routing(program)?))
 }
 
@@ -29,8 +31,8 @@ impl RoutingDaemon for Running {
         &self.name
     }
 
-    fn end(&mut self) -> &ChildStdout {
-        self.output()
+    fn end(&mut self) -> BorrowedFd<'_> {
+        (*self.output()).as_fd()
     }
 
     fn explain_end(&mut self) -> Result<()> {

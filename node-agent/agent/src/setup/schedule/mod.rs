@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use nix::time::ClockId;
 
 use self::moments::{Moment, State, moments, own_place};
 use crate::host::broadcast::Broadcaster;
@@ -113,8 +112,7 @@ impl Course {
         let (mut probes, mut state, mut since) = (probes.peekable(), self.planned.clone(), 0);
         let mut charged = Duration::ZERO;
         loop {
-            let spent = Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now()?);
-            process::charge_to_instrument(spent - std::mem::replace(&mut charged, spent));
+            process::charge_thread_to_instrument(&mut charged)?;
             let due = coming
                 .peek()
                 .map(|next| next.at_ms)

@@ -1,0 +1,43 @@
+//! A routing daemon's settings, and what a node saw of its routes.
+
+use std::net::Ipv4Addr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DaemonSettings {
+    /// 0 if it has none.
+    pub port: u16,
+    pub hello_ms: u32,
+    /// Read it through `Plan::daemon_name`.
+    pub(crate) name: Option<String>,
+    /// How else to know its frames.
+    pub ip_protocol: Option<u8>,
+    pub ether_type: Option<u16>,
+}
+
+/// From then on, packets for `to` go to `via`. Nodes are named by link address.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct NextHop {
+    /// Since the step began.
+    pub at_ms: u32,
+    /// Set if the protocol chose it for that node's packets. Without `via`, the route applies again.
+    pub source: Option<Ipv4Addr>,
+    pub to: Ipv4Addr,
+    pub via: Option<Ipv4Addr>,
+}
+
+/// During one step.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RoutingUse {
+    pub seconds: f64,
+    /// What the daemon sent.
+    pub control_packets: u64,
+    pub control_bytes: u64,
+    /// Frames that could not be looked at in time.
+    pub missed: u64,
+    /// `None` if they were too many.
+    pub next_hops: Option<Vec<NextHop>>,
+    /// The last 32 bits of this node's addresses, by which a daemon may name it.
+    pub aliases: Vec<Ipv4Addr>,
+}
