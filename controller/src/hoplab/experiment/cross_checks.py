@@ -20,7 +20,7 @@ def check_together(
 ) -> None:
     for path, why in mistakes(point, list((checker.roles or {}).values())):
         checker.report(nodes[str(path[0])].nearest(path[1:]), path, why)
-    fixed = None if point.has_many_changes else point.topology
+    fixed = None if point.has_many_changes or point.observes_routes else point.topology
     for role, why in idle_cheats(point.misbehave, fixed, point.protocol, point.measure):
         checker.report(nodes["misbehave"].nearest((role,)), ("misbehave", role), why)
     links = point.medium.links if point.medium and not point.mobility else []

@@ -200,6 +200,20 @@ class Point(BaseModel):
         return self.routing if self.routing and self.routing.kind.ability else None
 
     @property
+    def observes_routes(self) -> bool:
+        """A daemon or the user's protocol decides them, so none is demanded."""
+        return bool(self.daemon) or isinstance(self.protocol, Program)
+
+    @property
+    def counts_hops(self) -> bool:
+        """Its relays lower the TTL."""
+        return not self.daemon or self.daemon.counts_hops
+
+    @property
+    def converges_in_air(self) -> bool:
+        return bool(self.daemon and self.medium)
+
+    @property
     def reach(self) -> str:
         usual = "neighbours" if self.topology.range else "room"
         return (self.medium and self.medium.reach) or usual

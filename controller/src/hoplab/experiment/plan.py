@@ -123,6 +123,8 @@ class Plan(Wire):
     reassembly_s: U32 | None = None
     """Set if the trial may fragment datagrams: how long the kernel is to wait for all fragments."""
     schedule: Schedule | None = None
+    observed: list[IPv4Address] | None = None
+    """If set, the node reports its next hops to these link addresses."""
 
     @property
     def traffic_address(self) -> IPv4Address:

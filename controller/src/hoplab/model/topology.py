@@ -172,6 +172,15 @@ class Topology(Section):
             self._trees[destination] = tree
         return self._trees[destination]
 
+    def fewest_hops(self, source: str, destination: str) -> int | None:
+        """Over the links that work one way too."""
+        senders, hops = {destination}, 0
+        while source not in senders:
+            if (further := senders.union(*map(self.heard_by, senders))) == senders:
+                return None
+            senders, hops = further, hops + 1
+        return hops
+
     def route(self, source: str, destination: str) -> list[str] | None:
         next_hops = self.next_hops(destination)
         if source not in next_hops:

@@ -21,7 +21,7 @@ def link_figures(
     if not (point.schedule and point.has_many_changes and isinstance(step, Interruptible)):
         return None
     [(source, to)] = step.paths
-    began_ms = _spans(reports[source]).get(next(g[0] for g in point.groups if index in g))
+    began_ms = spans_of(reports[source]).get(next(g[0] for g in point.groups if index in g))
     if began_ms is None or not (course := step.course(step_data)):
         return None
     since = began_ms[0] + 1000 * (step.delay_seconds + course.began)
@@ -49,14 +49,14 @@ def schedule_warnings(
     if proof.heard < _WELL_HEARD * proof.expected:
         share = f"{proof.heard:,} of {proof.expected:,}"
         warnings.append(f"only {share} probes of the proof crossed links that were up")
-    ended = max(end for report in reports.values() for _, end in _spans(report).values()) / 1000
+    ended = max(end for report in reports.values() for _, end in spans_of(report).values()) / 1000
     if point.mobility and point.moving_seconds < min(ended, point.mobility.ends_at):
         still = f"the nodes stood still after {point.moving_seconds:g} s"
         warnings.append(f"{still}, and measuring took {ended:.0f} s. Raise mobility.duration")
     return warnings
 
 
-def _spans(report: NodeReport) -> dict[int, tuple[int, int]]:
+def spans_of(report: NodeReport) -> dict[int, tuple[int, int]]:
     """By measurement: its start and its end on this node, in the schedule's time."""
     followed = report.end.schedule if report.end else None
     steps = followed.steps if followed else []

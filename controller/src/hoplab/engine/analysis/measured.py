@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from hoplab.engine.analysis.changing_links import link_figures
+from hoplab.engine.analysis.links_in_time import LinksInTime
 from hoplab.engine.analysis.metering import above_idle, metered
 from hoplab.engine.analysis.reports import NodeReport
+from hoplab.engine.analysis.routes import ObservedRoutes
 from hoplab.engine.analysis.summary import look_up
 from hoplab.engine.analysis.timing import breakdown
-from hoplab.engine.plan.layout import StepLayout
+from hoplab.engine.plan.layout import FIRST_MEASUREMENT_STEP, StepLayout
 from hoplab.engine.plan.paths import paths_of
 from hoplab.experiment.experiment import Point
 from hoplab.experiment.profiles import built_in
@@ -31,14 +33,19 @@ _NOTICEABLE_DELAY, _NOTICEABLE_JITTER = 0.02, 0.05
 
 
 def measured(
-    point: Point, reports: Reports, devices: Mapping[str, Device], air: Sequence[AirTally] | None
+    point: Point,
+    reports: Reports,
+    devices: Mapping[str, Device],
+    air: Sequence[AirTally] | None,
+    routes: ObservedRoutes | None = None,
 ) -> Iterator[Measured]:
     """In the experiment's order, up to the first that no node took."""
     steps = StepLayout(len(point.measure)).measurements
     paths = paths_of(point, devices, emulated=air is not None, collides=_has_collisions(air))
     for group in point.groups:
         taken = [n for n in group if any(steps[n] in each.steps for each in reports.values())]
-        found = [_one(point, n, steps[n], paths[n], reports, devices) for n in taken]
+        links = LinksInTime.of(point, group, reports)
+        found = [_one(point, n, paths[n], reports, devices, links, routes) for n in taken]
         if found:
             first, members = group[0], [point.measure[n] for n in taken]
             results, warnings = [result for result, _ in found], found[0][1]
@@ -82,11 +89,21 @@ def _with_power(emulated: Device | None) -> Device:
 def _one(
     point: Point,
     index: int,
-    step: int,
     path: PathModel,
     reports: Reports,
     devices: Mapping[str, Device],
+    links: LinksInTime,
+    routes: ObservedRoutes | None,
 ) -> Measured:
+    measurement, step = point.measure[index], FIRST_MEASUREMENT_STEP + index
+
+    def fewest_hops(*times: float) -> int | None:
+        since, until = (1000 * (measurement.delay_seconds + time) for time in times)
+        return links.fewest_hops(*measurement.paths[0], since, until)
+
+    def route(source: str, to: str) -> list[str]:
+        return (routes and routes.usual(index, source)) or point.topology.route(source, to) or []
+
     def joules(report: NodeReport) -> float | None:
         found = metered(report, [step]) if step in report.steps else ""
         return None if isinstance(found, str) else above_idle(found)
@@ -99,16 +116,16 @@ def _one(
             joules=joules(report),
             bit_rate=(point.medium.rate or point.medium.preset.rate) if point.medium else None,
             path=path,
+            counts_hops=point.counts_hops,
+            fewest_hops=fewest_hops,
         )
         for role, report in reports.items()
     }
-    measurement = point.measure[index]
     summary, parts = measurement.summarise(step_data), None
     # The parts of a round trip belong to one route.
     if isinstance(measurement, Traced) and not point.has_many_changes:
         [ends] = measurement.paths
-        out, back = (point.topology.route(*way) or [] for way in (ends, ends[::-1]))
-        parts = breakdown(out, back, step_data)
+        parts = breakdown(route(*ends), route(*ends[::-1]), step_data)
     result = MeasurementResult.model_validate(
         measurement.model_dump(mode="json")
         | summary.figures.flat()

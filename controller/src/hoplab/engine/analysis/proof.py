@@ -41,7 +41,7 @@ def judge_topology(point: Point, reports: Mapping[str, NodeReport]) -> TopologyR
             faults += cell_faults(point, reports, links_step, moment)
             proof = proofs[moment] = prove(facts, point.topology, moment)
             proof.paths = list(_paths(point, reports, paths_step, moment))
-            faults += _path_faults(proof, moment)
+            faults += _path_faults(point, proof, moment, _observers(reports, paths_step))
     complete = len(proofs) == 2 and all(
         len(proof.paths) == len(point.proven_paths(moment)) for moment, proof in proofs.items()
     )
@@ -112,13 +112,54 @@ def _link_faults(
             yield "filter_changed", [role], f"the filter of {role} was removed or changed"
 
 
-def _path_faults(proof: Proof, moment: str) -> Iterator[Fault]:
+def _observers(reports: Mapping[str, NodeReport], step: int) -> set[str]:
+    """The roles that took any route."""
+    return {role for role, report in reports.items() if report.facts(step, PathFacts).observed}
+
+
+def _path_faults(point: Point, proof: Proof, moment: str, observers: set[str]) -> Iterator[Fault]:
     for path in proof.paths:
         pair, planned = [path.source, path.to], len(path.route) - 1
-        if path.hops is None:
+        takes_any = path.source in observers
+        if path.hops is None or path.hops_back is None:
             message = f"no full-size probe from {path.source} to {path.to} came back"
-            yield Fault(moment=moment, kind="broken_path", roles=pair, message=message)
+            if not (takes_any and point.daemon):
+                yield Fault(moment=moment, kind="broken_path", roles=pair, message=message)
+        elif takes_any:
+            yield from short_cut(point, moment, path.source, path.to, path.hops)
+            yield from short_cut(point, moment, path.to, path.source, path.hops_back)
         elif (path.hops, path.hops_back) != (planned, planned):
             message = f"{path.source} to {path.to} took {path.hops} hops out"
             message += f" and {path.hops_back} back, not {planned}"
             yield Fault(moment=moment, kind="wrong_path", roles=pair, message=message)
+
+
+def short_cut(point: Point, moment: str, source: str, to: str, hops: int) -> Iterator[Fault]:
+    """A fault if the proven links cannot have carried a packet in so few hops."""
+    if point.counts_hops and hops < (fewest := point.topology.fewest_hops(source, to) or 0):
+        message = f"{source} reached {to} in {hops} of the {fewest} hops that the links need"
+        if point.daemon and point.daemon.program:
+            message += ". If the daemon forwards frames itself, add layer: 2"
+        yield Fault(moment=moment, kind="wrong_path", roles=[source, to], message=message)
+
+
+def missing_routes(
+    point: Point, reports: Mapping[str, NodeReport], topology: TopologyResult
+) -> Iterator[tuple[str, bool]]:
+    """For each proof that a daemon left without a route: the words, and whether that fails it."""
+    steps = StepLayout(len(point.measure)).proofs
+    for moment, proof in (("before", topology.before), ("after", topology.after)):
+        lost = [path for path in (proof.paths if proof else []) if path.hops is None]
+        if not (lost and point.daemon):
+            continue
+        path, step = lost[0], steps[moment][1]
+        if not (facts := reports[path.source].facts(step, PathFacts)).observed:
+            continue
+        more = f", nor for {len(lost) - 1} more paths" * (len(lost) > 1)
+        said = f"Its last lines at {path.source}: {' / '.join(facts.last_lines)}"
+        yield (
+            f"{point.daemon.title} found no route from {path.source} to {path.to} and back{more} "
+            f"in {facts.waited_ms / 1000:.0f} s, {moment} the measurements. "
+            f"{said if facts.last_lines else f'It logged nothing at {path.source}'}",
+            reports[path.source].failure(step) is not None,
+        )

@@ -1,18 +1,17 @@
-"""What the radios and the routing daemon did in a trial."""
+"""What the radios did in a trial."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from statistics import fmean
 
 from hoplab.engine.analysis.reports import NodeReport
-from hoplab.engine.plan.layout import StepLayout
 from hoplab.experiment.experiment import Point
 from hoplab.kinds.radios.bluetooth import Bluetooth
 from hoplab.kinds.radios.section import Radio
 from hoplab.kinds.radios.trust import Trust
-from hoplab.model.results.environment import CellResult, LinkUse, RadioResult, RoutingResult
+from hoplab.model.results.environment import CellResult, LinkUse, RadioResult
 from hoplab.model.results.proof import Fault
-from hoplab.model.wire.proof import LinkFacts, PathFacts
+from hoplab.model.wire.proof import LinkFacts
 from hoplab.model.wire.sensed import Cell, StationUse, WifiUse
 
 Reports = Mapping[str, NodeReport]
@@ -151,19 +150,3 @@ def radio_result(
             "a node that is away from the controller cannot renew credit or certificates"
         )
     return result, warnings
-
-
-def routing_result(point: Point, reports: Reports) -> RoutingResult | None:
-    if not point.daemon:
-        return None
-    _, step = StepLayout(len(point.measure)).proofs["before"]
-    facts = {role: report.facts(step, PathFacts) for role, report in reports.items()}
-    times = {role: each.converged_ms for role, each in facts.items()}
-    slowest = None if None in times.values() else max(filter(None, times.values()), default=0)
-    together = all(each.since_links_up for each in facts.values())
-    return RoutingResult(
-        type=point.daemon.type,
-        converged_ms=slowest,
-        since="links_up" if together else "daemon_start",
-        by_role=times,
-    )

@@ -11,9 +11,11 @@ from hoplab.engine.analysis.emulation import assess
 from hoplab.engine.analysis.energy import airtime_of, choose_model, usual_model
 from hoplab.engine.analysis.measured import causes_first, errors_in, measured
 from hoplab.engine.analysis.metering import meter_warnings
-from hoplab.engine.analysis.proof import describe_faults, judge_topology
-from hoplab.engine.analysis.radio import radio_result, routing_result
+from hoplab.engine.analysis.proof import describe_faults, judge_topology, missing_routes, short_cut
+from hoplab.engine.analysis.radio import radio_result
 from hoplab.engine.analysis.reports import NodeReport, StoredBatch
+from hoplab.engine.analysis.routes import observed_routes
+from hoplab.engine.analysis.routing import routing_result
 from hoplab.engine.plan.context import as_forwarded
 from hoplab.engine.plan.layout import StepLayout
 from hoplab.engine.plan.schedule import as_planned
@@ -102,7 +104,11 @@ def judge(
         warnings.append(
             "a node has no privileges, so the agents relayed, as with pass, and not the kernels"
         )
-    for index, (result, own) in enumerate(measured(point, reports, devices, air)):
+    for message, fails in missing_routes(point, reports, topology):
+        (errors if fails else warnings).append(message)
+    routes = observed_routes(point, reports)
+    topology.routes = routes.listed if routes else []
+    for index, (result, own) in enumerate(measured(point, reports, devices, air, routes)):
         step, label = step_layout.measurements[index], f"measure[{index}] ({result.type})"
         if index in emulated.withheld:
             result = result.model_copy(
@@ -115,6 +121,13 @@ def judge(
         measurements.append(result)
         warnings += [f"{label}: {warning}" for warning in own]
         errors += [f"{label}: {result.error}"] if result.error else []
+        if routes and not (point.phases or point.has_many_changes):
+            hops = (result.model_extra or {}).get("hops")
+            for path in point.measure[index].paths if isinstance(hops, int) else []:
+                topology.faults += short_cut(point, "during", *path, hops or 0)
+    topology.verified &= not topology.faults
+    routing, own = routing_result(point, reports, measurements, routes, has_air=air is not None)
+    warnings += own
     if not topology.verified:
         proof_steps = [step for steps in step_layout.proofs.values() for step in steps]
         causes = [error for step in proof_steps for error in errors_in(reports, step)]
@@ -168,7 +181,7 @@ def judge(
         emulation=emulated.emulation,
         energy=energy,
         radio=radio,
-        routing=routing_result(point, reports),
+        routing=routing,
         files=[
             OutputFile(role=role, name=name, bytes=size)
             for role, report in reports.items()

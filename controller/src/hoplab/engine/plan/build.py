@@ -74,6 +74,7 @@ def build_plans(
         peers = Peers(port=layout.PEERS_PORT, key=key, roles=roles, seconds=seconds)
     reassembly = reassembly_seconds(point, paths_in(context, point), roles)
     tag, schedule = draw(f"{context.run}:{trial.index}", 4), schedules(context, point)
+    observed = [context.link_addresses[role] for role in point.endpoints]
     return {
         role: Plan(
             run=context.run,
@@ -92,6 +93,7 @@ def build_plans(
             capture=point.capture and point.capture.snap_at(role),
             reassembly_s=reassembly,
             schedule=schedule.get(role),
+            observed=observed if point.observes_routes else None,
         )
         for role in roles
     }

@@ -44,7 +44,7 @@ def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> d
     texts = {role: str(address) for role, address in addresses.items()}
     asked = point.daemon
     daemon = asked and DaemonSettings(
-        port=asked.port or layout.ROUTING_PORT, hello_ms=asked.hello // 10**6, name=asked.type
+        name=asked.type, hello_ms=asked.hello // 10**6, **asked.kind.settings(asked)
     )
 
     def network(role: str) -> Network:

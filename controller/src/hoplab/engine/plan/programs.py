@@ -10,6 +10,9 @@ from hoplab.model.programs import Program, Service, Setup
 from hoplab.model.wire.programs import Programs, ProgramSpec
 from hoplab.util.seeded_random import draw
 
+# The agent deletes an interface of this name after the trial.
+_MESH_INTERFACE = "hoplab-mesh"
+
 
 def _addressing(role: str, addresses: Mapping[str, object]) -> dict[str, str]:
     everyone = json.dumps({other: str(address) for other, address in addresses.items()})
@@ -31,8 +34,9 @@ def programs_of(context: RunContext, trial: Trial, role: str) -> Programs | None
 
     routing, protocol = None, point.protocol
     if point.daemon and (daemon := point.daemon.program):
-        port = str(point.daemon.port)
-        routing = daemon.for_node(on_link, HOPLAB_PORT=port, **_addressing(role, on_link))
+        told = _addressing(role, on_link) | {"HOPLAB_MESH_INTERFACE": _MESH_INTERFACE}
+        told |= {"HOPLAB_PORT": str(port)} if (port := point.daemon.port) else {}
+        routing = daemon.for_node(on_link, **told)
     return Programs(
         environment={
             "HOPLAB_ROLE": role,

@@ -15,7 +15,7 @@ from hoplab.kinds.measurements.data import TaskContext
 from hoplab.kinds.measurements.path import LONGEST_SECONDS, SEGMENT, PathModel, milliseconds
 from hoplab.model.units import SECOND
 from hoplab.model.wire.base import Scheme, Signed, Task
-from hoplab.model.wire.proof import ProveLinks, ProvePaths, Target
+from hoplab.model.wire.proof import Observation, ProveLinks, ProvePaths, Target
 from hoplab.util.seeded_random import draw
 
 _PROOF_PATIENCE_MS = 2_000
@@ -29,6 +29,8 @@ _PROOF_SLACK_MS = 18_000
 _RADIO_SECONDS = 150
 _METER_SETTLING_SECONDS = 10
 _ENDING_SECONDS = 3
+# For a first route that is a detour. A full update has come by then.
+_SETTLING_HELLOS = 5
 # After a measurement, a protocol's accounts get this long to settle.
 _SETTLING_ROUND_TRIPS = 4
 # Shorter than the kernel's, so that what one measurement leaves is gone early in the next.
@@ -54,6 +56,20 @@ def _patience_ms(context: RunContext, point: Point, paths: Sequence[PathModel]) 
     daemon, after_loss = point.daemon, bool(point.phases or point.medium)
     routing = daemon.kind.patience_ms(daemon, after_loss=after_loss) if daemon else 0
     return links, links + by_path + routing
+
+
+def _observation(point: Point, paths: Sequence[PathModel], moment: str) -> Observation | None:
+    if not point.observes_routes:
+        return None
+    if not (daemon := point.daemon):
+        return Observation(quiet_ms=0, settling_ms=0, may_fail=False)
+    quiet_ms = daemon.kind.quiet_ms(daemon)
+    settles = moment == "before" and daemon.counts_hops
+    return Observation(
+        quiet_ms=quiet_ms,
+        settling_ms=settles * min(quiet_ms, _SETTLING_HELLOS * daemon.hello // 10**6),
+        may_fail=any(path.is_emulated and path.is_lossy for path in paths),
+    )
 
 
 def longest_seconds(context: RunContext, point: Point) -> int:
@@ -118,7 +134,12 @@ def steps(
         add(dict.fromkeys(roles, task), needs, links_ms + _PROOF_SLACK_MS)
         port = step_layout.port(trial.index, paths)
         tasks = {
-            role: ProvePaths(port=port, targets=targets(role, moment), patience_ms=paths_ms)
+            role: ProvePaths(
+                port=port,
+                targets=targets(role, moment),
+                patience_ms=paths_ms,
+                observation=_observation(point, modelled, moment),
+            )
             for role in (roles if point.daemon else point.endpoints)
         }
         add(tasks, max(needs, 1), paths_ms + _PROOF_SLACK_MS)

@@ -78,6 +78,10 @@ class StepData:
     """What it was told to do."""
     on_path: bool = False
     """The agents passed packets on, and not the kernels."""
+    counts_hops: bool = True
+    """If false, relays did not lower the TTL."""
+    fewest_hops: Callable[[float, float], int | None] | None = None
+    """That the links allowed on the measurement's path, between two of its samples' times."""
 
     def read(self, model: type[FactsType]) -> FactsType:
         return model.model_validate(self.facts)

@@ -99,6 +99,8 @@ class Traits:
     """If false, it runs even when the proof has failed."""
     is_emulated: bool = True
     """If false, an emulated medium or device does not affect its figures."""
+    is_answered: bool = True
+    """If false, packets cross its paths in one direction only."""
     timed_figures: tuple[str, ...] = ()
     """If only these depend on the host's speed, a slow host spoils them and not the trial."""
 

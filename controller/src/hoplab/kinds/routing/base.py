@@ -1,6 +1,8 @@
 """What the controller needs to know about a source of routes."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
 
 from hoplab.model.programs import Arguments, Environment, Port, Program
 from hoplab.model.section import Section, rarely
@@ -11,13 +13,15 @@ from hoplab.model.wire.abilities import Ability
 class RoutingKeys(Section):
     type: str
     hello: Annotated[Nanoseconds, DURATION.within("100ms", "1min")] = written("4s")
-    """babeld's hello interval. Any daemon has 30 s and 30 of these to find its routes."""
+    """The time between a daemon's hellos. It has 30 s and 30 of these to find its routes."""
     run: Arguments | None = rarely(None)
     """Your daemon and its arguments. It stays in the foreground, and sets the kernel's routes."""
     env: Environment = rarely({})
     """More environment variables for it."""
     port: Port | None = rarely(None)
-    """The UDP port on which it speaks, so that the filter can keep strangers from it."""
+    """Its UDP port, if it has one. That tells its packets from those of other programs."""
+    layer: Annotated[int, Field(ge=2, le=3)] | None = rarely(None)
+    """2 if it forwards frames itself, through an interface of its own. Default: 3."""
 
 
 class RoutingDaemon:
@@ -28,21 +32,41 @@ class RoutingDaemon:
     """What each node needs for it. None if no daemon runs, and the plan gives the routes."""
     executable: ClassVar[str | None] = None
     """The system's program that it runs, which the one-machine lab looks for."""
+    own_keys: ClassVar[tuple[str, ...]] = ()
+    """Beside `type` and `hello`."""
+    wire: ClassVar[dict[str, Any]] = {}
+    """How the agent knows its frames: a port, an IP protocol or an EtherType."""
 
     def check(self, keys: RoutingKeys) -> None:
         """Raises ValueError for keys that do not fit it."""
-        if keys.run or keys.env or keys.port:
-            raise ValueError("run, env and port are for your own daemon. Add type: program.")
+        return
+
+    def settings(self, keys: RoutingKeys) -> dict[str, Any]:
+        """What its `DaemonSettings` have beside the name and the hello interval."""
+        return {"port": keys.port or 0} | self.wire
 
     def program(self, keys: RoutingKeys) -> Program | None:
         """A user's own, which runs in the sandbox."""
         return None
 
+    def counts_hops(self, keys: RoutingKeys) -> bool:
+        """Whether its relays lower a packet's TTL."""
+        return True
+
+    def shows_routes(self, keys: RoutingKeys) -> bool:
+        """Whether the agent can read its next hops, and tell its messages from traffic."""
+        return True
+
     def usual_seconds(self, keys: RoutingKeys) -> float:
         """Until all nodes have their routes, for the scheduler's estimate."""
         return 5 * keys.hello / SECOND
 
+    def quiet_ms(self, keys: RoutingKeys) -> int:
+        """A node that has found no further route for this long stops waiting for more."""
+        # Three of babeld's full updates, or of OSPF's least times between two of its LSAs.
+        return max(12 * keys.hello // 10**6, 15_000)
+
     def patience_ms(self, keys: RoutingKeys, *, after_loss: bool) -> int:
-        """Likewise at most. `after_loss`: routes may have been lost during the trial."""
+        """Until a path has a route, at most. `after_loss`: it may have been lost in the trial."""
         # babeld halves a lost route's penalty every 4 s, and needs ten halvings to take it back.
         return 30_000 + 30 * keys.hello // 10**6 + 45_000 * after_loss

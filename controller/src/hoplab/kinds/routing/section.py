@@ -18,6 +18,10 @@ class Routing(RoutingKeys):
 
     @model_validator(mode="after")
     def _keys_apply(self) -> Self:
+        for kind in ROUTINGS.values():
+            given = [key for key in kind.own_keys if getattr(self, key)]
+            if foreign := [key for key in given if key not in self.kind.own_keys]:
+                raise ValueError(f"{foreign[0]} is not for {self.type}. Add type: {kind.name}.")
         self.kind.check(self)
         return self
 
@@ -28,6 +32,14 @@ class Routing(RoutingKeys):
     @property
     def program(self) -> Program | None:
         return self.kind.program(self)
+
+    @property
+    def counts_hops(self) -> bool:
+        return self.kind.counts_hops(self)
+
+    @property
+    def shows_routes(self) -> bool:
+        return self.kind.shows_routes(self)
 
     @property
     def title(self) -> str:

@@ -58,10 +58,34 @@ class RadioResult(Result):
 class RoutingResult(Result):
     type: str
     converged_ms: float | None
-    """Until the last node had a route to every other. No emulated medium applies yet."""
+    """Until the last node had found a route to every other."""
     since: Literal["links_up", "daemon_start"] = "daemon_start"
     """With links_up, every daemon was running before it could hear any other."""
     by_role: dict[str, float | None]
+    mostly_converged_ms: float | None = None
+    """Until 95% of all routes had been found."""
+    routes_found: float | None = None
+    """The share of all routes that had been found when the measurements began."""
+    under_medium: bool = False
+    """The emulated medium applied while the routes were found."""
+    control_packets: int | None = None
+    """What all nodes' daemons sent during the measurements."""
+    control_bytes: int | None = None
+    """Of those packets, with their IP headers."""
+    control_bps: float | None = None
+    """The same, over the measurements' time."""
+    delivery_ratio: float | None = None
+    """The share of all datagrams that arrived, and of all probes that came back."""
+    rtt_ms: float | None = None
+    """The mean over all probes that came back."""
+    first_reply_ms: float | None = None
+    """The mean over the rtt measurements that got a reply."""
+    stretch: float | None = None
+    """The hops of the measured paths over the fewest possible, as a mean over their time."""
+    route_changes: int | None = None
+    """How often a measured path went over to another route."""
+    reasons: list[str] = []
+    """Why figures are null."""
 
 
 class NodeConditions(Result):

@@ -62,6 +62,19 @@ class SampledProof(Result):
     """The emulated air followed the changes too. If not, a filtered frame still took airtime."""
 
 
+class ObservedRoute(Result):
+    """The way that the nodes' next hops gave packets, from one moment on."""
+
+    measurement: int
+    source: str = Field(alias="from")
+    to: str
+    at_s: float
+    """Since the common start of the measurements that ran together."""
+    route: list[str]
+    """As far as packets got. In a loop, it ends with the role that came twice."""
+    arrives: bool
+
+
 class TopologyResult(Result):
     verified: bool = False
     enforcement: str = "mac-filter"
@@ -76,3 +89,5 @@ class TopologyResult(Result):
     sampled: SampledProof | None = None
     after: Proof | None = None
     faults: list[Fault] = []
+    routes: list[ObservedRoute] = []
+    """Of the measured paths, if a daemon or the user's protocol decided them."""

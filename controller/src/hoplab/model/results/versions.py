@@ -12,7 +12,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-ANALYSIS = 5
+ANALYSIS = 6
 
 
 AIR_CHANGES = {2: "802.11 frames collide, counters freeze, and broadcasts go at a basic rate"}
@@ -59,6 +59,7 @@ CORRECTED = (
     ),
     Change(4, "warnings", "more conditions get a warning"),
     Change(5, "warnings", "more conditions get a warning"),
+    Change(6, "warnings", "more conditions get a warning"),
 )
 
 ADDED = (
@@ -82,6 +83,12 @@ ADDED = (
     Change(
         5,
         r"topology\.(sampled|one_way)|emulation\.model|emulation\.air\.(collisions|stations|untimed)",
+    ),
+    Change(
+        6,
+        r"topology\.routes|rtt\.(stretch|first_reply_ms)|routing\.(mostly_converged_ms"
+        r"|routes_found|under_medium|control_(packets|bytes|bps)|delivery_ratio|rtt_ms"
+        r"|first_reply_ms|stretch|route_changes|reasons)",
     ),
 )
 

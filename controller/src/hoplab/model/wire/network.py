@@ -5,6 +5,7 @@ from ipaddress import IPv4Address
 from pydantic import ConfigDict, Field
 
 from hoplab.model.wire.base import U16, U32, AddressText, Mac, Wire
+from hoplab.model.wire.routing import DaemonSettings as DaemonSettings
 
 
 class Neighbour(Wire):
@@ -16,13 +17,6 @@ class Neighbour(Wire):
     """Says the same to agents that do not know `radio`."""
     loss: float = 0
     """The share of its frames that the filter drops."""
-
-
-class DaemonSettings(Wire):
-    port: U16
-    hello_ms: U32
-    name: str | None = None
-    """In the agent's registry. Earlier plans lack it, and mean babeld or the user's program."""
 
 
 class Route(Wire):

@@ -36,6 +36,15 @@ class PathFacts(Facts):
     """With a routing daemon: until this node had a route to every other."""
     since_links_up: bool = False
     """That time began when the running daemons could first hear each other."""
+    observed: bool = False
+    """It took any route. Earlier agents demand a shortest one."""
+    waited_ms: float = 0
+    found_ms: list[U32] = []
+    """When it first had a route to each node, in order."""
+    not_found: U32 = 0
+    """Nodes that its links lead to, and to which it had none."""
+    last_lines: list[str] = []
+    """Of the daemon's log, if a target was not reached."""
 
 
 class ProveLinks(Task):
@@ -51,10 +60,21 @@ class Target(Wire):
     hops: U8
 
 
+class Observation(Wire):
+    quiet_ms: U32
+    """A daemon that has found no further route for this long has found all that it will."""
+    settling_ms: U32
+    """How long a detour gets to give way to a shortest route."""
+    may_fail: bool
+    """The links are so bad that no route is a result too."""
+
+
 class ProvePaths(Task):
     type: Literal["prove_paths"] = "prove_paths"
     port: U16
     targets: list[Target]
     patience_ms: U32
+    observation: Observation | None = None
+    """Set if any route will do."""
 
     facts = (PathFacts,)

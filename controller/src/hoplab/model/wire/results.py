@@ -10,6 +10,7 @@ from hoplab.model.wire.base import U16, U32, U64, Wire
 from hoplab.model.wire.counters import Claim, Counters
 from hoplab.model.wire.failures import Failure, FailureKind
 from hoplab.model.wire.programs import FilePiece, LogLine
+from hoplab.model.wire.routing import RoutingUse
 from hoplab.model.wire.schedule import ScheduleReport
 from hoplab.model.wire.sensed import EnergyUse, NodeEnvironment, WifiUse
 
@@ -86,6 +87,7 @@ class StepReport(Wire):
     wifi: WifiUse | None = None
     stalled_seconds: float = 0
     """For how long the agent did not get to run."""
+    routing: RoutingUse | None = None
 
     @property
     def failure(self) -> Failure | None:

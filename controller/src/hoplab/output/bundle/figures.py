@@ -13,7 +13,7 @@ _ABSENT: Any = object()
 # Later releases may word these differently, so only their presence and number are compared.
 _PROSE = re.compile(
     r"error|warnings|topology\.faults\.message|\w+\.error|nodes(\.energy)?\.reason"
-    r"|ledger\.(mismatches|refused_claims)|summary\.label|radio\.(links|cells\..+)\.reason"
+    r"|ledger\.(mismatches|refused_claims)|summary\.label|routing\.reasons|radio\.(links|cells\..+)\.reason"
 )
 
 

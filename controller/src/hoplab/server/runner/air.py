@@ -15,14 +15,23 @@ OpenAir = Callable[[list[str], Mapping[str, Any]], AbstractAsyncContextManager[S
 
 
 class TrialAir:
-    def __init__(self, switch: Switch, script: StepLayout, ticket: str, model: AirModel) -> None:
+    def __init__(
+        self, switch: Switch, script: StepLayout, ticket: str, model: AirModel, routes: bool = False
+    ) -> None:
+        """With `routes`, a daemon finds its routes under the medium too."""
         self._switch, self._measurements, self._ticket = switch, script.measurements, ticket
+        self._emulated = range(script.measurements.start - routes, script.measurements.stop)
+        self._overflowed = 0
         self.model = model
         self.tallies: list[AirTally] = []
         """One for each measurement."""
 
     async def begin(self, step: int) -> None:
-        seed = draw(f"{self._ticket}:air:{step}", 8) if step in self._measurements else None
+        seed = draw(f"{self._ticket}:air:{step}", 8) if step in self._emulated else None
         tally = await self._switch(seed)
         if step - 1 in self._measurements:
-            self.tallies.append(tally)
+            overflowed, self._overflowed = tally.overflowed + self._overflowed, 0
+            self.tallies.append(tally.model_copy(update={"overflowed": overflowed}))
+        elif step - 1 in self._emulated:
+            # Frames that the host lost would lengthen the time to converge.
+            self._overflowed = tally.overflowed

@@ -1,6 +1,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from ipaddress import IPv4Address
+from statistics import fmean
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -55,8 +56,23 @@ class RttFigures(ChangingLinkFigures):
     """Replies whose content had changed."""
     hops: Annotated[int | None, NUMBER] = None
     """Hops on the way out, from the TTL with which most probes arrived."""
+    stretch: Annotated[float | None, NUMBER] = None
+    """Hops on the way out over the fewest possible, as a mean over the replies."""
+    first_reply_ms: Annotated[float | None, MS] = None
+    """From the first probe until the first reply to any. It includes a search for the route."""
     timeout: str | None = None
     """The one that applied, also if the experiment left it out."""
+
+
+def _stretch(prober: StepData, replies: list[Sample]) -> float | None:
+    if not (prober.fewest_hops and prober.counts_hops):
+        return None
+    ratios = [
+        reply.read(ProbeDetail)["hops_out"] / fewest
+        for reply in replies
+        if (fewest := prober.fewest_hops(reply.time_s, reply.time_s + (reply.value or 0) / 1000))
+    ]
+    return fmean(ratios) if ratios else None
 
 
 class Rtt(Probing, Traced):
@@ -120,7 +136,9 @@ class Rtt(Probing, Traced):
             reordered=count_reordered([reply.sequence for reply in replies]),
             duplicates=own.read(RttFacts).duplicates,
             corrupted=sum(bool(reply.read(ProbeDetail)["corrupted"]) for reply in replies),
-            hops=hops.most_common(1)[0][0] if hops else None,
+            hops=hops.most_common(1)[0][0] if hops and own.counts_hops else None,
+            stretch=_stretch(own, replies),
+            first_reply_ms=min((1000 * r.time_s + (r.value or 0) for r in replies), default=None),
             jitter_ms=interarrival_jitter(times),
             rtt_ms=distribution(times),
             timeout=timeout_used(self.timeout, self.wait_seconds(own.path)),

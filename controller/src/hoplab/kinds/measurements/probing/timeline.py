@@ -219,6 +219,7 @@ class Timeline(Probing, Restricted, ChangesTopology):
         for index, (phase, late_ms) in enumerate(zip(phases, lates, strict=True)):
             during = probes[starts[index] : starts[index + 1]]
             changes[str(index + 1)] = change = self._change(phase, during, late_ms)
+            change.hops = change.hops if own.counts_hops else None
             if change.recovered == 0:
                 then = "so its recovery_ms is null, and a mean leaves this trial out"
                 warnings.append(f"the path did not recover from {phase.news} in time, {then}")

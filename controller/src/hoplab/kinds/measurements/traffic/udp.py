@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 from hoplab.kinds.measurements.changing_links import LOST_IN_AN_OUTAGE, Course
 from hoplab.kinds.measurements.data import StepData, Summary
+from hoplab.kinds.measurements.interfaces import Traits
 from hoplab.kinds.measurements.path import Load, PathModel
 from hoplab.kinds.measurements.traffic.facts import UdpFacts
 from hoplab.kinds.measurements.traffic.figures import UdpFigures
@@ -27,6 +28,7 @@ class Udp(TimedFlow):
     size: Annotated[ByteCount, SIZE.within("16", "65507")] = 64
     """Payload bytes of each datagram."""
 
+    traits = Traits(is_answered=False)
     programs = frozenset({IPERF3_UDP})
     method = (
         "UDP datagrams of {size} bytes went from {sender} to {receiver}, at {rate} for {duration} "
