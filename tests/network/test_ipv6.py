@@ -1,16 +1,10 @@
 """Experiments over IPv6."""
 
-import subprocess
-
 import pytest
 
-from tests.support.harness import flow, inside, only, rtt
+from tests.support.harness import decoded, flow, inside, only, rtt
 
 PRINTS_ITS_PEER = ["sh", "-c", 'echo "$0 $HOPLAB_ADDRESS"', "$address.d"]
-
-
-def decoded(capture, *options):
-    return subprocess.check_output(["tshark", "-r", capture, *options], text=True).splitlines()
 
 
 @pytest.mark.parametrize(("protocol", "network"), [("plain", "c612"), ("cashnet", "c613")])
@@ -34,7 +28,7 @@ def test_every_measurement_and_the_proof_use_ipv6_alone(hoplab, tmp_path, protoc
     said = hoplab("logs", run["id"], "--role=a").stdout
     assert f"2001:2::{network}:4 2001:2::{network}:1" in said
     [capture] = hoplab("files", run["id"], "-o", tmp_path).stdout.split()
-    fields = decoded(capture, "-c3000", "-Tfields", "-eeth.type", "-eicmpv6.type")
+    fields = decoded(capture, "frame.number < 3000", "eth.type", "icmpv6.type")
     assert {row.split()[0] for row in fields} == {"0x86dd"}
     assert not any(row.endswith("137") for row in fields), "a relay sent a redirect"
 

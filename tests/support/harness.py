@@ -68,6 +68,12 @@ def inside(pid, *command, stdin="", check=True):
     return done
 
 
+def decoded(capture, shown, *fields):
+    """What tshark makes of the frames that its filter `shown` lets through."""
+    command = ["tshark", "-r", capture, "-Y", shown, "-Tfields", *(f"-e{each}" for each in fields)]
+    return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).splitlines()
+
+
 class Hoplab:
     """The command, with a home of its own."""
 

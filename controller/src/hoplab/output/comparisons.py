@@ -1,11 +1,26 @@
 """Tables of a run beside a paper, or beside another run."""
 
+import math
 from collections.abc import Sequence
 
-from hoplab.model.results.figures import readable
+from hoplab.engine.analysis.intervals import estimate, estimate_level
+from hoplab.model.results.figures import Unit, readable
 from hoplab.model.results.summary import Comparison, Estimate
 from hoplab.model.tables import TextTable, number, scaled, signed
 from hoplab.studies import replay
+
+
+def plus_minus(values: Sequence[float | None], scale: float = 1, unit: Unit | None = None) -> str:
+    known = [value for value in values if value is not None]
+    found = estimate([value * scale for value in known])
+    if found.mean is None or found.high is None:
+        return number(found.mean)
+    if (level := estimate_level(known, unit)) != estimate(known):
+        return f"{number(found.mean)} ({interval(level, scale)})"
+    mean, half = number(found.mean), found.high - found.mean
+    decimals = len(mean.partition(".")[2])
+    # Rounded up, so that a narrow interval never reads as none.
+    return f"{mean} ± {math.ceil(half * 10**decimals) / 10**decimals:,.{decimals}f}"
 
 
 def beside_paper(name: str, rows: Sequence[Comparison]) -> TextTable:

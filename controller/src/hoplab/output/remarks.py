@@ -83,7 +83,12 @@ def what_ran(run: RunResult) -> Iterator[str]:
     for kind, found in circumstances.of_run(run).items():
         words = (f"{key.replace('_', ' ')} {value}" for key, value in found.items())
         yield f"{kind}: {', '.join(words)}."
-    if any(trial.routing and trial.emulation for trial in run.trials):
+    reasons = (why for trial in run.trials if trial.routing for why in trial.routing.reasons)
+    yield from (
+        f"Routing figures are missing where {why}." for why in [*dict.fromkeys(reasons)][:3]
+    )
+    daemons = [(trial.routing, trial.emulation) for trial in run.trials if trial.routing]
+    if any(air and own.converged_ms and not own.under_medium for own, air in daemons):
         yield "Routes converged before the emulated medium applied."
 
 

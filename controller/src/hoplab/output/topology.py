@@ -96,10 +96,20 @@ def _paths(proof: Proof) -> list[str]:
     if len(neighbours := [path for path in held if path.hops == 1]) > _MOST_DIRECT:
         direct = [f"{len(neighbours)} pairs of neighbours: 1 hop measured each way"]
         held = [path for path in held if path.hops != 1]
-    return direct + [
-        f"{' > '.join(path.route)}: {path.hops} hop{'s' * (path.hops != 1)} measured each way"
-        for path in held[:_LARGEST_GRID]
+    detours = [
+        f"{path.source} to {path.to}: {path.hops} hops out and {path.hops_back} back, where "
+        f"{len(path.route) - 1} would do"
+        for path in proof.paths
+        if max(path.hops or 0, path.hops_back or 0) >= len(path.route)
     ]
+    return (
+        direct
+        + detours[:_LARGEST_GRID]
+        + [
+            f"{' > '.join(path.route)}: {path.hops} hop{'s' * (path.hops != 1)} measured each way"
+            for path in held[:_LARGEST_GRID]
+        ]
+    )
 
 
 def _grid(

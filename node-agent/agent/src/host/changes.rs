@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Family, InterfaceName, LINK_ADDRESSES, Undo, filter, ipv6, network, policy, process, routing};
+use super::{
+    Family, InterfaceName, LINK_ADDRESSES, Undo, filter, ipv6, network, policy, process, routing,
+};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "undo", rename_all = "snake_case")]

@@ -77,7 +77,8 @@ impl Filter {
 
     fn install(&self, plan: &Plan, network: &Network, mutes_routing: bool) -> Result<()> {
         let mut rules = ruleset(&self.interfaces, plan, network, self.shared);
-        if let Some(frames) = network.daemon.as_ref().and_then(nft_match).filter(|_| mutes_routing) {
+        if let Some(frames) = network.daemon.as_ref().and_then(nft_match).filter(|_| mutes_routing)
+        {
             rules += &side_table(MUTING, &self.interfaces, &format!("{frames} drop"));
         }
         *self.first_seen.lock().unwrap_or_else(PoisonError::into_inner) = None;
@@ -122,12 +123,7 @@ fn set(name: &str, options: &str, macs: &[Mac]) -> String {
     format!("set {name} {{ type ether_addr; {options} {elements} }}\n")
 }
 
-fn ruleset(
-    interfaces: &Interfaces,
-    plan: &Plan,
-    network: &Network,
-    shared: bool,
-) -> String {
+fn ruleset(interfaces: &Interfaces, plan: &Plan, network: &Network, shared: bool) -> String {
     let mut table = String::new();
     let mut counted = BTreeSet::new();
     let mut chains = String::new();

@@ -35,8 +35,8 @@ pub use journal::{Incomplete, Journal, Undo};
 pub use network::{
     Interfaces, LINK_ADDRESSES, add_neighbours, configure, describe_sysctls, reroute,
 };
-pub use routes::KernelRoutes;
 pub use policy::MESH_INTERFACE;
+pub use routes::KernelRoutes;
 pub use routing::{allow_any_tables, prepare_routing};
 #[cfg(target_os = "linux")]
 pub use usage::traffic_of;

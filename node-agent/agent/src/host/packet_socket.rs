@@ -78,13 +78,20 @@ impl AsFd for PacketSocket {
 
 impl PacketSocket {
     /// `room` is for frames that wait to be read, in bytes.
-    pub fn open(interface: &InterfaceName, protocol: u16, left_out: &[Pattern], room: usize) -> Result<Self> {
+    pub fn open(
+        interface: &InterfaceName,
+        protocol: u16,
+        left_out: &[Pattern],
+        room: usize,
+    ) -> Result<Self> {
         let open = || {
             let protocol = Some(i32::from(protocol.to_be()).into());
-            let socket = Self(Socket::new(Domain::PACKET, Type::RAW.nonblocking(), protocol)?.into());
+            let socket =
+                Self(Socket::new(Domain::PACKET, Type::RAW.nonblocking(), protocol)?.into());
             // Until it is bound, it would get the frames of every interface.
             socket.leave_out(&[Pattern::new()])?;
-            let mut own = nix::ifaddrs::getifaddrs()?.filter(|i| i.interface_name == interface.as_str());
+            let mut own =
+                nix::ifaddrs::getifaddrs()?.filter(|i| i.interface_name == interface.as_str());
             let address = own.find_map(|found| found.address?.as_link_addr().copied());
             bind(socket.0.as_raw_fd(), &address.context("it has no link address")?)?;
             timestamps::keep_stamped(&socket, room)?;

@@ -58,7 +58,8 @@ pub(super) fn remove(family: Family, before: &[Rule]) -> Result<()> {
         }
         if is_for_us || (table.is_some() && held.all(|route| is_of_experiment(&route.dst))) {
             let which = rule.table.as_ref().map(|table| format!("table {table}"));
-            commands += &format!("rule delete priority {} {}\n", rule.priority, which.unwrap_or_default());
+            commands +=
+                &format!("rule delete priority {} {}\n", rule.priority, which.unwrap_or_default());
         }
     }
     if MESH_INTERFACE.parse::<InterfaceName>()?.exists() {

@@ -60,7 +60,9 @@ pub fn is_routing(daemon: &DaemonSettings, frame: &[u8]) -> bool {
         (1.., ..) => ports.is_some_and(|ports| ports.contains(&daemon.port)),
         (_, Some(own), _) => protocol == Some(own),
         (.., Some(own)) => ether_type == own,
-        _ if protocol == Some(UDP) => ports.is_some_and(|p| !p.iter().any(|p| OWN_PORTS.contains(p))),
+        _ if protocol == Some(UDP) => {
+            ports.is_some_and(|p| !p.iter().any(|p| OWN_PORTS.contains(p)))
+        }
         _ => ether_type != ARP && protocol.is_none_or(|number| !OF_THE_KERNEL.contains(&number)),
     }
 }
@@ -92,7 +94,9 @@ fn never_routing() -> Vec<Pattern> {
     let mut patterns = vec![vec![(Field::Direction, 0..=OUTGOING - 1)]];
     let own_ports = u32::from(*OWN_PORTS.start())..=u32::from(*OWN_PORTS.end());
     for (version, protocol_at, ports_at) in [(IPV4, 23, 34), (IPV6, 20, 54)] {
-        let of = |protocol: u8| vec![is(Field::TwoBytes(12), version), is(Field::Byte(protocol_at), protocol)];
+        let of = |protocol: u8| {
+            vec![is(Field::TwoBytes(12), version), is(Field::Byte(protocol_at), protocol)]
+        };
         let on_port = |at| [of(UDP), vec![(Field::TwoBytes(at), own_ports.clone())]].concat();
         patterns.extend([of(TCP), on_port(ports_at), on_port(ports_at + 2)]);
     }
@@ -122,7 +126,11 @@ pub struct FrameCounter {
 }
 
 impl FrameCounter {
-    pub fn open(interfaces: &Interfaces, network: &Network, daemon: &DaemonSettings) -> Result<Self> {
+    pub fn open(
+        interfaces: &Interfaces,
+        network: &Network,
+        daemon: &DaemonSettings,
+    ) -> Result<Self> {
         let open = |name| PacketSocket::open(name, packet_socket::ALL, &never_routing(), 2 << 20);
         Ok(Self {
             sockets: interfaces.names().map(open).collect::<Result<_>>()?,
@@ -138,9 +146,11 @@ impl FrameCounter {
         for socket in &self.sockets {
             while let Some((length, _)) = socket.receive(&mut buffer)? {
                 let frame = &buffer[..length.min(HEADERS)];
-                let piece = LaxSlicedPacket::from_ethernet(frame).ok().as_ref().and_then(fragment_of);
+                let piece =
+                    LaxSlicedPacket::from_ethernet(frame).ok().as_ref().and_then(fragment_of);
                 let goes_on = piece.is_some_and(|(number, _)| self.fragmented == Some(number));
-                let is_for_run = || frame[0] & 1 == 1 || self.in_the_run.iter().any(|mac| frame[..6] == mac.0);
+                let is_for_run =
+                    || frame[0] & 1 == 1 || self.in_the_run.iter().any(|mac| frame[..6] == mac.0);
                 if (goes_on || is_routing(&self.daemon, frame)) && is_for_run() {
                     self.fragmented = piece.map(|(number, _)| number).or(self.fragmented);
                     self.count.packets += 1;

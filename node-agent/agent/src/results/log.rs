@@ -51,17 +51,27 @@ impl Log {
 
     pub fn last_lines(&self, source: &str, count: usize) -> Vec<String> {
         let lines = &self.lines.lock().unwrap_or_else(PoisonError::into_inner).0;
-        let own: Vec<_> = lines.iter().filter(|l| l.source == source && !l.text.is_empty()).collect();
+        let own: Vec<_> =
+            lines.iter().filter(|l| l.source == source && !l.text.is_empty()).collect();
         let last = &own[own.len().saturating_sub(count)..];
         last.iter().map(|line| line.text.chars().take(200).collect()).collect()
     }
 
     /// Quotes what a program writes, until it ends. The thread gives the last line.
-    pub fn listen(&self, source: &str, output: impl Read + Send + 'static) -> io::Result<JoinHandle<String>> {
+    pub fn listen(
+        &self,
+        source: &str,
+        output: impl Read + Send + 'static,
+    ) -> io::Result<JoinHandle<String>> {
         let (log, source) = (self.clone(), source.to_owned());
         std::thread::Builder::new().name("listener".into()).spawn(move || {
             let (mut lines, mut line, mut last) = (BufReader::new(output), Vec::new(), None);
-            while lines.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', &mut line).is_ok_and(|n| n > 0) {
+            while lines
+                .by_ref()
+                .take(LONGEST_LINE as u64)
+                .read_until(b'\n', &mut line)
+                .is_ok_and(|n| n > 0)
+            {
                 let text = printable(&std::mem::take(&mut line));
                 last = Some(text.clone()).filter(|text| !text.is_empty()).or(last);
                 log.quote(&source, text);

@@ -147,12 +147,18 @@ impl PathProof {
     }
 
     /// Until the node has had a route to every other, or finds no more.
-    fn await_routes(&self, context: &TaskContext, started: Instant, give_up: Instant) -> Result<()> {
+    fn await_routes(
+        &self,
+        context: &TaskContext,
+        started: Instant,
+        give_up: Instant,
+    ) -> Result<()> {
         let Some(observer) = &context.environment.observer else { return Ok(()) };
         loop {
             let (found, missing) = observer.found();
             let quiet = self.task.observation.map(|own| millis(own.quiet_ms));
-            let enough = quiet.map_or(give_up, |quiet| *found.last().unwrap_or(&started).max(&started) + quiet);
+            let enough = quiet
+                .map_or(give_up, |quiet| *found.last().unwrap_or(&started).max(&started) + quiet);
             if missing == 0 || Instant::now() >= enough.min(give_up) {
                 return Ok(());
             }
@@ -231,7 +237,8 @@ impl PreparedTask for PathProof {
     fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
         let Task { targets, observation, .. } = &self.task;
         let is_cut_off = targets.iter().any(|target| !self.reached.contains_key(&target.address));
-        let held = observation.map_or(self.unproven().next().is_none(), |own| own.may_fail || !is_cut_off);
+        let held =
+            observation.map_or(self.unproven().next().is_none(), |own| own.may_fail || !is_cut_off);
         self.reflector.stop()?;
         let mut facts = Facts {
             reached: self.reached.iter().map(|(&to, &(hops, _))| (to, hops)).collect(),

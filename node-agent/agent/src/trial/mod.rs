@@ -218,7 +218,8 @@ impl<'a> Trial<'a> {
 
         let start = self.sync.common_start().unwrap_or_else(Instant::now);
         environment.follower().as_mut().map_or(Ok(()), |each| each.begin_step(index, start))?;
-        let observer = environment.observer.as_ref().filter(|_| step.flow.is_some() && !step.alongside);
+        let observer =
+            environment.observer.as_ref().filter(|_| step.flow.is_some() && !step.alongside);
         observer.map_or(Ok(()), |observer| observer.begin_step(start))?;
         if plan.group(index).any(|(_, step)| step.task.is_some()) {
             cancel.wait(None, Some(start))?;

@@ -17,9 +17,10 @@ from hoplab.output.paper.markup import STYLE, templates
 from hoplab.output.paper.methods import methods
 from hoplab.output.paper.plot import Plot
 from hoplab.output.paper.sample_plots import sample_plots, samples_of
-from hoplab.output.paper.sweep_plots import drift_plot, sweep_plots
+from hoplab.output.paper.sweep_plots import drift_plot, routing_plots, sweep_plots
 from hoplab.output.paper.tables import cost_table, found_tables, measurement_tables, node_table
 from hoplab.output.paper.time_plots import together_plots
+from hoplab.output.routing import routing_tables
 from hoplab.output.topology import MOST_SHOWN, drawing, proof_views
 from hoplab.studies import replay
 
@@ -50,7 +51,11 @@ class Report:
             for view in proof_views(run.trials)[:MOST_SHOWN]
         ]
         beside, compared = _comparison(sweep)
-        self.results = [*beside, *measurement_tables(sweep)]
+        self.results = [
+            *beside,
+            *routing_tables(sweep.figures, sweep.label),
+            *measurement_tables(sweep),
+        ]
         self.details = [
             text_table
             for text_table in (
@@ -64,6 +69,7 @@ class Report:
         samples = samples_of(contents)
         plots = [
             *compared,
+            *routing_plots(sweep),
             *sweep_plots(sweep),
             *drift_plot(sweep),
             *hop_plots(sweep),

@@ -9,6 +9,7 @@ from hoplab.model.mobility.section import Mobility
 from hoplab.model.problems import describe
 from hoplab.model.programs import Program
 from hoplab.model.results.packet_path import Emulation
+from hoplab.model.units import DURATION
 from hoplab.output import recovery
 from hoplab.output.paper.cases import RunCases
 from hoplab.output.remarks import describe_radio, energy_models
@@ -103,7 +104,8 @@ def _routes(point: Point) -> str:
         return "static routes" + " (replaced at each change)" * bool(
             point.phases or point.has_many_changes
         )
-    return f"routes from {point.daemon.title}"
+    hello = f" (hellos every {DURATION.format(point.daemon.hello)})" * (not point.daemon.program)
+    return f"routes from {point.daemon.title}{hello}"
 
 
 def _topology(sweep: RunCases, points: list[Point]) -> Iterator[str]:
@@ -114,9 +116,16 @@ def _topology(sweep: RunCases, points: list[Point]) -> Iterator[str]:
     routes = _listed(map(_routes, points), "or")
     forced = f", forced by filtering {how}" * bool(how)
     yield f"The topology was {_listed(map(_shape, points), 'or')} with {routes}{forced}."
-    for since in dict.fromkeys(trial.routing.since for trial in trials if trial.routing):
-        until = "until every node had a route to every other, with no emulated medium"
+    timed = (own for trial in trials if (own := trial.routing) and any(own.by_role.values()))
+    for since, under_medium in dict.fromkeys((own.since, own.under_medium) for own in timed):
+        medium = "under the emulated medium" if under_medium else "with no emulated medium"
+        until = f"until every node had found a route to every other, {medium}"
         yield f"The time to converge ran from {_CONVERGING[since]} {until}."
+    if any(trial.routing and trial.routing.control_bytes is not None for trial in trials):
+        yield (
+            "Overhead is the IP bytes that all daemons sent during the measurements, and stretch "
+            "is the hops of the measured paths over the fewest possible, averaged over time."
+        )
     proven = (
         f"{sum(trial.topology.verified for trial in trials)} of {_counted(len(trials), 'trial')}"
     )

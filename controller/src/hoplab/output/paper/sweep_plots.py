@@ -2,8 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 
 from hoplab.engine.analysis.intervals import estimate_level
+from hoplab.model.results.figures import Column
+from hoplab.output import routing
 from hoplab.output.paper.cases import Case, RunCases, axis_of, spreads
 from hoplab.output.paper.plot import MOST_ROWS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
 
@@ -22,18 +26,39 @@ def sweep_plots(sweep: RunCases) -> Iterator[Plot]:
                     yield _across(sweep, cases, column.figure, column.title, label, column.scale)
 
 
+def routing_plots(sweep: RunCases) -> Iterator[Plot]:
+    """A trial's routing figures go with its first measurement."""
+    cases = [
+        replace(case, factors=sweep.factors(case.point.params))
+        for case in chain(*sweep.by_type.values())
+        if case.index == 0 and case.point.daemon
+    ]
+    for column in routing.COLUMNS if len(cases) > 1 else ():
+        label = routing.label_of(column)
+        plot = _across(sweep, cases, column.figure, column.title, label, column.scale, column)
+        yield replace(plot, name=f"routing-{column.path[-1].replace('_', '-')}")
+
+
 def _across(
-    sweep: RunCases, cases: Sequence[Case], figure: str, title: str, label: str, scale: float
+    sweep: RunCases,
+    cases: Sequence[Case],
+    figure: str,
+    title: str,
+    label: str,
+    scale: float,
+    of_trial: Column | None = None,
 ) -> Plot:
     metric, has_spread = figure.removesuffix(".mean"), figure.endswith(".mean")
 
     def add(series: Series, case: Case) -> None:
         def values(name: str) -> list[float]:
-            return list(sweep.figures.series(case.number, case.index, name).values())
+            index = None if of_trial else case.index
+            return list(sweep.figures.series(case.number, index, name).values())
 
+        unit = routing.unit_of(of_trial) if of_trial else case.step.figures.unit_of(figure)
         least, most = (values(f"{metric}.{end}") if has_spread else [] for end in ("min", "max"))
         series.add(
-            estimate_level(values(figure), case.step.figures.unit_of(figure)),
+            estimate_level(values(figure), unit),
             scale,
             (min(least), max(most)) if least else None,
         )

@@ -1,29 +1,16 @@
 """A report's tables."""
 
-import math
 from collections.abc import Iterator, Sequence
 
-from hoplab.engine.analysis.intervals import estimate, estimate_level
-from hoplab.model.results.figures import Column, Unit
+from hoplab.engine.analysis.intervals import estimate
+from hoplab.model.results.figures import Column
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.summary import FigureSummary
-from hoplab.model.tables import TextTable, number, scaled, signed
-from hoplab.output.comparisons import interval
+from hoplab.model.tables import TextTable, scaled, signed
+from hoplab.output.comparisons import interval, plus_minus
 from hoplab.output.paper.cases import Case, RunCases
 from hoplab.output.paper.plot import some_of
-
-
-def _plus_minus(values: list[float | None], scale: float = 1, unit: Unit | None = None) -> str:
-    known = [value for value in values if value is not None]
-    found = estimate([value * scale for value in known])
-    if found.mean is None or found.high is None:
-        return number(found.mean)
-    if (level := estimate_level(known, unit)) != estimate(known):
-        return f"{number(found.mean)} ({interval(level, scale)})"
-    mean, half = number(found.mean), found.high - found.mean
-    decimals = len(mean.partition(".")[2])
-    # Rounded up, so that a narrow interval never reads as none.
-    return f"{mean} ± {math.ceil(half * 10**decimals) / 10**decimals:,.{decimals}f}"
+from hoplab.output.routing import routes_table
 
 
 def measurement_tables(sweep: RunCases) -> Iterator[TextTable]:
@@ -37,7 +24,7 @@ def measurement_tables(sweep: RunCases) -> Iterator[TextTable]:
         for column in columns:
             values = sweep.figures.series(case.number, case.index, column.figure)
             unit = case.step.figures.unit_of(column.figure)
-            yield _plus_minus(list(values.values()), column.scale, unit)
+            yield plus_minus(list(values.values()), column.scale, unit)
         if paired:
             main = columns[0]
             added = (row := row_of(case, main)) and row.added
@@ -66,6 +53,9 @@ def found_tables(sweep: RunCases) -> Iterator[TextTable]:
         for place, case in enumerate(some_of(cases)[0], 1):
             own = case.first_figures.tables(f"{kind}-{place}", f"{kind}, {case.label()}")
             yield from (table for table in own if table.in_report)
+    for place, [trial, *_] in enumerate(some_of(list(sweep.succeeded.values()))[0], 1):
+        title = ", ".join(filter(None, ["Routes taken", sweep.label(trial.params)]))
+        yield from routes_table(trial, f"routes-{place}", title)
 
 
 def cost_table(sweep: RunCases) -> TextTable:
@@ -84,8 +74,8 @@ def cost_table(sweep: RunCases) -> TextTable:
                     first.cpu_scope.replace("_", " "),
                     first.energy.source,
                     *("-" if mean is None else f"{mean:,.1f}".removesuffix(".0") for mean in means),
-                    _plus_minus([node.cpu_seconds for node in nodes]),
-                    _plus_minus([node.energy.joules for node in nodes]),
+                    plus_minus([node.cpu_seconds for node in nodes]),
+                    plus_minus([node.energy.joules for node in nodes]),
                     scaled(
                         estimate(
                             [j for n in nodes if (j := n.energy.joules_per_byte) is not None]

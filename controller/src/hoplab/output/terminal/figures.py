@@ -52,7 +52,7 @@ def figure_tables(trials: Sequence[TrialResult]) -> Iterator[Table]:
     """Invalid trials show no figures."""
     believed = [t.measurements if t.is_believable else [] for t in trials]
     if any(believed):
-        rows = [_figures(each) | _routing(t) for t, each in zip(trials, believed, strict=True)]
+        rows = [_figures(each) for each in believed]
         if any(rows):
             yield labelled(trials, rows)
         yield labelled(trials, [_cost(trial) if trial.is_believable else {} for trial in trials])
@@ -71,11 +71,6 @@ def _figures(measurements: Sequence[MeasurementResult]) -> Row:
             figure = None if value is None or measurement.error else value * column.scale
             row[index, title, column.unit] = number(figure)
     return row
-
-
-def _routing(trial: TrialResult) -> Row:
-    converged = trial.routing and trial.routing.converged_ms
-    return {(0, "Converged", "s"): number(converged / 1000)} if converged else {}
 
 
 def _cost(trial: TrialResult) -> Row:

@@ -7,7 +7,9 @@ from rich.text import Text
 
 from hoplab.model.results.run import RunResult
 from hoplab.output import recovery, remarks
+from hoplab.output.paper.cases import RunCases
 from hoplab.output.remarks import describe_radio
+from hoplab.output.routing import routing_tables
 from hoplab.output.terminal.benchmark import benchmark_tables
 from hoplab.output.terminal.console import heading, print_parts, status, text
 from hoplab.output.terminal.figures import figure_tables
@@ -19,6 +21,7 @@ from hoplab.output.terminal.summary import (
     expectation_lines,
     interval_table,
     paper_table,
+    table_parts,
 )
 from hoplab.output.terminal.trial import trial_tables
 from hoplab.studies import replay
@@ -43,11 +46,13 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
         for grid in tables:
             yield from (grid, "")
         if len(run.trials) == 1:
+            yield from _routing(run)
             yield from trial_tables(run.trials[0])
         else:
             yield from benchmark_tables(run.trials)
             yield from path_tables(run.trials)
             yield from interval_table(run)
+            yield from _routing(run)
             yield _hint(run)
         yield from (text(note, "dim") for note in remarks.sources(run))
     if whole and run.replay_of and run.replay_of not in replay.names():
@@ -61,6 +66,13 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
         yield from _recovery(run)
     yield from _notes(run)
     yield from expectation_lines(run)
+
+
+def _routing(run: RunResult) -> Iterator[RenderableType]:
+    if any(trial.routing for trial in run.trials):
+        sweep = RunCases(run)
+        for text_table in routing_tables(sweep.figures, sweep.label):
+            yield from (heading(text_table.title), *table_parts(text_table))
 
 
 def _recovery(run: RunResult) -> Iterator[RenderableType]:

@@ -7,6 +7,7 @@ from rich.console import RenderableType
 from hoplab.kinds.measurements import figures_of
 from hoplab.model.results.packet_path import Breakdown, Ledger, StationTally, Times
 from hoplab.model.results.trial import TrialResult
+from hoplab.output.routing import routes_table
 from hoplab.output.terminal.console import Cells, heading, section
 from hoplab.output.terminal.environment import site_tables
 from hoplab.output.terminal.summary import table_parts
@@ -22,6 +23,8 @@ def trial_tables(trial: TrialResult) -> Iterator[RenderableType]:
             yield from section(title, titles, 1, _round_trip(parts))
         for text_table in figures_of(measurement).tables("", f"measure[{index}]"):
             yield from (heading(text_table.title), *table_parts(text_table))
+    for text_table in routes_table(trial, "", "Routes taken"):
+        yield from (heading(text_table.title), *table_parts(text_table))
     titles = ["node", "packet type", "packets", "queueing", "verifying", "signing", "sending"]
     title = "Time per packet: median (p99), in µs"
     yield from section(title, [*titles, "signature B"], 2, _timing(trial))

@@ -242,7 +242,9 @@ class Runner:
         settings = air_settings(trial.point, list(context.nodes), context.devices)
         async with self._open_air(names, settings) as switch:
             steps, ticket = StepLayout(len(trial.point.measure)), f"{context.seed}:{trial.index}"
-            yield TrialAir(switch, steps, ticket, air_model(trial.point), trial.point.converges_in_air)
+            yield TrialAir(
+                switch, steps, ticket, air_model(trial.point), trial.point.converges_in_air
+            )
 
     async def _listen(self) -> None:
         while True:

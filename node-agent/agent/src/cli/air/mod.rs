@@ -57,7 +57,8 @@ impl Setup {
     fn lets_pass(&self, frame: &Frame<Content>, periods: usize) -> bool {
         let only_routing = self.starts_with_routing && periods == 1;
         ports_of(frame).is_some_and(|ports| {
-            ports[1] == self.proof_port || (only_routing && ports.iter().any(|p| OWN_PORTS.contains(p)))
+            ports[1] == self.proof_port
+                || (only_routing && ports.iter().any(|p| OWN_PORTS.contains(p)))
         })
     }
 }
@@ -140,9 +141,7 @@ impl Emulator {
             (Some(frame), None) => {
                 ports.listeners(&frame).for_each(|to| ports.send(to, &frame.content))
             }
-            (Some(frame), _)
-                if self.setup.lets_pass(&frame, self.periods) =>
-            {
+            (Some(frame), _) if self.setup.lets_pass(&frame, self.periods) => {
                 self.passing.extend(ports.listeners(&frame).map(|to| (to, frame.content.clone())));
             }
             (Some(frame), Some(air)) => {

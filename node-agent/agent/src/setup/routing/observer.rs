@@ -48,7 +48,8 @@ impl Observer {
         if network.user_space || (network.daemon.is_none() && plan.observed.is_none()) {
             return Ok(None);
         }
-        let (reachable, observed) = (network.destinations(), BTreeSet::from_iter(plan.observed.iter().flatten().copied()));
+        let (reachable, observed) =
+            (network.destinations(), BTreeSet::from_iter(plan.observed.iter().flatten().copied()));
         let count = |daemon| FrameCounter::open(interfaces, network, daemon);
         let mut state = State {
             routes: KernelRoutes::watch(network, reachable.union(&observed).copied())?,
@@ -64,7 +65,8 @@ impl Observer {
         }
         let sockets = state.counter.iter().flat_map(|counter| &counter.sockets).map(AsFd::as_fd);
         let sources = sockets.chain([state.routes.as_fd()]).map(|fd| fd.try_clone_to_owned());
-        let (sources, state) = (sources.collect::<Result<Vec<_>, _>>()?, Arc::new(Mutex::new(state)));
+        let (sources, state) =
+            (sources.collect::<Result<Vec<_>, _>>()?, Arc::new(Mutex::new(state)));
         let theirs = state.clone();
         let thread = Service::spawn("routes", move |stop| watch(&theirs, &sources, stop))?;
         Ok(Some(Self { state, interfaces: interfaces.clone(), _thread: thread }))
@@ -99,7 +101,12 @@ impl Observer {
             control_bytes: bytes,
             missed,
             next_hops: (changes.len() < MOST_CHANGES).then_some(changes),
-            aliases: self.interfaces.names().flat_map(|name| name.addresses()).map(node_of).collect(),
+            aliases: self
+                .interfaces
+                .names()
+                .flat_map(|name| name.addresses())
+                .map(node_of)
+                .collect(),
         }))
     }
 }
@@ -141,7 +148,12 @@ impl State {
         let is_news = before != via && self.observed.contains(&to);
         if let Some((start, changes)) = self.step.as_mut().filter(|_| is_news) {
             let at_ms = start.elapsed().as_millis() as u32;
-            changes.extend((changes.len() < MOST_CHANGES).then_some(NextHop { at_ms, source, to, via }));
+            changes.extend((changes.len() < MOST_CHANGES).then_some(NextHop {
+                at_ms,
+                source,
+                to,
+                via,
+            }));
         }
     }
 }

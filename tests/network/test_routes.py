@@ -1,0 +1,100 @@
+"""Routes under a daemon are observed, and only impossible ones fail."""
+
+import csv
+
+import pytest
+from pytest import approx
+
+from tests.support.harness import decoded, flow, inside, only, rtt
+
+RING = {"nodes": list("abcde"), "topology": {"ring": list("abcde")}}
+# Its arguments are ROLE:TO:VIA, with the last byte of each address.
+FIXED = """
+ip rule add to 198.18.0.0/16 table 77 priority 70
+for each in "$@"; do
+    case $each in $HOPLAB_ROLE:*) IFS=: read -r _ to via <<END
+$each
+END
+        ip route add "198.18.0.$to" via "198.18.0.$via" dev "$HOPLAB_INTERFACE" onlink table 77
+    esac
+done
+echo "my table is ready"
+exec sleep 999
+"""
+
+
+def fixed(*routes, **more):
+    return {
+        "type": "program",
+        "run": ["sh", "-c", FIXED, "fixed", *routes],
+        "hello": "100ms",
+    } | more
+
+
+def test_a_daemon_without_a_port_may_take_a_detour_and_use_any_table(hoplab, tmp_path):
+    # The long way out, the short way back, and no other route.
+    routing = fixed("a:4:2", "b:4:3", "c:4:4", "d:1:5", "e:1:1")
+    run = hoplab.run(**RING, routing=routing, measure=[rtt(10)], repeat=2)
+    trial = run["trials"][0]
+    [probes], found = trial["measurements"], trial["routing"]
+    assert (probes["received"], probes["hops"], probes["stretch"]) == (10, 3, 1.5)
+    routes = [(each["route"], each["arrives"]) for each in trial["topology"]["routes"]]
+    assert routes == [(list("abcd"), True), (list("dea"), True)]
+    assert (found["stretch"], found["route_changes"], found["delivery_ratio"]) == (1.25, 0, 1)
+    assert (found["control_packets"], found["converged_ms"]) == (0, None)
+    assert found["routes_found"] == 5 / 20
+    left = inside(hoplab.agent("v1").pid, "sh", "-c", "ip rule; ip route show table all").stdout
+    assert "77" not in left
+
+    shown = hoplab("show", run["id"], "--trial=0").stdout
+    assert "a > b > c > d" in shown and "3 hops out and 2 back, where 2 would do" in shown
+    hoplab("export", run["id"], "--figures", "-o", table := tmp_path / "figures.csv")
+    with table.open() as rows:
+        exported = {row["figure"]: row["value"] for row in csv.DictReader(rows)}
+    assert (exported["routing.stretch"], exported["stretch"]) == ("1.25", "1.5")
+
+
+@pytest.mark.slow
+def test_a_daemon_that_finds_no_route_is_named_with_its_last_lines(hoplab):
+    run = hoplab.run(status=1, routing=fixed(), measure=[rtt()])
+    assert (run["status"], only(run)["topology"]["faults"]) == ("failed", [])
+    assert "found no route from a to d" in run["error"] and "my table is ready" in run["error"]
+
+
+def test_control_packets_are_those_that_a_capture_shows(hoplab, tmp_path):
+    routing = {"type": "babeld", "hello": "200ms"}
+    cut = flow("timeline", duration="5s", events=[{"at": "1s", "cut": ["a", "e"]}])
+    run = hoplab.run(**RING, routing=routing, measure=[cut], capture=True)
+    trial = only(run)
+    there = [each for each in trial["topology"]["routes"] if each["from"] == "a"]
+    assert [each["route"] for each in there if each["arrives"]] == [list("aed"), list("abcd")]
+    recovered = 1 + trial["measurements"][0]["changes"]["1"]["recovery_ms"] / 1000
+    both_ways = max(each["at_s"] for each in trial["topology"]["routes"])
+    assert both_ways == approx(recovered, abs=0.15)
+    assert trial["routing"]["route_changes"] == 2 and trial["routing"]["stretch"] == approx(1)
+
+    sizes, captures = [], hoplab("files", run["id"], "-o", tmp_path).stdout.split()
+    probes = decoded(captures[0], "udp.dstport >= 20000 && udp.length == 72", "frame.time_epoch")
+    for number, capture in enumerate(sorted(captures), 1):
+        own = f"babel && eth.src == 02:68:6c:00:00:0{number} && frame.time_epoch >= {probes[0]}"
+        sizes += map(
+            int, decoded(capture, f"{own} && frame.time_epoch <= {ended(probes)}", "frame.len")
+        )
+    assert trial["routing"]["control_packets"] == approx(len(sizes), rel=0.25)
+    each = trial["routing"]["control_bytes"] / trial["routing"]["control_packets"]
+    assert each == approx(sum(sizes) / len(sizes) - 14, rel=0.05)
+
+
+def ended(probes):
+    """The prober waits a second more for those that were lost."""
+    return float(probes[0]) + 6
+
+
+def test_routes_are_found_under_the_medium(hoplab):
+    routing, medium = {"type": "babeld", "hello": "100ms"}, {"delay": "$delay"}
+    run = hoplab.run(
+        routing=routing, medium=medium, sweep={"delay": ["1ms", "300ms"]}, measure=[rtt(2)]
+    )
+    near, far = (trial["routing"] for trial in run["trials"])
+    assert far["under_medium"] and far["converged_ms"] > 3 * 300 > near["converged_ms"]
+    assert far["first_reply_ms"] == approx(1800, rel=0.05)
