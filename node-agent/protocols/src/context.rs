@@ -33,6 +33,8 @@ pub struct Setup {
     pub device: Option<Device>,
     /// How long a full packet and its reply may take on the slowest path. 0 if it is not known.
     pub round_trip: u64,
+    /// How long one of this node's own packets waits for a route. 0 unless one is sought for it.
+    pub route_patience: u64,
 }
 
 /// How to know a measurement's packets.

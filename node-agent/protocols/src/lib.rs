@@ -31,7 +31,7 @@ pub use bytes::Bytes;
 pub use cheat::Misbehaviour;
 pub use context::{Flow, Served, Setup, Visit};
 pub use credentials::{Authority, Certified, Credentials};
-pub use forwarder::{Device, Forwarder, Machine, Report, Sink, Totals};
+pub use forwarder::{Device, Forwarder, Machine, Onward, Report, Sink, Totals};
 pub use frame::{HEADER_LEN, Member};
 pub use packet_buffer::{PacketBuffer, Place};
 pub use record::{Counters, Passage};

@@ -85,11 +85,12 @@ pub struct World {
     pub air: VecDeque<Datagram>,
     pub delivered: Vec<Vec<u8>>,
     pub visits: Vec<(Member, Visit)>,
+    pub has_no_routes: bool,
 }
 
 impl Sink for World {
     fn next_hop(&self, destination: Member) -> Option<Member> {
-        (destination != self.acting)
+        (destination != self.acting && !self.has_no_routes)
             .then(|| if destination > self.acting { self.acting + 1 } else { self.acting - 1 })
     }
 
@@ -152,6 +153,7 @@ impl<'a> Chain<'a> {
             };
             let mut setup = Setup {
                 round_trip: 0,
+                route_patience: 0,
                 me,
                 addresses: (0..4).map(|node| address(node).into()).collect(),
                 trial: 7,

@@ -198,3 +198,23 @@ fn ipv6_packets_and_their_fragments_arrive_with_a_lower_hop_limit() {
         assert_eq!(chain.world.delivered, contents.map(|(next, bytes)| packet(62, next, bytes)));
     }
 }
+
+#[test]
+fn a_nodes_own_packets_wait_for_a_route_that_is_sought_but_not_for_ever() {
+    for protocol in ALL {
+        let settings = settings(protocol, json!({}));
+        let mut chain = Chain::new(&KEYS, &settings, |setup| setup.route_patience = 3_000_000_000);
+        send(&mut chain, 0, 3, 1);
+        chain.world.has_no_routes = true;
+        chain.send(0, &udp(0, 3, &[7; 64]));
+        chain.run();
+        chain.clock.0 += 4_000_000_000;
+        send(&mut chain, 0, 3, 3);
+        assert_eq!(chain.world.delivered.len(), 1);
+        chain.world.has_no_routes = false;
+        chain.work();
+        chain.run();
+        let payloads = Vec::from_iter(chain.world.delivered.iter().map(|packet| packet[28]));
+        assert_eq!(payloads, [0, 0, 1, 2], "{protocol}");
+    }
+}

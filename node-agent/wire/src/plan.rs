@@ -241,6 +241,10 @@ impl Plan {
         named.or(Some(if is_own { "program" } else { "babeld" }))
     }
 
+    pub fn finds_routes_on_demand(&self) -> bool {
+        self.network.daemon.as_ref().is_some_and(|daemon| daemon.aodv.is_some())
+    }
+
     /// A step, and those that run alongside it.
     pub fn group(&self, first: u16) -> impl Iterator<Item = (u16, &Step)> {
         let rest = (first..).zip(&self.steps[first.into()..]);

@@ -14,6 +14,19 @@ pub struct DaemonSettings {
     /// How else to know its frames.
     pub ip_protocol: Option<u8>,
     pub ether_type: Option<u16>,
+    pub aodv: Option<AodvSettings>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct AodvSettings {
+    pub hello_loss: u8,
+    pub route_timeout_ms: u32,
+    pub node_traversal_ms: u32,
+    pub net_diameter: u8,
+    /// The measurements may use the routes that the proof has found.
+    pub warm: bool,
+    /// How long the packet path keeps a packet that has no route yet.
+    pub discovery_ms: u32,
 }
 
 /// From then on, packets for `to` go to `via`. Nodes are named by link address.

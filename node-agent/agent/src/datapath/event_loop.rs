@@ -5,10 +5,11 @@ use std::net::Ipv4Addr;
 use std::sync::mpsc;
 
 use anyhow::Result;
-use hoplab_protocols::{Forwarder, Machine, Member, Report, Served, Sink, Totals, Visit};
+use hoplab_protocols::{Forwarder, Machine, Member, Onward, Report, Served, Sink, Totals, Visit};
 
 use super::cores::Cores;
 use super::link_socket::LinkSocket;
+use super::route_use::{RouteReporter, RouteUse};
 use super::service_station::Visitor;
 use super::{NextHops, PacketPort};
 use crate::host::NeighbourFilter;
@@ -41,6 +42,7 @@ pub struct Ends {
     /// By destination.
     next_hops: Vec<Option<Member>>,
     visitor: Visitor,
+    reporter: RouteReporter,
 }
 
 impl Ends {
@@ -51,6 +53,7 @@ impl Ends {
         all: &[wire::Member],
         filter: Option<NeighbourFilter>,
         visitor: Visitor,
+        reporter: RouteReporter,
     ) -> Self {
         let mut members = HashMap::new();
         for (member, number) in all.iter().zip(0..) {
@@ -61,7 +64,7 @@ impl Ends {
         let (link_addresses, next_hops) =
             (all.iter().map(|m| m.link_address).collect(), Vec::new());
         let mut ends =
-            Self { applications, routes, radio, link_addresses, members, next_hops, visitor };
+            Self { applications, routes, radio, link_addresses, members, next_hops, visitor, reporter };
         ends.look_up_routes();
         ends
     }
@@ -83,6 +86,12 @@ impl Sink for Ends {
 
     fn deliver(&mut self, packets: &mut dyn Iterator<Item = &[u8]>) -> bool {
         self.applications.write(packets).is_ok()
+    }
+
+    fn note_way(&mut self, source: Member, destination: Member, onward: Onward<Member>) {
+        let address = |member| self.link_addresses[usize::from(member)];
+        let (source, to) = (address(source), address(destination));
+        self.reporter.report(|| RouteUse { source, to, onward: onward.map(address) });
     }
 
     fn visit(&mut self, visit: Visit) {

@@ -6,6 +6,7 @@ mod event_loop;
 mod external_protocol;
 mod link_socket;
 mod loopback;
+mod route_use;
 mod routes;
 mod service_station;
 #[cfg(target_os = "linux")]
@@ -29,7 +30,10 @@ use crate::wire::{PacketPath, Plan, Sample};
 use cores::Cores;
 use event_loop::{Command, Ends, EventLoop};
 use external_protocol::ProgramPipe;
+pub use hoplab_protocols::Onward;
 pub use loopback::Loopback;
+use route_use::RouteReporter;
+pub use route_use::RouteUses;
 use serde::Serialize;
 pub use service_station::ServiceStation;
 pub use user_tcp::UserTcp;
@@ -73,6 +77,8 @@ pub struct RunningPath {
     pub mtu: u16,
     /// Set if there is no TUN device.
     pub loopback: Option<Loopback>,
+    /// Set if a daemon finds routes on demand.
+    pub route_uses: Option<RouteUses>,
     commands: Mailbox<Command>,
     event_loop: Service<Report>,
     failures: Mutex<mpsc::Receiver<anyhow::Error>>,
@@ -101,6 +107,7 @@ impl RunningPath {
         let family = Family::of(&plan.network);
         let addresses = path.members.iter().map(|member| family.address(member.address)).collect();
         let me = path.members.iter().position(|member| member.address == path.address);
+        let aodv = plan.network.daemon.as_ref().and_then(|daemon| daemon.aodv);
         let setup = Setup {
             me: me.context("this node is not among the path's members")?.try_into()?,
             addresses,
@@ -113,6 +120,7 @@ impl RunningPath {
             flow_ports: path.first_flow_port..path.last_flow_port.saturating_add(1),
             device: path.device,
             round_trip: u64::from(path.round_trip_ms) * 1_000_000,
+            route_patience: aodv.map_or(0, |own| u64::from(own.discovery_ms) * 1_000_000),
             misbehaviour: path.misbehaviour.clone(),
         };
         let (failed, failures) = mpsc::channel();
@@ -142,6 +150,8 @@ impl RunningPath {
                 Box::new(KernelRoutes::watch(&plan.network, members)?)
             }
         };
+        let mut reporter = RouteReporter::default();
+        let route_uses = aodv.map(|_| reporter.add_listener()).transpose()?;
         let ends = Ends::new(
             applications,
             routes,
@@ -153,6 +163,7 @@ impl RunningPath {
             &path.members,
             NeighbourFilter::of(&plan.network),
             node.station.open(plan, commands.clone()),
+            reporter,
         );
         // More threads than a virtual node's share of the machine would only take turns.
         let sharers = if node.usage.is_virtual { path.members.len() } else { 1 };
@@ -164,6 +175,7 @@ impl RunningPath {
         Ok(Self {
             mtu,
             loopback,
+            route_uses,
             commands,
             event_loop,
             failures: failures.into(),

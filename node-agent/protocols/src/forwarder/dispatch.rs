@@ -1,6 +1,6 @@
 //! From finished buffers to the sink, as many at once as the kernel takes in one call.
 
-use super::{Forwarder, Machine, Sink};
+use super::{Forwarder, Machine, Onward, Sink};
 use crate::frame::Member;
 use crate::packet_buffer::Place;
 use crate::{PacketBuffer, fragments, ip};
@@ -86,7 +86,15 @@ impl Forwarder {
             let sending_ns = (machine.now() - ready) / count as u64;
             let done;
             (done, rest) = rest.split_at_mut(count);
-            done.iter().for_each(|buffer| self.account(buffer, way, taken, ready, sending_ns));
+            for buffer in done.iter() {
+                let (session, is_lost) = (buffer.header.session, way == Way::Nowhere);
+                // One that has waited in vain must not start another search.
+                if !is_lost || (buffer.place == Place::Relay && buffer.fault.is_none()) {
+                    let onward = if is_lost { Onward::NoRoute } else { Onward::ByRoute };
+                    sink.note_way(session.source, session.destination, onward);
+                }
+                self.account(buffer, way, taken, ready, sending_ns);
+            }
         }
         out.drain(..).for_each(|buffer| self.context.recycle(buffer));
         self.context.out = out;

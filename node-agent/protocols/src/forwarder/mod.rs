@@ -5,6 +5,7 @@ mod dispatch;
 mod intake;
 mod pace;
 mod queues;
+mod unrouted;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -55,6 +56,28 @@ pub trait Sink {
     fn transmit(&mut self, neighbour: Member, datagrams: &[u8], length: usize) -> bool;
     fn deliver(&mut self, packets: &mut dyn Iterator<Item = &[u8]>) -> bool;
     fn visit(&mut self, visit: Visit);
+    /// For each frame that leaves or ends here.
+    fn note_way(&mut self, _source: Member, _destination: Member, _onward: Onward<Member>) {}
+}
+
+/// How a frame went on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Onward<Node> {
+    /// Or it has arrived.
+    ByRoute,
+    /// The protocol chose this neighbour.
+    Through(Node),
+    NoRoute,
+}
+
+impl<Node> Onward<Node> {
+    pub fn map<Other>(self, convert: impl FnOnce(Node) -> Other) -> Onward<Other> {
+        match self {
+            Self::ByRoute => Onward::ByRoute,
+            Self::Through(node) => Onward::Through(convert(node)),
+            Self::NoRoute => Onward::NoRoute,
+        }
+    }
 }
 
 pub struct Report {
@@ -83,6 +106,7 @@ pub struct Forwarder {
     reassembler: Reassembler,
     queues: Queues,
     batch: Vec<PacketBuffer>,
+    unrouted: Vec<PacketBuffer>,
     burst: Burst,
     counters: Vec<Counters>,
     tracer: Tracer,
@@ -133,6 +157,7 @@ impl Forwarder {
             reassembler: Reassembler::new(setup.round_trip),
             queues: Queues::new(setup.queue),
             batch: Vec::new(),
+            unrouted: Vec::new(),
             burst: Burst::default(),
             counters: vec![Counters::default(); setup.flows.len()],
             tracer: Tracer::default(),
@@ -227,6 +252,7 @@ impl Forwarder {
         if let Some(each) = spent.checked_div(size) {
             self.cost_ns = (self.cost_ns * 3 + each) / 4;
         }
+        self.hold_unrouted(sink);
         self.dispatch(machine, sink);
         if let Some(visit) = self.context.visit.take() {
             sink.visit(visit);
