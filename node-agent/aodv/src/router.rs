@@ -79,8 +79,8 @@ impl<Packet> Router<Packet> {
     pub fn new(settings: Settings) -> Self {
         Self {
             now: 0,
-            sequence: 1,
-            request_id: 0,
+            sequence: settings.first_sequence,
+            request_id: settings.first_sequence,
             table: Table::default(),
             searches: BTreeMap::new(),
             seen: BTreeMap::new(),
@@ -100,8 +100,8 @@ impl<Packet> Router<Packet> {
     /// For a node that has lost its state while others may still route through it. Others keep its
     /// numbers, so they go on from the clock, which counts faster than any router does.
     pub fn restarted(settings: Settings, now: u64) -> Self {
-        let (quiet_until, number) = (now + settings.delete_period(), now as u32);
-        Self { now, quiet_until, sequence: number, request_id: number, ..Self::new(settings) }
+        let (quiet_until, first_sequence) = (now + settings.delete_period(), now as u32);
+        Self { now, quiet_until, ..Self::new(Settings { first_sequence, ..settings }) }
     }
 
     /// `ttl` is the one with which the message arrived.
@@ -137,13 +137,19 @@ impl<Packet> Router<Packet> {
         if self.settings.is_own(to) || !self.settings.is_in_network(to) {
             return;
         }
-        if self.table.valid(to).is_some() {
+        if let Some(next_hop) = self.table.valid(to).map(|route| route.next_hop) {
+            // Mostly the route has just come. But if it was lost, the packet would return for ever.
+            self.act(Action::Route { to, next_hop: Some(next_hop) });
             packet.into_iter().for_each(|packet| self.act(Action::Release(packet)));
         } else if self.settings.is_own(source) {
             self.search(to, packet);
         } else {
             self.report_unroutable(to);
         }
+    }
+
+    pub fn is_in_network(&self, address: Ipv4Addr) -> bool {
+        self.settings.is_in_network(address)
     }
 
     /// Does what is due.

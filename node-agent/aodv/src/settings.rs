@@ -14,6 +14,7 @@ pub struct Settings {
     pub active_route_timeout: u64,
     pub node_traversal_time: u64,
     pub net_diameter: u8,
+    pub first_sequence: u32,
     /// For the jitter of broadcasts.
     pub seed: u64,
 }
@@ -38,6 +39,7 @@ impl Settings {
             active_route_timeout: 3000,
             node_traversal_time: 40,
             net_diameter: 35,
+            first_sequence: 1,
             seed: address.to_bits().into(),
         }
     }

@@ -11,6 +11,7 @@ from hoplab.experiment.tree import Node
 from hoplab.kinds.measurements.base import Overlapping
 from hoplab.kinds.measurements.interfaces import ChangesTopology, Restricted
 from hoplab.kinds.radios.section import Radio
+from hoplab.kinds.routing import ROUTINGS
 from hoplab.model import limits
 from hoplab.model.topology import Topology
 
@@ -20,6 +21,13 @@ def check_together(
 ) -> None:
     for path, why in mistakes(point, list((checker.roles or {}).values())):
         checker.report(nodes[str(path[0])].nearest(path[1:]), path, why)
+    if point.daemon and point.ip == 6 and not point.daemon.kind.has_ipv6:
+        able = ", ".join(name for name, kind in ROUTINGS.items() if kind.has_ipv6)
+        why = f"{point.daemon.type} routes only IPv4. For IPv6, use one of: {able}."
+        checker.report(nodes["routing"], ("routing",), why)
+    if point.protocol.settings and not point.counts_hops:
+        why = f"a daemon of layer 2 relays by itself, so no relay would run {point.protocol.type}."
+        checker.report(nodes["routing"], ("routing",), f"{why} Use protocol plain.")
     fixed = None if point.has_many_changes or point.observes_routes else point.topology
     for role, why in idle_cheats(point.misbehave, fixed, point.protocol, point.measure):
         checker.report(nodes["misbehave"].nearest((role,)), ("misbehave", role), why)

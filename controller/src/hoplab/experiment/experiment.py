@@ -211,7 +211,7 @@ class Point(BaseModel):
 
     @property
     def converges_in_air(self) -> bool:
-        return bool(self.daemon and self.medium)
+        return bool(self.daemon and self.medium and not self.daemon.kind.on_demand)
 
     @property
     def reach(self) -> str:

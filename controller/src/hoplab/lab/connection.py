@@ -98,7 +98,8 @@ def claim(run: UUID | None) -> Claim:
 
 def check_fit(experiment: "Experiment") -> None:
     """Says early what this machine lacks for it."""
-    if any(point.protocol.settings for point in experiment.points):
+    on_demand = (point.daemon and point.daemon.kind.on_demand for point in experiment.points)
+    if any(point.protocol.settings for point in experiment.points) or any(on_demand):
         from hoplab.lab.bridge import check_tun
 
         check_tun()

@@ -84,9 +84,7 @@ def what_ran(run: RunResult) -> Iterator[str]:
         words = (f"{key.replace('_', ' ')} {value}" for key, value in found.items())
         yield f"{kind}: {', '.join(words)}."
     reasons = (why for trial in run.trials if trial.routing for why in trial.routing.reasons)
-    yield from (
-        f"Routing figures are missing where {why}." for why in [*dict.fromkeys(reasons)][:3]
-    )
+    yield from (f"Not measured: {why}." for why in [*dict.fromkeys(reasons)][:3])
     daemons = [(trial.routing, trial.emulation) for trial in run.trials if trial.routing]
     if any(air and own.converged_ms and not own.under_medium for own, air in daemons):
         yield "Routes converged before the emulated medium applied."

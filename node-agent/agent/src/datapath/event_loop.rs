@@ -63,8 +63,16 @@ impl Ends {
         members.retain(|&address, _| filter.as_ref().is_none_or(|filter| filter.admits(address)));
         let (link_addresses, next_hops) =
             (all.iter().map(|m| m.link_address).collect(), Vec::new());
-        let mut ends =
-            Self { applications, routes, radio, link_addresses, members, next_hops, visitor, reporter };
+        let mut ends = Self {
+            applications,
+            routes,
+            radio,
+            link_addresses,
+            members,
+            next_hops,
+            visitor,
+            reporter,
+        };
         ends.look_up_routes();
         ends
     }

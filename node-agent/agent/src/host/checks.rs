@@ -5,6 +5,7 @@ use super::process;
 use crate::wire::{Ability, Check, Failure, FailureKind};
 
 const NET_ADMIN_AND_RAW: u64 = 0b11 << 12;
+const NET_BIND_SERVICE: u64 = 1 << 10;
 
 /// Why not, and the command that helps.
 pub type Lack = (Failure, Option<String>);
@@ -35,10 +36,30 @@ pub fn program(name: &str, package: &str) -> Finding {
     }
 }
 
-pub fn privileges() -> Result<(), Lack> {
+fn holds(capabilities: u64) -> bool {
     let held = field("/proc/self/status", "CapEff", ':')
         .and_then(|hex| u64::from_str_radix(&hex, 16).ok());
-    if held.is_some_and(|held| held & NET_ADMIN_AND_RAW == NET_ADMIN_AND_RAW) {
+    held.is_some_and(|held| held & capabilities == capabilities)
+}
+
+pub fn low_ports() -> Finding {
+    let fix = "install the agent again, or give it CAP_NET_BIND_SERVICE";
+    match holds(NET_BIND_SERVICE) {
+        true => Ok("may open ports below 1024".to_owned()),
+        false => lack("the agent may not open ports below 1024", fix),
+    }
+}
+
+pub fn tun() -> Finding {
+    privileges()?;
+    match std::fs::File::options().read(true).write(true).open("/dev/net/tun") {
+        Ok(_) => Ok("any program's traffic can be signed".to_owned()),
+        Err(error) => lack(format!("/dev/net/tun: {error}"), "sudo modprobe tun"),
+    }
+}
+
+pub fn privileges() -> Result<(), Lack> {
+    if holds(NET_ADMIN_AND_RAW) {
         return Ok(());
     }
     let fix = if on_phone() {

@@ -36,7 +36,7 @@ pub use network::{
     Interfaces, LINK_ADDRESSES, add_neighbours, configure, describe_sysctls, reroute,
 };
 pub use policy::MESH_INTERFACE;
-pub use routes::KernelRoutes;
+pub use routes::{KernelRoutes, NO_ROUTE_YET};
 pub use routing::{allow_any_tables, prepare_routing};
 #[cfg(target_os = "linux")]
 pub use usage::traffic_of;

@@ -20,7 +20,7 @@ use netlink_packet_route::route::{
     RouteAttribute, RouteFlags, RouteHeader, RouteMessage, RouteMetric, RouteScope, RouteType,
 };
 use nix::errno::Errno;
-use nix::libc::RTM_NEWROUTE;
+use nix::libc::{RTM_DELROUTE, RTM_NEWROUTE};
 use nix::sys::socket::{
     AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket,
 };
@@ -42,8 +42,13 @@ pub struct SetChange {
 
 pub struct Netlink {
     filter: OwnedFd,
-    routes: OwnedFd,
+    routes: RouteWriter,
     interface: u32,
+}
+
+/// For routes to single nodes.
+pub struct RouteWriter {
+    socket: OwnedFd,
     family: Family,
     source: Ipv4Addr,
     mtu: u16,
@@ -119,11 +124,8 @@ impl Netlink {
     pub fn open(interface: &InterfaceName, network: &Network) -> Result<Self> {
         Ok(Self {
             filter: open(SockProtocol::NetlinkNetFilter)?,
-            routes: open(SockProtocol::NetlinkRoute)?,
+            routes: RouteWriter::open(Family::of(network), network.address, network.mtu)?,
             interface: nix::net::if_::if_nametoindex(interface.as_str())?,
-            family: Family::of(network),
-            source: network.address,
-            mtu: network.mtu,
         })
     }
 
@@ -151,24 +153,44 @@ impl Netlink {
         }
     }
 
+    pub fn replace_routes(&self, routes: &[(Ipv4Addr, Option<Ipv4Addr>)]) -> Result<()> {
+        self.routes.replace(self.interface, routes)
+    }
+}
+
+impl RouteWriter {
+    pub fn open(family: Family, source: Ipv4Addr, mtu: u16) -> Result<Self> {
+        Ok(Self { socket: open(SockProtocol::NetlinkRoute)?, family, source, mtu })
+    }
+
+    pub fn delete(&self, to: Ipv4Addr) -> Result<()> {
+        let (mut route, mut requests) = (self.route(0, to, None), Vec::new());
+        (route.header.kind, route.header.scope) = (RouteType::Unspec, RouteScope::NoWhere);
+        append(&mut requests, 0, RouteRequest(RTM_DELROUTE, route));
+        match request(&self.socket, &requests) {
+            Err(Errno::ESRCH) => Ok(()),
+            outcome => outcome.context("cannot remove a route"),
+        }
+    }
+
     /// Each destination with its next hop. Without one it is unreachable, or its packets would
     /// take the default route.
-    pub fn replace_routes(&self, routes: &[(Ipv4Addr, Option<Ipv4Addr>)]) -> Result<()> {
+    pub fn replace(&self, interface: u32, routes: &[(Ipv4Addr, Option<Ipv4Addr>)]) -> Result<()> {
         let mut requests = Vec::new();
         for &(to, via) in routes {
             append(
                 &mut requests,
                 NLM_F_CREATE | NLM_F_REPLACE,
-                RouteRequest(RTM_NEWROUTE, self.route(to, via)),
+                RouteRequest(RTM_NEWROUTE, self.route(interface, to, via)),
             );
         }
         match requests.is_empty() {
             true => Ok(()),
-            false => request(&self.routes, &requests).context("cannot change a route"),
+            false => request(&self.socket, &requests).context("cannot change a route"),
         }
     }
 
-    fn route(&self, to: Ipv4Addr, via: Option<Ipv4Addr>) -> RouteMessage {
+    fn route(&self, interface: u32, to: Ipv4Addr, via: Option<Ipv4Addr>) -> RouteMessage {
         let (mut route, family) = (RouteMessage::default(), self.family);
         route.header = RouteHeader {
             address_family: family.choose(Inet, Inet6),
@@ -181,7 +203,7 @@ impl Netlink {
         route.attributes.push(RouteAttribute::Destination(family.address(to).into()));
         let Some(via) = via else { return route };
         route.attributes.extend([
-            RouteAttribute::Oif(self.interface),
+            RouteAttribute::Oif(interface),
             RouteAttribute::PrefSource(family.address(self.source).into()),
             RouteAttribute::Metrics(vec![
                 RouteMetric::Mtu(self.mtu.into()),

@@ -21,7 +21,6 @@ pub const IPV4: u16 = libc::ETH_P_IP as u16;
 pub const IPV6: u16 = libc::ETH_P_IPV6 as u16;
 
 /// Values of `Field::Direction`.
-pub const TO_THIS_HOST: u32 = 0;
 pub const TO_ANOTHER_HOST: u32 = 3;
 pub const OUTGOING: u32 = 4;
 

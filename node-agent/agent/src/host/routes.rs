@@ -17,6 +17,8 @@ use super::family::{Family, node_of};
 use super::netlink::{self, HEADER_LEN, RouteRequest};
 use crate::wire::Network;
 
+/// The gateway of a route that leads to an on-demand daemon, and to no node.
+pub const NO_ROUTE_YET: Ipv4Addr = Ipv4Addr::new(198, 18, 255, 253);
 /// The groups that tell of changes to routes and to rules.
 const IPV4_CHANGES: u32 = 0x40 | 0x80;
 const IPV6_CHANGES: u32 = 0x400 | 1 << 18;
@@ -88,8 +90,9 @@ impl KernelRoutes {
         send(socket, &request, MsgFlags::empty())?;
         let length = recv(socket, &mut answer, MsgFlags::empty()).context("cannot read a route")?;
         // Without a route, the answer is an error.
-        let route = route_in(&answer[..length]);
-        Ok(route.map(|route| route.attributes.iter().find_map(gateway_in).map_or(node, node_of)))
+        let Some(route) = route_in(&answer[..length]) else { return Ok(None) };
+        let via = route.attributes.iter().find_map(gateway_in).map_or(node, node_of);
+        Ok((via != NO_ROUTE_YET).then_some(via))
     }
 }
 

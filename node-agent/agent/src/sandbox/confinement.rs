@@ -42,7 +42,15 @@ pub fn drop_capabilities(rights: NetworkRights) -> Result<()> {
     let kept: CapsHashSet = match rights {
         NetworkRights::Usual => [].into(),
         NetworkRights::Overhears => [Capability::CAP_NET_RAW].into(),
-        NetworkRights::Routes => [Capability::CAP_NET_ADMIN, Capability::CAP_NET_RAW].into(),
+        NetworkRights::Routes => {
+            // Some protocols have a port below 1024. An earlier unit of the agent lacks the right.
+            let permitted = caps::read(None, CapSet::Permitted)?;
+            let low_ports = permitted.get(&Capability::CAP_NET_BIND_SERVICE).copied();
+            [Capability::CAP_NET_ADMIN, Capability::CAP_NET_RAW]
+                .into_iter()
+                .chain(low_ports)
+                .collect()
+        }
     };
     for set in [CapSet::Effective, CapSet::Inheritable, CapSet::Permitted, CapSet::Ambient] {
         caps::set(None, set, &kept)?;

@@ -1,10 +1,9 @@
 //! What this machine can do as a node. The same list goes to the controller, for scheduling.
 
-use std::fs::File;
 use std::path::Path;
 
 use super::routing;
-use crate::host::checks::{Finding, check, filter, lack, on_phone, privileges, program};
+use crate::host::checks::{Finding, check, filter, lack, on_phone, program, tun};
 use crate::host::inventory::iperf3_version;
 use crate::host::{InterfaceName, firewall};
 use crate::radio;
@@ -92,13 +91,5 @@ fn ipv6() -> Finding {
     match Path::new("/proc/sys/net/ipv6").exists() {
         true => Ok("runs experiments over IPv6".to_owned()),
         false => lack("the kernel has no IPv6", "remove ipv6.disable=1 from its command line"),
-    }
-}
-
-fn tun() -> Finding {
-    privileges()?;
-    match File::options().read(true).write(true).open("/dev/net/tun") {
-        Ok(_) => Ok("any program's traffic can be signed".to_owned()),
-        Err(error) => lack(format!("/dev/net/tun: {error}"), "sudo modprobe tun"),
     }
 }

@@ -1,7 +1,7 @@
 //! What a trial sets up on a node, and what it leaves when it is taken down.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -32,6 +32,7 @@ pub struct TrialEnvironment {
     follower: Mutex<Option<Follower>>,
     round_trip_ns: AtomicU64,
     daemon: Mutex<Option<Box<dyn RoutingDaemon>>>,
+    daemon_started: OnceLock<Instant>,
     warnings: Vec<String>,
     services: Vec<Running>,
     capture: Option<Capture>,
@@ -69,6 +70,7 @@ impl TrialEnvironment {
             follower: Mutex::new(Follower::prepare(plan, &interfaces)?),
             round_trip_ns: AtomicU64::default(),
             daemon: Mutex::default(),
+            daemon_started: OnceLock::new(),
             services: Vec::new(),
             capture: plan.capture.map(capture).transpose()?,
             interfaces,
@@ -126,6 +128,14 @@ impl TrialEnvironment {
     /// Started by the first proof of the paths, which times it.
     pub fn daemon(&self) -> MutexGuard<'_, Option<Box<dyn RoutingDaemon>>> {
         self.daemon.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives the time since its first start, unless this is that.
+    pub fn note_daemon_start(&self) -> Option<Duration> {
+        self.daemon_started
+            .set(Instant::now())
+            .err()
+            .and(self.daemon_started.get().map(Instant::elapsed))
     }
 
     /// Of the plan's schedule, until it is stopped.

@@ -167,7 +167,17 @@ impl TaskContext<'_> {
         let TrialEnvironment { interfaces, sandbox, .. } = self.environment;
         let (plan, journal) = (self.plan, &self.node.journal);
         let (sandbox, log) = (sandbox.as_ref(), &self.recorder.log);
-        routing::start(&DaemonHost { plan, journal, interfaces, sandbox, log })
+        let route_uses = self.environment.path.as_ref().and_then(|path| path.route_uses.as_ref());
+        let restarted_at = self.environment.note_daemon_start();
+        routing::start(&DaemonHost {
+            plan,
+            journal,
+            interfaces,
+            sandbox,
+            log,
+            route_uses,
+            restarted_at,
+        })
     }
 
     fn loopback(&self) -> Option<&Loopback> {

@@ -224,7 +224,10 @@ impl PreparedTask for PathProof {
                 if reply.length == length {
                     let hops = [reflection.hops_out, reply.hops];
                     self.reached.entry(pace.target).or_insert((hops, Instant::now())).0 = hops;
-                    context.environment.note_round_trip(sent.elapsed());
+                    // The first probe may have waited for a search, which the plan allows for.
+                    if !context.plan.finds_routes_on_demand() || reply.probe.sequence > 0 {
+                        context.environment.note_round_trip(sent.elapsed());
+                    }
                 } else {
                     pace.short_round_trip = Some(sent.elapsed());
                 }
@@ -254,8 +257,10 @@ impl PreparedTask for PathProof {
             facts.not_found = missing as u32;
             facts.since_links_up = routing::starts_muted(context.plan);
         }
-        if let Some(daemon) = context.environment.daemon().as_mut().filter(|_| is_cut_off) {
-            facts.last_lines = context.recorder.log.last_lines(daemon.name(), LAST_LINES);
+        if let Some(daemon) = context.environment.daemon().as_mut() {
+            let lines = usize::from(is_cut_off) * LAST_LINES;
+            facts.last_lines = context.recorder.log.last_lines(daemon.name(), lines);
+            daemon.proof_has_ended();
         }
         output.report(facts)?;
         ensure!(held, "a path does not hold");

@@ -9,7 +9,8 @@ const MOST: usize = 256;
 impl Forwarder {
     /// Takes those out of the output that have no route, and puts those back that have one now.
     pub(super) fn hold_unrouted(&mut self, sink: &mut impl Sink) {
-        let (patience, now, step) = (self.context.setup.route_patience, self.context.now, self.context.step);
+        let (patience, now, step) =
+            (self.context.setup.route_patience, self.context.now, self.context.step);
         if patience == 0 {
             return;
         }

@@ -51,7 +51,11 @@ def routing_result(
     elif not is_observed:
         result.reasons.append("a node did not report its routes. It may have an earlier agent")
     else:
-        warnings += _add_convergence(result, point, list(facts.values()))
+        if daemon.kind.on_demand:
+            result.converged_ms, result.by_role = None, dict.fromkeys(times)
+            result.reasons.append(f"{daemon.title} finds routes on demand, and does not converge")
+        else:
+            warnings += _add_convergence(result, point, list(facts.values()))
         warnings += _add_overhead(result, point, reports) if measurements else []
         if measurements and not routes:
             result.reasons.append("the routes were not all reported, or changed too often")

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from hoplab.engine.plan import layout
 from hoplab.engine.plan.context import RunContext
+from hoplab.engine.plan.paths import paths_of
 from hoplab.engine.plan.radios import radio_uses
 from hoplab.errors import HoplabError
-from hoplab.experiment.experiment import Trial
+from hoplab.experiment.experiment import Point, Trial
 from hoplab.kinds.measurements.data import Phase
 from hoplab.kinds.radios.bluetooth import Bluetooth
 from hoplab.model.wire.network import DaemonSettings, Neighbour, Network, Route
@@ -18,6 +19,14 @@ def _check_distinct(what: str, values: Mapping[str, object]) -> None:
     for role, value in values.items():
         if (owner := owners.setdefault(value, role)) != role:
             raise HoplabError(f"roles {owner} and {role} have the same {what}, {value}")
+
+
+def _daemon_settings(point: Point) -> DaemonSettings | None:
+    if not (asked := point.daemon):
+        return None
+    hops = max(len(path.hops) for path in paths_of(point, {}, emulated=False))
+    own = asked.kind.settings(asked, hops)
+    return DaemonSettings(name=asked.type, hello_ms=asked.hello // 10**6, **own)
 
 
 def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> dict[str, Network]:
@@ -42,10 +51,7 @@ def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> d
     mtu = min([*limits, *(ready.link.mtu for ready in context.nodes.values())])
     next_hops = {destination: topology.next_hops(destination) for destination in addresses}
     texts = {role: str(address) for role, address in addresses.items()}
-    asked = point.daemon
-    daemon = asked and DaemonSettings(
-        name=asked.type, hello_ms=asked.hello // 10**6, **asked.kind.settings(asked)
-    )
+    daemon = _daemon_settings(point)
 
     def network(role: str) -> Network:
         neighbours, heard = topology.neighbours(role), topology.heard_by(role)

@@ -43,7 +43,7 @@ def paths_of(
         for number in group:
             paths[number] = replace(
                 paths[number],
-                backlog=backlog + _fetching(point, paths[number]),
+                backlog=backlog + _fetching(point, paths[number]) + _search(point, paths[number]),
                 is_shared=len(group) > 1,
                 is_crowded=any(n != number and not load.is_echoed for n, load in loads.items()),
                 changes=changes,
@@ -65,6 +65,14 @@ def _slowing(point: Point) -> float:
 def _fetching(point: Point, path: PathModel) -> float:
     """Where relays sign, each node holds the first packet until it has asked for certificates."""
     return 2 * len(path.hops) * path.round_trip(0, SEGMENT) if point.protocol.relays_sign else 0
+
+
+def _search(point: Point, path: PathModel) -> float:
+    """On demand, the first packet waits for a request and its reply."""
+    if not (daemon := point.daemon) or not daemon.kind.on_demand:
+        return 0
+    waits = daemon.kind.discovery_seconds(daemon, len(path.hops), is_lossy=path.is_lossy)
+    return waits + path.round_trip()
 
 
 def _hop(medium: Medium, ends: Sequence[str]) -> Hop:

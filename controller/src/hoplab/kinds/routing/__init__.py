@@ -1,8 +1,11 @@
 """The registry of routing daemons. No I/O."""
 
+from hoplab.kinds.routing.aodv import Aodv
 from hoplab.kinds.routing.babeld import Babeld
 from hoplab.kinds.routing.base import RoutingDaemon
 from hoplab.kinds.routing.program import OwnDaemon
 from hoplab.kinds.routing.static import Static
 
-ROUTINGS: dict[str, RoutingDaemon] = {each.name: each for each in (Static(), Babeld(), OwnDaemon())}
+ROUTINGS: dict[str, RoutingDaemon] = {
+    each.name: each for each in (Static(), Aodv(), Babeld(), OwnDaemon())
+}

@@ -13,7 +13,8 @@ from hoplab.model.wire.abilities import Ability
 class RoutingKeys(Section):
     type: str
     hello: Annotated[Nanoseconds, DURATION.within("100ms", "1min")] = written("4s")
-    """The time between a daemon's hellos. It has 30 s and 30 of these to find its routes."""
+    """The time between a daemon's hellos. Default: 4s for babeld and your own, 2s for ospf, and
+    1s for the others."""
     run: Arguments | None = rarely(None)
     """Your daemon and its arguments. It stays in the foreground, and sets the kernel's routes."""
     env: Environment = rarely({})
@@ -22,6 +23,14 @@ class RoutingKeys(Section):
     """Its UDP port, if it has one. That tells its packets from those of other programs."""
     layer: Annotated[int, Field(ge=2, le=3)] | None = rarely(None)
     """2 if it forwards frames itself, through an interface of its own. Default: 3."""
+    hello_loss: Annotated[int, Field(ge=1, le=20)] | None = rarely(None)
+    """aodv: a link counts as lost after this many hello intervals of silence. Default: 2."""
+    route_timeout: Annotated[Nanoseconds, DURATION.within("500ms", "1h")] | None = rarely(None)
+    """aodv: how long an unused route lasts. Default: 3s, or more if hellos are slow."""
+    node_traversal: Annotated[Nanoseconds, DURATION.within("1ms", "20s")] | None = rarely(None)
+    """aodv: the time for one hop, from which its waits follow. Default: 40ms."""
+    warm: bool = rarely(False)
+    """aodv: measurements start with the routes that the proof found, and not with a search."""
 
 
 class RoutingDaemon:
@@ -32,6 +41,11 @@ class RoutingDaemon:
     """What each node needs for it. None if no daemon runs, and the plan gives the routes."""
     executable: ClassVar[str | None] = None
     """The system's program that it runs, which the one-machine lab looks for."""
+    hello: ClassVar[str | None] = None
+    """Its default, if that is not the key's."""
+    has_ipv6: ClassVar[bool] = True
+    on_demand: ClassVar[bool] = False
+    """It looks for a route only when a packet needs it, so it does not converge."""
     own_keys: ClassVar[tuple[str, ...]] = ()
     """Beside `type` and `hello`."""
     wire: ClassVar[dict[str, Any]] = {}
@@ -41,8 +55,8 @@ class RoutingDaemon:
         """Raises ValueError for keys that do not fit it."""
         return
 
-    def settings(self, keys: RoutingKeys) -> dict[str, Any]:
-        """What its `DaemonSettings` have beside the name and the hello interval."""
+    def settings(self, keys: RoutingKeys, hops: int) -> dict[str, Any]:
+        """What its `DaemonSettings` have of its own. `hops` are those of the longest path."""
         return {"port": keys.port or 0} | self.wire
 
     def program(self, keys: RoutingKeys) -> Program | None:
@@ -56,6 +70,10 @@ class RoutingDaemon:
     def shows_routes(self, keys: RoutingKeys) -> bool:
         """Whether the agent can read its next hops, and tell its messages from traffic."""
         return True
+
+    def discovery_seconds(self, keys: RoutingKeys, hops: int, *, is_lossy: bool) -> float:
+        """How long a packet may wait for its route."""
+        return 0
 
     def usual_seconds(self, keys: RoutingKeys) -> float:
         """Until all nodes have their routes, for the scheduler's estimate."""

@@ -1,13 +1,13 @@
 """The key `routing` of an experiment."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
 from hoplab.kinds.routing import ROUTINGS
 from hoplab.kinds.routing.base import RoutingDaemon, RoutingKeys
 from hoplab.model.programs import Program
-from hoplab.model.section import one_of
+from hoplab.model.section import fold, one_of
 
 
 class Routing(RoutingKeys):
@@ -15,6 +15,12 @@ class Routing(RoutingKeys):
 
     type: Annotated[str, one_of(*ROUTINGS, what="routing")] = "static"
     """static: shortest paths. program: your own daemon."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_hello(cls, keys: Any) -> Any:
+        kind = ROUTINGS.get(fold(str(keys.get("type")))) if isinstance(keys, dict) else None
+        return keys | {"hello": kind.hello} if kind and kind.hello and "hello" not in keys else keys
 
     @model_validator(mode="after")
     def _keys_apply(self) -> Self:

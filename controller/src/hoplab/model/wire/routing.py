@@ -3,6 +3,17 @@
 from hoplab.model.wire.base import U8, U16, U32, U64, AddressText, Wire
 
 
+class AodvSettings(Wire):
+    hello_loss: U8
+    route_timeout_ms: U32
+    node_traversal_ms: U32
+    net_diameter: U8
+    warm: bool
+    """The measurements may use the routes that the proof has found."""
+    discovery_ms: U32
+    """How long the packet path keeps a packet that has no route yet."""
+
+
 class DaemonSettings(Wire):
     port: U16
     """0 if it has none."""
@@ -12,6 +23,7 @@ class DaemonSettings(Wire):
     ip_protocol: U8 | None = None
     """This and the next are how else to know its frames."""
     ether_type: U16 | None = None
+    aodv: AodvSettings | None = None
 
 
 class NextHop(Wire):

@@ -1,14 +1,18 @@
 //! Routing daemons. With static routes there is none, and `host` sets the plan's routes.
 
+#[cfg(target_os = "linux")]
+pub mod aodv;
 mod babeld;
 mod observer;
 pub mod program;
 mod tool;
 
 use std::os::fd::BorrowedFd;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::datapath::RouteUses;
 use crate::host::checks::Finding;
 use crate::host::{self, Interfaces, Journal};
 use crate::results::log::Log;
@@ -16,7 +20,12 @@ use crate::sandbox::Sandbox;
 use crate::wire::{Check, DaemonSettings, Plan};
 pub use observer::Observer;
 
-const REGISTRY: &[DaemonKind] = &[program::KIND, babeld::KIND];
+const REGISTRY: &[DaemonKind] = &[
+    program::KIND,
+    babeld::KIND,
+    #[cfg(target_os = "linux")]
+    aodv::KIND,
+];
 
 struct DaemonKind {
     /// As `routing.type` has it.
@@ -36,6 +45,8 @@ pub trait RoutingDaemon: Send {
     fn end(&mut self) -> BorrowedFd<'_>;
     /// Call once it has ended. It always fails, and says why.
     fn explain_end(&mut self) -> Result<()>;
+    /// The measurements come next. What the proof's probes have caused must not spare them work.
+    fn proof_has_ended(&mut self) {}
 }
 
 /// What a daemon needs of the trial.
@@ -45,6 +56,10 @@ pub struct DaemonHost<'a> {
     pub interfaces: &'a Interfaces,
     pub sandbox: Option<&'a Sandbox>,
     pub log: &'a Log,
+    /// Set if the packet path asks for routes.
+    pub route_uses: Option<&'a RouteUses>,
+    /// Set if it has run before in this trial: the time since its first start.
+    pub restarted_at: Option<Duration>,
 }
 
 fn kind_of(plan: &Plan) -> Option<&'static DaemonKind> {
