@@ -38,6 +38,9 @@ enum Command {
     Doctor(cli::doctor::Options),
     /// Undo what a stopped agent left changed
     Restore(cli::restore::Options),
+    /// Route by AODV on one interface, without a controller, until stopped
+    #[cfg(target_os = "linux")]
+    Aodv(cli::aodv::Options),
     /// Emulate a radio channel between virtual nodes; the one-machine lab starts this
     #[command(hide = true)]
     #[cfg(target_os = "linux")]
@@ -65,6 +68,8 @@ fn main() -> ExitCode {
         Command::Air => cli::air::run(),
         #[cfg(target_os = "linux")]
         Command::Reaper { order } => sandbox::reaper::run(&order),
+        #[cfg(target_os = "linux")]
+        Command::Aodv(options) => cli::aodv::run(options),
         Command::Reencode => cli::reencode::run(),
         Command::Scheme(options) => cli::schemes::run(&options),
     };

@@ -143,5 +143,5 @@ def check_tun() -> None:
     if not os.access(device := Path("/dev/net/tun"), os.R_OK | os.W_OK):
         fix = f"sudo chmod 666 {device}" if device.exists() else "sudo modprobe tun"
         raise HoplabError(
-            f"AODV and all protocols but plain need {device}, which this user cannot open. Run `{fix}`."
+            f"AODV and the packet path need {device}, and this user cannot open it. Run `{fix}`."
         )

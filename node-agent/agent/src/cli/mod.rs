@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 pub mod air;
+#[cfg(target_os = "linux")]
+pub mod aodv;
 pub mod doctor;
 pub mod install;
 pub mod reencode;

@@ -34,6 +34,7 @@ const INTAKE: usize = 64;
 pub struct Site {
     pub interfaces: Vec<InterfaceName>,
     pub mtu: u16,
+    pub broadcast: Ipv4Addr,
     /// Set if it has run before, and others may remember that: the time since its first start.
     pub restarted_at: Option<Duration>,
     pub report: Box<dyn Fn(String) + Send>,
@@ -47,6 +48,7 @@ struct Port {
 pub struct Daemon {
     router: Router<Vec<u8>>,
     address: Ipv4Addr,
+    broadcast: Ipv4Addr,
     zero: Instant,
     ports: Vec<Port>,
     /// By neighbour: the port on which it was last heard.
@@ -130,6 +132,7 @@ impl Daemon {
             Socket::new(Domain::IPV4, Type::RAW.nonblocking(), Some(libc::IPPROTO_RAW.into()))?;
         Ok(Self {
             address: settings.address,
+            broadcast: site.broadcast,
             zero: Instant::now() - site.restarted_at.unwrap_or_default(),
             ports: site.interfaces.iter().map(Port::open).collect::<Result<_>>()?,
             heard_on: HashMap::new(),
@@ -225,7 +228,7 @@ impl Daemon {
             }
             Action::Send { to: None, ttl, message } => {
                 for port in &self.ports {
-                    port.send(self.address, Ipv4Addr::BROADCAST, ttl, &message)?;
+                    port.send(self.address, self.broadcast, ttl, &message)?;
                 }
             }
             Action::Route { to, next_hop: Some(via) } => {

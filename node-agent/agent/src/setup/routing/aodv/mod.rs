@@ -49,6 +49,7 @@ fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn Routing
     let site = Site {
         interfaces: host.interfaces.names().cloned().collect(),
         mtu: network.mtu,
+        broadcast: std::net::Ipv4Addr::BROADCAST,
         restarted_at: host.restarted_at,
         report: Box::new(move |news| log.quote(NAME, news)),
     };
