@@ -203,6 +203,16 @@ def test_babeld_routes_a_chain_of_wifi_and_bluetooth_hops(guest):
     assert guest("pgrep", "babeld", check=False) == ""
 
 
+def test_batman_adv_routes_a_chain_at_layer_2(guest):
+    network = {"radio": "ibss", "routing": {"type": "batman-adv", "hello": "500ms"}}
+    [trial] = guest.hoplab.run(**chain(*CABLED), **network, measure=[rtt(10, "200ms")])["trials"]
+    [probes], found = trial["measurements"], trial["routing"]
+    assert (probes["received"], probes["hops"], found["stretch"]) == (10, None, 1)
+    assert [each["route"] for each in trial["topology"]["routes"]] == [list("abcd"), list("dcba")]
+    assert found["converged_ms"] > 500 and found["control_packets"] > 16
+    assert "hoplab-mesh" not in guest("describe", "pi1")
+
+
 def test_nodes_with_one_radio_leave_keep_step_and_come_back(guest):
     run = guest.hoplab.run(**chain("solo-nm", "pi2", "solo-wpa"), **SIGNED, radio="ibss", repeat=2)
     for trial in run["trials"]:

@@ -90,6 +90,9 @@ pub struct Network {
     /// Traffic and routes use the IPv6 address that each of the plan's addresses stands for.
     #[serde(default)]
     pub ipv6: bool,
+    /// Wired hosts that it is the gateway for.
+    #[serde(default)]
+    pub hosts: Vec<Ipv4Addr>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -230,6 +233,11 @@ impl Network {
     pub fn destinations(&self) -> BTreeSet<Ipv4Addr> {
         let neighbours = self.neighbours.iter().map(|neighbour| neighbour.address);
         neighbours.chain(self.routes.iter().map(|route| route.to)).collect()
+    }
+
+    /// What its routing daemon offers routes to: itself first, then its hosts.
+    pub fn announced(&self) -> impl Iterator<Item = Ipv4Addr> {
+        [self.address].into_iter().chain(self.hosts.iter().copied())
     }
 }
 

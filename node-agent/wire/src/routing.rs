@@ -4,6 +4,8 @@ use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 
+use super::Mac;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DaemonSettings {
     /// 0 if it has none.
@@ -15,6 +17,9 @@ pub struct DaemonSettings {
     pub ip_protocol: Option<u8>,
     pub ether_type: Option<u16>,
     pub aodv: Option<AodvSettings>,
+    /// All nodes, for a daemon that knows them only by MAC address.
+    #[serde(default)]
+    pub nodes: Vec<(Ipv4Addr, Mac)>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

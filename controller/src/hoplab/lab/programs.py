@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from hoplab.errors import BadInput, HoplabError
 
 _PACKAGES = {
+    "bird": "bird2",
     "ip": "iproute2",
     "iperf3": "iperf3",
     "nice": "coreutils",

@@ -6,6 +6,7 @@ use crate::wire::{Ability, Check, Failure, FailureKind};
 
 const NET_ADMIN_AND_RAW: u64 = 0b11 << 12;
 const NET_BIND_SERVICE: u64 = 1 << 10;
+const SYS_ADMIN: u64 = 1 << 21;
 
 /// Why not, and the command that helps.
 pub type Lack = (Failure, Option<String>);
@@ -40,6 +41,10 @@ fn holds(capabilities: u64) -> bool {
     let held = field("/proc/self/status", "CapEff", ':')
         .and_then(|hex| u64::from_str_radix(&hex, 16).ok());
     held.is_some_and(|held| held & capabilities == capabilities)
+}
+
+pub fn may_mount() -> bool {
+    holds(SYS_ADMIN)
 }
 
 pub fn low_ports() -> Finding {

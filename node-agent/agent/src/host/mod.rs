@@ -37,7 +37,10 @@ pub use network::{
 };
 pub use policy::MESH_INTERFACE;
 pub use routes::{KernelRoutes, NO_ROUTE_YET};
-pub use routing::{allow_any_tables, prepare_routing};
+pub use routing::{
+    SUBNET_LABEL, add_group_address, add_subnet, allow_any_tables, allow_forwarding_changes,
+    prepare_routing,
+};
 #[cfg(target_os = "linux")]
 pub use usage::traffic_of;
 pub use usage::{Datagrams, UsageCounter};

@@ -175,6 +175,7 @@ impl TaskContext<'_> {
             interfaces,
             sandbox,
             log,
+            reporter: self.environment.observer.as_ref().map(routing::Observer::reporter),
             route_uses,
             restarted_at,
         })

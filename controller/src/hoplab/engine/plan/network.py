@@ -52,6 +52,8 @@ def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> d
     next_hops = {destination: topology.next_hops(destination) for destination in addresses}
     texts = {role: str(address) for role, address in addresses.items()}
     daemon = _daemon_settings(point)
+    if daemon and daemon.ether_type:
+        daemon.nodes = [(texts[role], mac) for role, mac in macs.items()]
 
     def network(role: str) -> Network:
         neighbours, heard = topology.neighbours(role), topology.heard_by(role)

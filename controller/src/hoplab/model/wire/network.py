@@ -45,6 +45,8 @@ class Network(Wire):
     """Nodes that it hears, and that do not hear it. No route leads through them."""
     loss_seed: U32 | None = None
     """Decides which frames a loss takes."""
+    hosts: list[AddressText] = []
+    """Wired hosts that it is the gateway for."""
     ipv6: bool = False
     """Traffic and routes use the IPv6 address that each of the plan's addresses stands for: it is
     the last 32 bits of one in 2001:2::/48."""

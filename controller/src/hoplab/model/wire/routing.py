@@ -1,6 +1,6 @@
 """A routing daemon's settings, and what a node saw of its routes."""
 
-from hoplab.model.wire.base import U8, U16, U32, U64, AddressText, Wire
+from hoplab.model.wire.base import U8, U16, U32, U64, AddressText, Mac, Wire
 
 
 class AodvSettings(Wire):
@@ -24,6 +24,8 @@ class DaemonSettings(Wire):
     """This and the next are how else to know its frames."""
     ether_type: U16 | None = None
     aodv: AodvSettings | None = None
+    nodes: list[tuple[AddressText, Mac]] = []
+    """All nodes, for a daemon that knows them only by MAC address."""
 
 
 class NextHop(Wire):

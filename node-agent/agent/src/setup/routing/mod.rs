@@ -3,7 +3,10 @@
 #[cfg(target_os = "linux")]
 pub mod aodv;
 mod babeld;
+mod batman_adv;
+mod batmand;
 mod observer;
+mod ospf;
 pub mod program;
 mod tool;
 
@@ -18,11 +21,14 @@ use crate::host::{self, Interfaces, Journal};
 use crate::results::log::Log;
 use crate::sandbox::Sandbox;
 use crate::wire::{Check, DaemonSettings, Plan};
-pub use observer::Observer;
+pub use observer::{Observer, RouteReporter};
 
 const REGISTRY: &[DaemonKind] = &[
     program::KIND,
     babeld::KIND,
+    ospf::KIND,
+    batmand::KIND,
+    batman_adv::KIND,
     #[cfg(target_os = "linux")]
     aodv::KIND,
 ];
@@ -56,6 +62,7 @@ pub struct DaemonHost<'a> {
     pub interfaces: &'a Interfaces,
     pub sandbox: Option<&'a Sandbox>,
     pub log: &'a Log,
+    pub reporter: Option<RouteReporter>,
     /// Set if the packet path asks for routes.
     pub route_uses: Option<&'a RouteUses>,
     /// Set if it has run before in this trial: the time since its first start.

@@ -23,6 +23,17 @@ pub struct Observer {
     _thread: Service<()>,
 }
 
+/// For next hops that the kernel's routes do not show.
+#[derive(Clone)]
+pub struct RouteReporter(Arc<Mutex<State>>);
+
+impl RouteReporter {
+    /// As in `NextHop`.
+    pub fn note(&self, source: Option<Ipv4Addr>, to: Ipv4Addr, via: Option<Ipv4Addr>) {
+        lock(&self.0).note(source, to, via);
+    }
+}
+
 struct State {
     routes: KernelRoutes,
     counter: Option<FrameCounter>,
@@ -51,8 +62,11 @@ impl Observer {
         let (reachable, observed) =
             (network.destinations(), BTreeSet::from_iter(plan.observed.iter().flatten().copied()));
         let count = |daemon| FrameCounter::open(interfaces, network, daemon);
+        // A daemon of layer 2 reports its own.
+        let is_in_kernel = |_: &_| network.daemon.as_ref().is_none_or(|d| d.ether_type.is_none());
+        let nodes = reachable.union(&observed).copied().filter(is_in_kernel);
         let mut state = State {
-            routes: KernelRoutes::watch(network, reachable.union(&observed).copied())?,
+            routes: KernelRoutes::watch(network, nodes)?,
             counter: network.daemon.as_ref().map(count).transpose()?,
             found: BTreeMap::new(),
             in_force: BTreeMap::new(),
@@ -70,6 +84,10 @@ impl Observer {
         let theirs = state.clone();
         let thread = Service::spawn("routes", move |stop| watch(&theirs, &sources, stop))?;
         Ok(Some(Self { state, interfaces: interfaces.clone(), _thread: thread }))
+    }
+
+    pub fn reporter(&self) -> RouteReporter {
+        RouteReporter(self.state.clone())
     }
 
     /// When each node first had a route, in order, and how many have had none.
