@@ -10,7 +10,7 @@ from hoplab.kinds.measurements.probing.rtt import RttFigures
 from hoplab.kinds.measurements.probing.timeline_figures import TimelineFigures
 from hoplab.model.results.figures import SHARE
 from hoplab.model.results.trial import Outcome
-from hoplab.output.paper.tables import _plus_minus
+from hoplab.output.comparisons import plus_minus
 
 PAIR = "name: x\nnodes: [a, b]\ntopology: {chain: [a, b]}\n"
 RTT, TCP = "{type: rtt, from: a, to: b}", "{type: tcp, from: a, to: b}"
@@ -29,7 +29,7 @@ def test_an_interval_stops_where_its_figure_does_but_a_difference_goes_on():
     )
     assert estimate_level([0.1, 0.9], TimelineFigures.unit_of("changes.1.loss")).high == 1
     assert estimate_level([-0.1, 0.9], CommandFigures.unit_of("metrics.offset.mean")).low < -1
-    assert _plus_minus([0.1, 0.9], 100, SHARE) == "50.0 (0 to 100)"
+    assert plus_minus([0.1, 0.9], 100, SHARE) == "50.0 (0 to 100)"
 
     experiment = load(
         PAIR + f"measure: [{RTT}]\nprotocol: $p\nsweep: {{p: [plain, pass]}}\nrepeat: 2"

@@ -56,7 +56,7 @@ MISTAKES = {
     'files[0]: cannot read "absent"': {"files": ["absent"]},
     "over 4 MiB together": {"files": ["big", "big2"]},
     "are hoplab's": {"services": [{"run": ["x"], "port": 20002}]},
-    "needs the keys run and port": {"routing": "program"},
+    "needs the key run": {"routing": "program"},
     "this is the first": {"measure": [RTT | {"alongside": True}]},
     "alongside survey": {"measure": [{"type": "survey"}, RTT | {"alongside": True}]},
     "no such link then": events({"at": "1s", "cut": ["a", "c"]}),

@@ -30,7 +30,8 @@ class Network(contextlib.ExitStack):
         self._in_hub(
             "nft",
             "table bridge air { set links { type ifname . ifname; }; chain forward { "
-            "type filter hook forward priority 0; policy drop; iifname . oifname @links accept; }; }",
+            "type filter hook forward priority 0; policy drop; "
+            "iifname . oifname @links accept; }; }",
         )
         self.nodes = {}
         for number in range(1, 9):

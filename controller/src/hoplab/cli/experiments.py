@@ -87,6 +87,8 @@ def validate(
 ) -> None:
     """Check experiment files, and list every mistake."""
     from hoplab.experiment.file import read
+    from hoplab.model.problems import printable
+    from hoplab.model.topology import map_notes
 
     all_valid = True
     for file in files:
@@ -100,6 +102,8 @@ def validate(
         trials = f"up to {trials}" if experiment.until else trials
         nodes = f"{len(experiment.nodes)} node{'s' * (len(experiment.nodes) != 1)}"
         print(f"{file}: valid; {trials} on {nodes}")
+        for note in map_notes(point.topology.model_dump() for point in experiment.points):
+            print(printable(f"{file}: {note}"))
     if not all_valid:
         raise typer.Exit(BadInput.exit_status)
 

@@ -215,7 +215,7 @@ class Point(BaseModel):
 
     @property
     def reach(self) -> str:
-        usual = "neighbours" if self.topology.range else "room"
+        usual = "neighbours" if self.topology.range or self.topology.use else "room"
         return (self.medium and self.medium.reach) or usual
 
     def radio_uses(self, roles: Iterable[str]) -> list[RadioUse]:

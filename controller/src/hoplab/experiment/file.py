@@ -52,7 +52,7 @@ def texts_of(named: Mapping[str, bytes], experiment: Experiment) -> dict[str, st
     """Of the profiles, graphs and traces among the files that an experiment named."""
     traces = {point.mobility.file for point in experiment.points if point.mobility}
     return {
-        path: trace_text(path, data) if path in traces else decode(data)
+        path: trace_text(path, data) if path in traces else decode(data, limits.MAP_BYTES)
         for path, data in named.items()
         if path not in experiment.files
     }

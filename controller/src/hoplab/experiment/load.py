@@ -2,7 +2,7 @@
 
 import errno
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hoplab.experiment import tree
@@ -10,7 +10,7 @@ from hoplab.experiment.attachments import shipped_files
 from hoplab.experiment.checker import Checker
 from hoplab.experiment.decode import decode
 from hoplab.experiment.experiment import Experiment, Header, NodeChoice, Point
-from hoplab.experiment.graphs import read_graph
+from hoplab.experiment.graphs import Graph, read_graph
 from hoplab.experiment.overrides import overridden
 from hoplab.experiment.points import expand
 from hoplab.experiment.profiles import ReadFile, devices_of, energy_profile_of
@@ -49,6 +49,7 @@ KEYS = [
     "recovery",
 ]
 REQUIRED = ["name", "nodes", "topology", "measure"]
+_ROLE_KEYS = ("from", "to", "on", "between", "cut", "stop", "misbehave", "gateway")
 
 
 def no_files(_: str) -> bytes:
@@ -82,7 +83,7 @@ def _experiment(root: Node, checker: Checker, read_file: ReadFile) -> Experiment
     root = replace(root, value=kept, keys={key: root.keys[key] for key in kept})
     if not root.key("nodes") and (graph := _graph_file(root)):
         try:
-            roles = read_graph(str(graph.value).strip(), read_file).roles
+            roles = _roles_of(read_graph(str(graph.value).strip(), read_file), root)
         except ValueError as error:
             checker.report(graph, ("topology", "file"), str(error))
             return None
@@ -124,6 +125,31 @@ def _graph_file(root: Node) -> Node | None:
     """Unless the sweep chooses it."""
     file = (topology := root.child("topology")) and topology.child("file")
     return file if file and not str(file.value).startswith("$") else None
+
+
+def _roles_of(graph: Graph, root: Node) -> list[str]:
+    """Those of its largest part, and of each other part of which the experiment names a role."""
+    if graph.losses:
+        return graph.roles
+    keep = root.nearest(("topology", "keep")).value
+    named, (largest, *others) = set(_words_in(root)), graph.parts()
+    keeps_all = isinstance(keep, str) and fold(keep) == "all"
+    wanted = (part for part in others if keeps_all or not named.isdisjoint(map(fold, part)))
+    return graph.kept({*largest, *(role for part in wanted for role in part)}).roles
+
+
+def _words_in(node: Node, names_roles: bool = False) -> Iterator[str]:
+    """A number is taken for a role only where roles are expected."""
+    if isinstance(node.value, dict):
+        for key, child in node.value.items():
+            yield from [fold(key)] * names_roles
+            if fold(key) not in ("name", "description"):
+                yield from _words_in(child, fold(key) in _ROLE_KEYS)
+    elif isinstance(node.value, list):
+        for child in node.value:
+            yield from _words_in(child, names_roles)
+    elif names_roles or not node.value.isdigit():
+        yield fold(node.value)
 
 
 def _as_list(roles: Sequence[str], place: Node) -> Node:

@@ -57,7 +57,13 @@ def mistakes(point: Point, roles: Sequence[str]) -> Iterator[tuple[KeyPath, str]
     if (topology.one_way or point.mobility) and not point.is_all_wifi:
         yield ("radio",), "Bluetooth links can neither move nor work one way. Use Wi-Fi."
     for key in ("sensing_range", "path_loss"):
-        if getattr(medium, key, None) and not topology.range:
+        if not getattr(medium, key, None) or topology.range:
+            continue
+        if topology.places:
+            unplaced = (role for role in topology.roles if role not in topology.places)
+            if role := next(unplaced, None):
+                yield ("medium", key), f"it needs distances, and the map does not place {role}."
+        else:
             yield (
                 ("medium", key),
                 "it needs distances. Give the topology positions, or add mobility.",

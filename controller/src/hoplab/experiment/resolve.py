@@ -13,7 +13,7 @@ from hoplab.experiment.profiles import ReadFile
 from hoplab.experiment.tree import Node
 from hoplab.kinds.measurements.base import Measurement
 from hoplab.model import limits
-from hoplab.model.medium import Medium
+from hoplab.model.medium import LinkQuality, Medium
 from hoplab.model.mobility.section import Mobility, Track
 from hoplab.model.problems import quoted
 from hoplab.model.section import fold
@@ -29,6 +29,8 @@ class Resolver:
         self._checker, self._read_file, self._node_of = checker, read_file, node_of
         self._media: dict[int, Medium | None] = {}
         self.has_survey = False
+        self._graphs: dict[str, Graph] = {}
+        self._qualities: dict[int, list[LinkQuality]] = {}
         self._topologies: dict[int, Topology | None] = {}
         self._pairs: dict[tuple[int, str], list[tuple[str, str]]] = {}
         self._tracks: dict[tuple[str, ...], dict[str, Track] | None] = {}
@@ -47,6 +49,13 @@ class Resolver:
             return None
         if medium and not (medium := self._medium(medium, nodes["medium"])):
             return None
+        if losses := self._qualities.get(id(topology)):
+            if medium and medium.file:
+                why = "the topology's map gives the losses already. Remove one of the two."
+                self._checker.report(nodes["medium"].nearest(("file",)), ("medium", "file"), why)
+                return None
+            medium = (medium or Medium()).with_survey(losses)
+            self.added += 7 * len(losses)
         return {"topology": topology, "mobility": mobility, "medium": medium}
 
     def _medium(self, given: Medium, node: Node) -> Medium | None:
@@ -64,8 +73,11 @@ class Resolver:
         return found
 
     def _graph(self, path: str) -> Graph:
-        self._spend(limits.FILE_BYTES // 4)
-        return read_graph(path, self._read_file)
+        if path not in self._graphs:
+            self._spend(limits.FILE_BYTES // 4)
+            self._graphs[path] = read_graph(path, self._read_file)
+        self._spend(len(self._graphs[path].links))
+        return self._graphs[path]
 
     def _losses(self, survey: Graph) -> twin.Losses:
         self._spend(10 * len(self._node_of) ** 2)
@@ -134,14 +146,34 @@ class Resolver:
                 more = [pair for pair in found["one_way"] if pair not in given.one_way]
                 return given.model_copy(update=found | {"one_way": given.one_way + more})
             else:
-                if strangers := [role for role in graph.roles if fold(role) not in roles]:
-                    hint = "Add it to nodes, or leave nodes out"
-                    raise ValueError(f"its node {quoted(strangers[0])} is no role. {hint}.")
-                links = [[roles[fold(end)] for end in link] for link in graph.links]
+                return self._of_map(given, graph, roles)
         except ValueError as error:
             self._checker.report(node.nearest((key,)), ("topology", key), str(error))
             return None
         return given.model_copy(update={"links": links})
+
+    def _of_map(self, given: Topology, whole: Graph, roles: Mapping[str, str]) -> Topology:
+        parts = whole.parts()
+        named = (p for p in parts if given.keep == "all" or any(fold(role) in roles for role in p))
+        graph = whole.kept({role for part in list(named) or parts[:1] for role in part})
+        if strangers := [role for role in graph.roles if fold(role) not in roles]:
+            hint = "Add it to nodes, or leave nodes out"
+            raise ValueError(f"its node {quoted(strangers[0])} is no role. {hint}.")
+        try:
+            losses = graph.quality_losses() if "quality" in given.use else {}
+            places = graph.positions() if "positions" in given.use else {}
+        except ValueError as error:
+            raise ValueError(f"{quoted(given.file or '')}: {error}.") from None
+        found = given.model_copy(
+            update={
+                "links": [[roles[fold(end)] for end in link] for link in graph.links],
+                "places": {roles[fold(role)]: place for role, place in places.items()} or None,
+                "left_out": whole.left_out(set(graph.roles)),
+            }
+        )
+        by_role = {(roles[fold(a)], roles[fold(b)]): loss for (a, b), loss in losses.items()}
+        self._qualities[id(found)] = twin.qualities_of(by_role)
+        return found
 
     def _drawn(self, asked: Drawn, topology: Topology | None, index: int) -> Iterator[Measurement]:
         if not topology and asked.pairs.hops:

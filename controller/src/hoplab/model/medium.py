@@ -139,7 +139,7 @@ class Medium(Quality):
     """What `file` said. A run keeps it, and an experiment's own file cannot give it."""
     reach: Annotated[Literal["room", "neighbours"] | None, BeforeValidator(_reach)] = rarely(None)
     """room: all nodes hear each other, as on a desk with MAC filters. neighbours: only linked ones
-    do. Default: neighbours if the topology has a `range`, and else room."""
+    do. Default: neighbours if the topology has `range` or `use`, and else room."""
     rts: bool = rarely(False)
     """Sends RTS and waits for CTS before each frame to one node."""
     overhear: bool = rarely(False)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations, pairwise
 from typing import Annotated, Any, Literal, Self
@@ -18,7 +18,7 @@ from pydantic import (
 
 from hoplab.model import limits
 from hoplab.model.problems import quoted
-from hoplab.model.section import Role, Section, Text, fold, rarely
+from hoplab.model.section import Role, Section, Text, fold, one_of, rarely
 from hoplab.model.units import Coordinate, Metres
 
 
@@ -52,6 +52,11 @@ def _range(value: Any) -> Any:
     return _RANGE.validate_python(value)
 
 
+def _words(value: Any) -> Any:
+    words = [value] if isinstance(value, str) else value
+    return [fold(str(word)) for word in words] if isinstance(words, list) else value
+
+
 class Geometric(Section):
     """All roles, at random points of a square. They are drawn until all are connected."""
 
@@ -77,7 +82,22 @@ class Topology(Section):
     links: Annotated[list[Pair], Field(min_length=1)] | None = None
     """Pairs of roles that hear each other."""
     file: Annotated[Text, Field(min_length=1)] | None = rarely(None)
-    """A NetJSON NetworkGraph or a GraphML file beside the experiment."""
+    """A map beside the experiment: NetJSON, GraphML, or the JSON of meshviewer or meshnet-lab."""
+    use: Annotated[
+        list[Literal["quality", "positions"]],
+        BeforeValidator(
+            _words,
+            json_schema_input_type=list[Literal["quality", "positions"]]
+            | Literal["quality", "positions"],
+        ),
+    ] = rarely([])
+    """What else to take from the file. quality: each direction of a link gets its loss."""
+    keep: Annotated[str, one_of("largest", "all", what="choice")] | None = rarely(None)
+    """Of the file's separate parts. Default: the largest, and those whose roles you name."""
+    places: dict[str, Position] | None = rarely(None)
+    """What `use: positions` gave. A run keeps this and the next, and a file cannot give them."""
+    left_out: str | None = rarely(None)
+    """What the file had beyond these roles and links."""
     random: Geometric | None = rarely(None)
     """A random geometric graph."""
     positions: Annotated[dict[Role, Position], Field(min_length=1)] | None = rarely(None)
@@ -101,6 +121,10 @@ class Topology(Section):
         # A stored experiment also has the links that the file or the draw gave.
         is_from_file = "roles" in (info.context or {})
         is_resolved = not is_from_file and given in (["links", "file"], ["links", "random"])
+        if (self.use or self.keep) and not self.file:
+            raise ValueError("use and keep are for a file. Add one, or remove them.")
+        if is_from_file and (self.places or self.left_out):
+            raise ValueError("places and left_out come from the map. Remove them.")
         if self.range and given not in ([], ["positions"]):
             raise ValueError(f"range is for positions or mobility, and not for {given[0]}.")
         if len(given) != 1 and not is_resolved and not self.range:
@@ -189,3 +213,9 @@ class Topology(Section):
         while route[-1] != destination:
             route.append(next_hops[route[-1]])
         return route
+
+
+def map_notes(topologies: Iterable[Mapping[str, Any]]) -> list[str]:
+    """What was left out, of topologies as a run stores them."""
+    cut = (each for each in topologies if each.get("left_out"))
+    return list(dict.fromkeys(f"left out of {each['file']}: {each['left_out']}" for each in cut))

@@ -16,6 +16,7 @@ from hoplab.model.results.summary import ExpectationResult
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.results.usage import Energy
 from hoplab.model.results.versions import ANALYSIS
+from hoplab.model.topology import map_notes
 
 _MUCH_STOLEN = 0.05
 
@@ -39,6 +40,8 @@ def _gathered(warnings: Sequence[str]) -> Iterator[str]:
 
 def warnings(run: RunResult) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in run.warnings)
+    topologies = (point["topology"] for point in run.experiment.get("points", []))
+    yield from (f"Note: {note}" for note in map_notes(topologies))
     if run.retries:
         again = listed(f"trial {each.trial}" for each in run.retries)
         yield f"Warning: hoplab set {again} aside, to be done again"

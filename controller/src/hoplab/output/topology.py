@@ -158,12 +158,26 @@ def _to_scale(positions: Mapping[str, Sequence[float]]) -> dict[str, tuple[float
     return {role: (x * scale, -y * scale) for role, (x, y) in positions.items()}
 
 
+def _completed(topology: Topology) -> dict[str, list[float]]:
+    """A node that its map does not place is drawn beside a neighbour."""
+    places = dict(topology.places or {})
+    spans = (max(axis) - min(axis) for axis in zip(*places.values(), strict=True))
+    gap = max(spans, default=0) / 10 or 1
+    for role in (placed := list(places)):
+        for turn, other in enumerate(topology.neighbours(role)):
+            if other not in places:
+                x, y = places[role]
+                places[other] = [x + gap * math.cos(turn + 1), y + gap * math.sin(turn + 1)]
+                placed.append(other)
+    return places if len(places) == len(topology.roles) else {}
+
+
 def drawing(point: Point, trial: TrialResult | None, seed: int) -> Drawing | None:
     """Moving nodes are drawn where the trial began."""
     roles = list(trial.nodes if trial else []) if point.mobility else point.topology.roles
     if not 0 < len(roles) <= _LARGEST_DRAWING:
         return None
-    positions = point.topology.positions
+    positions = point.topology.positions or _completed(point.topology)
     if point.mobility and trial:
         tracks = tracks_of(point, roles, seed, trial.repeat)
         positions = {role: track[0][1:] for role, track in tracks.items()}

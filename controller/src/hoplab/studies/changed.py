@@ -144,6 +144,24 @@ def _survey_of(point: Point, stored: Experiment) -> dict[str, bytes]:
     return {path: json.dumps(graph).encode()}
 
 
+def _map_of(point: Point, stored: Experiment) -> bytes:
+    topology, surveyed = point.topology, point.medium.surveyed if point.medium else []
+    places, losses = topology.places or {}, {way.directions[0]: way.loss or 0 for way in surveyed}
+    nodes = [
+        {"id": role, "properties": {"position": places[role]} if role in places else {}}
+        for role in stored.nodes
+        if role in topology.roles
+    ]
+
+    def link(one: str, other: str) -> dict[str, object]:
+        there, back = (1 - losses.get(way, 0) for way in ((one, other), (other, one)))
+        properties = {"neighbor_link_quality": there, "link_quality": back}
+        return {"source": one, "target": other, "properties": properties}
+
+    links = [link(*ends) for ends in topology.links or []]
+    return json.dumps({"type": "NetworkGraph", "nodes": nodes, "links": links}).encode()
+
+
 def _files_of(stored: Experiment) -> dict[str, bytes]:
     """A run keeps what its profiles and graphs said, and not their text."""
     files: dict[str, bytes] = {}
@@ -158,12 +176,10 @@ def _files_of(stored: Experiment) -> dict[str, bytes]:
     profiles.sort(key=lambda each: len(each[1].power.sending) if each[1].power else 0)
     for path, device in profiles:
         files[path] = device.model_dump_json(exclude_none=True).encode()
-    for topology in (point.topology for point in stored.points):
-        if topology.file:
-            roles = [role for role in stored.nodes if role in topology.roles]
-            links = [{"source": one, "target": other} for one, other in topology.links or []]
-            graph = {"type": "NetworkGraph", "nodes": [{"id": r} for r in roles], "links": links}
-            files[topology.file] = json.dumps(graph).encode()
+    # Points may share a file and use different things of it, so the fullest comes last.
+    for point in sorted(stored.points, key=lambda point: len(point.topology.use)):
+        if point.topology.file:
+            files[point.topology.file] = _map_of(point, stored)
     for point in stored.points:
         files |= _survey_of(point, stored)
     for mobility in (point.mobility for point in stored.points):

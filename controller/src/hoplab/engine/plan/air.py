@@ -99,7 +99,8 @@ def _origin(point: Point) -> int:
 
 
 def _reach(point: Point, medium: Medium, places: Mapping[str, int]) -> dict[str, Any]:
-    fixed = {role: [[0.0, *place]] for role, place in (point.topology.positions or {}).items()}
+    positions = point.topology.positions or point.topology.places or {}
+    fixed = {role: [[0.0, *place]] for role, place in positions.items()}
     tracks = (point.tracks or fixed) if medium.sensing_range or medium.path_loss else {}
     return {
         "is_limited": point.reach == "neighbours",

@@ -13,6 +13,7 @@ from hoplab.model.units import DURATION
 from hoplab.output import recovery
 from hoplab.output.paper.cases import RunCases
 from hoplab.output.remarks import describe_radio, energy_models
+from hoplab.util.words import counted
 
 _MOST_LISTED = 6
 _CONVERGING = {
@@ -29,10 +30,6 @@ def _listed(items: Iterable[object], word: str = "and") -> str:
     return f"{', '.join(words[:-1])} {word} {words[-1]}" if words[1:] else "".join(words)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _nodes(sweep: RunCases) -> Iterator[str]:
     run = sweep.run
     kinds = Counter(
@@ -43,7 +40,7 @@ def _nodes(sweep: RunCases) -> Iterator[str]:
         for node in run.nodes.values()
     )
     nodes = _listed(
-        _counted(count, "virtual node" if virtual else "real node") + f" ({what})" * bool(what)
+        counted(count, "virtual node" if virtual else "real node") + f" ({what})" * bool(what)
         for (virtual, what), count in kinds.items()
     )
     kernels = _listed(v for _, node in run.every_node if (v := node.versions.get("kernel")))
@@ -91,12 +88,15 @@ def _shape(point: Point) -> str:
     if positions := point.topology.positions:
         reach = f"a range of {point.topology.range:g} m"
         return f"that of {len(positions)} nodes at given places and {reach},"
-    *_, shape = point.topology.model_dump(exclude_none=True, exclude={"one_way"})
+    *_, shape = point.topology.model_dump(
+        exclude_none=True, exclude={"one_way", "use", "keep", "places", "left_out"}
+    )
     roles, drawn = point.topology.roles, point.topology.random
     name = {"full": "full mesh", "links": "graph", "file": "graph"}.get(shape, shape)
     if drawn:
         name = f"connected random geometric graph (radius {drawn.radius:g}, seed {drawn.seed})"
-    return f"a {name} of {len(roles)} nodes"
+    left_out = point.topology.left_out
+    return f"a {name} of {len(roles)} nodes" + f" (the map less {left_out})" * bool(left_out)
 
 
 def _routes(point: Point) -> str:
@@ -127,7 +127,7 @@ def _topology(sweep: RunCases, points: list[Point]) -> Iterator[str]:
             "is the hops of the measured paths over the fewest possible, averaged over time."
         )
     proven = (
-        f"{sum(trial.topology.verified for trial in trials)} of {_counted(len(trials), 'trial')}"
+        f"{sum(trial.topology.verified for trial in trials)} of {counted(len(trials), 'trial')}"
     )
     meanwhile = ", and sampled while it changed" * any(t.topology.sampled for t in trials)
     yield f"It was probed before and after each trial{meanwhile}, and held in {proven}."

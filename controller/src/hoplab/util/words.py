@@ -1,0 +1,5 @@
+"""Small helpers for sentences."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
