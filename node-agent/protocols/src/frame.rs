@@ -32,12 +32,14 @@ pub enum Kind {
     Cadv,
     Crep,
     Ack,
+    /// From a user's program to a neighbour's.
+    Message,
 }
 
 impl Kind {
-    const ALL: [Self; 7] = {
+    const ALL: [Self; 8] = {
         use Kind::*;
-        [Data, TcpAck, Confirmation, Confirmed, Cadv, Crep, Ack]
+        [Data, TcpAck, Confirmation, Confirmed, Cadv, Crep, Ack, Message]
     };
 
     pub fn carries_packet(self) -> bool {

@@ -82,6 +82,16 @@ impl<'a> Packet<'a> {
         std::array::from_fn(|place| self.bytes[at + place])
     }
 
+    /// To a group or to everyone, and not the kernel's own talk of groups and routers.
+    pub fn is_users_broadcast(&self) -> bool {
+        let is_to_many = match self.destination() {
+            IpAddr::V4(to) => to.is_multicast() || to.octets()[2..] == [255; 2],
+            IpAddr::V6(to) => to.is_multicast(),
+        };
+        let kind = self.bytes.get(self.header_len).copied();
+        is_to_many && matches!((self.protocol, kind), (UDP, _) | (1, Some(8)) | (58, Some(128)))
+    }
+
     pub fn ttl(&self) -> u8 {
         self.bytes[if is_ipv6(self.bytes) { HOP_LIMIT } else { TTL }]
     }

@@ -125,6 +125,9 @@ trait Protocol: Send {
     /// A packet of another node has left for `next_hop`, with its signatures in place.
     fn forwarded(&mut self, _parcel: &PacketBuffer, _next_hop: Member, _context: &Context) {}
 
+    /// A neighbour has sent this to the node that `by_route` names.
+    fn overheard(&mut self, _buffer: &PacketBuffer, _context: &Context) {}
+
     /// A new step has begun.
     fn enter(&mut self, _context: &mut Context) {}
 

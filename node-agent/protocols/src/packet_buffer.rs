@@ -40,6 +40,10 @@ pub struct PacketBuffer {
     pub(crate) place: Place,
     /// The neighbour that sent it; this node itself at the source.
     pub(crate) from: Member,
+    /// The neighbour that the routes name, as of its arrival.
+    pub(crate) by_route: Option<Member>,
+    /// The one that the protocol chose instead.
+    pub(crate) through: Option<Member>,
     pub(crate) numbered: bool,
     pub(crate) paced: bool,
     /// Made up by this node's cheat, so not counted as forwarded.

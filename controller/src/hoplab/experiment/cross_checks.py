@@ -28,6 +28,9 @@ def check_together(
     if point.protocol.settings and not point.counts_hops:
         why = f"a daemon of layer 2 relays by itself, so no relay would run {point.protocol.type}."
         checker.report(nodes["routing"], ("routing",), f"{why} Use protocol plain.")
+    if "overhear" in point.protocol_events and not (point.medium and point.medium.overhear):
+        why = "nodes get no frames of others. Add a medium with overhear: true."
+        checker.report(nodes["protocol"].nearest(("events",)), ("protocol", "events"), why)
     fixed = None if point.has_many_changes or point.observes_routes else point.topology
     for role, why in idle_cheats(point.misbehave, fixed, point.protocol, point.measure):
         checker.report(nodes["misbehave"].nearest((role,)), ("misbehave", role), why)

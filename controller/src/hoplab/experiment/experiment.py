@@ -19,6 +19,7 @@ from hoplab.kinds.measurements.data import Phase
 from hoplab.kinds.measurements.interfaces import ChangesTopology
 from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.kinds.protocols.base import Protocol
+from hoplab.kinds.protocols.program import OwnProtocol
 from hoplab.kinds.radios.base import RadioUse
 from hoplab.kinds.radios.section import Radio
 from hoplab.kinds.routing.section import Routing
@@ -203,6 +204,10 @@ class Point(BaseModel):
     def observes_routes(self) -> bool:
         """A daemon or the user's protocol decides them, so none is demanded."""
         return bool(self.daemon) or isinstance(self.protocol, Program)
+
+    @property
+    def protocol_events(self) -> list[str]:
+        return self.protocol.events if isinstance(self.protocol, OwnProtocol) else []
 
     @property
     def counts_hops(self) -> bool:

@@ -28,7 +28,7 @@ class Graph(NamedTuple):
     source: Map | None = None
 
     def parts(self) -> list[list[str]]:
-        """The sets of roles that links join, the largest first. Roles without a link are in none."""
+        """Sets of roles that links join, the largest first. A role without a link is in none."""
         topology, seen, parts = Topology.of(self.links), set[str](), []
         for role in self.roles:
             if role not in seen and (others := topology.next_hops(role)):

@@ -9,6 +9,7 @@ use hoplab_protocols::{Forwarder, Machine, Member, Onward, Report, Served, Sink,
 
 use super::cores::Cores;
 use super::link_socket::LinkSocket;
+use super::overhearing::Overhearing;
 use super::route_use::{RouteReporter, RouteUse};
 use super::service_station::Visitor;
 use super::{NextHops, PacketPort};
@@ -43,6 +44,7 @@ pub struct Ends {
     next_hops: Vec<Option<Member>>,
     visitor: Visitor,
     reporter: RouteReporter,
+    pub overhearing: Option<Overhearing>,
 }
 
 impl Ends {
@@ -72,6 +74,7 @@ impl Ends {
             next_hops,
             visitor,
             reporter,
+            overhearing: None,
         };
         ends.look_up_routes();
         ends
@@ -140,12 +143,13 @@ impl EventLoop {
                 readable(&self.ends.routes),
                 readable(&self.ends.radio),
                 readable(&self.ends.applications),
+                self.ends.overhearing.as_ref().map_or(readable(stop), |own| readable(&own.socket)),
             ];
             let give_up = self.settling.as_ref().map(|&(_, at)| at);
             let due = self.forwarder.due().into_iter().chain(give_up).min();
             let before = self.cores.now();
             poll_until(&mut watched, due.and_then(|due| self.cores.instant(due)))?;
-            let [stopped, commanded, rerouted, incoming, outgoing] =
+            let [stopped, commanded, rerouted, incoming, outgoing, overheard] =
                 watched.map(|fd| fd.any() == Some(true));
             if stopped {
                 self.publish();
@@ -163,6 +167,9 @@ impl EventLoop {
             }
             if incoming {
                 self.take_from_radio(wanted)?;
+            }
+            if overheard {
+                self.overhear()?;
             }
             if outgoing {
                 self.take_from_applications(wanted)?;
@@ -210,6 +217,17 @@ impl EventLoop {
             arrival.datagrams.for_each(|datagram| self.forwarder.receive(from, datagram, arrived));
         }
         Ok(())
+    }
+
+    fn overhear(&mut self) -> Result<()> {
+        let Ends { overhearing: Some(overhearing), members, .. } = &mut self.ends else {
+            return Ok(());
+        };
+        overhearing.read(INTAKE, |ends, datagram| {
+            if let [Some(&from), Some(&to)] = ends.map(|address| members.get(&address)) {
+                self.forwarder.overhear(from, to, datagram);
+            }
+        })
     }
 
     fn take_from_applications(&mut self, wanted: usize) -> Result<()> {

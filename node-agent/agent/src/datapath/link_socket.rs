@@ -49,11 +49,15 @@ impl AsFd for LinkSocket {
 }
 
 impl LinkSocket {
-    pub fn open(address: IpAddr, port: u16, counts: Arc<Datagrams>) -> Result<Self> {
+    /// With `one_hop`, no kernel can carry a datagram past a relay's protocol.
+    pub fn open(address: IpAddr, port: u16, one_hop: bool, counts: Arc<Datagrams>) -> Result<Self> {
         let local = SocketAddr::new(address, port);
         let socket =
             UdpSocket::bind(local).with_context(|| format!("cannot open UDP port {port}"))?;
         socket.set_write_timeout(Some(SEND_PATIENCE))?;
+        if one_hop {
+            Family::from(address).mark((&socket).into(), 1, 0)?;
+        }
         // qemu-user has no stamps. A datagram's wait in the socket then counts as the link's.
         match timestamps::keep_stamped(&socket, RECEIVE_BUFFER) {
             Err(Errno::ENOPROTOOPT) => {}

@@ -6,6 +6,7 @@ mod event_loop;
 mod external_protocol;
 mod link_socket;
 mod loopback;
+mod overhearing;
 mod route_use;
 mod routes;
 mod service_station;
@@ -22,7 +23,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use hoplab_protocols::{Credentials, Flow, Forwarder, Passage, Report, Settings, Setup};
 
-use crate::host::{Family, KernelRoutes, NeighbourFilter, UsageCounter};
+use crate::host::{Family, InterfaceName, KernelRoutes, NeighbourFilter, UsageCounter};
 use crate::results::gauges::Gauges;
 use crate::sandbox::Sandbox;
 use crate::sys::cancel::{Mailbox, Service, mailbox};
@@ -32,8 +33,9 @@ use event_loop::{Command, Ends, EventLoop};
 use external_protocol::ProgramPipe;
 pub use hoplab_protocols::Onward;
 pub use loopback::Loopback;
+use overhearing::Overhearing;
 use route_use::RouteReporter;
-pub use route_use::RouteUses;
+pub use route_use::{Listener, RouteUse, RouteUses};
 use serde::Serialize;
 pub use service_station::ServiceStation;
 pub use user_tcp::UserTcp;
@@ -42,7 +44,7 @@ const TUN_NAME: &str = "hoplab0";
 
 /// For an agent that is frozen, and so cannot close it.
 pub fn remove_tun() -> Result<()> {
-    if TUN_NAME.parse::<crate::host::InterfaceName>()?.exists() {
+    if TUN_NAME.parse::<InterfaceName>()?.exists() {
         crate::host::process::run("ip", &["link", "delete", TUN_NAME], "")?;
     }
     Ok(())
@@ -71,6 +73,14 @@ pub struct DatapathHost<'a> {
     pub usage: &'a UsageCounter,
     pub gauges: &'a Gauges,
     pub station: &'a ServiceStation,
+}
+
+/// For a user's protocol.
+pub struct Watching<'a> {
+    /// Where it may overhear.
+    pub interface: Option<&'a InterfaceName>,
+    /// Is told the next hops that it chooses.
+    pub listener: Option<Listener>,
 }
 
 pub struct RunningPath {
@@ -103,6 +113,7 @@ impl RunningPath {
         credentials: &Credentials,
         sandbox: Option<&Sandbox>,
         received: Instant,
+        watching: Watching,
     ) -> Result<Self> {
         let family = Family::of(&plan.network);
         let addresses = path.members.iter().map(|member| family.address(member.address)).collect();
@@ -125,11 +136,19 @@ impl RunningPath {
         };
         let (failed, failures) = mpsc::channel();
         let own = plan.programs.as_ref().and_then(|p| Some((p.protocol.as_ref()?, &p.members)));
+        let (mut reporter, mut overhearing) = (RouteReporter::default(), None);
         let forwarder = match (&path.protocol, own.zip(sandbox)) {
             (Settings::Program(settings), Some(((program, roles), sandbox))) => {
-                let external =
-                    ProgramPipe::new(sandbox.start(program)?, roles, settings.trailer, failed);
-                Forwarder::with_external(Box::new(external), settings.trailer, setup)?
+                if settings.overhear {
+                    let is_emulated = plan.programs.as_ref().is_some_and(|own| own.overhear);
+                    let interface = watching.interface.filter(|_| is_emulated);
+                    let interface = interface.context("only virtual nodes can overhear")?;
+                    overhearing = Some(Overhearing::open(interface, family, path.port)?);
+                }
+                reporter.listeners.extend(watching.listener);
+                let running = sandbox.start(program)?;
+                let external = ProgramPipe::new(running, roles, setup.me, settings.trailer, failed);
+                Forwarder::with_external(Box::new(external), settings, setup)?
             }
             (settings, _) => Forwarder::new(setup, settings, credentials)?,
         };
@@ -150,14 +169,14 @@ impl RunningPath {
                 Box::new(KernelRoutes::watch(&plan.network, members)?)
             }
         };
-        let mut reporter = RouteReporter::default();
         let route_uses = aodv.map(|_| reporter.add_listener()).transpose()?;
-        let ends = Ends::new(
+        let mut ends = Ends::new(
             applications,
             routes,
             link_socket::LinkSocket::open(
                 family.address(plan.network.address),
                 path.port,
+                !plan.network.user_space,
                 node.usage.datagrams(),
             )?,
             &path.members,
@@ -165,6 +184,7 @@ impl RunningPath {
             node.station.open(plan, commands.clone()),
             reporter,
         );
+        ends.overhearing = overhearing;
         // More threads than a virtual node's share of the machine would only take turns.
         let sharers = if node.usage.is_virtual { path.members.len() } else { 1 };
         let present = std::thread::available_parallelism()?.get();

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use hoplab_protocols::Onward;
 
-use crate::sys::cancel::{Inbox, Mailbox, mailbox};
+use crate::sys::cancel::{Inbox, mailbox};
 
 /// Well within any time after which an unused route ends.
 const REPEATED_AFTER: Duration = Duration::from_millis(50);
@@ -20,6 +20,8 @@ pub struct RouteUse {
     pub to: Ipv4Addr,
     pub onward: Onward<Ipv4Addr>,
 }
+
+pub type Listener = Box<dyn Fn(RouteUse) + Send>;
 
 /// It outlasts a daemon that is stopped and started again.
 #[derive(Clone)]
@@ -33,14 +35,14 @@ impl RouteUses {
 
 #[derive(Default)]
 pub struct RouteReporter {
-    listeners: Vec<Mailbox<RouteUse>>,
+    pub listeners: Vec<Listener>,
     last: HashMap<[Ipv4Addr; 2], (Onward<Ipv4Addr>, Instant)>,
 }
 
 impl RouteReporter {
     pub fn add_listener(&mut self) -> Result<RouteUses> {
         let (listener, uses) = mailbox()?;
-        self.listeners.push(listener);
+        self.listeners.push(Box::new(move |used| listener.send(used)));
         Ok(RouteUses(Arc::new(Mutex::new(uses))))
     }
 
@@ -52,7 +54,7 @@ impl RouteReporter {
         let last = self.last.get(&[used.source, used.to]);
         if last.is_none_or(|&(onward, at)| onward != used.onward || now >= at + REPEATED_AFTER) {
             self.last.insert([used.source, used.to], (used.onward, now));
-            self.listeners.iter().for_each(|listener| listener.send(used));
+            self.listeners.iter().for_each(|listener| listener(used));
         }
     }
 }

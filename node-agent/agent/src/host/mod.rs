@@ -18,6 +18,7 @@ pub mod namespace;
 pub mod netlink;
 mod network;
 pub mod packet_socket;
+mod ping;
 mod policy;
 pub mod process;
 mod routes;
@@ -35,6 +36,7 @@ pub use journal::{Incomplete, Journal, Undo};
 pub use network::{
     Interfaces, LINK_ADDRESSES, add_neighbours, configure, describe_sysctls, reroute,
 };
+pub use ping::allow_ping;
 pub use policy::MESH_INTERFACE;
 pub use routes::{KernelRoutes, NO_ROUTE_YET};
 pub use routing::{

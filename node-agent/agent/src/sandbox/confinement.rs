@@ -13,12 +13,27 @@ use landlock::{
     path_beneath_rules,
 };
 use nix::sys::prctl;
-use nix::unistd::{Gid, Uid, geteuid, setgroups, setresgid, setresuid};
+use nix::unistd::{Gid, Uid, getegid, geteuid, setgroups, setresgid, setresuid};
 
 use super::NetworkRights;
 
 const NOBODY: u32 = 65534;
 const WRITABLE: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/shm"];
+
+/// `change_user` keeps the agent's own where the user namespace lacks the other.
+pub fn group_of_programs() -> u32 {
+    let has_nobody =
+        |line: &str| match line.split_whitespace().flat_map(str::parse).collect::<Vec<u64>>()[..] {
+            [first, _, count] => (first..first + count).contains(&NOBODY.into()),
+            _ => false,
+        };
+    let mapping = fs::read_to_string("/proc/self/gid_map");
+    if mapping.is_ok_and(|text| !text.lines().any(has_nobody)) {
+        getegid().as_raw()
+    } else {
+        NOBODY
+    }
+}
 
 /// Says whether the process is now another user. It keeps its capabilities.
 pub fn change_user() -> Result<bool> {

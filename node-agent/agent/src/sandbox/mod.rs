@@ -24,6 +24,7 @@ use crate::results::log::{Log, printable};
 use crate::sys::cancel::{CancelToken, Wake, readable};
 use crate::sys::fault;
 use crate::wire::{Files, Program, ProgramSpec, Programs};
+pub use confinement::group_of_programs;
 pub use running::Running;
 
 #[cfg(target_os = "linux")]

@@ -37,6 +37,7 @@ pub fn checks(
         always(Ability::MULTIPARTY, "signs contracts, and agrees on keys"),
         always(Ability::FLOWS, "sends and receives UDP and TCP flows by itself"),
         always(Ability::OVERLAP, "takes measurements at the same time"),
+        always(Ability::EVENTS, "lets a user's protocol start by itself, and overhear"),
         always(Ability::INSPECTION, "repeats these checks when the controller asks"),
         check(Ability::FILTER, filter()),
         check(Ability::TIMELINE, filter().map(|_| "changes its links during a trial".to_owned())),

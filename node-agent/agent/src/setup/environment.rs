@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
-use crate::datapath::RunningPath;
+use crate::datapath::{Listener, Onward, RouteUse, RunningPath, Watching};
 use crate::host::{self, Filter, Interfaces};
 use crate::radio::wifi;
 use crate::results::recorder::Recorder;
-use crate::sandbox::{Limits, Running, Sandbox};
+use crate::sandbox::{self, Limits, Running, Sandbox};
 use crate::setup::capture::Capture;
 use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
@@ -18,6 +18,10 @@ use crate::setup::routing::{self, Observer, RoutingDaemon};
 use crate::setup::schedule::Follower;
 use crate::sys::cancel::{CancelToken, poll_until, readable};
 use crate::wire::{Ability, Files, Plan, TrialEnd};
+
+const UNCARRIED: &str = "a program sent a broadcast or multicast, and this protocol carries a \
+    packet to one destination only. Use protocol plain, or bind the socket to HOPLAB_INTERFACE, \
+    which reaches the neighbours unsigned";
 
 pub struct TrialEnvironment {
     pub interfaces: Interfaces,
@@ -56,6 +60,7 @@ impl TrialEnvironment {
                 hidden: node.secrets.clone(),
                 may_route: node.can(routing::program::ABILITY),
             };
+            host::allow_ping(&node.journal, sandbox::group_of_programs())?;
             Sandbox::open(limits, &node.journal, programs, files, &recorder.log)
         };
         let capture = |snap| Capture::start(&interfaces, &plan.network, snap);
@@ -94,6 +99,12 @@ impl TrialEnvironment {
     ) -> Result<()> {
         if let Some(path) = &plan.path {
             let (credentials, sandbox) = (keyring.credentials(path)?, self.sandbox.as_ref());
+            let listener = self.observer.as_ref().map(Observer::notes).map(|notes| -> Listener {
+                Box::new(move |RouteUse { source, to, onward }| {
+                    let via = if let Onward::Through(via) = onward { Some(via) } else { None };
+                    notes.note(Some(source), to, via);
+                })
+            });
             let path = RunningPath::start(
                 &node.datapath_host(),
                 plan,
@@ -101,6 +112,7 @@ impl TrialEnvironment {
                 &credentials,
                 sandbox,
                 received,
+                Watching { interface: self.interfaces.own.as_ref(), listener },
             )?;
             self.mtu = self.path.insert(path).mtu;
         }
@@ -156,6 +168,10 @@ impl TrialEnvironment {
             None => {}
             Some(Err(error)) => outcomes.push(Err(error)),
             Some(Ok((report, passages))) => {
+                // Without users' programs, they are the node's own, such as mDNS.
+                if report.broadcasts > 0 && self.sandbox.is_some() {
+                    outcomes.push(Err(anyhow!("{UNCARRIED} ({} packets)", report.broadcasts)));
+                }
                 end.packets = report.counters;
                 recorder.save(&passages)?;
                 recorder.save_claims(&report.claims)?;

@@ -175,7 +175,7 @@ impl TaskContext<'_> {
             interfaces,
             sandbox,
             log,
-            reporter: self.environment.observer.as_ref().map(routing::Observer::reporter),
+            notes: self.environment.observer.as_ref().map(routing::Observer::notes),
             route_uses,
             restarted_at,
         })

@@ -1,7 +1,7 @@
 //! From finished buffers to the sink, as many at once as the kernel takes in one call.
 
 use super::{Forwarder, Machine, Onward, Sink};
-use crate::frame::Member;
+use crate::frame::{Kind, Member};
 use crate::packet_buffer::Place;
 use crate::{PacketBuffer, fragments, ip};
 
@@ -31,7 +31,11 @@ fn way_of(buffer: &PacketBuffer, sink: &impl Sink) -> Way {
         Place::Destination if buffer.header.kind.carries_packet() => Way::Applications,
         Place::Destination => Way::Ends,
         _ if buffer.fault.is_some() => Way::Nowhere,
-        _ => sink.next_hop(buffer.header.session.destination).map_or(Way::Nowhere, Way::Neighbour),
+        _ => {
+            let next_hop =
+                buffer.through.or_else(|| sink.next_hop(buffer.header.session.destination));
+            next_hop.map_or(Way::Nowhere, Way::Neighbour)
+        }
     }
 }
 
@@ -89,8 +93,10 @@ impl Forwarder {
             for buffer in done.iter() {
                 let (session, is_lost) = (buffer.header.session, way == Way::Nowhere);
                 // One that has waited in vain must not start another search.
-                if !is_lost || (buffer.place == Place::Relay && buffer.fault.is_none()) {
-                    let onward = if is_lost { Onward::NoRoute } else { Onward::ByRoute };
+                let is_news = !is_lost || (buffer.place == Place::Relay && buffer.fault.is_none());
+                if is_news && buffer.header.kind != Kind::Message {
+                    let taken = buffer.through.map_or(Onward::ByRoute, Onward::Through);
+                    let onward = if is_lost { Onward::NoRoute } else { taken };
                     sink.note_way(session.source, session.destination, onward);
                 }
                 self.account(buffer, way, taken, ready, sending_ns);

@@ -13,7 +13,10 @@ impl Forwarder {
     pub fn originate(&mut self, bytes: &[u8], arrived: u64) {
         // The kernel also offers IPv6 neighbour discovery and the like, which is not our traffic.
         let Some(packet) = Packet::parse(bytes) else { return };
-        let Some(&destination) = self.members.get(&packet.destination()) else { return };
+        let Some(&destination) = self.members.get(&packet.destination()) else {
+            self.broadcasts += u64::from(packet.is_users_broadcast());
+            return;
+        };
         let Some(step) = self.step_of(&packet) else { return };
         let session = Session { step, source: self.context.setup.me, destination };
         let (trial, kind) = (self.context.setup.trial, self.protocol.kind_of(&packet));
@@ -40,6 +43,25 @@ impl Forwarder {
     pub fn receive(&mut self, from: Option<Member>, datagram: &[u8], arrived: u64) {
         if let Err(reason) = self.unpack(from, datagram, arrived) {
             self.counters[usize::from(self.context.step)].refuse(reason);
+        }
+    }
+
+    /// Takes a datagram that one neighbour sent to another node.
+    pub fn overhear(&mut self, from: Member, to: Member, datagram: &[u8]) {
+        let (setup, header) = (&self.context.setup, Header::parse(datagram));
+        let is_ours = |header: &Header| {
+            let Session { step, source, destination } = header.session;
+            let has_members = usize::from(source.max(destination)) < setup.addresses.len();
+            header.trial == setup.trial && has_members && usize::from(step) < setup.flows.len()
+        };
+        if let Some(header) = header.filter(is_ours).filter(|header| header.kind.carries_packet()) {
+            let mut buffer =
+                PacketBuffer::unwrap(self.context.buffer(), header, from, Place::Relay);
+            buffer.bytes.extend_from_slice(datagram);
+            buffer.by_route = Some(to);
+            self.protocol.overheard(&buffer, &self.context);
+            self.context.recycle(buffer);
+            self.tick_at = Some(0);
         }
     }
 

@@ -85,6 +85,8 @@ pub struct Report {
     pub counters: Vec<Counters>,
     pub passages: Vec<Passage>,
     pub claims: Vec<Claim>,
+    /// Applications' packets to a group or to everyone, which no protocol carries.
+    pub broadcasts: u64,
 }
 
 /// Over all steps so far.
@@ -109,6 +111,7 @@ pub struct Forwarder {
     unrouted: Vec<PacketBuffer>,
     burst: Burst,
     counters: Vec<Counters>,
+    broadcasts: u64,
     tracer: Tracer,
     /// Recent cryptography per packet.
     cost_ns: u64,
@@ -128,10 +131,10 @@ impl Forwarder {
     /// With a user's program as the protocol.
     pub fn with_external(
         external: Box<dyn ExternalProtocol>,
-        trailer: u16,
+        settings: &crate::program::Settings,
         setup: Setup,
     ) -> Result<Self, SetupError> {
-        Self::around(Box::new(External { external, trailer: trailer.into() }), setup, None)
+        Self::around(Box::new(External::new(external, settings)), setup, None)
     }
 
     fn around(
@@ -160,6 +163,7 @@ impl Forwarder {
             unrouted: Vec::new(),
             burst: Burst::default(),
             counters: vec![Counters::default(); setup.flows.len()],
+            broadcasts: 0,
             tracer: Tracer::default(),
             cost_ns: BATCH_NS,
             tick_at: Some(0),
@@ -223,7 +227,8 @@ impl Forwarder {
         let cores = machine.cores() as u64;
         let most = (cores * BATCH_NS / self.cost_ns.max(1)).clamp(cores, LARGEST_BATCH.max(cores));
         for _ in 0..if self.pace.is_some() { 1 } else { most } {
-            let Some(buffer) = self.queues.next() else { break };
+            let Some(mut buffer) = self.queues.next() else { break };
+            buffer.by_route = sink.next_hop(buffer.header.session.destination);
             self.screen(buffer);
         }
 
@@ -273,6 +278,7 @@ impl Forwarder {
             counters: self.counters.clone(),
             passages: std::mem::take(&mut self.tracer.passages),
             claims: self.protocol.claims(),
+            broadcasts: self.broadcasts,
         }
     }
 

@@ -20,7 +20,7 @@ impl Forwarder {
             let session = buffer.header.session;
             let is_own = buffer.place == Place::Source && buffer.fault.is_none();
             let may_wait = is_own && session.step >= step && now < buffer.arrived + patience;
-            if !may_wait || sink.next_hop(session.destination).is_some() {
+            if !may_wait || buffer.through.or(sink.next_hop(session.destination)).is_some() {
                 self.context.out.push(buffer);
                 continue;
             }

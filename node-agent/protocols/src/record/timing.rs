@@ -45,8 +45,8 @@ pub fn type_of(buffer: &PacketBuffer) -> &'static str {
             [$([concat!("outgoing_", $kind), concat!("forwarded_", $kind), concat!("incoming_", $kind)]),*]
         };
     }
-    const NAMES: [[&str; 3]; 7] =
-        names!("data", "tcp_ack", "confirmation", "confirmed", "cadv", "crep", "ack");
+    const NAMES: [[&str; 3]; 8] =
+        names!("data", "tcp_ack", "confirmation", "confirmed", "cadv", "crep", "ack", "message");
     NAMES[buffer.header.kind as usize][buffer.place as usize]
 }
 

@@ -6,6 +6,7 @@ from hoplab.kinds.radios import RADIOS
 from hoplab.model.wire.abilities import (
     CAPTURE,
     COMMANDS,
+    EVENTS,
     FILTER,
     IPV6,
     MOBILITY,
@@ -46,6 +47,7 @@ def _for_scenario(point: Point, role: str) -> set[Ability]:
     asked = {
         point.daemon and point.daemon.kind.ability: True,
         IPV6: point.ip == 6,
+        EVENTS: point.protocol_events,
         COMMANDS: point.programs_on(role),
         CAPTURE: point.capture and point.capture.snap_at(role),
         MOBILITY: point.has_many_changes or point.topology.one_way or point.has_one_way_loss,

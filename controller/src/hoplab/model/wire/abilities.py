@@ -23,6 +23,7 @@ TIMELINE = Ability("timeline")
 MOBILITY = Ability("mobility")
 CAPTURE = Ability("capture")
 COMMANDS = Ability("commands")
+EVENTS = Ability("events")
 IPV6 = Ability("ipv6")
 TUN = Ability("tun")
 IPERF3 = Ability("iperf3")
@@ -35,6 +36,7 @@ GENERAL = (
     MULTIPARTY,
     FLOWS,
     OVERLAP,
+    EVENTS,
     INSPECTION,
     FILTER,
     FORWARDING,

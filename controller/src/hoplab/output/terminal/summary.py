@@ -28,17 +28,19 @@ def interval_table(run: RunResult) -> Iterator[RenderableType]:
     for title in ["n", "mean", "95% interval", *["adds", "95% interval"] * paired]:
         grid.add_column(title, justify="right")
     results = [result for trial in run.trials for result in trial.measurements]
+    has_loss = any(row.figure == "loss" and row.mean for row in run.summary)
     columns = {
         (kind, column.figure): column
         for kind in {result.type for result in results}
         for column in columns_of([result for result in results if result.type == kind])
-        if column.headline
+        if column.headline or (column.figure == "loss" and has_loss)
     }
     for row in run.summary:
         column = columns.get((row.type, row.figure))
         if not column or row.mean is None:
             continue
-        name = f"{column.title}, {column.unit}" if column.needs_title else column.unit
+        is_titled = column.needs_title or not column.headline
+        name = f"{column.title}, {column.unit}" if is_titled else column.unit
         cells = [*map(describe, row.params.values()), row.label, name, str(row.n)]
         cells += [number(row.mean * column.scale), interval(row, column.scale)]
         if row.added:

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
-use super::{DaemonHost, DaemonKind, RouteReporter, RoutingDaemon};
+use super::{DaemonHost, DaemonKind, NextHopNotes, RoutingDaemon};
 use crate::host::checks::{Finding, check, filter, lack, program};
 use crate::host::{self, LINK_ADDRESSES, MESH_INTERFACE, process};
 use crate::sys::cancel::{CancelToken, Service, poll_until, readable};
@@ -64,11 +64,11 @@ fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn Routing
     std::fs::write(format!("/proc/sys/net/ipv4/conf/{mesh}/rp_filter"), "0")?;
 
     let nodes = settings.nodes.iter().map(|&(address, mac)| (mac, address)).collect();
-    let (reporter, ended) = (host.reporter.clone().context("no observer")?, CancelToken::new()?);
+    let (notes, ended) = (host.notes.clone().context("no observer")?, CancelToken::new()?);
     let theirs = ended.clone();
     let thread = Service::spawn(NAME, move |stop| {
-        let outcome = report_routes(&nodes, &reporter, stop);
-        nodes.values().for_each(|&to| reporter.note(None, to, None));
+        let outcome = report_routes(&nodes, &notes, stop);
+        nodes.values().for_each(|&to| notes.note(None, to, None));
         theirs.raise();
         outcome
     })?;
@@ -77,7 +77,7 @@ fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn Routing
 
 fn report_routes(
     nodes: &BTreeMap<Mac, Ipv4Addr>,
-    reporter: &RouteReporter,
+    notes: &NextHopNotes,
     stop: &CancelToken,
 ) -> Result<()> {
     while !poll_until(&mut [readable(stop)], Some(Instant::now() + ASKING_GAP))? {
@@ -86,7 +86,7 @@ fn report_routes(
         let best = listed.iter().filter(|each| each.best);
         let next_hops: BTreeMap<_, _> = best.map(|o| (o.orig_address, o.neigh_address)).collect();
         for (mac, &to) in nodes {
-            reporter.note(None, to, next_hops.get(mac).and_then(|via| nodes.get(via)).copied());
+            notes.note(None, to, next_hops.get(mac).and_then(|via| nodes.get(via)).copied());
         }
     }
     Ok(())

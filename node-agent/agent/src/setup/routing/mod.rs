@@ -21,7 +21,7 @@ use crate::host::{self, Interfaces, Journal};
 use crate::results::log::Log;
 use crate::sandbox::Sandbox;
 use crate::wire::{Check, DaemonSettings, Plan};
-pub use observer::{Observer, RouteReporter};
+pub use observer::{NextHopNotes, Observer};
 
 const REGISTRY: &[DaemonKind] = &[
     program::KIND,
@@ -62,7 +62,7 @@ pub struct DaemonHost<'a> {
     pub interfaces: &'a Interfaces,
     pub sandbox: Option<&'a Sandbox>,
     pub log: &'a Log,
-    pub reporter: Option<RouteReporter>,
+    pub notes: Option<NextHopNotes>,
     /// Set if the packet path asks for routes.
     pub route_uses: Option<&'a RouteUses>,
     /// Set if it has run before in this trial: the time since its first start.

@@ -25,9 +25,9 @@ pub struct Observer {
 
 /// For next hops that the kernel's routes do not show.
 #[derive(Clone)]
-pub struct RouteReporter(Arc<Mutex<State>>);
+pub struct NextHopNotes(Arc<Mutex<State>>);
 
-impl RouteReporter {
+impl NextHopNotes {
     /// As in `NextHop`.
     pub fn note(&self, source: Option<Ipv4Addr>, to: Ipv4Addr, via: Option<Ipv4Addr>) {
         lock(&self.0).note(source, to, via);
@@ -86,8 +86,8 @@ impl Observer {
         Ok(Some(Self { state, interfaces: interfaces.clone(), _thread: thread }))
     }
 
-    pub fn reporter(&self) -> RouteReporter {
-        RouteReporter(self.state.clone())
+    pub fn notes(&self) -> NextHopNotes {
+        NextHopNotes(self.state.clone())
     }
 
     /// When each node first had a route, in order, and how many have had none.
