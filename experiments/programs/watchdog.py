@@ -19,7 +19,7 @@ ME = os.environ["HOPLAB_ROLE"]
 NEIGHBOURS = json.loads(os.environ["HOPLAB_NEIGHBOURS"])
 ROLES = list(json.loads(os.environ["HOPLAB_ADDRESSES"]))
 WATCH_SECONDS, TOLERATED_FAILURES, LONGEST_ROUTE = 0.1, 4, 8
-# The paper's ratings: of oneself, of a new node, at most, of a cheat, and the gain in 200 ms of use.
+# The paper's ratings: of oneself, of a new node, at most, of a cheat, and for 200 ms of use.
 OWN, NEUTRAL, BEST, MISBEHAVING, GAIN = 1.0, 0.5, 0.8, -100, 0.01
 
 Reply = dict[str, Any]

@@ -213,6 +213,14 @@ def test_batman_adv_routes_a_chain_at_layer_2(guest):
     assert "hoplab-mesh" not in guest("describe", "pi1")
 
 
+def test_a_gateway_leads_from_an_aodv_cell_to_a_host_on_the_cable(guest):
+    network = {"radio": "ibss", "routing": "aodv", "backbone": {"gateway": "c", "host": "d"}}
+    network |= chain(*CABLED) | {"topology": {"chain": list("abc")}}
+    [trial] = guest.hoplab.run(**network, **SIGNED)["trials"]
+    check_signed_chain(trial)
+    assert list(trial["radio"]["cells"]) == list("abc")
+
+
 def test_nodes_with_one_radio_leave_keep_step_and_come_back(guest):
     run = guest.hoplab.run(**chain("solo-nm", "pi2", "solo-wpa"), **SIGNED, radio="ibss", repeat=2)
     for trial in run["trials"]:

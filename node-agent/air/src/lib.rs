@@ -10,8 +10,11 @@ mod space;
 mod stations;
 mod tally;
 mod turns;
+mod wire;
 
-pub use settings::{Access, DcfSettings, Fading, Host, Link, PathLoss, Phy, Reach, Settings};
+pub use settings::{
+    Access, DcfSettings, Fading, Host, Link, PathLoss, Phy, Reach, Settings, WireSettings,
+};
 pub use tally::{StationTally, Tally};
 
 use dcf::Dcf;
@@ -58,6 +61,7 @@ impl<T: Clone> Air<T> {
     /// Frames must come in the order in which they were sent.
     pub fn offer(&mut self, frame: Frame<T>) {
         let from = frame.from;
+        let Some(frame) = self.stations.offer_to_wire(frame) else { return };
         let is_first = self.stations.enqueue(frame);
         match (&mut self.channel, self.stations.head(from).filter(|_| is_first)) {
             (_, None) => {}

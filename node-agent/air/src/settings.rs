@@ -24,6 +24,16 @@ pub struct Settings {
     /// They are a routing daemon's, whose timers count in seconds. A host needs some tenths of a
     /// millisecond to hand one to all neighbours, and that is not counted as lateness.
     pub broadcasts_may_wait: bool,
+    pub wire: Option<WireSettings>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct WireSettings {
+    pub gateway: usize,
+    pub host: usize,
+    /// Bits a second. `None`: no limit.
+    pub rate: Option<u64>,
+    pub delay: u64,
 }
 
 /// What a station's single core spends on each frame that it sends or receives.

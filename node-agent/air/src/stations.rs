@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use crate::link::Links;
 use crate::space::Space;
+use crate::wire::Wire;
 use crate::{Frame, Host, Settings, Tally};
 
 /// Frames under way, which bounds memory when the delay is long and the rate high.
@@ -41,6 +42,7 @@ pub struct Stations<T> {
     reorder: bool,
     overhear: bool,
     broadcasts_may_wait: bool,
+    wire: Option<Wire>,
     pub links: Links,
     pub space: Space,
     /// By time, then by the count of `scheduled` when it was added.
@@ -61,12 +63,29 @@ impl<T: Clone> Stations<T> {
             reorder,
             overhear,
             broadcasts_may_wait: settings.broadcasts_may_wait,
+            wire: settings.wire.map(|wire| Wire::new(wire, queue)),
             links: Links::new(settings, seed, start),
             space: Space::new(&settings.reach, settings.stations.len(), seed, origin),
             under_way: BTreeMap::new(),
             scheduled: 0,
             tally: Tally::of(settings.stations.len()),
         }
+    }
+
+    /// Gives the frame back if it is for the radio, or for both.
+    pub fn offer_to_wire(&mut self, frame: Frame<T>) -> Option<Frame<T>> {
+        let Some(wire) = &self.wire else { return Some(frame) };
+        let (host, far_end) = (wire.settings.host, wire.far_end(frame.from, frame.to));
+        let is_for_radio = frame.from != host && (frame.to.is_none() || far_end.is_none());
+        if let Some(to) = far_end {
+            let ready = self.occupy_core(frame.from, frame.sent, frame.bytes);
+            match self.wire.as_mut()?.carry(frame.from, ready, frame.bytes) {
+                None => self.tally.queue_full += 1,
+                Some(_) if self.under_way.len() >= MOST_UNDER_WAY => self.tally.overflowed += 1,
+                Some(arrives) => self.schedule(arrives, Stage::Arrives, to, frame.clone()),
+            }
+        }
+        is_for_radio.then_some(frame)
     }
 
     /// Says whether the frame is now the first in its queue.
@@ -88,8 +107,10 @@ impl<T: Clone> Stations<T> {
 
     /// Whether the listener's host is to get the sender's first frame, if its radio reads it.
     pub fn wants(&self, listener: usize, sender: usize, head: Head) -> bool {
-        head.to.is_none_or(|to| to == listener)
-            || (self.overhear && self.space.is_linked(sender, listener))
+        let has_radio = self.wire.as_ref().is_none_or(|wire| wire.settings.host != listener);
+        has_radio
+            && (head.to.is_none_or(|to| to == listener)
+                || (self.overhear && self.space.is_linked(sender, listener)))
     }
 
     /// Whether the link's own loss takes the attempt that began then.

@@ -14,6 +14,8 @@ pub const SECOND: u64 = 1_000_000_000;
 pub struct Setup {
     pub me: Member,
     pub addresses: Vec<IpAddr>,
+    /// A wired host runs no protocol. Each is given with the gateway that stands for it.
+    pub hosts: Vec<(Member, Member)>,
     /// Tells this trial's frames from those of others.
     pub trial: u32,
     /// The controller's clock, in seconds since 1970, when the machine's clock read zero.

@@ -155,6 +155,7 @@ impl<'a> Chain<'a> {
                 round_trip: 0,
                 route_patience: 0,
                 me,
+                hosts: Vec::new(),
                 addresses: (0..4).map(|node| address(node).into()).collect(),
                 trial: 7,
                 epoch: EPOCH,

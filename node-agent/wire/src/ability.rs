@@ -17,6 +17,7 @@ impl Ability {
     pub const CAPTURE: Self = Self("capture");
     pub const COMMANDS: Self = Self("commands");
     pub const IPV6: Self = Self("ipv6");
+    pub const BACKBONE: Self = Self("backbone");
     pub const EVENTS: Self = Self("events");
     pub const TUN: Self = Self("tun");
     pub const IPERF3: Self = Self("iperf3");

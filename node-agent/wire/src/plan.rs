@@ -93,6 +93,16 @@ pub struct Network {
     /// Wired hosts that it is the gateway for.
     #[serde(default)]
     pub hosts: Vec<Ipv4Addr>,
+    /// Set at both ends of a real cable.
+    pub wire: Option<Cable>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cable {
+    /// The node's address there. Its own may be in use on the same network.
+    pub mac: Mac,
+    /// `None`: its one Ethernet port.
+    pub interface: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -142,6 +152,8 @@ pub struct PacketPath {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Member {
+    /// Set for a wired host: the link address of the node that runs the protocol for it.
+    pub gateway: Option<Ipv4Addr>,
     pub address: Ipv4Addr,
     pub link_address: Ipv4Addr,
     /// The interface's own address, by which a routing daemon may name it.

@@ -31,6 +31,8 @@ def check_together(
     if "overhear" in point.protocol_events and not (point.medium and point.medium.overhear):
         why = "nodes get no frames of others. Add a medium with overhear: true."
         checker.report(nodes["protocol"].nearest(("events",)), ("protocol", "events"), why)
+    for why in _of_backbone(point):
+        checker.report(nodes["backbone"], ("backbone",), why)
     fixed = None if point.has_many_changes or point.observes_routes else point.topology
     for role, why in idle_cheats(point.misbehave, fixed, point.protocol, point.measure):
         checker.report(nodes["misbehave"].nearest((role,)), ("misbehave", role), why)
@@ -47,6 +49,20 @@ def check_together(
     for number, incompatibility in _incompatibilities(point):
         index = places[number]
         checker.report(nodes["measure"].nearest((index,)), ("measure", index), incompatibility)
+
+
+def _of_backbone(point: Point) -> Iterator[str]:
+    if not (backbone := point.backbone):
+        return
+    if not point.counts_hops:
+        yield "a daemon of layer 2 cannot offer a route to the host. Use another."
+    if point.has_many_changes:
+        yield "a backbone cannot be used with a time line of so many changes."
+    if backbone.host in point.misbehave or backbone.gateway in point.misbehave:
+        yield "only relays between radios can cheat. Move misbehave to one."
+    own = [link.directions[0] for link in point.medium.links] if point.medium else []
+    if any(backbone.joins(*pair) for pair in [*own, *(point.radio or Radio()).bluetooth]):
+        yield f"{backbone.gateway} and {backbone.host} share a cable. Give its rate and delay here."
 
 
 def _incompatibilities(point: Point) -> Iterator[tuple[int, str]]:

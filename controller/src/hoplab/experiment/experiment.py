@@ -25,6 +25,7 @@ from hoplab.kinds.radios.section import Radio
 from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits
 from hoplab.model.addresses import IpVersion
+from hoplab.model.backbone import Backbone
 from hoplab.model.capture import Capture
 from hoplab.model.device import Device, Emulate
 from hoplab.model.medium import Medium
@@ -133,6 +134,7 @@ class Point(BaseModel):
     services: list[Service] = rarely([])
     capture: Capture | None = rarely(None)
     mobility: Mobility | None = rarely(None)
+    backbone: Backbone | None = rarely(None)
     ip: IpVersion = Field(4, exclude_if=lambda version: version == 4)
     _schedule: LinkSchedule | None = PrivateAttr(None)
     _tracks: Mapping[str, Track] | None = PrivateAttr(None)
@@ -224,7 +226,15 @@ class Point(BaseModel):
         return (self.medium and self.medium.reach) or usual
 
     def radio_uses(self, roles: Iterable[str]) -> list[RadioUse]:
-        return (self.radio or Radio()).uses(self.topology, roles)
+        with_radio = (role for role in roles if not self.is_wired(role))
+        return (self.radio or Radio()).uses(self.topology, with_radio)
+
+    def is_wired(self, role: str) -> bool:
+        return bool(self.backbone and self.backbone.host == role)
+
+    def member_for(self, role: str) -> str:
+        """The role that runs the protocol for it."""
+        return self.backbone.gateway if self.backbone and self.is_wired(role) else role
 
     @property
     def groups(self) -> list[list[int]]:
@@ -242,7 +252,8 @@ class Point(BaseModel):
 
     def programs_on(self, role: str) -> list[Program]:
         daemon = self.routing and self.routing.program
-        parts = (*self.setup, *self.services, self.protocol, daemon, *self.measure)
+        relaying = () if self.is_wired(role) else (self.protocol, daemon)
+        parts = (*self.setup, *self.services, *relaying, *self.measure)
         return [each for each in parts if isinstance(each, Program) and each.runs_on(role)]
 
     @property
@@ -256,7 +267,8 @@ class Point(BaseModel):
 
     @property
     def endpoints(self) -> list[str]:
-        return list(dict.fromkeys(role for path in self.paths for role in path))
+        ends = [role for path in self.paths for role in path]
+        return list(dict.fromkeys([*ends, *map(self.member_for, ends)]))
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ KEYS = [
     "description",
     "nodes",
     "topology",
+    "backbone",
     "mobility",
     "medium",
     "radio",
@@ -87,6 +88,8 @@ def _experiment(root: Node, checker: Checker, read_file: ReadFile) -> Experiment
         except ValueError as error:
             checker.report(graph, ("topology", "file"), str(error))
             return None
+        if host := (backbone := root.child("backbone")) and backbone.child("host"):
+            roles += [host.value] if isinstance(host.value, str) and host.value not in roles else []
         root = root.with_entries(nodes=_as_list(roles, graph))
 
     header = checker.values(Header, root, ())

@@ -60,7 +60,9 @@ def mistakes(point: Point, roles: Sequence[str]) -> Iterator[tuple[KeyPath, str]
         if not getattr(medium, key, None) or topology.range:
             continue
         if topology.places:
-            unplaced = (role for role in topology.roles if role not in topology.places)
+            unplaced = (
+                role for role in topology.roles if point.member_for(role) not in topology.places
+            )
             if role := next(unplaced, None):
                 yield ("medium", key), f"it needs distances, and the map does not place {role}."
         else:

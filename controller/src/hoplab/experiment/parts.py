@@ -15,6 +15,7 @@ from hoplab.kinds.protocols import PROTOCOLS
 from hoplab.kinds.radios.section import Radio
 from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits
+from hoplab.model.backbone import Backbone
 from hoplab.model.capture import Capture
 from hoplab.model.medium import Medium
 from hoplab.model.mobility.section import Mobility
@@ -50,6 +51,7 @@ def readers(checker: Checker) -> dict[str, Reader]:
         "measure": partial(
             _list, checker, partial(_step, checker), "[{type: rtt, from: a, to: b}]", steps
         ),
+        "backbone": partial(checker.section, Backbone),
         "mobility": partial(checker.section, Mobility),
         "medium": named(Medium),
         "radio": named(Radio),

@@ -132,6 +132,8 @@ def expand(root: Node, sweep: Sweep, checker: Checker, resolver: Resolver) -> li
             used |= {name: value for c in valid.values() for name, value in c.params.items()}
             params = {name: used.get(name, choice[name].plain()) for name in choice}
             resolved["measure"] = [step for _, step in placed]
+            if backbone := values.get("backbone"):
+                resolved["protocol"] = values["protocol"].behind(backbone.gateway)
             point = Point.model_validate(values | resolved | {"params": params})
             check_together(point, [index for index, _ in placed], nodes, checker)
             points.append(point)

@@ -13,6 +13,7 @@ from hoplab.experiment.profiles import ReadFile
 from hoplab.experiment.tree import Node
 from hoplab.kinds.measurements.base import Measurement
 from hoplab.model import limits
+from hoplab.model.backbone import Backbone
 from hoplab.model.medium import LinkQuality, Medium
 from hoplab.model.mobility.section import Mobility, Track
 from hoplab.model.problems import quoted
@@ -21,6 +22,16 @@ from hoplab.model.topology import Topology
 
 Placed = list[tuple[int, Measurement]]
 """Each with the place in the file's list that it came from."""
+
+
+def _misfit(backbone: Backbone, topology: Topology, mobility: Mobility | None) -> str | None:
+    if mobility:
+        return "a backbone cannot be used with mobility. Remove one."
+    if backbone.host in topology.roles:
+        return f"the host {backbone.host} has no radio. Remove it from the topology."
+    if backbone.gateway not in topology.roles:
+        return f"the gateway {backbone.gateway} has no radio link. Add it to the topology."
+    return None
 
 
 class Resolver:
@@ -37,12 +48,15 @@ class Resolver:
         self._roles = list((checker.roles or {}).values())
         self._everyone = Topology.model_construct(full=self._roles)
         self._searched = 0
+        self._host: str | None = None
         self.added = 0
         """Values that the points have, beyond those of the file."""
 
     def space(self, values: Mapping[str, Any], nodes: Mapping[str, Node]) -> dict[str, Any] | None:
         """The topology, the movement and the medium, with what their files say."""
         medium, mobility = values.get("medium"), values.get("mobility")
+        backbone = values.get("backbone")
+        self._host = backbone and backbone.host
         if not (topology := self._topology(values["topology"], medium, nodes["topology"])):
             return None
         if mobility and not (mobility := self._mobility(mobility, topology, nodes["mobility"])):
@@ -56,6 +70,13 @@ class Resolver:
                 return None
             medium = (medium or Medium()).with_survey(losses)
             self.added += 7 * len(losses)
+        if backbone:
+            if why := _misfit(backbone, topology, mobility):
+                self._checker.report(nodes["backbone"], ("backbone",), why)
+                return None
+            topology = topology.with_wire(backbone.gateway, backbone.host)
+            # The air also carries the cable.
+            medium = medium or (Medium() if backbone.rate or backbone.delay else None)
         return {"topology": topology, "mobility": mobility, "medium": medium}
 
     def _medium(self, given: Medium, node: Node) -> Medium | None:
@@ -140,7 +161,8 @@ class Resolver:
             return None
         try:
             if given.random:
-                links = geometric_links(given.random, list(roles.values()), self._spend)
+                placed = [role for role in roles.values() if role != self._host]
+                links = geometric_links(given.random, placed, self._spend)
             elif (graph := self._graph(given.file or "")).losses:
                 found = twin.links_of(self._losses(graph))
                 more = [pair for pair in found["one_way"] if pair not in given.one_way]

@@ -16,6 +16,7 @@ from hoplab.kinds.routing import ROUTINGS
 from hoplab.kinds.routing.section import Routing
 from hoplab.model import limits
 from hoplab.model.addresses import IpVersion
+from hoplab.model.backbone import Backbone
 from hoplab.model.capture import Capture
 from hoplab.model.medium import PRESETS, Medium
 from hoplab.model.mobility.section import Mobility
@@ -25,7 +26,7 @@ from hoplab.model.topology import Topology
 
 _NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until", "Metering")
 _BY_WORD = {"medium": list(PRESETS), "radio": list(RADIOS), "routing": list(ROUTINGS)}
-_OWN = ("mobility", "ip", "setup", "services", "capture")
+_OWN = ("mobility", "backbone", "ip", "setup", "services", "capture")
 _VARIABLE = {"$ref": "#/$defs/Variable"}
 
 
@@ -39,6 +40,8 @@ class ExperimentFile(Header):
     """Which roles hear each other."""
     mobility: Mobility | None = None
     """How the nodes move. The topology then needs only a `range`."""
+    backbone: Backbone | None = None
+    """A gateway among the roles, and a host on a cable behind it."""
     medium: Medium | None = None
     """The radio channel that virtual nodes emulate. Default: links as fast as the machine."""
     radio: Radio | None = None

@@ -107,6 +107,8 @@ class Topology(Section):
         BeforeValidator(_range, json_schema_input_type=float | str | None),
     ] = rarely(None)
     """Roles within this many metres hear each other. auto: as far as `medium.path_loss` carries."""
+    wired: Pair | None = rarely(None)
+    """The gateway and the host of `backbone`. A run keeps it, and a file cannot give it."""
     one_way: list[Pair] = rarely([])
     """Beside any shape: pairs in which the second hears the first, and is not heard."""
 
@@ -125,6 +127,8 @@ class Topology(Section):
             raise ValueError("use and keep are for a file. Add one, or remove them.")
         if is_from_file and (self.places or self.left_out):
             raise ValueError("places and left_out come from the map. Remove them.")
+        if is_from_file and self.wired:
+            raise ValueError("wired comes from the key backbone. Use that.")
         if self.range and given not in ([], ["positions"]):
             raise ValueError(f"range is for positions or mobility, and not for {given[0]}.")
         if len(given) != 1 and not is_resolved and not self.range:
@@ -134,6 +138,15 @@ class Topology(Section):
 
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:
+        return self.radio_pairs + ([(self.wired[0], self.wired[1])] if self.wired else [])
+
+    def with_wire(self, gateway: str, host: str) -> "Topology":
+        # A plain copy would keep the cached links.
+        values = {name: getattr(self, name) for name in self.model_fields_set}
+        return Topology.model_construct(**values, wired=[gateway, host])
+
+    @cached_property
+    def radio_pairs(self) -> list[tuple[str, str]]:
         if self.chain:
             return list(pairwise(self.chain))
         if self.ring:
@@ -167,7 +180,8 @@ class Topology(Section):
     @property
     def roles(self) -> list[str]:
         one_way = (role for pair in self.one_way for role in pair)
-        return self.full or list(dict.fromkeys([*(self.positions or self._neighbours), *one_way]))
+        listed = self.full or [*(self.positions or self._neighbours), *one_way]
+        return list(dict.fromkeys([*listed, *(self.wired or [])]))
 
     def neighbours(self, role: str) -> list[str]:
         return self._neighbours.get(role, [])
@@ -181,7 +195,7 @@ class Topology(Section):
 
         Nearer roles come first. Among equally short paths, the order of the file decides.
         """
-        if self.full:
+        if self.full and not self.wired:
             others = [role for role in self.full if role != destination]
             return dict.fromkeys(others, destination) if destination in self.full else {}
         if destination not in self._trees:

@@ -182,6 +182,11 @@ def drawing(point: Point, trial: TrialResult | None, seed: int) -> Drawing | Non
         tracks = tracks_of(point, roles, seed, trial.repeat)
         positions = {role: track[0][1:] for role, track in tracks.items()}
     steps = _to_scale(positions) if positions else _places(point.topology)
+    if point.backbone and point.backbone.host not in steps:
+        steps[point.backbone.host] = (
+            max(x for x, _ in steps.values()) + 1,
+            steps[point.backbone.gateway][1],
+        )
     left, top = (min(place[axis] for place in steps.values()) for axis in (0, 1))
     places = {
         role: (round((x - left) * _STEP + _MARGIN), round((y - top) * _STEP + _MARGIN))

@@ -49,7 +49,12 @@ pub async fn serve(config: Config) -> Result<()> {
         spool: Spool::open(&config.state_dir.join("spool"))?,
         usage: UsageCounter::new(
             config.interface.clone(),
-            radio::INTERFACES.iter().flatten().copied().collect(),
+            radio::INTERFACES
+                .iter()
+                .flatten()
+                .copied()
+                .chain([crate::host::backbone::WIRE_INTERFACE])
+                .collect(),
             config.r#virtual,
         ),
         gauges: Default::default(),

@@ -40,7 +40,7 @@ use serde::Serialize;
 pub use service_station::ServiceStation;
 pub use user_tcp::UserTcp;
 
-const TUN_NAME: &str = "hoplab0";
+pub const TUN_NAME: &str = "hoplab0";
 
 /// For an agent that is frozen, and so cannot close it.
 pub fn remove_tun() -> Result<()> {
@@ -116,24 +116,8 @@ impl RunningPath {
         watching: Watching,
     ) -> Result<Self> {
         let family = Family::of(&plan.network);
-        let addresses = path.members.iter().map(|member| family.address(member.address)).collect();
-        let me = path.members.iter().position(|member| member.address == path.address);
         let aodv = plan.network.daemon.as_ref().and_then(|daemon| daemon.aodv);
-        let setup = Setup {
-            me: me.context("this node is not among the path's members")?.try_into()?,
-            addresses,
-            trial: plan.tag,
-            epoch: plan.issued_at,
-            room: plan.network.mtu.min(LARGEST_MTU).saturating_sub(family.ip_and_udp_headers()),
-            relays: path.relays,
-            queue: path.queue.try_into()?,
-            flows: (0..plan.steps.len().try_into()?).map(|step| flow_during(plan, step)).collect(),
-            flow_ports: path.first_flow_port..path.last_flow_port.saturating_add(1),
-            device: path.device,
-            round_trip: u64::from(path.round_trip_ms) * 1_000_000,
-            route_patience: aodv.map_or(0, |own| u64::from(own.discovery_ms) * 1_000_000),
-            misbehaviour: path.misbehaviour.clone(),
-        };
+        let setup = setup_of(plan, path)?;
         let (failed, failures) = mpsc::channel();
         let own = plan.programs.as_ref().and_then(|p| Some((p.protocol.as_ref()?, &p.members)));
         let (mut reporter, mut overhearing) = (RouteReporter::default(), None);
@@ -226,6 +210,36 @@ impl RunningPath {
         let samples = samples.collect();
         Ok((report, samples))
     }
+}
+
+/// For a wired host, which runs no protocol and must keep to the same size.
+pub fn mtu_of(plan: &Plan, path: &PacketPath, credentials: &Credentials) -> Result<u16> {
+    Ok(Forwarder::mtu_under(&setup_of(plan, path)?, &path.protocol, credentials)?)
+}
+
+fn setup_of(plan: &Plan, path: &PacketPath) -> Result<Setup> {
+    let family = Family::of(&plan.network);
+    let addresses = path.members.iter().map(|member| family.address(member.address)).collect();
+    let me = path.members.iter().position(|member| member.address == path.address);
+    let place = |node| (0..).zip(&path.members).find(|(_, m)| m.link_address == node).map(|m| m.0);
+    let hosts = (0..).zip(&path.members).filter_map(|(host, m)| Some((host, place(m.gateway?)?)));
+    let aodv = plan.network.daemon.as_ref().and_then(|daemon| daemon.aodv);
+    Ok(Setup {
+        me: me.context("this node is not among the path's members")?.try_into()?,
+        addresses,
+        hosts: hosts.collect(),
+        trial: plan.tag,
+        epoch: plan.issued_at,
+        room: plan.network.mtu.min(LARGEST_MTU).saturating_sub(family.ip_and_udp_headers()),
+        relays: path.relays,
+        queue: path.queue.try_into()?,
+        flows: (0..plan.steps.len().try_into()?).map(|step| flow_during(plan, step)).collect(),
+        flow_ports: path.first_flow_port..path.last_flow_port.saturating_add(1),
+        device: path.device,
+        round_trip: u64::from(path.round_trip_ms) * 1_000_000,
+        route_patience: aodv.map_or(0, |own| u64::from(own.discovery_ms) * 1_000_000),
+        misbehaviour: path.misbehaviour.clone(),
+    })
 }
 
 /// The packets of steps that run at the same time all count as the first one's.

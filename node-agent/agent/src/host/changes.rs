@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Family, InterfaceName, LINK_ADDRESSES, Undo, filter, ipv6, network, policy, process, routing,
+    Family, InterfaceName, Undo, backbone, filter, ipv6, network, policy, process, routing,
 };
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -18,6 +18,7 @@ pub enum NetworkChange {
         value: String,
     },
     Filter,
+    Wire,
     Addressing {
         interface: InterfaceName,
         address: Ipv4Addr,
@@ -42,6 +43,7 @@ impl Undo for NetworkChange {
         match self {
             Self::Sysctl { path, .. } if !path.exists() => Ok(()),
             Self::Sysctl { path, value } => network::write_sysctl(path, value),
+            Self::Wire => backbone::unplug(),
             Self::Filter => filter::remove(),
             Self::Addressing { interface, address } => network::remove(interface, *address),
             Self::Ipv6 { interface, address } => ipv6::remove(interface, *address),
@@ -55,7 +57,12 @@ impl Undo for NetworkChange {
 /// Removes a trial's filter, addresses and routes without its journal.
 pub(super) fn sweep() -> Result<()> {
     filter::remove()?;
-    let listed = process::run("ip", &["-4", "-o", "address", "show", "to", LINK_ADDRESSES], "")?;
+    backbone::unplug()?;
+    let listed = process::run(
+        "ip",
+        &["-4", "-o", "address", "show", "to", filter::EXPERIMENT_ADDRESSES],
+        "",
+    )?;
     for line in listed.lines() {
         // A wider prefix is somebody else's.
         if let [_, interface, _, address, ..] = line.split_whitespace().collect::<Vec<_>>()[..] {

@@ -1,5 +1,6 @@
 //! The machine under the agent: what it is, what it uses, and changes to its network.
 
+pub mod backbone;
 pub mod broadcast;
 mod changes;
 pub mod checks;

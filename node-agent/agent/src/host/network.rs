@@ -9,6 +9,8 @@ use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 
+use super::backbone::WIRE;
+use super::filter::EXPERIMENT_ADDRESSES;
 use super::inventory::content;
 use super::{Family, Filter, InterfaceName, Journal, NetworkChange, ipv6, process};
 use crate::wire::{Mac, Network, Plan};
@@ -38,6 +40,12 @@ impl Interfaces {
     pub fn each(&self) -> impl Iterator<Item = (&InterfaceName, Option<&'static str>)> {
         let own = self.own.iter().map(|interface| (interface, None));
         own.chain(self.others.iter().map(|(radio, interface)| (interface, Some(*radio))))
+    }
+
+    /// A routing daemon has nobody to talk to on a backbone's cable.
+    pub fn without_wire(&self) -> Self {
+        let others = self.others.iter().filter(|(radio, _)| *radio != WIRE).cloned().collect();
+        Self { others, ..self.clone() }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &InterfaceName> {
@@ -132,7 +140,7 @@ pub fn fixed_entries(
     addresses.into_iter().map(entry).collect()
 }
 
-fn routing(interfaces: &Interfaces, network: &Network) -> String {
+pub(super) fn routing(interfaces: &Interfaces, network: &Network) -> String {
     interfaces.each().map(|(name, radio)| routes_on(name, radio, network)).collect()
 }
 
@@ -152,8 +160,9 @@ fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<Sysctl> {
             wanted.push((conf(scope, key), "0"));
         }
     }
+    let forwards = plan.path.is_none() || !plan.network.hosts.is_empty();
     for name in interfaces.names().map(InterfaceName::as_str) {
-        if plan.path.is_none() {
+        if forwards {
             wanted.push((conf(name, "forwarding"), "1"));
         }
         if plan.network.daemon.is_some() {
@@ -161,7 +170,7 @@ fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<Sysctl> {
         }
     }
     if plan.network.ipv6 {
-        wanted.extend(ipv6::sysctls(interfaces, plan.path.is_none()));
+        wanted.extend(ipv6::sysctls(interfaces, forwards));
     }
     let prefix = Family::of(&plan.network).choose("ipv4/ipfrag", "ipv6/ip6frag");
     let reassembly = plan.reassembly_s.into_iter().flat_map(|seconds| {
@@ -201,7 +210,7 @@ fn routes_on(interface: &InterfaceName, radio: Option<&str>, network: &Network) 
     for neighbour in network.neighbours.iter().filter(|n| n.radio() == radio) {
         let (node, via) = (neighbour.address, family.gateway(neighbour.address));
         commands += &fixed_entries(interface, family, node, neighbour.mac);
-        if network.daemon.is_none() {
+        if network.daemon.is_none() || network.hosts.contains(&node) {
             commands += &format!("route replace {} scope link {options}\n", family.address(node));
             for route in network.routes.iter().filter(|route| route.via == node) {
                 commands +=
@@ -213,7 +222,7 @@ fn routes_on(interface: &InterfaceName, radio: Option<&str>, network: &Network) 
 }
 
 pub(super) fn remove(interface: &InterfaceName, address: Ipv4Addr) -> Result<()> {
-    let mut commands = format!("route flush root {LINK_ADDRESSES} proto {ROUTE_PROTOCOL}\n");
+    let mut commands = format!("route flush root {EXPERIMENT_ADDRESSES} proto {ROUTE_PROTOCOL}\n");
     if interface.exists() {
         commands += &format!(
             "neigh flush dev {interface} to {address}/16 nud permanent\n\

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::family::link_local;
-use super::network::ROUTE_PROTOCOL;
+use super::network::{ROUTE_PROTOCOL, routing};
 use super::{
     Family, InterfaceName, Interfaces, Journal, LINK_ADDRESSES, NetworkChange, filter, policy,
     process,
@@ -35,6 +35,9 @@ pub fn prepare_routing(
         journal.record([NetworkChange::Routing { interface: interface.clone(), address }])?;
     }
     process::run("ip", &[family.flag(), "-batch", "-"], &commands)?;
+    if !network.hosts.is_empty() {
+        process::run("ip", &["-batch", "-"], &routing(interfaces, network))?;
+    }
     // Babel speaks over IPv6, whatever it routes.
     let add = |name| format!("address replace {}/64 dev {name} nodad\n", link_local(address));
     process::run("ip", &["-batch", "-"], &interfaces.names().map(add).collect::<String>()).map(drop)

@@ -45,6 +45,10 @@ pub fn checks(
             Ability::MOBILITY,
             filter().map(|_| "follows movement, and has one-way links".to_owned()),
         ),
+        check(
+            Ability::BACKBONE,
+            filter().map(|_| "can be a gateway, or a host behind one".to_owned()),
+        ),
         check(Ability::CAPTURE, filter().map(|_| "captures frames".to_owned())),
         check(Ability::COMMANDS, commands),
         check(Ability::IPV6, ipv6()),

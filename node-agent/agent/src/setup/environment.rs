@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::datapath::{Listener, Onward, RouteUse, RunningPath, Watching};
-use crate::host::{self, Filter, Interfaces};
+use crate::datapath::{self, Listener, Onward, RouteUse, RunningPath, Watching};
+use crate::host::{self, Filter, Interfaces, backbone};
 use crate::radio::wifi;
 use crate::results::recorder::Recorder;
 use crate::sandbox::{self, Limits, Running, Sandbox};
@@ -99,13 +99,26 @@ impl TrialEnvironment {
     ) -> Result<()> {
         if let Some(path) = &plan.path {
             let (credentials, sandbox) = (keyring.credentials(path)?, self.sandbox.as_ref());
+            let (network, own) =
+                (&plan.network, path.members.iter().find(|m| m.address == path.address));
+            if let Some(gateway) = own.and_then(|member| member.gateway) {
+                self.mtu = datapath::mtu_of(plan, path, &credentials)?;
+                let ends = [path.address, gateway];
+                return backbone::route_through_gateway(
+                    &node.journal,
+                    &self.interfaces,
+                    network,
+                    ends,
+                    self.mtu,
+                );
+            }
             let listener = self.observer.as_ref().map(Observer::notes).map(|notes| -> Listener {
                 Box::new(move |RouteUse { source, to, onward }| {
                     let via = if let Onward::Through(via) = onward { Some(via) } else { None };
                     notes.note(Some(source), to, via);
                 })
             });
-            let path = RunningPath::start(
+            let running = RunningPath::start(
                 &node.datapath_host(),
                 plan,
                 path,
@@ -114,7 +127,11 @@ impl TrialEnvironment {
                 received,
                 Watching { interface: self.interfaces.own.as_ref(), listener },
             )?;
-            self.mtu = self.path.insert(path).mtu;
+            self.mtu = self.path.insert(running).mtu;
+            for host in path.members.iter().filter(|m| m.gateway == Some(network.address)) {
+                let ends = [host.address, host.link_address];
+                backbone::route_to_host(&self.interfaces, network, ends, datapath::TUN_NAME)?;
+            }
         }
         Ok(())
     }

@@ -169,7 +169,7 @@ impl TaskContext<'_> {
         let (sandbox, log) = (sandbox.as_ref(), &self.recorder.log);
         let route_uses = self.environment.path.as_ref().and_then(|path| path.route_uses.as_ref());
         let restarted_at = self.environment.note_daemon_start();
-        routing::start(&DaemonHost {
+        routing::start(DaemonHost {
             plan,
             journal,
             interfaces,

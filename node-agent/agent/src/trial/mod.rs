@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use crate::barrier::Barrier;
-use crate::host::{Family, firewall, freezes};
+use crate::host::{Family, backbone, firewall, freezes};
 use crate::radio::Radios;
 use crate::radio::wifi::iw;
 use crate::results::failure_of;
@@ -136,7 +136,10 @@ impl<'a> Trial<'a> {
         let (node, plan, received) = (self.node, self.plan, Instant::now());
         let unfit = || FailureKind::Setup.with("cannot set up");
         let mut build = || {
-            let interfaces = radios.provide(&node.radio_host(), plan, self.cancel)?;
+            let mut interfaces = radios.provide(&node.radio_host(), plan, self.cancel)?;
+            if let Some(wire) = &plan.network.wire {
+                backbone::plug_in(&node.journal, wire, &mut interfaces)?;
+            }
             self.sync.open(&interfaces)?;
             TrialEnvironment::new(node, plan, interfaces, files, self.recorder)
         };

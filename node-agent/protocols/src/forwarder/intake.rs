@@ -84,7 +84,11 @@ impl Forwarder {
         let mut hop_limit = u8::MAX;
         if header.kind.carries_packet() {
             let packet = Packet::parse(&frame[HEADER_LEN..header.body_end()]);
-            let packet = packet.filter(|p| (p.source(), p.destination()) == ends);
+            let is_of = |address, member| self.members.get(&address) == Some(&member);
+            let packet = packet.filter(|p| {
+                (p.source(), p.destination()) == ends
+                    || (is_of(p.source(), source) && is_of(p.destination(), destination))
+            });
             hop_limit = packet.ok_or(Reject::Malformed)?.ttl();
         }
         let place = if destination == setup.me { Place::Destination } else { Place::Relay };

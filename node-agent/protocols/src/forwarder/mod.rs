@@ -145,17 +145,14 @@ impl Forwarder {
         if usize::from(setup.me) >= setup.addresses.len() || setup.flows.is_empty() {
             return Err(SetupError::Plan("it lacks this node or any step"));
         }
-        // If the trailer would leave packets too little, they keep their size and frames are split.
-        let bare = usize::from(setup.room).saturating_sub(HEADER_LEN);
-        let sizes = [bare.saturating_sub(protocol.trailer_len(setup.relays)), bare];
-        let smallest =
-            if setup.addresses[0].is_ipv6() { SMALLEST_IPV6_MTU } else { SMALLEST_IPV4_MTU };
-        let mtu = sizes.into_iter().find(|&mtu| mtu >= smallest);
+        let stands_for = |member| setup.hosts.iter().find(|(host, _)| *host == member);
+        let members =
+            (0..).map(|member| stands_for(member).map_or(member, |&(_, gateway)| gateway));
         Ok(Self {
-            mtu: mtu.ok_or(SetupError::Mtu(setup.room))?,
+            mtu: mtu_beside(protocol.trailer_len(setup.relays), &setup)?,
             signer,
             cheater: setup.misbehaviour.as_ref().map(|ways| Cheater::new(ways, protocol.period())),
-            members: setup.addresses.iter().copied().zip(0..).collect(),
+            members: setup.addresses.iter().copied().zip(members).collect(),
             pace: setup.device.map(|device| Pace::new(device, setup.room)),
             reassembler: Reassembler::new(setup.round_trip),
             queues: Queues::new(setup.queue),
@@ -171,6 +168,19 @@ impl Forwarder {
             context: Context::new(setup),
             protocol,
         })
+    }
+
+    /// What `mtu` gives at the nodes that run the protocol.
+    pub fn mtu_under(
+        setup: &Setup,
+        settings: &Settings,
+        credentials: &Credentials,
+    ) -> Result<u16, SetupError> {
+        let trailer = match settings {
+            Settings::Program(own) => own.trailer.into(),
+            built_in => built_in.build(credentials)?.trailer_len(setup.relays),
+        };
+        Ok(mtu_beside(trailer, setup)? as u16)
     }
 
     pub fn round_trip(&self) -> u64 {
@@ -350,6 +360,15 @@ impl Forwarder {
         self.counters[usize::from(buffer.header.session.step)].drop(reason, 1);
         self.context.recycle(buffer);
     }
+}
+
+/// If the trailer would leave packets too little, they keep their size and frames are split.
+fn mtu_beside(trailer: usize, setup: &Setup) -> Result<usize, SetupError> {
+    let bare = usize::from(setup.room).saturating_sub(HEADER_LEN);
+    let is_ipv6 = setup.addresses.first().is_some_and(IpAddr::is_ipv6);
+    let smallest = if is_ipv6 { SMALLEST_IPV6_MTU } else { SMALLEST_IPV4_MTU };
+    let mtu = [bare.saturating_sub(trailer), bare].into_iter().find(|&mtu| mtu >= smallest);
+    mtu.ok_or(SetupError::Mtu(setup.room))
 }
 
 /// Does `work` for the buffers that want it, and returns the time that it took in all.

@@ -125,7 +125,11 @@ def _one(
     # The parts of a round trip belong to one route.
     if isinstance(measurement, Traced) and not point.has_many_changes:
         [ends] = measurement.paths
-        parts = breakdown(route(*ends), route(*ends[::-1]), step_data)
+        # The cable and a wired host's time count among the ends.
+        out, back = (
+            [r for r in route(*way) if not point.is_wired(r)] for way in (ends, ends[::-1])
+        )
+        parts = breakdown(out, back, step_data)
     result = MeasurementResult.model_validate(
         measurement.model_dump(mode="json")
         | summary.figures.flat()

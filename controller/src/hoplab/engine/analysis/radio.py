@@ -68,7 +68,7 @@ def _links(
 ) -> Iterator[LinkUse]:
     roles = {report.plan.network.mac: name for name, report in reports.items()}
     radio, readings = point.radio or Radio(), defaultdict[str, list[StationUse]](list)
-    neighbours = point.topology.neighbours(role)
+    neighbours = (to for to in point.topology.neighbours(role) if not point.is_wired(to))
     linked = [to for to in neighbours if radio.kind_between(role, to).driver.own_interface]
     if trust.no_links:
         readings |= {reports[to].plan.network.mac: [] for to in linked}
@@ -128,7 +128,7 @@ def radio_result(
         through_access_point=any(cell.mode == "managed" for cell in cells.values()),
         bluetooth=[
             pair
-            for pair in point.topology.pairs
+            for pair in point.topology.radio_pairs
             if isinstance(radio.kind_between(*pair), Bluetooth)
         ],
         without_controller=plan.peers is not None,

@@ -87,7 +87,9 @@ def observed_routes(point: Point, reports: Mapping[str, NodeReport]) -> Observed
         whole_ms = 1000 * max(use.seconds for use in uses.values())
         for index in group:
             for source, to in _ways(step := point.measure[index]):
-                stages = _stages(source, to, changes[to], links)
+                stages = _stages(
+                    source, to, _toward(point, to, changes), links, point.member_for(source)
+                )
                 found.add(index, to, *_while_sending(step, list(stages), whole_ms))
     return found
 
@@ -111,15 +113,25 @@ def _changes(
     return changes
 
 
+def _toward(
+    point: Point, to: str, changes: Mapping[str, Mapping[int, list[_Change]]]
+) -> Mapping[int, list[_Change]]:
+    """A protocol sends a wired host's packets to its gateway."""
+    if not (point.protocol.settings and point.is_wired(to)):
+        return changes[to]
+    own = changes[gateway := point.member_for(to)]
+    return {**own, 0: [*own.get(0, []), (gateway, None, to)]}
+
+
 def _stages(
-    source: str, to: str, changes: Mapping[int, list[_Change]], links: LinksInTime
+    source: str, to: str, changes: Mapping[int, list[_Change]], links: LinksInTime, member: str
 ) -> Iterator[_Stage]:
     next_hops: dict[tuple[str, str | None], str | None] = {}
     for at in sorted({0, *changes, *(at for at in links.moments if at > 0)}):
         next_hops |= {(role, whose): via for role, whose, via in changes.get(at, [])}
         route = [source]
         while (last := route[-1]) != to and last not in route[:-1]:
-            via = next_hops.get((last, source)) or next_hops.get((last, None))
+            via = next_hops.get((last, member)) or next_hops.get((last, None))
             if not via or not links.carries(last, via, at):
                 break
             route.append(via)

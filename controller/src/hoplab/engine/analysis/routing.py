@@ -32,6 +32,7 @@ def routing_result(
     if not (daemon := point.daemon):
         return None, warnings
     _, step = StepLayout(len(point.measure)).proofs["before"]
+    reports = {role: report for role, report in reports.items() if not point.is_wired(role)}
     facts = {role: report.facts(step, PathFacts) for role, report in reports.items()}
     times = {role: each.converged_ms for role, each in facts.items()}
     is_observed = all(each.observed for each in facts.values())

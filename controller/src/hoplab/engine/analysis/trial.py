@@ -90,6 +90,7 @@ def judge(
         )
         model = choose_model(data.device if busy else None, data.energy_profile, medium, usual)
         airtime = {step: airtime_of(tally, station) for step, tally in tallies.items()}
+        airtime = {} if point.is_wired(role) else airtime
         usages[role] = nodes.NodeUsage(reports[role], data.virtual, model, busy, airtime)
 
     ends = {role: f for role, r in reports.items() if r.end and (f := r.end.failure)}
@@ -134,11 +135,12 @@ def judge(
         errors += [f"the proof is incomplete: {'; '.join(causes) or 'a node did not report'}"]
 
     counters = {role: report.counters(step_layout.measurements) for role, report in reports.items()}
-    counted = bool(measurements) and all(counters.values())
+    counted = bool(measurements) and all(counters[point.member_for(role)] for role in counters)
     secrets = {role: data.plan.secret for role, data in node_data.items()}
+    wired = [role for role in reports if point.is_wired(role)]
     claims = {role: report.claims for role, report in reports.items()}
     if (
-        ledger := point.protocol.settle(SettlementInput(secrets, claims, counters))
+        ledger := point.protocol.settle(SettlementInput(secrets, claims, counters, wired))
         if counted
         else None
     ):

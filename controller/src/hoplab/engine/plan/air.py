@@ -5,6 +5,7 @@ from typing import Any
 
 from hoplab.engine.plan.layout import PATH_PORT, TIMELINE_PORT, lead_seconds
 from hoplab.experiment.experiment import Point
+from hoplab.model.backbone import Backbone
 from hoplab.model.device import Device
 from hoplab.model.medium import Medium, Quality
 from hoplab.model.path_loss import PathLoss
@@ -81,6 +82,7 @@ def air_settings(
         "queue": medium.queue,
         "reorder": medium.reorder,
         "overhear": medium.overhear,
+        "wire": point.backbone and _wire(point.backbone, places),
         "broadcasts_may_wait": bool(point.daemon),
         "origin": _origin(point) + point.converges_in_air,
         "starts_with_routing": point.converges_in_air,
@@ -88,6 +90,11 @@ def air_settings(
         "path_port": PATH_PORT,
         "proof_port": TIMELINE_PORT,
     }
+
+
+def _wire(backbone: Backbone, places: Mapping[str, int]) -> dict[str, int | None]:
+    ends = {"gateway": places[backbone.gateway], "host": places[backbone.host]}
+    return ends | {"rate": backbone.rate, "delay": backbone.delay or 0}
 
 
 def _origin(point: Point) -> int:
@@ -101,6 +108,8 @@ def _origin(point: Point) -> int:
 def _reach(point: Point, medium: Medium, places: Mapping[str, int]) -> dict[str, Any]:
     positions = point.topology.positions or point.topology.places or {}
     fixed = {role: [[0.0, *place]] for role, place in positions.items()}
+    if fixed and point.backbone:
+        fixed[point.backbone.host] = fixed.get(point.backbone.gateway, [])
     tracks = (point.tracks or fixed) if medium.sensing_range or medium.path_loss else {}
     return {
         "is_limited": point.reach == "neighbours",

@@ -143,6 +143,9 @@ def _packet_paths(context: RunContext, trial: Trial, now: int) -> dict[str, Pack
         Member(
             address=addresses[role],
             link_address=context.link_addresses[role],
+            gateway=context.link_addresses[point.member_for(role)]
+            if point.is_wired(role)
+            else None,
             alias=ready.link.address if point.daemon else None,
         )
         for role, ready in context.nodes.items()

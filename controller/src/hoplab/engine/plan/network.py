@@ -10,7 +10,8 @@ from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Point, Trial
 from hoplab.kinds.measurements.data import Phase
 from hoplab.kinds.radios.bluetooth import Bluetooth
-from hoplab.model.wire.network import DaemonSettings, Neighbour, Network, Route
+from hoplab.model.backbone import WIRE, mac_on_wire
+from hoplab.model.wire.network import Cable, DaemonSettings, Neighbour, Network, Route
 from hoplab.util.seeded_random import draw
 
 
@@ -47,6 +48,10 @@ def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> d
         if not use.kind.driver.own_interface
         for pair in use.pairs
     }
+    backbone = point.backbone
+    cabled = (backbone.gateway, backbone.host) if backbone and not context.virtual else ()
+    on_wire = {role: mac_on_wire(macs[role]) for role in cabled}
+    drivers |= {frozenset(cabled): WIRE} if cabled else {}
     limits = filter(None, (use.kind.driver.mtu for use in uses))
     mtu = min([*limits, *(ready.link.mtu for ready in context.nodes.values())])
     next_hops = {destination: topology.next_hops(destination) for destination in addresses}
@@ -62,13 +67,18 @@ def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> d
         senders = [
             Neighbour(
                 address=addresses[n],
-                mac=macs[n],
+                mac=on_wire[n] if {role, n} == set(cabled) else macs[n],
                 radio=drivers.get(frozenset((role, n))),
                 bluetooth=drivers.get(frozenset((role, n))) == Bluetooth.driver.name,
                 loss=losses.get((n, role), 0),
             )
             for n in heard
         ]
+        # The cable's network may reach other nodes, or be bridged to the radios'.
+        in_use = {each.mac for each in senders}
+        spare = [mac for n in cabled if n != role for mac in (on_wire[n], macs[n])]
+        blocked = dict.fromkeys([*(macs[other] for other in strangers), *spare])
+        interface = backbone.interface if backbone else None
         return Network(
             address=addresses[role],
             mac=macs[role],
@@ -80,11 +90,13 @@ def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> d
                 for destination, via in next_hops.items()
                 if role in via and destination not in near
             ],
-            blocked=[macs[other] for other in strangers],
+            blocked=[mac for mac in blocked if mac not in in_use],
+            hosts=[texts[backbone.host]] if backbone and role == backbone.gateway else [],
+            wire=Cable(mac=on_wire[role], interface=interface) if role in on_wire else None,
             strangers=[addresses[other] for other in strangers if context.user_space],
             probe_ports=probe_ports,
             user_space=context.user_space,
-            daemon=daemon,
+            daemon=None if point.is_wired(role) else daemon,
             ipv6=point.ip == 6,
             loss_seed=draw(f"{ticket}:{role}", 4) if phase or point.schedule else None,
         )

@@ -75,6 +75,13 @@ def _search(point: Point, path: PathModel) -> float:
     return waits + path.round_trip()
 
 
+def _wire(point: Point, ends: Sequence[str]) -> Hop | None:
+    if not (point.backbone and point.backbone.joins(*ends)):
+        return None
+    cable = Medium.model_construct(rate=point.backbone.rate, delay=point.backbone.delay)
+    return _direction(cable, cable)
+
+
 def _hop(medium: Medium, ends: Sequence[str]) -> Hop:
     """The worse of its two directions, since replies come back."""
     one, other = ends
@@ -116,7 +123,7 @@ def _alone(
     in_agents = protocol.queue if devices and isinstance(protocol, PathProtocol) else 0
 
     def along(route: Sequence[str]) -> PathModel:
-        hops = tuple(_hop(medium, ends) for ends in pairwise(route))
+        hops = tuple(_wire(point, ends) or _hop(medium, ends) for ends in pairwise(route))
         slowed = [devices[role] for role in route if role in devices]
         signing = sum(sum(device.times(signature or "").values()) for device in slowed)
         handling = sum(2 * device.per_frame + device.per_packet for device in slowed)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from hoplab.engine.plan.context import RunContext
 from hoplab.experiment.experiment import Trial
 from hoplab.model.addresses import in_version
+from hoplab.model.backbone import WIRE_INTERFACE
 from hoplab.model.programs import Program, Service, Setup
 from hoplab.model.wire.programs import Programs, ProgramSpec
 from hoplab.util.seeded_random import draw
@@ -33,15 +34,20 @@ def programs_of(context: RunContext, trial: Trial, role: str) -> Programs | None
         )
 
     routing, protocol = None, point.protocol
-    if point.daemon and (daemon := point.daemon.program):
+    interface, is_wired = context.nodes[role].link.interface, point.is_wired(role)
+    if point.daemon and (daemon := point.daemon.program) and not is_wired:
         told = _addressing(role, on_link) | {"HOPLAB_MESH_INTERFACE": _MESH_INTERFACE}
         told |= {"HOPLAB_PORT": str(port)} if (port := point.daemon.port) else {}
+        if point.backbone and role == point.backbone.gateway:
+            told["HOPLAB_HOST"] = str(on_link[point.backbone.host])
         routing = daemon.for_node(on_link, **told)
     return Programs(
         environment={
             "HOPLAB_ROLE": role,
-            "HOPLAB_INTERFACE": context.nodes[role].link.interface,
-            "HOPLAB_NEIGHBOURS": json.dumps(point.topology.neighbours(role)),
+            "HOPLAB_INTERFACE": WIRE_INTERFACE if is_wired and not context.virtual else interface,
+            "HOPLAB_NEIGHBOURS": json.dumps(
+                [n for n in point.topology.neighbours(role) if not point.is_wired(n)]
+            ),
             "HOPLAB_PARAMS": json.dumps(point.params),
             "HOPLAB_REPEAT": str(trial.repeat),
             "HOPLAB_SEED": str(draw(f"{context.seed}:{trial.index}:programs", 4)),

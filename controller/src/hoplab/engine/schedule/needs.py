@@ -4,6 +4,7 @@ from hoplab.engine.plan.paths import paths_of
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.kinds.radios import RADIOS
 from hoplab.model.wire.abilities import (
+    BACKBONE,
     CAPTURE,
     COMMANDS,
     EVENTS,
@@ -46,6 +47,7 @@ def expected_seconds(experiment: Experiment, per_trial: float = _SECONDS_PER_TRI
 def _for_scenario(point: Point, role: str) -> set[Ability]:
     asked = {
         point.daemon and point.daemon.kind.ability: True,
+        BACKBONE: point.backbone,
         IPV6: point.ip == 6,
         EVENTS: point.protocol_events,
         COMMANDS: point.programs_on(role),

@@ -1,7 +1,7 @@
 """What the controller needs to know about a forwarding protocol."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator
 
@@ -33,6 +33,10 @@ class Protocol(Section):
     def certificate_seconds(self) -> int | None:
         """None: as long as the trial."""
         return None
+
+    def behind(self, gateway: str) -> Self:
+        """As it runs in a network with that gateway."""
+        return self
 
     def path_settings(self, members: Sequence[str]) -> PathSettings | None:
         if not self.settings:

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
@@ -39,7 +39,7 @@ class Cashnet(SigningProtocol):
     sign_acks: bool = True
     """With false, the acknowledgments that reward relays go unsigned."""
     gateway: Role | None = None
-    """The provider's node. It neither pays nor earns."""
+    """The provider's node. It neither pays nor earns. Default: the backbone's gateway."""
     free_local: bool = False
     """Traffic that neither starts nor ends at the gateway costs and earns nothing."""
     price: Credits = 1
@@ -61,6 +61,9 @@ class Cashnet(SigningProtocol):
     @property
     def certificate_seconds(self) -> int:
         return self.certificate_lifetime // SECOND
+
+    def behind(self, gateway: str) -> Self:
+        return self.model_copy(update={"gateway": self.gateway or gateway})
 
     def translated(self, members: Sequence[str]) -> dict[str, Any]:
         gateway = members.index(self.gateway) if self.gateway else None

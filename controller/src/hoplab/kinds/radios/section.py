@@ -48,10 +48,10 @@ class Radio(RadioKeys):
     def uses(self, topology: Topology, roles: Iterable[str]) -> list[RadioUse]:
         """One for each kind of radio that some role uses."""
         pairs: dict[RadioKind, list[tuple[str, str]]] = {self.kind: []}
-        for pair in topology.pairs:
+        for pair in topology.radio_pairs:
             pairs.setdefault(self.kind_between(*pair), []).append(pair)
         roles = list(roles)
-        unlinked = {role for role in roles if not topology.neighbours(role)}
+        unlinked = set(roles) - {role for pair in topology.radio_pairs for role in pair}
 
         def use(kind: RadioKind) -> RadioUse:
             users = {role for pair in pairs[kind] for role in pair}

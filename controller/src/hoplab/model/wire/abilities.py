@@ -23,6 +23,7 @@ TIMELINE = Ability("timeline")
 MOBILITY = Ability("mobility")
 CAPTURE = Ability("capture")
 COMMANDS = Ability("commands")
+BACKBONE = Ability("backbone")
 EVENTS = Ability("events")
 IPV6 = Ability("ipv6")
 TUN = Ability("tun")
@@ -42,6 +43,7 @@ GENERAL = (
     FORWARDING,
     TIMELINE,
     MOBILITY,
+    BACKBONE,
     CAPTURE,
     COMMANDS,
     IPV6,

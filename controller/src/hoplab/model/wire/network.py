@@ -24,6 +24,13 @@ class Route(Wire):
     via: AddressText
 
 
+class Cable(Wire):
+    mac: Mac
+    """The node's address there. Its own may be in use on the same network."""
+    interface: str | None
+    """None: its one Ethernet port."""
+
+
 class Network(Wire):
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
@@ -45,6 +52,8 @@ class Network(Wire):
     """Nodes that it hears, and that do not hear it. No route leads through them."""
     loss_seed: U32 | None = None
     """Decides which frames a loss takes."""
+    wire: Cable | None = None
+    """Set at both ends of a real cable."""
     hosts: list[AddressText] = []
     """Wired hosts that it is the gateway for."""
     ipv6: bool = False

@@ -21,6 +21,8 @@ class ClockOffset(Wire):
 
 
 class Member(Wire):
+    gateway: IPv4Address | None = None
+    """Set for a wired host: the link address of the node that runs the protocol for it."""
     address: IPv4Address
     link_address: IPv4Address
     alias: IPv4Address | None = None

@@ -89,9 +89,10 @@ def _shape(point: Point) -> str:
         reach = f"a range of {point.topology.range:g} m"
         return f"that of {len(positions)} nodes at given places and {reach},"
     *_, shape = point.topology.model_dump(
-        exclude_none=True, exclude={"one_way", "use", "keep", "places", "left_out"}
+        exclude_none=True, exclude={"one_way", "use", "keep", "places", "left_out", "wired"}
     )
-    roles, drawn = point.topology.roles, point.topology.random
+    roles = [role for role in point.topology.roles if not point.is_wired(role)]
+    drawn = point.topology.random
     name = {"full": "full mesh", "links": "graph", "file": "graph"}.get(shape, shape)
     if drawn:
         name = f"connected random geometric graph (radius {drawn.radius:g}, seed {drawn.seed})"
@@ -116,6 +117,8 @@ def _topology(sweep: RunCases, points: list[Point]) -> Iterator[str]:
     routes = _listed(map(_routes, points), "or")
     forced = f", forced by filtering {how}" * bool(how)
     yield f"The topology was {_listed(map(_shape, points), 'or')} with {routes}{forced}."
+    for backbone in dict.fromkeys(point.backbone for point in points if point.backbone):
+        yield f"Node {backbone.gateway} was the gateway to the wired host {backbone.host}."
     timed = (own for trial in trials if (own := trial.routing) and any(own.by_role.values()))
     for since, under_medium in dict.fromkeys((own.since, own.under_medium) for own in timed):
         medium = "under the emulated medium" if under_medium else "with no emulated medium"

@@ -31,6 +31,10 @@ fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn Routing
         "in deny".to_owned(),
         format!("install ip {nodes} pref-src {address}"),
     ];
+    for &wired in &host.plan.network.hosts {
+        let (wired, bits) = (family.address(wired), family.address_bits());
+        statements.push(format!("redistribute ip {wired}/{bits} allow"));
+    }
     for interface in host.interfaces.names() {
         statements.push(format!("interface {interface} type wireless hello-interval {hello}"));
     }

@@ -82,9 +82,10 @@ pub fn starts_muted(plan: &Plan) -> bool {
 }
 
 /// `None` with static routes. The daemon ends with the calling thread.
-pub fn start(host: &DaemonHost) -> Result<Option<Box<dyn RoutingDaemon>>> {
+pub fn start(host: DaemonHost) -> Result<Option<Box<dyn RoutingDaemon>>> {
     let Some(settings) = &host.plan.network.daemon else { return Ok(None) };
     let kind = kind_of(host.plan).context("this agent does not know the plan's routing daemon")?;
     host::prepare_routing(host.journal, host.interfaces, &host.plan.network)?;
-    (kind.start)(host, settings).map(Some)
+    let interfaces = &host.interfaces.without_wire();
+    (kind.start)(&DaemonHost { interfaces, ..host }, settings).map(Some)
 }

@@ -1,7 +1,7 @@
 """What a settlement starts from, and what it gives."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
@@ -36,6 +36,8 @@ class SettlementInput:
     claims: Mapping[str, Sequence[Claim]]
     counters: Mapping[str, Mapping[int, Counters]]
     """By step; measurements only."""
+    wired: Collection[str] = ()
+    """They run no protocol."""
 
     @cached_property
     def roles(self) -> list[str]:

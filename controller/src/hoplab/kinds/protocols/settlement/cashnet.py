@@ -12,7 +12,7 @@ def settle(
         return not free_local or gateway in (session.source, session.destination)
 
     ledger, wallets = Settlement(inputs), dict(inputs.claims_of(Wallet))
-    for role in inputs.roles:
+    for role in (role for role in inputs.roles if role not in inputs.wired):
         if not (wallet := wallets.get(role)):
             ledger.require(False, f"{role} handed in no accounts")
             continue

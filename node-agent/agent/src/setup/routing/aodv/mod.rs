@@ -43,6 +43,7 @@ fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn Routing
         node_traversal_time: own.node_traversal_ms.into(),
         net_diameter: own.net_diameter,
         seed: u64::from(host.plan.tag) << 32 | u64::from(network.address.to_bits()),
+        hosts: network.hosts.clone(),
         ..Settings::new(network.address)
     };
     let log = host.log.clone();
