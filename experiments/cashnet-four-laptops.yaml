@@ -2,13 +2,18 @@
 name: cashnet-four-laptops
 description: >-
   The testbed of Weyland, Braun, Staub and Latze, "Linux Implementation and Evaluation of a
-  Cooperation Mechanism for Hybrid Wireless Networks": three laptops and a gateway on 802.11g.
+  Cooperation Mechanism for Hybrid Wireless Networks": three laptops and a gateway on 802.11g,
+  routed by AODV. The gateway has an Ethernet link to the backbone.
 nodes:
   a: {emulate: cashnet-a}
   b: {emulate: cashnet-b}
   c: {emulate: cashnet-c}
   gateway: {emulate: cashnet-gateway}
+  backbone: {}
 topology: {chain: [a, b, c, gateway]}
+backbone: {gateway: gateway, host: backbone, rate: 100Mbit/s}
+# Among the paper's 2,000 pings, the one that waited for a route does not show. Among 20 it would.
+routing: {type: aodv, warm: true, route_timeout: 30s}
 medium: {type: 802.11g}
 protocol: $protocol
 measure:

@@ -1,7 +1,7 @@
 paper: Weyland, Braun, Staub and Latze, "Linux Implementation and Evaluation of a Cooperation
   Mechanism for Hybrid Wireless Networks"
 notes:
-  - Routes are static here. The paper's were AODV's.
+  - Routes are AODV's, found before the pings begin. As in the paper, the pings end at the gateway.
 forms:
   short:
     repeat: 1
