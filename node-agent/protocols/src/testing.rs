@@ -208,6 +208,15 @@ impl<'a> Chain<'a> {
         }
     }
 
+    /// As in the agent, each node works when its routes have changed.
+    pub fn restore_routes(&mut self) {
+        self.world.has_no_routes = false;
+        for (member, node) in (0..).zip(&mut self.nodes) {
+            self.world.acting = member;
+            node.work(&self.clock, &mut self.world);
+        }
+    }
+
     pub fn run(&mut self) {
         self.run_through(|_| true);
     }

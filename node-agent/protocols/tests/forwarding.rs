@@ -211,8 +211,7 @@ fn a_nodes_own_packets_wait_for_a_route_that_is_sought_but_not_for_ever() {
         chain.clock.0 += 4_000_000_000;
         send(&mut chain, 0, 3, 3);
         assert_eq!(chain.world.delivered.len(), 1);
-        chain.world.has_no_routes = false;
-        chain.work();
+        chain.restore_routes();
         chain.run();
         let payloads = Vec::from_iter(chain.world.delivered.iter().map(|packet| packet[28]));
         assert_eq!(payloads, [0, 0, 1, 2], "{protocol}");

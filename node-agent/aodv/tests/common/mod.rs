@@ -132,7 +132,7 @@ impl Network {
                     self.next_hops.insert((at, node(to)), node(next_hop));
                 }
                 Action::Route { to, next_hop: None } => {
-                    drop(self.next_hops.remove(&(at, node(to))))
+                    self.next_hops.remove(&(at, node(to)));
                 }
                 Action::Release(packet) => released.push(packet),
                 Action::NotFound { .. } => self.given_up.push(self.now),
