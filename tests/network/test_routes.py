@@ -1,11 +1,12 @@
 """Routes under a daemon are observed, and only impossible ones fail."""
 
 import csv
+import sys
 
 import pytest
 from pytest import approx
 
-from tests.support.harness import decoded, flow, inside, only, rtt
+from tests.support.harness import ROOT, decoded, flow, inside, only, rtt
 
 RING = {"nodes": list("abcde"), "topology": {"ring": list("abcde")}}
 # Its arguments are ROLE:TO:VIA, with the last byte of each address.
@@ -20,6 +21,23 @@ END
 done
 echo "my table is ready"
 exec sleep 999
+"""
+FLOODING = """
+import fcntl, os, select, socket, struct, subprocess
+mesh, address, radio = (os.environ[f"HOPLAB_{key}"] for key in ("MESH_INTERFACE", "ADDRESS", "INTERFACE"))
+tap = os.open("/dev/net/tun", os.O_RDWR)
+fcntl.ioctl(tap, 0x400454CA, struct.pack("16sH", mesh.encode(), 0x1002))
+for words in (f"link set {mesh} mtu 1400 up", f"route add 198.18.0.0/16 dev {mesh} src {address}"):
+    subprocess.run(["ip", *words.split()], check=True)
+air, seen = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(0x88B5)), set()
+air.bind((radio, 0x88B5))
+while True:
+    is_own = tap in select.select([tap, air], [], [])[0]
+    frame = os.urandom(8) + os.read(tap, 2000) if is_own else air.recv(2000)
+    if frame[:8] not in seen:
+        seen.add(frame[:8])
+        air.sendto(frame, (radio, 0x88B5, 0, 0, bytes([255] * 6)))
+        is_own or os.write(tap, frame[8:])
 """
 
 
@@ -52,6 +70,25 @@ def test_a_daemon_without_a_port_may_take_a_detour_and_use_any_table(hoplab, tmp
     with table.open() as rows:
         exported = {row["figure"]: row["value"] for row in csv.DictReader(rows)}
     assert (exported["routing.stretch"], exported["stretch"]) == ("1.25", "1.5")
+
+
+def test_a_daemon_of_layer_2_carries_frames_through_its_own_interface(fresh):
+    # There, /dev/net/tun is open to all users, as udev has it.
+    script = ROOT / "tests/support/ordinary_user.py"
+    fresh.prefix = ["unshare", "--mount", sys.executable, script, fresh.folder]
+    routing = {"type": "program", "run": ["python3", "-c", FLOODING], "layer": 2, "hello": "100ms"}
+    run = fresh.run(routing=routing, medium={"delay": "5ms"}, measure=[rtt(10)], repeat=2)
+    for trial in run["trials"]:
+        [probes], found = trial["measurements"], trial["routing"]
+        assert probes["received"] == 10 and probes["rtt_ms"]["min"] > 6 * 5
+        assert (probes["hops"], found["stretch"], found["control_bytes"]) == (None, None, None)
+        assert found["delivery_ratio"] == 1 and "layer 2" in found["reasons"][0]
+
+
+def test_a_daemon_that_ends_is_named_with_its_last_line(hoplab):
+    routing = {"type": "program", "run": ["sh", "-c", "echo no such option >&2; exit 3"]}
+    run = hoplab.run(status=1, routing=routing, measure=[rtt()])
+    assert "sh ended with status 3: no such option" in run["error"]
 
 
 @pytest.mark.slow

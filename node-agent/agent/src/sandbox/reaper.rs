@@ -40,6 +40,10 @@ pub fn run(order: &str) -> Result<()> {
         private_folders::enter(&order.folder, &order.hidden, &start.program)?;
         writable.push(Path::new(private_folders::TMP));
     }
+    if rights == super::NetworkRights::Routes {
+        // A daemon that forwards by itself needs a TUN or TAP device.
+        writable.push(Path::new("/dev/net/tun"));
+    }
     confinement::drop_capabilities(rights)?;
     let [tmp, shm] = private_folders::of(&order.folder);
     match order.job {

@@ -18,6 +18,8 @@ pub struct Running {
     reaper: Child,
     /// Copies its complaints to the log, and gives the last.
     listener: Option<JoinHandle<String>>,
+    /// Kept, since both a step and the trial's end may ask why it ended.
+    last: String,
 }
 
 impl Running {
@@ -25,7 +27,8 @@ impl Running {
         let mut reaper = Child::tethered(process::AGENT, arguments, Signal::SIGTERM)?;
         let (input, complaints) = reaper.take_pipes().context("the reaper has no pipes")?;
         let listener = log.listen(name, complaints)?;
-        Ok(Self { name: name.to_owned(), input: Some(input), reaper, listener: Some(listener) })
+        let (name, last) = (name.to_owned(), String::new());
+        Ok(Self { name, input: Some(input), reaper, listener: Some(listener), last })
     }
 
     /// Of a program whose output goes to the log, it is readable only at the end.
@@ -35,8 +38,9 @@ impl Running {
 
     /// Call once its output has ended. Fails unless its status is 0.
     pub fn finish(&mut self) -> Result<()> {
-        let last = self.listener.take().and_then(|thread| thread.join().ok()).unwrap_or_default();
-        let (status, last) = (self.reaper.finish()?.0, last.trim_start_matches("hoplab-agent: "));
+        self.last.extend(self.listener.take().and_then(|thread| thread.join().ok()));
+        let (status, last) =
+            (self.reaper.finish()?.0, self.last.trim_start_matches("hoplab-agent: "));
         let words: String = [": ", last].concat().chars().take(300).collect();
         let (code, words) = (status.code().unwrap_or(-1), words.trim_end_matches(": "));
         ensure!(status.success(), "{} ended with status {code}{words}", self.name);

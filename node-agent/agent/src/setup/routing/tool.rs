@@ -14,6 +14,8 @@ pub(super) struct Tool {
     name: &'static str,
     child: Child,
     listener: Option<JoinHandle<String>>,
+    /// Kept, since both a step and the trial's end may ask why it ended.
+    last: String,
 }
 
 /// These daemons share their port without complaint, and each would get some of the messages.
@@ -36,7 +38,7 @@ impl Tool {
         let mut child = Child::spawn(program, arguments)?;
         let (_, complaints) = child.take_pipes().context("the daemon has no pipes")?;
         let listener = Some(host.log.listen(name, complaints)?);
-        Ok(Box::new(Self { name, child, listener }))
+        Ok(Box::new(Self { name, child, listener, last: String::new() }))
     }
 }
 
@@ -51,8 +53,8 @@ impl RoutingDaemon for Tool {
 
     fn explain_end(&mut self) -> Result<()> {
         self.child.stdout.read_to_end(&mut Vec::new())?;
-        let last = self.listener.take().and_then(|thread| thread.join().ok()).unwrap_or_default();
-        let (status, name) = (self.child.finish()?.0, self.name);
+        self.last.extend(self.listener.take().and_then(|thread| thread.join().ok()));
+        let (status, name, last) = (self.child.finish()?.0, self.name, &self.last);
         Err(process::blame_signal(name, status, anyhow!("{name} ended with {status}: {last}")))
     }
 }
