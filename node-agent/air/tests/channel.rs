@@ -1,6 +1,6 @@
 //! Media whose stations take turns, and what all media share.
 
-use hoplab_air::{Access, Air, Frame, Host, Link, Reach, Settings, Tally};
+use hoplab_air::{Access, Air, Frame, Host, Link, Reach, Settings, Tally, WireSettings};
 use proptest::prelude::*;
 
 const MS: u64 = 1_000_000;
@@ -137,4 +137,15 @@ fn exchanges_that_are_out_of_each_others_reach_share_no_time() {
     assert_eq!(carry(&chain, 1, [(0, 1, 0), (3, 4, 0)]).0, [(0, MS), (1, MS)]);
     assert_eq!(carry(&chain, 1, [(0, 1, 0), (2, 3, 0)]).0, [(0, MS), (1, 2 * MS)]);
     assert_eq!(carry(&chain, 1, [(0, 2, 0)]).1.lost, 1);
+}
+
+#[test]
+fn a_cable_has_its_own_rate_each_way_and_takes_no_airtime() {
+    let mut settings = settings(Link { rate: Some(8_000_000), ..Link::default() });
+    // With Ethernet's 38 bytes, a frame takes 2 ms.
+    settings.wire =
+        Some(WireSettings { gateway: 1, host: 2, rate: Some(4_152_000), delay: 5 * MS });
+    let (mut delays, _) = carry(&settings, 1, [(1, 2, 0), (1, 2, 0), (2, 1, 0), (0, 1, 0)]);
+    delays.sort_unstable();
+    assert_eq!(delays, [(0, 7 * MS), (1, 9 * MS), (2, 7 * MS), (3, MS)]);
 }

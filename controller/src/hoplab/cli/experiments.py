@@ -17,7 +17,7 @@ from hoplab.cli.shared import (
     connect,
     print_json,
 )
-from hoplab.errors import BadInput
+from hoplab.errors import BadInput, printable
 
 _EXAMPLES = Path(__file__).parents[1] / "studies" / "experiments"
 
@@ -87,7 +87,6 @@ def validate(
 ) -> None:
     """Check experiment files, and list every mistake."""
     from hoplab.experiment.file import read
-    from hoplab.model.problems import printable
     from hoplab.model.topology import map_notes
 
     all_valid = True

@@ -71,8 +71,8 @@ class Resolver:
             medium = (medium or Medium()).with_survey(losses)
             self.added += 7 * len(losses)
         if backbone:
-            if why := _misfit(backbone, topology, mobility):
-                self._checker.report(nodes["backbone"], ("backbone",), why)
+            if misfit := _misfit(backbone, topology, mobility):
+                self._checker.report(nodes["backbone"], ("backbone",), misfit)
                 return None
             topology = topology.with_wire(backbone.gateway, backbone.host)
             # The air also carries the cable.

@@ -58,7 +58,8 @@ def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> d
     texts = {role: str(address) for role, address in addresses.items()}
     daemon = _daemon_settings(point)
     if daemon and daemon.ether_type:
-        daemon.nodes = [(texts[role], mac) for role, mac in macs.items()]
+        nodes = [(texts[role], mac) for role, mac in macs.items()]
+        daemon = daemon.model_copy(update={"nodes": nodes})
 
     def network(role: str) -> Network:
         neighbours, heard = topology.neighbours(role), topology.heard_by(role)
