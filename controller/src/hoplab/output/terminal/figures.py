@@ -1,8 +1,10 @@
 """A run's figures as tables: a row for each trial, and the columns that each measurement names."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from rich.console import JustifyMethod
 from rich.table import Table
 
 from hoplab.engine.analysis.summary import look_up
@@ -15,6 +17,8 @@ from hoplab.output.terminal.console import status, table, text
 
 Row = dict[tuple[object, str, str], str]
 """By column: what tells it from others of its title, the title, and the unit."""
+MOST_SIDE_BY_SIDE = 4
+"""Of a trial's measurements of one type. More get a row each."""
 
 
 def labelled(trials: Sequence[TrialResult], rows: Sequence[Row | None]) -> Table:
@@ -22,11 +26,12 @@ def labelled(trials: Sequence[TrialResult], rows: Sequence[Row | None]) -> Table
     settled = settled_params(trials)
     repeats = any(trial.repeat for trial in trials)
     troubled = any(trial.status != "succeeded" for trial in trials)
-    numbered = len(trials) > 1 or troubled
+    numbered = len({trial.index for trial in trials}) > 1 or troubled
     columns = list(dict.fromkeys(column for row in rows for column in row or {}))
     grid = table(*["trial"] * numbered, *settled, *["repeat"] * repeats)
     for _, title, unit in columns:
-        grid.add_column(text(title) + "\n" + unit if unit else text(title), justify="right")
+        side: JustifyMethod = "left" if title == "measurement" else "right"
+        grid.add_column(text(title) + "\n" + unit if unit else text(title), justify=side)
     if troubled:
         grid.add_column("status")
 
@@ -48,14 +53,31 @@ def labelled(trials: Sequence[TrialResult], rows: Sequence[Row | None]) -> Table
     return grid
 
 
-def figure_tables(trials: Sequence[TrialResult]) -> Iterator[Table]:
+def has_many_alike(trials: Sequence[TrialResult]) -> bool:
+    counts = Counter((trial.index, each.type) for trial in trials for each in trial.measurements)
+    return max(counts.values(), default=0) > MOST_SIDE_BY_SIDE
+
+
+def figure_tables(trials: Sequence[TrialResult], *, only_cost: bool = False) -> Iterator[Table]:
     """Invalid trials show no figures."""
     believed = [t.measurements if t.is_believable else [] for t in trials]
     if any(believed):
-        rows = [_figures(each) for each in believed]
+        rows = [] if only_cost else [_figures(each) for each in believed]
         if any(rows):
-            yield labelled(trials, rows)
+            yield _one_by_one(trials) if has_many_alike(trials) else labelled(trials, rows)
         yield labelled(trials, [_cost(trial) if trial.is_believable else {} for trial in trials])
+
+
+def _one_by_one(trials: Sequence[TrialResult]) -> Table:
+    owners, rows = [], list[Row]()
+    for trial in (trial for trial in trials if trial.is_believable):
+        for index, each in enumerate(trial.measurements):
+            own = each.model_extra or {}
+            ends = " to ".join(filter(None, map(own.get, ("from", "to"))))
+            owners.append(trial)
+            name = f"[{index}] {own.get('name') or ends or each.type}"
+            rows.append({(0, "measurement", ""): name} | _figures([each]))
+    return labelled(owners, rows)
 
 
 def _figures(measurements: Sequence[MeasurementResult]) -> Row:

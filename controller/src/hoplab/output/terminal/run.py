@@ -12,7 +12,7 @@ from hoplab.output.remarks import describe_radio
 from hoplab.output.routing import routing_tables
 from hoplab.output.terminal.benchmark import benchmark_tables
 from hoplab.output.terminal.console import heading, print_parts, status, text
-from hoplab.output.terminal.figures import figure_tables
+from hoplab.output.terminal.figures import figure_tables, has_many_alike
 from hoplab.output.terminal.lists import local_time
 from hoplab.output.terminal.packet_path import path_tables
 from hoplab.output.terminal.proof import render_proofs
@@ -38,11 +38,17 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
     yield from _heading(run)
     yield ""
     yield from render_proofs(run.trials)
+    # The routing's tables sum up what would be hundreds of rows.
+    is_summed_up = (
+        bool(run.trials[1:])
+        and has_many_alike(run.trials)
+        and all(t.routing for t in run.trials if t.is_believable)
+    )
     if whole and run.replay_of in replay.names():
         yield from paper_table(run.replay_of, run.comparison)
         yield from (text(note, "dim") for note in remarks.what_ran(run))
         yield _hint(run)
-    elif tables := list(figure_tables(run.trials)):
+    elif tables := list(figure_tables(run.trials, only_cost=is_summed_up)):
         for grid in tables:
             yield from (grid, "")
         if len(run.trials) == 1:
@@ -51,7 +57,7 @@ def _render(run: RunResult, *, whole: bool) -> Iterator[RenderableType]:
         else:
             yield from benchmark_tables(run.trials)
             yield from path_tables(run.trials)
-            yield from interval_table(run)
+            yield from () if is_summed_up else interval_table(run)
             yield from _routing(run)
             yield _hint(run)
         yield from (text(note, "dim") for note in remarks.sources(run))
