@@ -56,17 +56,19 @@ def routing_result(
             result.converged_ms, result.by_role = None, dict.fromkeys(times)
             result.reasons.append(f"{daemon.title} finds routes on demand, and does not converge")
         else:
-            warnings += _add_convergence(result, point, list(facts.values()))
+            warnings += _add_convergence(result, point, facts)
         warnings += _add_overhead(result, point, reports) if measurements else []
         if measurements and not routes:
             result.reasons.append("the routes were not all reported, or changed too often")
     return result, warnings
 
 
-def _add_convergence(result: RoutingResult, point: Point, facts: list[PathFacts]) -> list[str]:
+def _add_convergence(
+    result: RoutingResult, point: Point, facts: Mapping[str, PathFacts]
+) -> list[str]:
     assert point.daemon
-    times = sorted(ms for each in facts for ms in each.found_ms)
-    missing = sum(each.not_found for each in facts)
+    times = sorted(ms for each in facts.values() for ms in each.found_ms)
+    missing = sum(each.not_found for each in facts.values())
     if not (wanted := len(times) + missing):
         return []
     result.routes_found = len(times) / wanted
@@ -77,7 +79,11 @@ def _add_convergence(result: RoutingResult, point: Point, facts: list[PathFacts]
     lacked = f"{point.daemon.title} had not found {missing:,} of {wanted:,} routes"
     result.reasons.append(f"{lacked} when the measurements began")
     # A user's daemon may mean to find only some.
-    return [] if point.daemon.program else [f"{lacked}, so there is no time to converge"]
+    if point.daemon.program:
+        return []
+    worst = max(facts, key=lambda role: facts[role].not_found)
+    left = "only the time to 95% is given" if most <= len(times) else "no time to converge is given"
+    return [f"{lacked}, so {left}. {worst} lacked the most"]
 
 
 def _add_overhead(result: RoutingResult, point: Point, reports: Reports) -> list[str]:
