@@ -13,6 +13,7 @@ from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.load import load
 from hoplab.model import limits
 from hoplab.studies.changed import _files_of
+from tests.support.plans import plans_of
 
 # In each: a - b - c, a pair by itself, and one node alone. a reaches b with 80%, and b a with 50%.
 ENDS = [("a", "b"), ("b", "c"), ("x", "y")]
@@ -151,3 +152,12 @@ def test_a_map_with_any_value_anywhere_loads_or_is_refused(kind, place, value):
         assert str(error).startswith("x.yaml:1:")
     else:
         assert set(experiment.points[0].topology.roles) == set(experiment.nodes)
+
+
+def test_real_nodes_make_a_maps_losses_in_their_filters():
+    plans = plans_of(loaded(NETJSON, use="quality", more={"medium": {"retries": 1}}))
+    made = {
+        role: [(each.broadcast_loss, each.loss) for each in plan.schedule.losses]
+        for role, plan in plans.items()
+    }
+    assert made == {"a": [(0.5, 0.25)], "b": [(0.2, approx(0.04))], "c": []}

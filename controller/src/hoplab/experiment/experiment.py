@@ -163,10 +163,18 @@ class Point(BaseModel):
         return bool(self.mobility) or any(dense)
 
     @property
-    def has_one_way_loss(self) -> bool:
+    def one_way_losses(self) -> dict[tuple[str, str], float]:
         """That real nodes' filters can make. A time line of single changes replaces their rules."""
-        links = self.medium.links if self.medium and self.is_all_wifi and not self.phases else []
-        return any(link.source and link.loss for link in links)
+        if not (medium := self.medium) or not self.is_all_wifi or self.phases:
+            return {}
+        # A survey's losses are the room's own, and a map's are not.
+        given = [*([] if medium.file else medium.surveyed or []), *medium.links]
+        ways = [link.directions[0] for link in given if link.source and link.loss]
+        return {way: loss for way in ways if (loss := medium.by_direction[way].loss)}
+
+    @property
+    def has_one_way_loss(self) -> bool:
+        return bool(self.one_way_losses)
 
     @property
     def is_all_wifi(self) -> bool:

@@ -76,13 +76,11 @@ def _of_time_line(point: Point, roles: tuple[str, ...]) -> LinkSchedule | None:
 
 def _one_way_losses(point: Point, roles: Sequence[str]) -> list[Loss]:
     """Real nodes have no air, so their filters make these. A filter comes after the retries."""
-    if not (medium := point.medium) or not point.has_one_way_loss:
+    if not (medium := point.medium):
         return []
-    lossy = ((link.source, link.to, link.loss) for link in medium.links)
     return [
         Loss(0, roles.index(sender), roles.index(receiver), loss**medium.attempts, loss)
-        for sender, receiver, loss in lossy
-        if sender and receiver and loss
+        for (sender, receiver), loss in point.one_way_losses.items()
     ]
 
 
