@@ -25,3 +25,5 @@ hoplab_agent_allow: []
 hoplab_agent_country: ""
 hoplab_agent_bluetooth: true
 hoplab_agent_babeld: true
+# Packages of further routing daemons: bird2, batmand, batctl.
+hoplab_agent_daemons: []

@@ -14,11 +14,13 @@
 
 - name: Install what the agent calls
   ansible.builtin.apt:
-    name: "{{ ['iproute2', 'nftables', 'iperf3', 'iw', 'rfkill'] + ['babeld'] * (hoplab_agent_babeld | bool | int) }}"
+    name: >-
+      {{ ['iproute2', 'nftables', 'iperf3', 'iw', 'rfkill'] + hoplab_agent_daemons
+         + ['babeld'] * (hoplab_agent_babeld | bool | int) }}
     install_recommends: false
     update_cache: true
     cache_valid_time: 3600
-    # The agent starts its own iperf3 and babeld.
+    # The agent starts its own iperf3 and routing daemons.
     policy_rc_d: 101
   register: hoplab_agent_packages
 
