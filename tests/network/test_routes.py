@@ -24,7 +24,8 @@ exec sleep 999
 """
 FLOODING = """
 import fcntl, os, select, socket, struct, subprocess
-mesh, address, radio = (os.environ[f"HOPLAB_{key}"] for key in ("MESH_INTERFACE", "ADDRESS", "INTERFACE"))
+keys = ("MESH_INTERFACE", "ADDRESS", "INTERFACE")
+mesh, address, radio = (os.environ[f"HOPLAB_{key}"] for key in keys)
 tap = os.open("/dev/net/tun", os.O_RDWR)
 fcntl.ioctl(tap, 0x400454CA, struct.pack("16sH", mesh.encode(), 0x1002))
 for words in (f"link set {mesh} mtu 1400 up", f"route add 198.18.0.0/16 dev {mesh} src {address}"):
