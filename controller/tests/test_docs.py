@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 from uuid import uuid4
 
@@ -60,6 +62,11 @@ def test_the_references_are_current():
 )
 def test_a_shipped_experiment_loads(path):
     assert load(path.read_bytes(), path.name, beside).name == path.stem
+
+
+def test_the_citys_map_is_what_its_script_draws():
+    script = [sys.executable, ROOT / "experiments/programs/city_map.py"]
+    assert json.loads(subprocess.check_output(script)) == json.loads(beside("city.netjson"))
 
 
 def anchors(page):
