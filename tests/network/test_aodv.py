@@ -53,7 +53,7 @@ def test_it_mends_a_route_and_tshark_decodes_every_message(hoplab, tmp_path):
 
 def test_a_slow_flow_keeps_its_route_beside_a_fast_one(hoplab):
     routing = {"type": "aodv", "hello": "200ms", "route_timeout": "800ms", "warm": True}
-    measure = [flow("tcp", to="c", duration="3s"), rtt(10, "300ms", alongside=True)]
+    measure = [flow("tcp", to="c", duration="3s"), rtt(15, "200ms", alongside=True)]
     trial = only(hoplab.run(routing=routing, measure=measure))
     assert all(each["arrives"] for each in trial["topology"]["routes"] if each["measurement"] == 1)
-    assert trial["measurements"][1]["received"] == 10
+    assert trial["measurements"][1]["received"] == 15

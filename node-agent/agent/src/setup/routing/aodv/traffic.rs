@@ -16,6 +16,9 @@ use crate::host::routing_frames::OWN_PORTS;
 const BATCH_MS: u64 = 100;
 /// The pairs of a batch with this many frames are left out for a while.
 const BUSY: usize = 64;
+/// For this long they are then let in again, to see whether they go on. A full socket loses the
+/// frames of other pairs too, so it is short.
+const CHECK_MS: u64 = 5;
 /// A socket's filter has room for these.
 const MOST_LEFT_OUT: usize = 200;
 const UDP: u8 = 17;
@@ -27,6 +30,8 @@ pub struct Traffic {
     neighbours: BTreeMap<[u8; 6], Ipv4Addr>,
     /// Sources and destinations, and until when.
     left_out: (BTreeSet<[Ipv4Addr; 2]>, u64),
+    /// Those that were left out until the present batch.
+    were_busy: BTreeSet<[Ipv4Addr; 2]>,
     pause_ms: u64,
     /// `None` while there is no traffic.
     batch_at: Option<u64>,
@@ -72,8 +77,8 @@ impl Traffic {
         }
         // Short enough that neither a route nor a link seems unused meanwhile.
         let pause_ms = (settings.active_route_timeout / 4).min(settings.hello_interval / 2);
-        let (neighbours, left_out, batch_at) = Default::default();
-        Ok(Self { sockets, neighbours, left_out, pause_ms, batch_at })
+        let (neighbours, left_out, were_busy, batch_at) = Default::default();
+        Ok(Self { sockets, neighbours, left_out, were_busy, pause_ms, batch_at })
     }
 
     pub fn due(&self) -> Option<u64> {
@@ -114,14 +119,17 @@ impl Traffic {
             count += taken + BUSY * usize::from(socket.missed()? > 0);
         }
         pairs.iter().for_each(|&[source, to]| router.carried(source, to, now));
-        self.batch_at =
-            (count > 0 || !self.left_out.0.is_empty()).then_some(now + BATCH_MS.min(self.pause_ms));
+        // A full socket may have hidden another busy pair.
+        let wait = if count >= BUSY { CHECK_MS } else { BATCH_MS.min(self.pause_ms) };
+        self.batch_at = (count > 0 || !self.left_out.0.is_empty()).then_some(now + wait);
 
         // A fast flow would fill the sockets, and hide a slow one.
         let (left_out, until) = &mut self.left_out;
+        let were_busy = std::mem::take(&mut self.were_busy);
+        pairs.retain(|ends| count >= BUSY || were_busy.contains(ends));
         if !left_out.is_empty() && now >= *until {
-            left_out.clear();
-        } else if count >= BUSY && !pairs.is_empty() {
+            (self.were_busy, self.batch_at) = (std::mem::take(left_out), Some(now + CHECK_MS));
+        } else if !pairs.is_empty() {
             *until = if left_out.is_empty() { now + self.pause_ms } else { *until };
             left_out.extend(pairs);
         } else {
