@@ -2,6 +2,7 @@
 
 import csv
 import sys
+from itertools import pairwise
 
 import pytest
 from pytest import approx
@@ -136,3 +137,14 @@ def test_routes_are_found_under_the_medium(hoplab):
     near, far = (trial["routing"] for trial in run["trials"])
     assert far["under_medium"] and far["converged_ms"] > 3 * 300 > near["converged_ms"]
     assert far["first_reply_ms"] == approx(1800, rel=0.05)
+
+
+def test_a_daemons_address_costs_the_next_trial_no_airtime(hoplab):
+    sweep = {"routing": ["aodv", "static"]}
+    medium, measure = "802.11b", [rtt(2, "500ms")]
+    run = hoplab.run(
+        routing="$routing", sweep=sweep, medium=medium, measure=measure, repeat=2, seed=1
+    )
+    trials = sorted(run["trials"], key=lambda trial: trial["position"])
+    after = [two for one, two in pairwise(trials) if one["routing"] and not two["routing"]]
+    assert {trial["emulation"]["air"][0]["delivered"] for trial in after} == {2 * 6}

@@ -17,7 +17,7 @@ pub(super) fn sysctls(interfaces: &Interfaces, forwards: bool) -> Vec<(PathBuf, 
     let conf = Path::new("/proc/sys/net/ipv6/conf");
     let mut wanted = Vec::new();
     for name in interfaces.names().map(InterfaceName::as_str) {
-        let own = [("disable_ipv6", "0"), ("accept_redirects", "0"), ("hop_limit", "255")];
+        let own = [("accept_redirects", "0"), ("hop_limit", "255")];
         wanted.extend(own.map(|(key, value)| (conf.join(name).join(key), value)));
     }
     // For the packet path's TUN device, which is not there yet.

@@ -165,8 +165,12 @@ fn sysctls(interfaces: &Interfaces, plan: &Plan) -> Vec<Sysctl> {
         if forwards {
             wanted.push((conf(name, "forwarding"), "1"));
         }
-        if plan.network.daemon.is_some() {
-            wanted.push((net.join("ipv6/conf").join(name).join("disable_ipv6"), "0"));
+        if plan.network.daemon.is_some() || plan.network.ipv6 {
+            let own = net.join("ipv6/conf").join(name);
+            wanted.push((own.join("disable_ipv6"), "0"));
+            // The kernel reports each new or removed address twice. The second report would come
+            // up to a second later, and take airtime from a measurement, also the next trial's.
+            wanted.push((own.join("mldv2_unsolicited_report_interval"), "1"));
         }
     }
     if plan.network.ipv6 {
