@@ -37,3 +37,12 @@ def test_a_daemon_routes_round_a_cut_and_leaves_nothing(hoplab, tmp_path, routin
     assert len(decoded(capture, dissector, "frame.number")) > 10
     assert decoded(capture, f"{dissector} && _ws.malformed", "frame.number") == []
     assert inside(hoplab.agent("v1").pid, "sh", "-c", STATE).stdout == before
+
+
+@pytest.mark.slow
+def test_ospf_sends_only_hellos_while_nothing_changes(hoplab):
+    run = hoplab.run(routing={"type": "ospf", "hello": "1s"}, measure=[rtt(11, "1s")])
+    found = only(run)["routing"]
+    each_second = found["control_packets"] / (8 * found["control_bytes"] / found["control_bps"])
+    # Each router greets everyone, and each neighbour by itself.
+    assert each_second == pytest.approx(4 + 6, rel=0.25)

@@ -42,7 +42,7 @@ pub use policy::MESH_INTERFACE;
 pub use routes::{KernelRoutes, NO_ROUTE_YET};
 pub use routing::{
     SUBNET_LABEL, add_group_address, add_subnet, allow_any_tables, allow_forwarding_changes,
-    prepare_routing,
+    keep_only_subnet, prepare_routing,
 };
 #[cfg(target_os = "linux")]
 pub use usage::traffic_of;

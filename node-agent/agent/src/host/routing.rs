@@ -79,6 +79,16 @@ pub fn add_subnet(interfaces: &Interfaces, address: Ipv4Addr) -> Result<()> {
     process::run("ip", &["-batch", "-"], &commands).map(drop)
 }
 
+/// After `add_subnet`, for a daemon that would take each of the two addresses as an interface.
+pub fn keep_only_subnet(interfaces: &Interfaces, address: Ipv4Addr) -> Result<()> {
+    // It is gone already if the daemon starts again.
+    let remove = |name| {
+        format!("address replace {address}/32 dev {name}\naddress delete {address}/32 dev {name}\n")
+    };
+    process::run("ip", &["-batch", "-"], &interfaces.names().map(remove).collect::<String>())
+        .map(drop)
+}
+
 /// Packets for `group` are broadcast, and each node takes them as its own. It needs `add_subnet`.
 pub fn add_group_address(interfaces: &Interfaces, group: Ipv4Addr, own: Ipv4Addr) -> Result<()> {
     let entry =

@@ -28,6 +28,7 @@ fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn Routing
     let network = &host.plan.network;
     if !network.ipv6 {
         host::add_subnet(host.interfaces, network.address)?;
+        host::keep_only_subnet(host.interfaces, network.address)?;
         host::add_group_address(host.interfaces, ALL_IPV4_NODES, network.address)?;
     }
     let path = |name| host.journal.folder().join(name).to_string_lossy().into_owned();
