@@ -161,3 +161,16 @@ def test_real_nodes_make_a_maps_losses_in_their_filters():
         for role, plan in plans.items()
     }
     assert made == {"a": [(0.5, 0.25)], "b": [(0.2, approx(0.04))], "c": []}
+
+
+@pytest.mark.parametrize(
+    ("cost", "loss"), [("4", 0.5), (math.inf, 1), ("n/a", None), (math.nan, None)]
+)
+def test_an_unusual_etx_never_means_a_perfect_link(cost, loss):
+    document = NETJSON | {"metric": "ETX", "links": links(cost=cost)}
+    assert loaded(document).points[0].medium is None
+    if loss is None:
+        with pytest.raises(BadInput, match='the quality from "a" to "b"'):
+            loaded(document, use="quality")
+    else:
+        assert losses(loaded(document, use="quality").points[0])["a", "b"] == loss

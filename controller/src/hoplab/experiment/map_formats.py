@@ -103,13 +103,19 @@ def _netjson(document: Any) -> Map:
         found.metres |= {name: own["position"]} if "position" in own else {}
     for link in graph["links"]:
         own, cost = _mapping(link.get("properties")), link.get("cost")
-        # ETX is one over the product of both directions.
-        is_etx = str(graph.get("metric")).upper() == "ETX" and isinstance(cost, int | float)
-        each = max(cost, 1) ** -0.5 if is_etx and cost < 2**64 else None
+        each = _each_way(cost) if str(graph.get("metric")).upper() == "ETX" else None
         found.link(link, own.get("neighbor_link_quality", each), own.get("link_quality", each))
     if graph.get("protocol") == SURVEY:
         found.losses = dict(zip(found.links, map(_loss, graph["links"]), strict=True))
     return found
+
+
+def _each_way(etx: Any) -> Any:
+    """ETX is one over the product of both directions. What is no number is refused on use."""
+    try:
+        return max(float(etx), 1) ** -0.5
+    except (TypeError, ValueError, OverflowError):
+        return etx
 
 
 def _mapping(value: Any) -> dict[str, Any]:
