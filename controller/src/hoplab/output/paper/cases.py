@@ -99,11 +99,18 @@ def _hops(case: Case) -> int | None:
     return len(route) - 1 if route else None
 
 
+def _speed(case: Case) -> float | None:
+    """If all nodes move at one."""
+    speeds = set((case.point.mobility and case.point.mobility.speed) or [])
+    return speeds.pop() if len(speeds) == 1 else None
+
+
 def _candidates(cases: Sequence[Case]) -> Iterator[tuple[str, set[str], dict[Case, Any]]]:
     """Each axis' label, the parts of a point that may change along it, and the cases' values."""
     for label in cases[0].step.axes:
         yield label, {"measure"}, {case: case.step.axes[label] for case in cases}
     yield "Hops", {"measure", "topology"}, {case: _hops(case) for case in cases}
+    yield "Speed (m/s)", {"mobility"}, {case: _speed(case) for case in cases}
     for name in cases[0].point.params:
         yield name, set(Point.model_fields), {case: case.point.params[name] for case in cases}
 

@@ -73,18 +73,24 @@ def _access(emulation: Emulation) -> str | None:
     return f"with 802.11 contention{among} (version {emulation.air_version} of the model)"
 
 
-def _movement(point: Point, mobility: Mobility) -> str:
-    if mobility.model:
-        keys = mobility.model_dump(mode="json", exclude={"model"})
-        how = f"the model {mobility.model} ({describe(keys)}; metres, and metres a second)"
-    else:
-        how = f"the trace {mobility.file}" if mobility.file else "given waypoints"
+def _movement(point: Point, mobility: Mobility, points: list[Point]) -> str:
+    how = f"the trace {mobility.file}" if mobility.file else "given waypoints"
+    if mobility.model and mobility.area:
+        speeds = (
+            " to ".join(dict.fromkeys(f"{speed:g}" for speed in other.speed or []))
+            for other in (each.mobility for each in points)
+            if other and (other.model, other.area) == (mobility.model, mobility.area)
+        )
+        area = " m by ".join(f"{side:g}" for side in mobility.area)
+        rest = mobility.model_dump(mode="json", exclude={"model", "area", "speed"})
+        how = f"the model {mobility.model}" + f" ({describe(rest)})" * bool(rest)
+        how += f" in {area} m at {_listed(speeds, 'or')} m/s"
     return f"that of nodes with a range of {point.topology.range:g} m that moved by {how},"
 
 
-def _shape(point: Point) -> str:
+def _shape(point: Point, points: list[Point]) -> str:
     if point.mobility:
-        return _movement(point, point.mobility)
+        return _movement(point, point.mobility, points)
     if positions := point.topology.positions:
         reach = f"a range of {point.topology.range:g} m"
         return f"that of {len(positions)} nodes at given places and {reach},"
@@ -115,8 +121,13 @@ def _topology(sweep: RunCases, points: list[Point]) -> Iterator[str]:
     judged = [t.topology for t in trials if t.topology.verified or t.topology.faults]
     how = _listed((filters.get(each.enforcement, each.enforcement) for each in judged), "or")
     routes = _listed(map(_routes, points), "or")
+    first, words, rest = routes.partition("routes from ")
+    routes = first + words + rest.replace(words, "") if words else routes
+    shapes = _listed((_shape(point, points) for point in points), "or")
     forced = f", forced by filtering {how}" * bool(how)
-    yield f"The topology was {_listed(map(_shape, points), 'or')} with {routes}{forced}."
+    yield f"The topology was {shapes} with {routes}{forced}."
+    if any("quality" in point.topology.use for point in points):
+        yield "Each direction of a link lost frames as the map's quality for it implies."
     for backbone in dict.fromkeys(point.backbone for point in points if point.backbone):
         yield f"Node {backbone.gateway} was the gateway to the wired host {backbone.host}."
     timed = (own for trial in trials if (own := trial.routing) and any(own.by_role.values()))
@@ -132,8 +143,8 @@ def _topology(sweep: RunCases, points: list[Point]) -> Iterator[str]:
     proven = (
         f"{sum(trial.topology.verified for trial in trials)} of {counted(len(trials), 'trial')}"
     )
-    meanwhile = ", and sampled while it changed" * any(t.topology.sampled for t in trials)
-    yield f"It was probed before and after each trial{meanwhile}, and held in {proven}."
+    meanwhile = ", and sampled while they changed" * any(t.topology.sampled for t in trials)
+    yield f"The links were probed before and after each trial{meanwhile}, and held in {proven}."
     models = [t.emulation.model if t.emulation else None for t in trials]
     if not all(model and model.parameters.get("reach") == "neighbours" for model in models):
         yield "Filtered frames still take airtime."
@@ -150,13 +161,18 @@ def _forwarding(point: Point) -> str:
     return _FORWARDING.get(protocol.type) or f"{protocol.type} ({describe(settings)})"
 
 
+def _together(types: list[str]) -> str:
+    counts = Counter(types).items()
+    return " with ".join(f"{n} measurements of {kind}" if n > 1 else kind for kind, n in counts)
+
+
 def _measurements(sweep: RunCases) -> Iterator[str]:
     for cases in sweep.by_type.values():
         steps = [case.step.described | of_result(each) for case in cases for each in case.results]
         values = {key: _listed((describe(s.get(key)) for s in steps), "or") for key in steps[0]}
         yield cases[0].step.method.format_map(values)
     groups = [[p.measure[n].type for n in g] for p in sweep.experiment.points for g in p.groups]
-    if together := [" with ".join(types) for types in groups if types[1:]]:
+    if together := [_together(types) for types in groups if types[1:]]:
         yield f"These ran at the same time: {_listed(together)}."
 
 
