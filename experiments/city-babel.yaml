@@ -7,9 +7,9 @@ topology: {file: city.netjson, use: quality}
 medium: {type: ideal, rate: 20Mbit/s, delay: 1ms, retries: 6}
 routing: {type: babeld, hello: $hello}
 measure:
-  # Long enough for two of the slowest full updates, which come every four hellos.
+  # Long enough for four of the slowest full updates, which come every four hellos.
   - {type: rtt, pairs: {count: 10}, alongside: true, count: 64, interval: 500ms}
 sweep:
-  hello: [1s, 2s, 4s]
+  hello: [1s, 2s]
 repeat: 3
 seed: 1
