@@ -135,6 +135,8 @@ def _topology(sweep: RunCases, points: list[Point]) -> Iterator[str]:
         medium = "under the emulated medium" if under_medium else "with no emulated medium"
         until = f"until every node had found a route to every other, {medium}"
         yield f"The time to converge ran from {_CONVERGING[since]} {until}."
+    if any(trial.routing and trial.routing.mostly_converged_ms for trial in trials):
+        yield "The time to 95% ended once that share of all routes had been found."
     if any(trial.routing and trial.routing.control_bytes is not None for trial in trials):
         yield (
             "Overhead is the IP bytes that all daemons sent during the measurements, and stretch "
