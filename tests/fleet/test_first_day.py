@@ -61,14 +61,14 @@ def test_the_tutorial_ends_in_a_proven_chain_with_links_that_work(day):
     assert {path.name for path in day.clone.glob("dist/*[!e]")} == {"hoplab-agent-x86_64"}
 
 
-def test_secrets_stay_secret_and_the_agent_has_two_capabilities(day):
+def test_secrets_stay_secret_and_the_agent_has_three_capabilities(day):
     printed = "".join(day.printed.values())
     tokens = list((day.clone / "ansible/secrets").glob("*.token"))
     assert tokens and "task path: " in printed and "+++ after" in printed
     for secret in tokens:
         assert secret.read_text().split(".")[1] not in printed
     assert "enrol.token" not in day.on("pi-1", "ls /var/lib/hoplab-agent")
-    assert "CapEff:\t0000000000003000" in day.on("pi-1", f"cat /proc/$({PID})/status")
+    assert "CapEff:\t0000000000003400" in day.on("pi-1", f"cat /proc/$({PID})/status")
 
 
 def test_a_second_play_changes_nothing(day):
