@@ -13,7 +13,7 @@ STATE = "ip -4 address; ip -4 route; ip -6 route"
 
 def test_the_cable_has_its_own_rate_and_delay_and_takes_no_airtime(hoplab):
     cable = BACKBONE | {"rate": "20Mbit/s", "delay": "10ms"}
-    both = [rtt(10), flow("udp", rate="15Mbit/s", duration="1s") | {"from": "c"}]
+    both = [rtt(10, "50ms"), flow("udp", rate="15Mbit/s", duration="1s") | {"from": "c"}]
     medium = {"type": "802.11b", "rate": "1Mbit/s"}
     trial = only(hoplab.run(**HYBRID | {"backbone": cable}, medium=medium, measure=both))
     probes, stream = trial["measurements"]
