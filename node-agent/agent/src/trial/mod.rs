@@ -94,8 +94,7 @@ impl<'a> Trial<'a> {
             environment.map_or(Ok(()), |s| s.teardown(self.plan.tag, self.recorder, &mut end));
         let outcome = outcome.and(torn_down);
         self.sync.part(outcome.is_ok());
-        let freeze = freezes.stop().unwrap_or_default();
-        if let Some(freeze) = freeze.filter(|freeze| !freeze.is_harmless(self.together.as_ref())) {
+        if let Some(freeze) = freezes.stop().unwrap_or_default() {
             end.fault_may_be_shared = freeze.may_be_shared(self.together.as_ref());
             end.fault = Some(freeze.what);
         }
