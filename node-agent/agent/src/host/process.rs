@@ -15,6 +15,7 @@ use nix::libc::{PR_SET_PDEATHSIG, prctl};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::time::{ClockId, clock_getcpuclockid, clock_gettime};
 use nix::unistd::Pid;
 
@@ -65,9 +66,14 @@ fn tools() -> MutexGuard<'static, Vec<(u32, String)>> {
     TOOLS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The name of one that a signal has stopped.
+/// The name of one that a signal has stopped. It never blocks, as reading `/proc` does for as long
+/// as a process that is just starting waits for a core.
 pub fn stopped_tool() -> Option<String> {
-    tools().iter().find(|(id, _)| state(*id) == Some('T')).map(|(_, name)| name.clone())
+    let flags = WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    let is_stopped = |id: u32| {
+        matches!(waitid(Id::Pid(Pid::from_raw(id as i32)), flags), Ok(WaitStatus::Stopped(..)))
+    };
+    tools().iter().find(|(id, _)| is_stopped(*id)).map(|(_, name)| name.clone())
 }
 
 /// As `ps` shows it.
@@ -238,6 +244,18 @@ pub fn exchange(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_stopped_tool_is_named_until_it_goes_on() {
+        let child = Child::spawn("sleep", &["30"]).unwrap();
+        let id = Pid::from_raw(child.process.id() as i32);
+        assert_eq!(stopped_tool(), None);
+        kill(id, Signal::SIGSTOP).unwrap();
+        waitid(Id::Pid(id), WaitPidFlag::WSTOPPED | WaitPidFlag::WNOWAIT).unwrap();
+        assert_eq!([stopped_tool(), stopped_tool()], [Some("sleep".into()), Some("sleep".into())]);
+        kill(id, Signal::SIGCONT).unwrap();
+        assert_eq!(stopped_tool(), None);
+    }
 
     #[test]
     fn a_childs_cpu_time_counts_while_it_runs_and_after() {
