@@ -20,6 +20,21 @@ pub struct Log {
     lines: Arc<Mutex<(Vec<LogLine>, usize)>>,
 }
 
+/// Copies one program's output to the log.
+pub struct Listener {
+    thread: Option<JoinHandle<String>>,
+    /// Kept, since both a step and the trial's end may ask why the program ended.
+    last: String,
+}
+
+impl Listener {
+    /// Waits until the output has ended.
+    pub fn last_line(&mut self) -> &str {
+        self.last.extend(self.thread.take().and_then(|thread| thread.join().ok()));
+        &self.last
+    }
+}
+
 /// As text that cannot steer a terminal.
 pub fn printable(line: &[u8]) -> String {
     let text = String::from_utf8_lossy(&line[..line.len().min(LONGEST_LINE)]);
@@ -57,14 +72,10 @@ impl Log {
         last.iter().map(|line| line.text.chars().take(200).collect()).collect()
     }
 
-    /// Quotes what a program writes, until it ends. The thread gives the last line.
-    pub fn listen(
-        &self,
-        source: &str,
-        output: impl Read + Send + 'static,
-    ) -> io::Result<JoinHandle<String>> {
+    /// Quotes what a program writes, until it ends.
+    pub fn listen(&self, source: &str, output: impl Read + Send + 'static) -> io::Result<Listener> {
         let (log, source) = (self.clone(), source.to_owned());
-        std::thread::Builder::new().name("listener".into()).spawn(move || {
+        let thread = std::thread::Builder::new().name("listener".into()).spawn(move || {
             let (mut lines, mut line, mut last) = (BufReader::new(output), Vec::new(), None);
             while lines
                 .by_ref()
@@ -77,7 +88,8 @@ impl Log {
                 log.quote(&source, text);
             }
             last.unwrap_or_default()
-        })
+        })?;
+        Ok(Listener { thread: Some(thread), last: String::new() })
     }
 
     pub fn take(&self) -> Vec<LogLine> {

@@ -1,14 +1,13 @@
 //! A user's program under its reaper.
 
 use std::process::{ChildStdin, ChildStdout};
-use std::thread::JoinHandle;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 
 use crate::host::process::{self, Child};
-use crate::results::log::Log;
+use crate::results::log::{Listener, Log};
 use crate::sys::cancel::{poll_until, readable};
 
 /// Dropping it ends the program, and all that it started.
@@ -16,10 +15,8 @@ pub struct Running {
     pub name: String,
     pub input: Option<ChildStdin>,
     reaper: Child,
-    /// Copies its complaints to the log, and gives the last.
-    listener: Option<JoinHandle<String>>,
-    /// Kept, since both a step and the trial's end may ask why it ended.
-    last: String,
+    /// Of its complaints.
+    listener: Listener,
 }
 
 impl Running {
@@ -27,8 +24,7 @@ impl Running {
         let mut reaper = Child::tethered(process::AGENT, arguments, Signal::SIGTERM)?;
         let (input, complaints) = reaper.take_pipes().context("the reaper has no pipes")?;
         let listener = log.listen(name, complaints)?;
-        let (name, last) = (name.to_owned(), String::new());
-        Ok(Self { name, input: Some(input), reaper, listener: Some(listener), last })
+        Ok(Self { name: name.to_owned(), input: Some(input), reaper, listener })
     }
 
     /// Of a program whose output goes to the log, it is readable only at the end.
@@ -38,9 +34,8 @@ impl Running {
 
     /// Call once its output has ended. Fails unless its status is 0.
     pub fn finish(&mut self) -> Result<()> {
-        self.last.extend(self.listener.take().and_then(|thread| thread.join().ok()));
-        let (status, last) =
-            (self.reaper.finish()?.0, self.last.trim_start_matches("hoplab-agent: "));
+        let last = self.listener.last_line().trim_start_matches("hoplab-agent: ");
+        let status = self.reaper.finish()?.0;
         let words: String = [": ", last].concat().chars().take(300).collect();
         let (code, words) = (status.code().unwrap_or(-1), words.trim_end_matches(": "));
         ensure!(status.success(), "{} ended with status {code}{words}", self.name);

@@ -3,19 +3,17 @@
 use std::io::Read;
 use std::net::UdpSocket;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::{DaemonHost, RoutingDaemon};
 use crate::host::process::{self, Child};
+use crate::results::log::Listener;
 
 pub(super) struct Tool {
     name: &'static str,
     child: Child,
-    listener: Option<JoinHandle<String>>,
-    /// Kept, since both a step and the trial's end may ask why it ended.
-    last: String,
+    listener: Listener,
 }
 
 /// These daemons share their port without complaint, and each would get some of the messages.
@@ -37,8 +35,8 @@ impl Tool {
     ) -> Result<Box<dyn RoutingDaemon>> {
         let mut child = Child::spawn(program, arguments)?;
         let (_, complaints) = child.take_pipes().context("the daemon has no pipes")?;
-        let listener = Some(host.log.listen(name, complaints)?);
-        Ok(Box::new(Self { name, child, listener, last: String::new() }))
+        let listener = host.log.listen(name, complaints)?;
+        Ok(Box::new(Self { name, child, listener }))
     }
 }
 
@@ -53,8 +51,8 @@ impl RoutingDaemon for Tool {
 
     fn explain_end(&mut self) -> Result<()> {
         self.child.stdout.read_to_end(&mut Vec::new())?;
-        self.last.extend(self.listener.take().and_then(|thread| thread.join().ok()));
-        let (status, name, last) = (self.child.finish()?.0, self.name, &self.last);
+        let last = self.listener.last_line();
+        let (status, name) = (self.child.finish()?.0, self.name);
         Err(process::blame_signal(name, status, anyhow!("{name} ended with {status}: {last}")))
     }
 }
