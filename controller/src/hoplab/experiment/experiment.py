@@ -162,7 +162,7 @@ class Point(BaseModel):
         dense = (step.is_dense for step in self.measure if isinstance(step, ChangesTopology))
         return bool(self.mobility) or any(dense)
 
-    @property
+    @cached_property
     def one_way_losses(self) -> dict[tuple[str, str], float]:
         """That real nodes' filters can make. A time line of single changes replaces their rules."""
         if not (medium := self.medium) or not self.is_all_wifi or self.phases:
