@@ -8,6 +8,7 @@ import time
 import psutil
 import pytest
 
+from tests.support.faults.injections.freezes import frozen
 from tests.support.harness import PATH, alive, eventually, inside, rtt, wait_for_measurement
 from tests.support.room import Room
 from tests.support.sensors import write_tree
@@ -40,8 +41,8 @@ def test_a_filter_that_cannot_be_read_is_not_called_changed(room, tmp_path):
     assert "cannot read the filter: nft failed: Cannot allocate memory" in trial["error"]
 
 
-@pytest.mark.parametrize(("flag", "blamed"), [("--json", "d"), ("--file", None)])
-def test_a_freeze_is_blamed_on_a_node_only_while_the_others_watch_too(room, tmp_path, flag, blamed):
+@pytest.mark.parametrize("flag", ["--json", "--file"])
+def test_a_freeze_before_the_timed_steps_costs_no_trial(room, tmp_path, flag):
     # The filter is set before the first barrier, and read in the proof.
     armed = tmp_path / "armed"
     freeze = f"rm {armed}; sleep 0.3; kill -STOP $PPID; sleep 1.5; kill -CONT $PPID; sleep 0.1"
@@ -49,8 +50,19 @@ def test_a_freeze_is_blamed_on_a_node_only_while_the_others_watch_too(room, tmp_
         room, tmp_path, "nft", f'[ "$1" = {flag} ] && [ -e {armed} ] && {{ {freeze}; }}'
     )
     armed.touch()
-    [retry] = room.hoplab.run(**PAIR, measure=[rtt(3)])["retries"]
-    assert retry["role"] == blamed and "pi (role d) was frozen or asleep" in retry["reason"]
+    assert room.hoplab.run(**PAIR, measure=[rtt(3)])["retries"] == []
+    assert not armed.exists()
+
+
+def test_a_freeze_in_a_measurement_is_blamed_on_its_node(room):
+    room.enrol("pi")
+    process = room.hoplab.start_run(**PAIR, measure=[rtt(20, "100ms")])
+    wait_for_measurement(room.nodes["pi"])
+    time.sleep(0.5)
+    with frozen([room.agents["pi"].pid]):
+        time.sleep(1.5)
+    [retry] = room.hoplab.result_of(process)["retries"]
+    assert retry["role"] == "d" and "pi (role d) was frozen or asleep" in retry["reason"]
 
 
 def test_a_node_that_cannot_be_restored_after_a_cancelled_run_says_so_at_once(room, tmp_path):

@@ -29,25 +29,42 @@ impl Freeze {
     }
 }
 
-/// Stopping it gives the longest freeze.
-pub fn watch() -> Result<Service<Option<Freeze>>> {
+/// What the watch saw.
+#[derive(Default)]
+pub struct Freezes {
+    gaps: Vec<Range<Duration>>,
+    tool: Option<String>,
+}
+
+impl Freezes {
+    /// The longest. With `within`, only the time in that counts.
+    pub fn worst(self, within: Option<&Range<Duration>>) -> Option<Freeze> {
+        let counts = |gap: &Range<Duration>| {
+            within.is_none_or(|all| gap.end.min(all.end) >= gap.start.max(all.start) + SHORTEST)
+        };
+        let longest = self.gaps.into_iter().filter(counts).max_by_key(|gap| gap.end - gap.start);
+        let own = longest.map(|gap| Freeze {
+            what: format!("was frozen or asleep for {:.1} s", (gap.end - gap.start).as_secs_f64()),
+            during: Some(gap),
+        });
+        own.or(self
+            .tool
+            .map(|name| Freeze { what: format!("had its {name} frozen"), during: None }))
+    }
+}
+
+pub fn watch() -> Result<Service<Freezes>> {
     let mut last = clock::since_boot();
     Service::spawn("freezes", move |stop| {
-        let (mut longest, mut tool) = (last..last, None);
+        let mut seen = Freezes::default();
         loop {
             let wake = stop.wait(None, Some(Instant::now() + TICK))?;
             let now = clock::since_boot();
-            if now - last > longest.end - longest.start {
-                longest = last..now;
-            }
+            seen.gaps.extend((now - last >= SHORTEST).then_some(last..now));
             last = now;
-            tool = tool.or_else(process::stopped_tool);
+            seen.tool = seen.tool.or_else(process::stopped_tool);
             if wake == Wake::Raised {
-                let length = longest.end - longest.start;
-                let what = format!("was frozen or asleep for {:.1} s", length.as_secs_f64());
-                let own = (length >= SHORTEST).then_some(Freeze { what, during: Some(longest) });
-                let tool = tool.map(|name| format!("had its {name} frozen"));
-                return Ok(own.or(tool.map(|what| Freeze { what, during: None })));
+                return Ok(seen);
             }
         }
     })
@@ -56,6 +73,18 @@ pub fn watch() -> Result<Service<Option<Freeze>>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_freeze_counts_for_as_long_as_it_lasted_in_the_given_time() {
+        let ms = |start, end| Duration::from_millis(start)..Duration::from_millis(end);
+        let worst = |within: Option<Range<Duration>>| {
+            let seen = Freezes { gaps: vec![ms(0, 3000), ms(5000, 6500)], tool: None };
+            seen.worst(within.as_ref()).and_then(|freeze| freeze.during)
+        };
+        assert_eq!(worst(None), Some(ms(0, 3000)));
+        assert_eq!(worst(Some(ms(2500, 9000))), Some(ms(5000, 6500)));
+        assert_eq!(worst(Some(ms(2500, 5500))), None);
+    }
 
     #[test]
     fn only_a_freeze_between_the_meetings_is_surely_the_nodes_own() {

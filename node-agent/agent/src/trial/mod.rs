@@ -28,6 +28,7 @@ use crate::wire::{
 };
 
 const SET_UP: i32 = -1;
+const FIRST_TIMED_STEP: u16 = 1;
 const SETTLING_S: f64 = 0.3;
 
 pub struct Trial<'a> {
@@ -40,6 +41,8 @@ pub struct Trial<'a> {
     went_well: bool,
     /// From the end of the first meeting to the start of the last. All nodes are in the trial then.
     together: Option<Range<Duration>>,
+    /// From the first proof of the paths, which times a daemon, to the end of the last measurement.
+    timed: Range<Duration>,
     idle: Option<EnergyUse>,
     /// Of steps that ran alongside an earlier one, until it is their turn to report.
     early: VecDeque<Outcome>,
@@ -58,7 +61,7 @@ impl<'a> Trial<'a> {
         files: &Files,
         radios: &mut Radios,
     ) -> Result<()> {
-        let ((failed_step, went_well, together, idle, early), recorder) =
+        let ((failed_step, went_well, together, timed, idle, early), recorder) =
             (Default::default(), &Recorder::new(&node.identity, &node.spool, plan));
         Trial {
             node,
@@ -68,6 +71,7 @@ impl<'a> Trial<'a> {
             failed_step,
             went_well,
             together,
+            timed,
             idle,
             early,
             keyring,
@@ -94,7 +98,10 @@ impl<'a> Trial<'a> {
             environment.map_or(Ok(()), |s| s.teardown(self.plan.tag, self.recorder, &mut end));
         let outcome = outcome.and(torn_down);
         self.sync.part(outcome.is_ok());
-        if let Some(freeze) = freezes.stop().unwrap_or_default() {
+        // Hundreds of virtual nodes stall each other while they start programs. If every step
+        // passed, a stall before or after the timed ones has touched no figure.
+        let within = (self.went_well && end.error.is_none()).then_some(&self.timed);
+        if let Some(freeze) = freezes.stop().unwrap_or_default().worst(within) {
             end.fault_may_be_shared = freeze.may_be_shared(self.together.as_ref());
             end.fault = Some(freeze.what);
         }
@@ -213,6 +220,9 @@ impl<'a> Trial<'a> {
         let is_measuring = step.flow.is_some() && !step.alongside && takes_part;
         let stalls = is_measuring.then(stalls::watch).transpose()?;
         let usage_before = self.node.usage.read()?;
+        if index == FIRST_TIMED_STEP {
+            self.timed.start = clock::since_boot();
+        }
         self.meet(2 * u32::from(index))?;
         let draw_before = self.node.sensors.mark();
         if self.skips(step) {
@@ -232,6 +242,9 @@ impl<'a> Trial<'a> {
         environment.follower().iter_mut().for_each(|each| each.note_step(index, began));
         self.note_failure(runners.iter().find_map(StepRunner::failure));
         let met = self.meet(2 * u32::from(index) + 1);
+        if step.flow.is_some() {
+            self.timed.end = clock::since_boot();
+        }
         let usage = self.node.usage.since(
             &usage_before,
             Family::of(&plan.network),

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -89,7 +90,8 @@ class RunNodes:
         if not (roles := [role for role in self.agents_by_role if role in self._faults]):
             return None
         end = self._faults[roles[0]]
-        fault = self._fault_of(roles, str(end.fault))
+        what = str(end.fault)
+        fault = self._fault_of(roles, re.sub("^was ", "were ", what) if roles[1:] else what)
         return replace(fault, role=None) if end.fault_may_be_shared else fault
 
     def dropout(self, *, on_tested_radio: bool) -> Fault | None:
