@@ -16,6 +16,7 @@ impl Ability {
     pub const MOBILITY: Self = Self("mobility");
     pub const CAPTURE: Self = Self("capture");
     pub const COMMANDS: Self = Self("commands");
+    pub const SHELL: Self = Self("shell");
     pub const IPV6: Self = Self("ipv6");
     pub const BACKBONE: Self = Self("backbone");
     pub const EVENTS: Self = Self("events");

@@ -9,6 +9,7 @@ mod results;
 mod routing;
 mod schedule;
 mod sensed;
+mod session;
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
@@ -25,6 +26,7 @@ pub use results::*;
 pub use routing::*;
 pub use schedule::*;
 pub use sensed::*;
+pub use session::*;
 
 pub const PROTOCOL: u32 = 1;
 
@@ -128,6 +130,17 @@ pub enum FromAgent {
         gauges: BTreeMap<Gauge, f64>,
         meter: Option<String>,
     },
+    /// What has happened in a watched trial since the last such message. It is not kept.
+    News {
+        run: String,
+        trial: u32,
+        log: Vec<LogLine>,
+        /// Of the proofs.
+        steps: Vec<StepReport>,
+        /// All that are in force, if any has changed.
+        next_hops: Option<Vec<NextHop>>,
+    },
+    Output(SessionOutput),
     Inspection(Inspection),
     Unrestored {
         problem: Option<String>,
@@ -173,6 +186,19 @@ pub enum FromController {
     },
     Renew {
         run: String,
+        /// Somebody watches the run, so the node sends news.
+        #[serde(default)]
+        watched: bool,
+    },
+    Open {
+        run: String,
+        session: u32,
+        job: SessionJob,
+    },
+    Input(SessionInput),
+    Close {
+        run: String,
+        session: u32,
     },
     Execute {
         plan: Box<Plan>,

@@ -7,7 +7,7 @@ use std::net::Ipv4Addr;
 use hoplab_protocols::{Device, Flow, Misbehaviour};
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, DaemonSettings, Programs, Schedule, Signed};
+use super::{Bytes, DaemonSettings, Hold, Programs, Schedule, Signed};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -36,6 +36,7 @@ pub struct Plan {
     pub schedule: Option<Schedule>,
     /// If set, the node reports its next hops to these link addresses.
     pub observed: Option<Vec<Ipv4Addr>>,
+    pub hold: Option<Hold>,
 }
 
 /// The node's clock less the controller's. It is kept with the trial, and the agent has no use for it.

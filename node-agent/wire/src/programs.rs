@@ -39,6 +39,9 @@ pub struct Programs {
     /// They may open packet sockets, to watch the frames of others.
     #[serde(default)]
     pub overhear: bool,
+    /// The experiment has no program here. The sandbox is for a held trial's sessions.
+    #[serde(default)]
+    pub only_by_hand: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

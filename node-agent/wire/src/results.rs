@@ -86,6 +86,9 @@ pub struct TrialEnd {
     #[serde(default)]
     pub fault_may_be_shared: bool,
     pub schedule: Option<super::ScheduleReport>,
+    /// What a user did on the node. Each goes on from the node's name.
+    #[serde(default)]
+    pub by_hand: Vec<String>,
 }
 
 impl TrialEnd {

@@ -35,7 +35,7 @@ pub struct AodvSettings {
 }
 
 /// From then on, packets for `to` go to `via`. Nodes are named by link address.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NextHop {
     /// Since the step began.
     pub at_ms: u32,

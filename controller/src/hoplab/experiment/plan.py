@@ -39,6 +39,7 @@ from hoplab.model.wire.plan import ClockOffset, DeviceCosts, Member, Misbehaviou
 from hoplab.model.wire.programs import Programs
 from hoplab.model.wire.proof import ProveLinks, ProvePaths
 from hoplab.model.wire.schedule import Schedule
+from hoplab.model.wire.session import Close, Hold, Input, Open
 from hoplab.util.registry import by_type, tagged_union
 
 TASKS: dict[str, type[Task]] = by_type(
@@ -125,6 +126,7 @@ class Plan(Wire):
     schedule: Schedule | None = None
     observed: list[IPv4Address] | None = None
     """If set, the node reports its next hops to these link addresses."""
+    hold: Hold | None = None
 
     @property
     def traffic_address(self) -> IPv4Address:
@@ -152,6 +154,9 @@ FromController = Annotated[
     | Proceed
     | Served
     | Stored
+    | Open
+    | Input
+    | Close
     | Release,
     Field(discriminator="type"),
 ]

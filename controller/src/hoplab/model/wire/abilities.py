@@ -23,6 +23,7 @@ TIMELINE = Ability("timeline")
 MOBILITY = Ability("mobility")
 CAPTURE = Ability("capture")
 COMMANDS = Ability("commands")
+SHELL = Ability("shell")
 BACKBONE = Ability("backbone")
 EVENTS = Ability("events")
 IPV6 = Ability("ipv6")
@@ -46,6 +47,7 @@ GENERAL = (
     BACKBONE,
     CAPTURE,
     COMMANDS,
+    SHELL,
     IPV6,
     TUN,
     IPERF3,

@@ -11,8 +11,11 @@ from typing_extensions import TypedDict
 from hoplab.model.wire.abilities import FILTER, FLOWS, IPERF3, IPERF3_UDP, TUN, Ability
 from hoplab.model.wire.base import U16, U32, U64, Bytes, Mac, Scheme, Signed, Wire
 from hoplab.model.wire.failures import Failure, FailureKind
-from hoplab.model.wire.results import Usage
+from hoplab.model.wire.programs import LogLine
+from hoplab.model.wire.results import StepReport, Usage
+from hoplab.model.wire.routing import NextHop
 from hoplab.model.wire.sensed import MeterFacts
+from hoplab.model.wire.session import Output
 
 LEASE_SECONDS = 30
 
@@ -154,6 +157,8 @@ class Time(Wire):
 class Renew(Wire):
     type: Literal["renew"] = "renew"
     run: str
+    watched: bool = False
+    """Somebody watches the run, so the node sends news."""
 
 
 class Reached(Barrier):
@@ -229,6 +234,19 @@ class Live(Wire):
     """The source of `power_watts`."""
 
 
+class News(Wire):
+    """What has happened in a watched trial since the last such message. It is not kept."""
+
+    type: Literal["news"] = "news"
+    run: str
+    trial: U32
+    log: list[LogLine]
+    steps: list[StepReport]
+    """Of the proofs."""
+    next_hops: list[NextHop] | None
+    """All that are in force, if any has changed."""
+
+
 class Release(Wire):
     type: Literal["release"] = "release"
     run: str
@@ -292,6 +310,8 @@ FromAgent = Annotated[
     | Visit
     | Upload
     | Live
+    | News
+    | Output
     | Released
     | Unrestored
     | Unfit

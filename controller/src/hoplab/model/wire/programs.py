@@ -29,6 +29,8 @@ class Programs(Wire):
     """The user's own routing daemon."""
     overhear: bool = False
     """They may open packet sockets, to watch the frames of others."""
+    only_by_hand: bool = False
+    """The experiment has no program here. The sandbox is for a held trial's sessions."""
 
 
 class FilePiece(Wire):

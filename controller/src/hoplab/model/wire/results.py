@@ -108,6 +108,8 @@ class TrialEnd(Wire):
     fault_may_be_shared: bool = False
     """It came at the trial's start or end, where other nodes may have had it unnoticed."""
     schedule: ScheduleReport | None = None
+    by_hand: list[str] = []
+    """What a user did on the node. Each goes on from the node's name."""
 
     @property
     def failure(self) -> Failure | None:
