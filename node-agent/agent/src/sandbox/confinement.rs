@@ -35,6 +35,14 @@ pub fn group_of_programs() -> u32 {
     }
 }
 
+pub fn give_to_programs(file: &fs::File) -> std::io::Result<()> {
+    std::os::unix::fs::fchown(file, Some(NOBODY), None)
+}
+
+pub fn may_mount() -> bool {
+    caps::has_cap(None, CapSet::Permitted, Capability::CAP_SYS_ADMIN).unwrap_or(false)
+}
+
 /// Says whether the process is now another user. It keeps its capabilities.
 pub fn change_user() -> Result<bool> {
     let (user, group, before) = (Uid::from_raw(NOBODY), Gid::from_raw(NOBODY), geteuid());
@@ -47,7 +55,7 @@ pub fn change_user() -> Result<bool> {
     let is_root = before.is_root() && mapping.split_whitespace().take(2).eq(["0", "0"]);
     ensure!(switched || !is_root, "the agent needs CAP_SETUID, CAP_SETGID and CAP_KILL for them");
     // Only this one comes back, so that files are still opened as the new user.
-    if caps::has_cap(None, CapSet::Permitted, Capability::CAP_SYS_ADMIN)? {
+    if may_mount() {
         caps::raise(None, CapSet::Effective, Capability::CAP_SYS_ADMIN)?;
     }
     Ok(switched)

@@ -10,6 +10,8 @@ mod private_folders;
 pub mod reaper;
 #[cfg(target_os = "linux")]
 mod resources;
+#[cfg(target_os = "linux")]
+mod role_names;
 mod running;
 
 use std::collections::BTreeMap;
@@ -17,9 +19,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
-use crate::host::{Journal, Undo, process};
+use crate::host::process::{self, Child};
+use crate::host::{Journal, Undo};
 use crate::results::log::{Log, printable};
 use crate::sys::cancel::{CancelToken, Wake, readable};
 use crate::sys::fault;
@@ -55,6 +59,10 @@ struct Start {
     /// The agent reads its output. If not, that goes to the log.
     is_heard: bool,
     rights: NetworkRights,
+    /// A user has started it by hand, so roles resolve by name.
+    by_hand: bool,
+    /// In place of its pipes.
+    terminal: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +115,7 @@ impl Undo for SandboxChange {
 }
 
 /// What the node's owner keeps from programs.
+#[derive(Clone)]
 pub struct Limits {
     /// What they may not read.
     pub hidden: Vec<PathBuf>,
@@ -114,6 +123,7 @@ pub struct Limits {
 }
 
 /// Where one trial's programs run.
+#[derive(Clone)]
 pub struct Sandbox {
     folder: PathBuf,
     limits: Limits,
@@ -151,6 +161,24 @@ impl Sandbox {
             }
         })?;
         Ok(sandbox)
+    }
+
+    /// For the next trial of a standing network. The folder stays as the user has left it.
+    pub fn reopen(&self, programs: &Programs, log: &Log) -> Self {
+        Self { environment: programs.environment.clone(), log: log.clone(), ..self.clone() }
+    }
+
+    /// Gives its reaper, whose pipes are the caller's. It ends with the calling thread.
+    pub fn start_by_hand(&self, program: &Program, terminal: Option<PathBuf>) -> Result<Child> {
+        // Without that right, a program has packet sockets or names for roles, and not both.
+        let may_capture = self.limits.may_route && confinement::may_mount();
+        let rights = if may_capture { NetworkRights::Overhears } else { self.rights };
+        let start = Start { by_hand: true, terminal, ..self.start_of(program, true, rights) };
+        Child::tethered(
+            process::AGENT,
+            &self.order(Job::Watch(start)).arguments()?,
+            Signal::SIGTERM,
+        )
     }
 
     /// The caller reads its output.
@@ -194,11 +222,16 @@ impl Sandbox {
     }
 
     fn launch(&self, program: &Program, is_heard: bool, routes: bool) -> Result<Running> {
+        let rights = if routes { NetworkRights::Routes } else { self.rights };
+        let start = self.start_of(program, is_heard, rights);
+        Running::start(&program.name, &self.order(Job::Watch(start)).arguments()?, &self.log)
+    }
+
+    fn start_of(&self, program: &Program, is_heard: bool, rights: NetworkRights) -> Start {
         let mut environment = self.environment.clone();
         environment.extend(program.environment.clone());
-        let rights = if routes { NetworkRights::Routes } else { self.rights };
-        let start = Start { program: Program { environment, ..program.clone() }, is_heard, rights };
-        Running::start(&program.name, &self.order(Job::Watch(start)).arguments()?, &self.log)
+        let program = Program { environment, ..program.clone() };
+        Start { program, is_heard, rights, by_hand: false, terminal: None }
     }
 
     fn order(&self, job: Job) -> Order {

@@ -1,6 +1,7 @@
 //! `hoplab-agent reaper`: stands between the agent and a user's program, and outlives all that the
 //! program starts.
 
+use std::fs::File;
 use std::io::{Read, stderr, stdin, stdout};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
@@ -8,7 +9,7 @@ use std::path::Path;
 use std::process::{Command, exit};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::stat::{Mode, fchmod};
@@ -17,11 +18,14 @@ use nix::unistd::{Pid, setsid};
 
 use super::{
     Job, NetworkRights, OUTPUT, Order, Start, confinement, folder, private_folders, resources,
+    role_names,
 };
 use crate::host::process;
 
 /// For a program to write its files after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
+/// As a shell gives it.
+const NOT_FOUND: i32 = 127;
 const SHARED: &str = "; they get no mount namespace, and so no /tmp or /dev/shm of their own";
 
 pub fn run(order: &str) -> Result<()> {
@@ -29,14 +33,28 @@ pub fn run(order: &str) -> Result<()> {
     if let Job::Watch(start) = order.job {
         exit(watch(&Order { job: Job::Become(start), ..order })?);
     }
-    let rights =
-        if let Job::Become(start) = &order.job { start.rights } else { NetworkRights::Usual };
+    let start = if let Job::Become(start) = &order.job { Some(start) } else { None };
+    let rights = start.map_or(NetworkRights::Usual, |start| start.rights);
+    let terminal = start.map(start_session).transpose()?.flatten();
     resources::offer_to_oom_killer();
     let is_other_user = confinement::change_user()?;
     let is_private =
         matches!(order.job, Job::Become(_) | Job::Try) && private_folders::separate(rights);
     let mut writable = vec![order.folder.as_path()];
-    if let (true, Job::Become(start)) = (is_private, &order.job) {
+    if let Some(start) = start.filter(|start| start.by_hand) {
+        let named = if is_private {
+            role_names::provide(&start.program)
+        } else {
+            Err(anyhow!("no mount namespace"))
+        };
+        if let Err(error) = named {
+            eprintln!(
+                "hoplab: roles do not resolve by name here ({error:#}). See HOPLAB_ADDRESSES"
+            );
+        }
+        writable.extend(start.terminal.iter().flat_map(|own| [own, Path::new("/dev/tty")]));
+    }
+    if let Some(start) = start.filter(|_| is_private) {
         private_folders::enter(&order.folder, &order.hidden, &start.program)?;
         writable.push(Path::new(private_folders::TMP));
     }
@@ -71,14 +89,23 @@ pub fn run(order: &str) -> Result<()> {
             let shared = if is_private { "" } else { SHARED };
             Ok(serde_json::to_writer(stdout(), &[confined, shared].concat())?)
         }
-        Job::Become(start) => become_program(&order, start),
+        Job::Become(start) => become_program(&order, start, terminal),
         _ => Ok(()),
     }
 }
 
-fn become_program(order: &Order, start: &Start) -> Result<()> {
-    let (name, arguments) = start.program.arguments.split_first().context("no program")?;
+/// The first terminal that a new session opens becomes its own, which Ctrl-C needs.
+fn start_session(start: &Start) -> Result<Option<File>> {
     setsid()?;
+    let Some(path) = &start.terminal else { return Ok(None) };
+    let terminal = File::options().read(true).write(true).open(path)?;
+    // Where the agent may not do this, the program only cannot open it again as /dev/stdout.
+    let _ = confinement::give_to_programs(&terminal);
+    Ok(Some(terminal))
+}
+
+fn become_program(order: &Order, start: &Start, terminal: Option<File>) -> Result<()> {
+    let (name, arguments) = start.program.arguments.split_first().context("no program")?;
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     SigSet::all().thread_unblock()?;
     resources::limit()?;
@@ -93,8 +120,16 @@ fn become_program(order: &Order, start: &Start) -> Result<()> {
     if !start.is_heard {
         command.stdout(stderr());
     }
-    Err(command.exec())
-        .with_context(|| format!("cannot start {name}; is it installed, or in files?"))
+    if let Some(terminal) = terminal {
+        command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?).stderr(terminal);
+    }
+    let error = anyhow!(command.exec())
+        .context(format!("cannot start {name}; is it installed, or in files?"));
+    if start.by_hand {
+        eprintln!("hoplab: {error}");
+        exit(NOT_FOUND);
+    }
+    Err(error)
 }
 
 /// Returns the program's status, as a shell would give it.
