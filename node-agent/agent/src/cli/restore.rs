@@ -40,7 +40,8 @@ pub fn run(options: &Options) -> Result<()> {
     if !folder.exists() {
         return Ok(());
     }
-    let journals = [Journal::of_trial(folder), Journal::of_radios(folder)];
+    let journals =
+        [Journal::of_trial(folder), Journal::of_radios(folder), Journal::of_lease(folder)];
     let _lock = (!options.watchdog).then(|| lock(folder)).transpose()?;
     if options.watchdog {
         let tools = options.tools.unwrap_or_else(std::process::id);
@@ -52,7 +53,7 @@ pub fn run(options: &Options) -> Result<()> {
         if options.watchdog && lock(folder).is_err() {
             return Ok(());
         }
-        undo::restore(&journals[0]).and(undo::restore(&journals[1]))
+        journals.iter().map(undo::restore).reduce(Result::and).unwrap_or(Ok(()))
     };
     for _ in 1..ATTEMPTS {
         if attempt().is_ok() {

@@ -29,8 +29,9 @@ pub async fn serve(config: Config) -> Result<()> {
     let _lock = watchdog::lock(&config.state_dir)?;
     let (journal, radio_journal) =
         (Journal::of_trial(&config.state_dir), Journal::of_radios(&config.state_dir));
+    let lease_journal = Journal::of_lease(&config.state_dir);
     // A failure is logged and reported, and tried again later.
-    let _ = (undo::restore(&journal), undo::restore(&radio_journal));
+    let _ = [&journal, &radio_journal, &lease_journal].map(undo::restore);
     let sensors = Sensors::start(&config.hardware.sensors, config.r#virtual)?;
     let mut checks = checks::checks(Some(&config.interface), &config.hardware, config.r#virtual);
     checks.push(checks::meter_check(sensors.meter.as_ref()));
@@ -46,6 +47,7 @@ pub async fn serve(config: Config) -> Result<()> {
         sensors,
         journal,
         radio_journal,
+        lease_journal,
         spool: Spool::open(&config.state_dir.join("spool"))?,
         usage: UsageCounter::new(
             config.interface.clone(),

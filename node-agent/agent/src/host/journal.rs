@@ -63,6 +63,11 @@ impl Journal {
         Self { path: folder.join("radio-journal.json"), sweep: None, left: Arc::default() }
     }
 
+    /// For what a standing network keeps from one trial to the next.
+    pub fn of_lease(folder: &Path) -> Self {
+        Self { path: folder.join("lease-journal.json"), sweep: None, left: Arc::default() }
+    }
+
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("."))
     }

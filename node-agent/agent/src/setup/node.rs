@@ -24,6 +24,7 @@ pub struct Node {
     pub secrets: Vec<PathBuf>,
     pub journal: Journal,
     pub radio_journal: Journal,
+    pub lease_journal: Journal,
     pub spool: Spool,
     pub usage: UsageCounter,
     pub sensors: Sensors,
