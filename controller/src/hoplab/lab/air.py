@@ -10,7 +10,7 @@ from hoplab.errors import HoplabError
 from hoplab.lab import programs
 from hoplab.lab.bridge import Bridge, BridgePort
 from hoplab.model.results.packet_path import AirTally
-from hoplab.server.runner.air import Switch
+from hoplab.server.runner.air import Period, Switch
 
 _ANSWER_SECONDS = 20
 
@@ -43,8 +43,8 @@ async def emulated_air(
                     raise HoplabError(f"the emulated air ended: {why or 'it was killed'}")
             raise HoplabError("the emulated air does not answer")
 
-        async def switch(seed: int | None) -> AirTally:
-            return AirTally.model_validate_json(await ask(seed))
+        async def switch(period: Period) -> AirTally:
+            return AirTally.model_validate_json(await ask(period))
 
         try:
             await ask({**settings, "ports": [[station.mac, station.port] for station in stations]})

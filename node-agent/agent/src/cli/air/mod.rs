@@ -1,7 +1,8 @@
 //! `hoplab-agent air`: carries virtual nodes' frames through the model of a radio channel.
 //!
 //! It reads its settings as one line of JSON, and then a line for each period: a seed, or `null`
-//! to let frames pass untouched. It answers each line with the tally of the period before.
+//! to let frames pass untouched. A seed under the key `held` begins a period in which a user works
+//! by hand. It answers each line with the tally of the period before.
 
 mod expected;
 mod ports;
@@ -52,8 +53,18 @@ struct Setup {
     starts_with_routing: bool,
 }
 
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Period {
+    Step(Option<u64>),
+    /// It does not count among the periods, so movement has not begun in it.
+    Held {
+        held: u64,
+    },
+}
+
 impl Setup {
-    /// `periods` counts the present one.
+    /// `periods` counts the present one, and is 0 while the trial is held.
     fn lets_pass(&self, frame: &Frame<Content>, periods: usize) -> bool {
         let only_routing = self.starts_with_routing && periods == 1;
         ports_of(frame).is_some_and(|ports| {
@@ -69,6 +80,7 @@ struct Emulator {
     /// `None` while frames pass untouched.
     air: Option<Air<Content>>,
     periods: usize,
+    is_held: bool,
     origin: u64,
     awake_until: u64,
     expected: ExpectedFrames,
@@ -88,21 +100,26 @@ impl Emulator {
         due.into_iter().chain(expected).min()
     }
 
-    fn begin_period(&mut self, seed: Option<u64>) -> Result<Tally> {
+    fn begin_period(&mut self, period: Period) -> Result<Tally> {
         let overflowed = timestamps::frames_dropped(&self.ports.socket)?;
         let mut tally = self.air.as_ref().map(Air::tally).unwrap_or_default();
         tally.overflowed += overflowed;
         if let Some(air) = self.air.take().filter(|_| tally.unfinished > 0) {
             self.flush(air)?;
         }
-        if let Some(seed) = seed {
-            let now = self.ports.now();
-            if self.periods == self.setup.origin {
-                self.origin = now + self.setup.lead;
+        let now = self.ports.now();
+        self.is_held = matches!(period, Period::Held { .. });
+        self.air = match period {
+            Period::Step(None) => None,
+            Period::Held { held } => Some(Air::new(&self.setup.settings, held, now, u64::MAX)),
+            Period::Step(Some(seed)) => {
+                if self.periods == self.setup.origin {
+                    self.origin = now + self.setup.lead;
+                }
+                self.periods += 1;
+                Some(Air::new(&self.setup.settings, seed, now, self.origin))
             }
-            self.periods += 1;
-            self.air = Some(Air::new(&self.setup.settings, seed, now, self.origin));
-        }
+        };
         Ok(tally)
     }
 
@@ -141,7 +158,9 @@ impl Emulator {
             (Some(frame), None) => {
                 ports.listeners(&frame).for_each(|to| ports.send(to, &frame.content))
             }
-            (Some(frame), _) if self.setup.lets_pass(&frame, self.periods) => {
+            (Some(frame), _)
+                if self.setup.lets_pass(&frame, if self.is_held { 0 } else { self.periods }) =>
+            {
                 self.passing.extend(ports.listeners(&frame).map(|to| (to, frame.content.clone())));
             }
             (Some(frame), Some(air)) => {
@@ -175,9 +194,18 @@ pub fn run() -> Result<()> {
     );
     take_priority()?;
     let ports = Ports::open(&setup.ports, setup.path_port)?;
-    let (air, periods, awake_until, expected, passing) = Default::default();
-    let mut emulator =
-        Emulator { setup, ports, air, periods, origin: u64::MAX, awake_until, expected, passing };
+    let (air, periods, is_held, awake_until, expected, passing) = Default::default();
+    let mut emulator = Emulator {
+        setup,
+        ports,
+        air,
+        periods,
+        is_held,
+        origin: u64::MAX,
+        awake_until,
+        expected,
+        passing,
+    };
     let has_one_core = std::thread::available_parallelism()?.get() == 1;
     println!("null");
     loop {
