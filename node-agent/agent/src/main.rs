@@ -10,6 +10,7 @@ mod radio;
 mod results;
 mod sandbox;
 mod sensors;
+mod session;
 mod setup;
 mod sys;
 mod tasks;

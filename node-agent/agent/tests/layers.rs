@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 /// From the bottom up. `wire` is a crate of its own.
 const LAYERS: [&str; 15] = [
     "wire", "sys", "host", "control", "results", "sensors", "sandbox", "radio", "datapath",
-    "barrier", "setup", "tasks", "trial", "daemon", "cli",
+    "barrier", "setup", "session", "tasks", "trial", "daemon", "cli",
 ];
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {

@@ -12,12 +12,14 @@ use crate::barrier::{AmongPeers, Barrier};
 use crate::control::Session;
 use crate::radio::{self, Radios};
 use crate::results::failure_of;
+use crate::session::Sessions;
+use crate::setup::feed::Feed;
 use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
 use crate::setup::undo;
 use crate::sys::cancel::CancelToken;
 use crate::sys::clock;
-use crate::trial::Trial;
+use crate::trial::{LeaseParts, Trial};
 use crate::wire::{Ability, BarrierState, Failure, Files, FromAgent, FromController, Plan, Scheme};
 
 /// Of one lease.
@@ -47,6 +49,8 @@ pub enum Progress {
 
 /// Dropping it ends the lease; the thread then restores the node and reports `Ended`.
 pub struct Worker {
+    pub sessions: Arc<Sessions>,
+    pub feed: Arc<Feed>,
     orders: mpsc::Sender<FromController>,
     cancel: CancelToken,
 }
@@ -60,19 +64,30 @@ impl Worker {
     ) -> Result<Self> {
         let (orders, inbox) = mpsc::channel();
         let cancel = CancelToken::new()?;
-        let worker = LeaseWorker { node, run, inbox, progress, cancel: cancel.clone() };
+        let (sessions, feed) = (Arc::<Sessions>::default(), Arc::<Feed>::default());
+        let worker = LeaseWorker {
+            node,
+            run,
+            inbox,
+            progress,
+            cancel: cancel.clone(),
+            sessions: sessions.clone(),
+            feed: feed.clone(),
+        };
         std::thread::Builder::new().name("worker".into()).spawn(move || {
             let (node, mut radios) = (&worker.node, Radios::default());
             let outcome = catch_unwind(AssertUnwindSafe(|| worker.work(config, &mut radios)))
                 .unwrap_or_else(|_| undo::restore(&node.journal).and(Err(anyhow!("agent panic"))));
+            worker.sessions.end_all();
             let error = radios
                 .give_back(&node.radio_host())
+                .and(undo::restore(&node.lease_journal))
                 .and(outcome)
                 .err()
                 .map(|error| failure_of(&error));
             worker.report(Progress::Ended { run: worker.run.clone(), error });
         })?;
-        Ok(Self { orders, cancel })
+        Ok(Self { sessions, feed, orders, cancel })
     }
 
     pub fn order(&self, order: FromController) {
@@ -93,6 +108,8 @@ struct LeaseWorker {
     inbox: mpsc::Receiver<FromController>,
     progress: UnboundedSender<Progress>,
     cancel: CancelToken,
+    sessions: Arc<Sessions>,
+    feed: Arc<Feed>,
 }
 
 impl LeaseWorker {
@@ -115,6 +132,12 @@ impl LeaseWorker {
             meter: node.sensors.meter.clone(),
         }));
 
+        let lease = LeaseParts {
+            keyring: &keyring,
+            files: &config.files,
+            sessions: &self.sessions,
+            feed: &self.feed,
+        };
         // The controller repeats its orders after a reconnection.
         let mut done = HashSet::new();
         for order in &self.inbox {
@@ -131,7 +154,7 @@ impl LeaseWorker {
                         common_start: None,
                     }),
                 };
-                Trial::execute(node, &plan, &self.cancel, sync, &keyring, &config.files, radios)?;
+                Trial::execute(node, &plan, &self.cancel, sync, &lease, radios)?;
                 self.report(Progress::TrialEnded);
             }
         }

@@ -7,7 +7,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use crate::control::{Event, Session};
 use crate::daemon::fitness::Fitness;
-use crate::daemon::lease::{LeaseConfig, Progress};
+use crate::daemon::lease::{LeaseConfig, Progress, Worker};
 use crate::daemon::lease_timer::Lease;
 use crate::host::memory;
 use crate::results::failure_of;
@@ -30,6 +30,8 @@ pub struct Supervisor {
     status: Option<FromAgent>,
     /// Uploads wait while a trial runs, so that they take neither airtime nor CPU from it.
     measuring: bool,
+    /// As of the last renewal.
+    is_watched: bool,
     uploading: Option<Spooled>,
     /// As this connection was last told.
     unrestored: Option<String>,
@@ -37,7 +39,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn new(node: Arc<Node>, fitness: Fitness, progress: UnboundedSender<Progress>) -> Self {
-        let (connection, lease, offer, status, measuring, uploading, unrestored) =
+        let (connection, lease, offer, status, measuring, is_watched, uploading, unrestored) =
             Default::default();
         Self {
             node,
@@ -48,6 +50,7 @@ impl Supervisor {
             offer,
             status,
             measuring,
+            is_watched,
             uploading,
             unrestored,
         }
@@ -75,6 +78,7 @@ impl Supervisor {
         }
         self.report_fitness();
         self.send_live();
+        self.send_news();
     }
 
     fn lease_of(&mut self, run: &str) -> Option<&mut Lease> {
@@ -118,11 +122,26 @@ impl Supervisor {
                     }
                 }
             }
-            FromController::Renew { run } => {
+            FromController::Renew { run, watched } => {
                 let is_back = !self.measuring;
                 if let Some(lease) = self.lease_of(run) {
                     lease.renew(is_back);
+                    self.is_watched = *watched;
+                    self.send_news();
                 }
+            }
+            FromController::Open { run, session, job } => {
+                if let Some((worker, (outbox, _))) =
+                    self.worker_of(run).zip(self.connection.clone())
+                {
+                    worker.sessions.open(run, *session, job.clone(), outbox);
+                }
+            }
+            FromController::Input(input) => {
+                self.worker_of(&input.run).inspect(|worker| worker.sessions.give(input.clone()));
+            }
+            FromController::Close { run, session } => {
+                self.worker_of(run).inspect(|worker| worker.sessions.close(*session));
             }
             FromController::AskTime { run, number } => {
                 let seconds = clock::tell().as_secs_f64();
@@ -169,8 +188,12 @@ impl Supervisor {
         }
     }
 
-    fn pass_to_worker(&mut self, run: &str, order: FromController) {
-        if let Some(Lease { worker: Ok(worker), .. }) = self.lease_of(run) {
+    fn worker_of(&self, run: &str) -> Option<&Worker> {
+        self.lease.as_ref().filter(|lease| lease.run == run)?.worker.as_ref().ok()
+    }
+
+    fn pass_to_worker(&self, run: &str, order: FromController) {
+        if let Some(worker) = self.worker_of(run) {
             worker.order(order);
         }
     }
@@ -213,7 +236,11 @@ impl Supervisor {
         // First, so that the controller gives the node no further trial.
         self.report_fitness();
         match progress {
-            Progress::Status(status) => self.set_status(status),
+            Progress::Status(status) => {
+                // So the controller knows all about a step by the time that nodes have met again.
+                self.send_news();
+                self.set_status(status);
+            }
             Progress::TrialStarted { away } => {
                 self.measuring = true;
                 if let Some(lease) = &mut self.lease {
@@ -230,7 +257,7 @@ impl Supervisor {
                 let told = self.lease.take().and_then(|lease| lease.worker.err());
                 let reason = told.or(error).unwrap_or(FailureKind::Other.with(""));
                 tracing::info!("left run {run}: {reason}");
-                self.measuring = false;
+                (self.measuring, self.is_watched) = (false, false);
                 self.node.gauges.clear();
                 memory::give_back();
                 self.set_status(FromAgent::released(run, reason));
@@ -269,6 +296,13 @@ impl Supervisor {
             gauges.extend(self.node.sensors.gauges());
             let meter = self.node.sensors.meter.as_ref().map(|meter| meter.source.clone());
             self.send(FromAgent::Live { totals: reading.totals, gauges, meter });
+        }
+    }
+
+    fn send_news(&self) {
+        let watched = self.lease.as_ref().filter(|_| self.is_watched);
+        if let Some(news) = watched.and_then(|lease| lease.worker.as_ref().ok()?.feed.news()) {
+            self.send(news);
         }
     }
 

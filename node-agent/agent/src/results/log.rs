@@ -92,6 +92,12 @@ impl Log {
         Ok(Listener { thread: Some(thread), last: String::new() })
     }
 
+    /// All lines but the first `count`.
+    pub fn since(&self, count: usize) -> Vec<LogLine> {
+        let lines = &self.lines.lock().unwrap_or_else(PoisonError::into_inner).0;
+        lines.get(count..).unwrap_or_default().to_vec()
+    }
+
     pub fn take(&self) -> Vec<LogLine> {
         std::mem::take(&mut self.lines.lock().unwrap_or_else(PoisonError::into_inner).0)
     }

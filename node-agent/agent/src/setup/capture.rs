@@ -3,8 +3,9 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use etherparse::{LaxNetSlice, LaxSlicedPacket, TransportSlice};
+use nix::poll::PollFd;
 
 use crate::host::Interfaces;
 use crate::host::packet_socket::{self, PacketSocket};
@@ -20,35 +21,26 @@ const ETHERNET: u32 = 1;
 
 pub struct Capture(Service<Tap>);
 
-struct Tap {
+pub struct Tap {
     sockets: Vec<PacketSocket>,
     senders: Vec<Mac>,
     ports: Vec<u16>,
     daemon: Option<DaemonSettings>,
     snap: usize,
+    buffer: Vec<u8>,
     file: Vec<u8>,
     left_out: u64,
 }
 
 impl Capture {
     pub fn start(interfaces: &Interfaces, network: &Network, snap: u16) -> Result<Self> {
-        let open = |name| PacketSocket::open(name, packet_socket::ALL, &[], 16 << 20);
-        let header = [NANOSECOND_PCAP, VERSION_2_4, 0, 0, snap.into(), ETHERNET];
-        let tap = Tap {
-            sockets: interfaces.names().map(open).collect::<Result<_>>()?,
-            senders: network.others().chain([network.mac]).collect(),
-            ports: network.probe_ports.clone(),
-            daemon: network.daemon.clone(),
-            snap: snap.into(),
-            file: header.map(u32::to_le_bytes).concat(),
-            left_out: 0,
-        };
+        let tap = Tap::open(interfaces, network, snap)?;
         Service::spawn("capture", |stop| tap.run(stop)).map(Self)
     }
 
     pub fn stop(self, warnings: &mut Vec<String>) -> Result<Files> {
         let tap = self.0.stop()?;
-        let missed = tap.sockets.iter().map(PacketSocket::missed).sum::<Result<u64>>()?;
+        let missed = tap.missed()?;
         if missed > 0 {
             warnings.push(format!("could not capture {missed} frames in time"));
         }
@@ -61,18 +53,55 @@ impl Capture {
 }
 
 impl Tap {
+    pub fn open(interfaces: &Interfaces, network: &Network, snap: u16) -> Result<Self> {
+        let open = |name| PacketSocket::open(name, packet_socket::ALL, &[], 16 << 20);
+        let header = [NANOSECOND_PCAP, VERSION_2_4, 0, 0, snap.into(), ETHERNET];
+        Ok(Self {
+            sockets: interfaces.names().map(open).collect::<Result<_>>()?,
+            senders: network.others().chain([network.mac]).collect(),
+            ports: network.probe_ports.clone(),
+            daemon: network.daemon.clone(),
+            snap: snap.into(),
+            buffer: vec![0; HEADERS.max(snap.into())],
+            file: header.map(u32::to_le_bytes).concat(),
+            left_out: 0,
+        })
+    }
+
+    pub fn watched(&self) -> Vec<PollFd<'_>> {
+        self.sockets.iter().map(readable).collect()
+    }
+
+    /// For a stream: up to `most` bytes that were not taken before. Fails rather than skip frames.
+    pub fn take(&mut self, most: usize) -> Result<Vec<u8>> {
+        self.read_frames()?;
+        let lost = self.left_out + self.missed()?;
+        ensure!(lost == 0, "frames came faster than they were read. Try a smaller --snap");
+        Ok(self.file.drain(..most.min(self.file.len())).collect())
+    }
+
+    fn missed(&self) -> Result<u64> {
+        self.sockets.iter().map(PacketSocket::missed).sum()
+    }
+
+    fn read_frames(&mut self) -> Result<()> {
+        let mut buffer = std::mem::take(&mut self.buffer);
+        for index in 0..self.sockets.len() {
+            while let Some((length, at)) = self.sockets[index].receive(&mut buffer)? {
+                self.keep(&buffer[..length.min(buffer.len())], length, at);
+            }
+        }
+        self.buffer = buffer;
+        Ok(())
+    }
+
     fn run(mut self, stop: &CancelToken) -> Result<Self> {
-        let mut buffer = vec![0; self.snap.max(HEADERS)];
         loop {
-            let mut watched: Vec<_> = self.sockets.iter().map(readable).collect();
+            let mut watched = self.watched();
             watched.push(readable(stop));
             poll_until(&mut watched, None)?;
             let stopped = watched.pop().is_some_and(|stop| stop.any() == Some(true));
-            for index in 0..self.sockets.len() {
-                while let Some((length, at)) = self.sockets[index].receive(&mut buffer)? {
-                    self.keep(&buffer[..length.min(buffer.len())], length, at);
-                }
-            }
+            self.read_frames()?;
             if stopped {
                 return Ok(self);
             }

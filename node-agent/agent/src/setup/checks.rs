@@ -50,6 +50,10 @@ pub fn checks(
             filter().map(|_| "can be a gateway, or a host behind one".to_owned()),
         ),
         check(Ability::CAPTURE, filter().map(|_| "captures frames".to_owned())),
+        check(
+            Ability::SHELL,
+            commands.clone().and(filter()).map(|_| "holds a trial for work by hand".to_owned()),
+        ),
         check(Ability::COMMANDS, commands),
         check(Ability::IPV6, ipv6()),
         check(Ability::TUN, tun()),

@@ -1,7 +1,7 @@
 //! What a trial sets up on a node, and what it leaves when it is taken down.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
@@ -26,7 +26,7 @@ const UNCARRIED: &str = "a program sent a broadcast or multicast, and this proto
 pub struct TrialEnvironment {
     pub interfaces: Interfaces,
     /// `None` if the agent itself filters.
-    pub filter: Option<Filter>,
+    pub filter: Option<Arc<Filter>>,
     pub path: Option<RunningPath>,
     pub sandbox: Option<Sandbox>,
     /// The MTU that applications have, after the protocol took its share.
@@ -37,17 +37,20 @@ pub struct TrialEnvironment {
     round_trip_ns: AtomicU64,
     daemon: Mutex<Option<Box<dyn RoutingDaemon>>>,
     daemon_started: OnceLock<Instant>,
+    runs_programs: bool,
     warnings: Vec<String>,
     services: Vec<Running>,
     capture: Option<Capture>,
 }
 
 impl TrialEnvironment {
+    /// `kept` is the sandbox of a standing network's earlier trial.
     pub fn new(
         node: &Node,
         plan: &Plan,
         interfaces: Interfaces,
         files: &Files,
+        kept: Option<Sandbox>,
         recorder: &Recorder,
     ) -> Result<Self> {
         let configure =
@@ -61,12 +64,18 @@ impl TrialEnvironment {
                 may_route: node.can(routing::program::ABILITY),
             };
             host::allow_ping(&node.journal, sandbox::group_of_programs())?;
-            Sandbox::open(limits, &node.journal, programs, files, &recorder.log)
+            if let Some(kept) = kept {
+                return Ok(kept.reopen(programs, &recorder.log));
+            }
+            let lasts = plan.hold.is_some_and(|hold| hold.lasts);
+            let journal = if lasts { &node.lease_journal } else { &node.journal };
+            Sandbox::open(limits, journal, programs, files, &recorder.log)
         };
         let capture = |snap| Capture::start(&interfaces, &plan.network, snap);
         Ok(Self {
-            filter,
+            filter: filter.map(Arc::new),
             warnings: warnings.unwrap_or_default(),
+            runs_programs: plan.programs.as_ref().is_some_and(|own| !own.only_by_hand),
             path: None,
             sandbox: plan.programs.as_ref().map(open).transpose()?,
             mtu: plan.network.mtu,
@@ -186,7 +195,7 @@ impl TrialEnvironment {
             Some(Err(error)) => outcomes.push(Err(error)),
             Some(Ok((report, passages))) => {
                 // Without users' programs, they are the node's own, such as mDNS.
-                if report.broadcasts > 0 && self.sandbox.is_some() {
+                if report.broadcasts > 0 && self.runs_programs {
                     outcomes.push(Err(anyhow!("{UNCARRIED} ({} packets)", report.broadcasts)));
                 }
                 end.packets = report.counters;

@@ -16,7 +16,7 @@ pub struct HardwareConfig {
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Permission {
-    /// Their own programs, without privileges
+    /// Their own programs and shells, without privileges
     Commands,
     /// Those, and routing daemons, which may change this machine's network and read its traffic
     Routing,

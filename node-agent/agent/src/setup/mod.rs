@@ -3,6 +3,7 @@
 pub mod capture;
 pub mod checks;
 pub mod environment;
+pub mod feed;
 pub mod hardware;
 pub mod inspection;
 pub mod keyring;

@@ -122,6 +122,10 @@ impl<T: Send + 'static> Service<T> {
         Ok(Self { stop, thread: Some(thread) })
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.thread.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+
     pub fn stop(mut self) -> Result<T> {
         self.stop.raise();
         let ended = self.thread.take().and_then(|thread| thread.join().ok());

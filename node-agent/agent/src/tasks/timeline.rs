@@ -79,7 +79,7 @@ impl Task {
 }
 
 fn filter<'a>(context: &TaskContext<'a>) -> Result<&'a Filter> {
-    context.environment.filter.as_ref().context("a time line needs the MAC filter on every node")
+    context.environment.filter.as_deref().context("a time line needs the MAC filter on every node")
 }
 
 impl Timeline {

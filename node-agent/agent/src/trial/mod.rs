@@ -14,7 +14,9 @@ use crate::radio::Radios;
 use crate::radio::wifi::iw;
 use crate::results::failure_of;
 use crate::results::recorder::Recorder;
+use crate::session::Sessions;
 use crate::setup::environment::TrialEnvironment;
+use crate::setup::feed::Feed;
 use crate::setup::keyring::Keyring;
 use crate::setup::node::Node;
 use crate::setup::routing::Observer;
@@ -24,12 +26,21 @@ use crate::sys::{clock, stalls};
 use crate::tasks::TaskContext;
 use crate::trial::step_runner::{Outcome, StepRunner};
 use crate::wire::{
-    EnergyUse, FailureKind, Files, NodeEnvironment, Plan, Step, StepReport, TrialEnd, WifiUse,
+    EnergyUse, FailureKind, Files, HOLD_BARRIER, Hold, NodeEnvironment, Plan, Step, StepReport,
+    TrialEnd, WifiUse,
 };
 
 const SET_UP: i32 = -1;
 const FIRST_TIMED_STEP: u16 = 1;
 const SETTLING_S: f64 = 0.3;
+
+/// What the trials of one lease share.
+pub struct LeaseParts<'a> {
+    pub keyring: &'a Keyring,
+    pub files: &'a Files,
+    pub sessions: &'a Sessions,
+    pub feed: &'a Feed,
+}
 
 pub struct Trial<'a> {
     node: &'a Node,
@@ -46,7 +57,9 @@ pub struct Trial<'a> {
     idle: Option<EnergyUse>,
     /// Of steps that ran alongside an earlier one, until it is their turn to report.
     early: VecDeque<Outcome>,
-    keyring: &'a Keyring,
+    /// Until the nodes have met for it.
+    hold: Option<Hold>,
+    lease: &'a LeaseParts<'a>,
     recorder: &'a Recorder<'a>,
 }
 
@@ -57,8 +70,7 @@ impl<'a> Trial<'a> {
         plan: &Plan,
         cancel: &CancelToken,
         sync: Box<dyn Barrier + '_>,
-        keyring: &Keyring,
-        files: &Files,
+        lease: &LeaseParts,
         radios: &mut Radios,
     ) -> Result<()> {
         let ((failed_step, went_well, together, timed, idle, early), recorder) =
@@ -74,25 +86,33 @@ impl<'a> Trial<'a> {
             timed,
             idle,
             early,
-            keyring,
+            hold: plan.hold,
+            lease,
             recorder,
         }
-        .go(files, radios)
+        .go(radios)
     }
 
-    fn go(mut self, files: &Files, radios: &mut Radios) -> Result<()> {
+    fn go(mut self, radios: &mut Radios) -> Result<()> {
         let (node, mut end) = (self.node, TrialEnd::default());
         let freezes = freezes::watch()?;
         let before = node.sensors.enter(true);
         let mut environment = None;
-        let outcome = match self.set_up(&mut environment, files, radios) {
+        self.lease.feed.begin_trial(self.plan, &self.recorder.log);
+        let outcome = match self.set_up(&mut environment, radios) {
             Ok(environment) => self.perform(environment, &mut end),
             Err(error) => {
+                if self.hold.is_some() {
+                    self.recorder.log.say(format!("failed: {error:#}"));
+                }
                 end.fail(self.recorder.failure_of(&error));
                 self.failed_step = Some(SET_UP);
                 self.meet(0)
             }
         };
+        let outcome = outcome.and_then(|()| self.wait_for_user());
+        end.by_hand = self.lease.sessions.end_trial();
+        self.lease.feed.end_trial();
         end.warnings.extend(self.firewall_warning());
         let torn_down =
             environment.map_or(Ok(()), |s| s.teardown(self.plan.tag, self.recorder, &mut end));
@@ -137,10 +157,10 @@ impl<'a> Trial<'a> {
     fn set_up<'s>(
         &mut self,
         place: &'s mut Option<TrialEnvironment>,
-        files: &Files,
         radios: &mut Radios,
     ) -> Result<&'s mut TrialEnvironment> {
         let (node, plan, received) = (self.node, self.plan, Instant::now());
+        let LeaseParts { keyring, files, sessions, feed } = *self.lease;
         let unfit = || FailureKind::Setup.with("cannot set up");
         let mut build = || {
             let mut interfaces = radios.provide(&node.radio_host(), plan, self.cancel)?;
@@ -148,11 +168,20 @@ impl<'a> Trial<'a> {
                 backbone::plug_in(&node.journal, wire, &mut interfaces)?;
             }
             self.sync.open(&interfaces)?;
-            TrialEnvironment::new(node, plan, interfaces, files, self.recorder)
+            TrialEnvironment::new(
+                node,
+                plan,
+                interfaces,
+                files,
+                sessions.kept_sandbox(),
+                self.recorder,
+            )
         };
         let environment = place.insert(build().with_context(unfit)?);
+        sessions.begin_trial(plan, environment, &self.recorder.log);
+        feed.watch_routes(environment.observer.as_ref().map(Observer::notes));
         environment.run_setup(plan, self.cancel)?;
-        environment.open_path(node, plan, self.keyring, received).with_context(unfit)?;
+        environment.open_path(node, plan, keyring, received).with_context(unfit)?;
         environment.start_services(plan, self.cancel)?;
         Ok(environment)
     }
@@ -171,12 +200,20 @@ impl<'a> Trial<'a> {
             if let Some(path) = &mut environment.path {
                 path.enter(index);
             }
+            if self.hold.is_some_and(|hold| hold.step == index) {
+                self.wait_for_user()?;
+            }
             if step.flow.is_some() && self.idle.is_none() && !self.skips(step) {
                 self.idle = self.rest()?;
             }
             self.take_step(environment, index, step)?;
         }
         Ok(())
+    }
+
+    /// Once in a trial whose plan has a hold. The controller decides for how long.
+    fn wait_for_user(&mut self) -> Result<()> {
+        self.hold.take().map_or(Ok(()), |_| self.meet(HOLD_BARRIER))
     }
 
     /// The idle draw: all is set up, and the other nodes wait too.
@@ -203,7 +240,7 @@ impl<'a> Trial<'a> {
     /// Nodes meet before and after the step, so each one's usage covers all of its traffic.
     fn take_step(&mut self, environment: &TrialEnvironment, index: u16, step: &Step) -> Result<()> {
         let (plan, node, keyring, recorder, cancel) =
-            (self.plan, self.node, self.keyring, self.recorder, self.cancel);
+            (self.plan, self.node, self.lease.keyring, self.recorder, self.cancel);
         let prepare = |(step, what)| {
             let deadline = Instant::now();
             let context =
@@ -260,7 +297,7 @@ impl<'a> Trial<'a> {
         self.early.extend(runners.into_iter().map(StepRunner::finish));
         let Outcome { output, error } = self.early.pop_front().unwrap_or_default();
         self.note_failure(error.as_ref().map(|_| index.into()));
-        self.recorder.note(StepReport {
+        let report = StepReport {
             step: index,
             facts: output.facts,
             error_kind: error.as_ref().map(|failure| failure.kind),
@@ -270,7 +307,11 @@ impl<'a> Trial<'a> {
             wifi,
             stalled_seconds: stalled.as_secs_f64(),
             routing,
-        });
+        };
+        if step.flow.is_none() {
+            self.lease.feed.note_proof(&report);
+        }
+        self.recorder.note(report);
         self.recorder.save(&output.samples)?;
         met
     }

@@ -32,6 +32,10 @@ impl NextHopNotes {
     pub fn note(&self, source: Option<Ipv4Addr>, to: Ipv4Addr, via: Option<Ipv4Addr>) {
         lock(&self.0).note(source, to, via);
     }
+
+    pub fn in_force(&self) -> Vec<NextHop> {
+        lock(&self.0).next_hops()
+    }
 }
 
 struct State {
@@ -103,8 +107,7 @@ impl Observer {
         let mut state = lock(&self.state);
         state.catch_up()?;
         state.counter.as_mut().map(FrameCounter::take).transpose()?;
-        let first = |(&(source, to), &via)| NextHop { at_ms: 0, source, to, via: Some(via) };
-        state.step = Some((start, state.in_force.iter().map(first).collect()));
+        state.step = Some((start, state.next_hops()));
         Ok(())
     }
 
@@ -143,6 +146,11 @@ fn watch(state: &Mutex<State>, sources: &[OwnedFd], stop: &CancelToken) -> Resul
 }
 
 impl State {
+    fn next_hops(&self) -> Vec<NextHop> {
+        let hop = |(&(source, to), &via)| NextHop { at_ms: 0, source, to, via: Some(via) };
+        self.in_force.iter().map(hop).collect()
+    }
+
     fn catch_up(&mut self) -> Result<()> {
         for (to, via) in self.routes.refresh()? {
             self.note(None, to, via);
