@@ -11,6 +11,7 @@ RETRIES = 100
 ROLES = 1_000
 MEASUREMENTS = 100
 EXPECTATIONS = 100
+PLOTS = 50
 HOPS = 254
 SHIPPED_FILES = 100
 SHIPPED_BYTES = 4 * 2**20
@@ -35,6 +36,10 @@ DRAWN_SECONDS = 1_000_000
 """Nodes that a model moves, times their seconds. Each second may be a waypoint."""
 PAIRS_SEARCHED = 10_000_000
 """For all random topologies and drawn pairs of one file."""
+HOLD_SECONDS = 12 * 3600
+"""For which one trial waits for its user."""
+TAGS = 20
+NOTE_CHARACTERS = 4_000
 PROBLEMS = 200
 LARGEST_SEED = 2**53 - 1
 """Exact in every JSON reader."""

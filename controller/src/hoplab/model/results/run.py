@@ -15,6 +15,8 @@ from hoplab.model.wire.base import Bytes
 from hoplab.model.wire.messages import Check, Hello
 
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
+HoldMode = Literal["up", "on_failure"]
+"""`up` holds the network before each measurement, and `on_failure` a trial that has failed."""
 
 
 class NodeSnapshot(Result):
@@ -94,17 +96,38 @@ class RunSummary(Result):
     trials_finished: int
     owner: str | None = None
     priority: str = "normal"
+    tags: list[str] = []
+    note: str = ""
+
+
+class ListedRun(RunSummary):
+    differs: dict[str, str | None] = {}
+    """The keys and files in which the listed runs of this name differ, with this run's values.
+    Null where it has none."""
+
+
+class Held(Result):
+    """A trial that waits for its user."""
+
+    trial: int
+    attempt: int
+    problem: str | None
+    """Why it has failed, if it has."""
+    changes: list[str]
+    """What the user has done to its links."""
 
 
 class RunProgress(RunSummary):
     trial: TrialHead | None
     """The one that is running."""
+    hold: HoldMode | None = None
+    held: Held | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def cursor(self) -> str:
         """Changes whenever anything else here does."""
-        state = (self.status, self.waiting_for, self.trials_finished, self.trial is None)
+        state = (self.status, self.waiting_for, self.trials_finished, self.trial is None, self.held)
         return f"{zlib.crc32(repr(state).encode()):08x}"
 
 

@@ -5,16 +5,18 @@ from functools import partial
 from typing import IO
 from uuid import UUID
 
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Text, func, select
 from sqlalchemy.orm import Session
 
 from hoplab.engine.schedule.needs import needs_of
-from hoplab.errors import Conflict
+from hoplab.errors import BadInput, Conflict
 from hoplab.experiment.experiment import Experiment
 from hoplab.experiment.plan import Plan
 from hoplab.kinds.measurements.probing.call import Call
 from hoplab.model.results.run import UNFINISHED, RunResult, RunSummary
 from hoplab.model.results.trial import Outcome, TrialHead, TrialResult
+from hoplab.model.tags import Note, Tags
 from hoplab.model.wire import results
 from hoplab.model.wire.abilities import COMMANDS, OVERLAP, TIMELINE
 from hoplab.output.bundle.archive import pack
@@ -24,6 +26,8 @@ from hoplab.server.auth.keys import Keys
 from hoplab.server.store import audit, batches, history
 from hoplab.server.store.database import Database
 from hoplab.server.store.tables import Run, Trial
+
+_ANNOTATIONS = TypeAdapter(tuple[Tags, Note])
 
 
 def export(database: Database, run_id: UUID, keys: Keys, out: IO[bytes]) -> None:
@@ -101,6 +105,10 @@ def take_in(session: Session, by: Caller, contents: Contents, bundle: bytes) -> 
         if _as_bundled(known) != _as_bundled(result):
             raise Conflict(f"another run with the id {result.id} is already here")
         return result.id
+    try:
+        _ANNOTATIONS.validate_python((result.tags, result.note))
+    except ValidationError as invalid:
+        raise BadInput(f"the bundle's tags or note: {invalid.errors()[0]['msg']}") from None
     run = Run(
         **{name: getattr(result, name) for name in RunSummary.model_fields} | {"owner": by.user},
         source=contents.source,

@@ -1,7 +1,7 @@
 """A run's way into the queue, and to its end. Each change of status is one transaction."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 from uuid import UUID
@@ -18,10 +18,11 @@ from hoplab.engine.schedule.needs import expected_seconds, needs_of
 from hoplab.errors import BadInput, Conflict, Forbidden
 from hoplab.experiment.experiment import Experiment, NodeChoice
 from hoplab.kinds.radios.base import Band
-from hoplab.model.results.run import UNFINISHED
+from hoplab.model import limits
+from hoplab.model.results.run import UNFINISHED, HoldMode
 from hoplab.model.results.trial import Outcome, Status
 from hoplab.model.section import fold
-from hoplab.model.wire.abilities import Ability
+from hoplab.model.wire.abilities import SHELL, Ability
 from hoplab.model.wire.messages import Inventory
 from hoplab.server.auth.access import Caller
 from hoplab.server.store import audit, nodes, shares
@@ -30,6 +31,8 @@ from hoplab.server.store.tables import AirClaim, Lease, Run, Trial, User
 MOST_WAITING_PER_USER = 1000
 TOO_WIDE = "not every interval is within"
 """In the warning of a run whose `until` was not met. Resuming the run withdraws it."""
+_STANDING_SECONDS = 3600
+"""What the scheduler reckons with for a standing network."""
 _SCHEDULING_LOCK = int.from_bytes(b"queue")
 
 
@@ -43,6 +46,9 @@ class Entry:
     replay_of: str | None = None
     roles: Mapping[str, NodeChoice] | None = None
     """In place of the experiment's."""
+    hold: HoldMode | None = None
+    tags: Sequence[str] = ()
+    note: str = ""
 
 
 def take_turn(session: Session) -> None:
@@ -51,9 +57,11 @@ def take_turn(session: Session) -> None:
 
 
 def _row(entry: Entry, owner: str) -> Run:
-    experiment = entry.experiment
+    experiment = entry.experiment.first_point() if entry.hold == "up" else entry.experiment
     seed = secrets.randbelow(2**32) if experiment.seed is None else experiment.seed
     needs, bands = needs_of(experiment), bands_of(experiment)
+    for needed in needs.values() if entry.hold else ():
+        needed.add(SHELL)
     return Run(
         id=entry.run,
         name=experiment.name,
@@ -72,7 +80,10 @@ def _row(entry: Entry, owner: str) -> Run:
         controller_version=__version__,
         owner=owner,
         priority=entry.priority,
-        expected_seconds=expected_seconds(experiment),
+        expected_seconds=_STANDING_SECONDS if entry.hold == "up" else expected_seconds(experiment),
+        hold=entry.hold,
+        tags=sorted(set(entry.tags)),
+        note=entry.note,
         overtaken=0,
     )
 
@@ -159,6 +170,20 @@ def begin(session: Session, run_id: UUID, authority_key: bytes) -> Experiment:
             session, run_id, f"virtual nodes stood in for the nodes asked for as {', '.join(picky)}"
         )
     return experiment
+
+
+def hold_of(session: Session, run_id: UUID) -> HoldMode | None:
+    return cast(HoldMode | None, session.get_one(Run, run_id).hold)
+
+
+def plan_another(session: Session, run_id: UUID) -> int:
+    """For a standing network, whose run has a repetition for each trial. Gives its index."""
+    run = session.get_one(Run, run_id, with_for_update=True)
+    if run.trials_finished >= limits.TRIALS:
+        raise Conflict(f"the network has been measured {limits.TRIALS:,} times, the limit")
+    run.trials_planned = run.trials_finished + 1
+    run.experiment = run.experiment | {"repeat": run.trials_planned}
+    return run.trials_finished
 
 
 def warn(session: Session, run_id: UUID, warning: str) -> None:

@@ -15,6 +15,7 @@ from hoplab.errors import BadInput, Conflict
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.run import UNFINISHED, Resumption, Retry
 from hoplab.model.results.trial import Status
+from hoplab.model.wire.abilities import SHELL
 from hoplab.model.wire.messages import Inventory
 from hoplab.server.auth.access import Caller
 from hoplab.server.store import audit, batches, nodes, queue, recovery
@@ -48,6 +49,10 @@ def resume(
         return
     queue.require_keys(run, authority_key)
     queue.require_place(session, by)
+    run.roles = {
+        role: wanted | {"needs": [each for each in wanted.get("needs", ()) if each != SHELL]}
+        for role, wanted in run.roles.items()
+    }
     if not run.virtual:
         run.roles = _with_own_nodes(session, run, online)
     if not (grows and run.virtual):
@@ -64,7 +69,7 @@ def resume(
     run.expected_seconds = expected_seconds(after) * (1 - run.trials_finished / after.trial_count)
     run.warnings = [each for each in run.warnings if queue.TOO_WIDE not in each]
     run.status, run.error, run.finished_at, run.cancel_requested = "queued", None, None, False
-    run.resumed_at, run.leased_at = now, None
+    run.resumed_at, run.leased_at, run.hold = now, None, None
     run.stalls = run.lost = run.overtaken = run.digest_version = 0
     if run.priority == "high" and not by.has("admin"):
         run.priority = "normal"

@@ -21,7 +21,14 @@ from sqlalchemy import (
     func,
     text,
 )
-from sqlalchemy.dialects.postgresql import INT4RANGE, JSONB, TSTZRANGE, ExcludeConstraint, Range
+from sqlalchemy.dialects.postgresql import (
+    ARRAY,
+    INT4RANGE,
+    JSONB,
+    TSTZRANGE,
+    ExcludeConstraint,
+    Range,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Document = dict[str, Any]
@@ -186,6 +193,10 @@ class Run(Table):
     retries: Mapped[list[Document]] = mapped_column(server_default="[]", deferred=True)
     swaps: Mapped[list[Document]] = mapped_column(server_default="[]", deferred=True)
     resumptions: Mapped[list[Document]] = mapped_column(server_default="[]", deferred=True)
+    hold: Mapped[str | None]
+    """up or on_failure."""
+    tags: Mapped[list[str]] = mapped_column(ARRAY(Text), server_default="{}")
+    note: Mapped[str] = mapped_column(server_default="")
 
 
 class Digest(Table):
