@@ -28,6 +28,8 @@ from hoplab.model.results.packet_path import AirModel, AirTally
 from hoplab.model.results.trial import Outcome, OutputFile, Status
 from hoplab.model.results.versions import ANALYSIS
 
+_MOST_NAMED = 3
+
 
 @dataclass(frozen=True)
 class NodeTrialData:
@@ -150,6 +152,8 @@ def judge(
     periods = [step_layout.measurements[group[0]] for group in point.groups]
     warnings += _node_warnings(usages, periods if measurements else None)
     warnings += [f"{role} {w}" for role, r in reports.items() if r.end for w in r.end.warnings]
+    by_hand = [f"{role}: {each}" for role, r in reports.items() if r.end for each in r.end.by_hand]
+    warnings += _touched(by_hand)
     knows_bytes = not point.services and all(step.traits.counts_bytes for step in point.measure)
     delivered = sum(each.delivered_bytes for each in measurements) if knows_bytes else 0
     energy = nodes.trial_energy([measurement.cost for measurement in measurements], delivered)
@@ -184,12 +188,23 @@ def judge(
         energy=energy,
         radio=radio,
         routing=routing,
+        by_hand=by_hand,
         files=[
             OutputFile(role=role, name=name, bytes=size)
             for role, report in reports.items()
             for name, size in report.file_sizes.items()
         ],
     )
+
+
+def _touched(by_hand: Sequence[str]) -> list[str]:
+    """Changes of links are named first, since they move the figures most."""
+    links = [each for each in by_hand if each.partition(": ")[2].startswith(("cut ", "loss "))]
+    named = [*links, *(each for each in by_hand if each not in links)][:_MOST_NAMED]
+    more = f"; and {len(by_hand) - len(named)} more" * (len(by_hand) > len(named))
+    words = f"touched by hand ({'; '.join(named)}{more}), so the file alone may give other figures"
+    words += ". The proof and the stretch are of the file's links" * bool(links)
+    return [words] if by_hand else []
 
 
 def _node_warnings(usages: Mapping[str, nodes.NodeUsage], steps: Sequence[int] | None) -> list[str]:

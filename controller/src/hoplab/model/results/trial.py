@@ -65,6 +65,8 @@ class Outcome(Result):
     """Null with static routes."""
     files: list[OutputFile] = []
     """What programs wrote, and captures. `hoplab files` unpacks them."""
+    by_hand: list[str] = []
+    """What a user did while it was held. Empty for a trial that nobody touched."""
 
     @property
     def is_believable(self) -> bool:

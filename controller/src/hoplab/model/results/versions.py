@@ -12,7 +12,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-ANALYSIS = 6
+ANALYSIS = 7
 
 
 AIR_CHANGES = {2: "802.11 frames collide, counters freeze, and broadcasts go at a basic rate"}
@@ -90,6 +90,7 @@ ADDED = (
         r"|routes_found|under_medium|control_(packets|bytes|bps)|delivery_ratio|rtt_ms"
         r"|first_reply_ms|stretch|route_changes|reasons)",
     ),
+    Change(7, "by_hand"),
 )
 
 
