@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import groupby
 
+from hoplab.errors import printable
 from hoplab.model.results.base import Result
 from hoplab.model.results.trial import TrialHead
 from hoplab.model.wire.base import Signed, Wire
@@ -23,22 +24,37 @@ class LogEntry(Result):
     """`agent`, or a program."""
     text: str
 
+    @property
+    def line(self) -> str:
+        """For a terminal, in local time."""
+        clock = self.time.astimezone().time().isoformat("milliseconds")
+        return printable(f"{clock} trial {self.trial} {self.role} {self.source}: {self.text}")
+
+    @property
+    def is_routine(self) -> bool:
+        """Every agent says this in every trial."""
+        return self.source == "agent" and self.text.startswith(("begins ", "restored"))
+
+
+class LiveLog(Result):
+    lines: list[LogEntry]
+    cursor: int
+
 
 class _Artifacts(Wire):
     files: list[FilePiece] = []
     log: list[LogLine] = []
 
 
+def entry_of(trial: TrialHead, role: str, line: LogLine) -> LogEntry:
+    at = trial.started_at + timedelta(seconds=min(abs(line.time_s), _LONGEST_SECONDS))
+    return LogEntry(time=at, trial=trial.index, role=role, source=line.source, text=line.text)
+
+
 def log_of(trial: TrialHead, batches: Batches) -> list[LogEntry]:
     """Of all nodes, in order of time."""
     entries = [
-        LogEntry(
-            time=trial.started_at + timedelta(seconds=min(abs(line.time_s), _LONGEST_SECONDS)),
-            trial=trial.index,
-            role=role,
-            source=line.source,
-            text=line.text,
-        )
+        entry_of(trial, role, line)
         for role, signed in batches
         for line in _Artifacts.model_validate_json(signed.payload).log
     ]

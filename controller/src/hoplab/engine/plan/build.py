@@ -13,11 +13,13 @@ from hoplab.engine.plan.programs import programs_of
 from hoplab.engine.plan.radios import leaves_controller, radios
 from hoplab.engine.plan.schedule import schedules
 from hoplab.engine.plan.steps import longest_seconds, paths_in, reassembly_seconds, steps
+from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment, Point, Trial
 from hoplab.experiment.plan import PacketPath, Plan
 from hoplab.kinds.measurements.interfaces import UsesCryptography
 from hoplab.kinds.measurements.path import milliseconds
 from hoplab.kinds.protocols.base import PathProtocol, SigningProtocol
+from hoplab.model import limits
 from hoplab.model.device import Device
 from hoplab.model.wire.abilities import TUN
 from hoplab.model.wire.base import Scheme, Signed
@@ -29,6 +31,7 @@ from hoplab.model.wire.plan import (
     Misbehaviour,
     Peers,
 )
+from hoplab.model.wire.session import Hold
 from hoplab.util.seeded_random import draw
 
 _CERTIFICATE_MARGIN_SECONDS = 300
@@ -70,11 +73,20 @@ def build_plans(
     radio, step_layout = radios(context, point, following), steps(context, trial, certify)
     peers = None
     if leaves_controller(context, point):
+        if context.hold:
+            raise HoplabError(
+                "a trial cannot be held here: its nodes leave the controller for the experiment's "
+                "radio network. Give each a second link to the controller"
+            )
         key, seconds = secrets.token_bytes(32), longest_seconds(context, point)
         peers = Peers(port=layout.PEERS_PORT, key=key, roles=roles, seconds=seconds)
     reassembly = reassembly_seconds(point, paths_in(context, point), roles)
     tag, schedule = draw(f"{context.run}:{trial.index}", 4), schedules(context, point)
     observed = [context.link_addresses[role] for role in point.endpoints]
+    hold = None
+    if context.hold:
+        lasts, last = context.hold == "up", len(step_layout[roles[0]])
+        hold = Hold(step=layout.FIRST_MEASUREMENT_STEP if lasts else last, lasts=lasts)
     return {
         role: Plan(
             run=context.run,
@@ -94,6 +106,7 @@ def build_plans(
             reassembly_s=reassembly,
             schedule=schedule.get(role),
             observed=observed if point.observes_routes else None,
+            hold=hold,
         )
         for role in roles
     }
@@ -114,7 +127,8 @@ def _lifetime(context: RunContext, point: Point) -> int:
 
 
 def _whole_trial(context: RunContext, point: Point) -> int:
-    return longest_seconds(context, point) + _CERTIFICATE_MARGIN_SECONDS
+    held = limits.HOLD_SECONDS if context.hold else 0
+    return longest_seconds(context, point) + held + _CERTIFICATE_MARGIN_SECONDS
 
 
 def _certificate(

@@ -10,6 +10,7 @@ from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Metering, Point
 from hoplab.kinds.protocols.passthrough import Pass
 from hoplab.model.device import Device
+from hoplab.model.results.run import HoldMode
 from hoplab.model.wire.abilities import FILTER, RELAY, Ability
 from hoplab.model.wire.base import Signed
 from hoplab.model.wire.messages import Ready
@@ -38,6 +39,7 @@ class RunContext:
     abilities: Mapping[str, frozenset[Ability]]
     virtual: bool
     metering: Metering | None
+    hold: HoldMode | None = None
 
     @cached_property
     def user_space(self) -> bool:

@@ -22,7 +22,7 @@ def _addressing(role: str, addresses: Mapping[str, object]) -> dict[str, str]:
 
 def programs_of(context: RunContext, trial: Trial, role: str) -> Programs | None:
     point = trial.point
-    if not point.programs_on(role):
+    if not (point.programs_on(role) or context.hold):
         return None
     addresses = in_version(context.traffic_addresses(point), point.ip)
     on_link = in_version(context.link_addresses, point.ip)
@@ -59,4 +59,5 @@ def programs_of(context: RunContext, trial: Trial, role: str) -> Programs | None
         members=list(context.nodes) if isinstance(protocol, Program) else [],
         routing=routing,
         overhear=bool(context.virtual and point.medium and point.medium.overhear),
+        only_by_hand=not point.programs_on(role),
     )

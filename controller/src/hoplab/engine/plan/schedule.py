@@ -23,18 +23,25 @@ from hoplab.util.seeded_random import draw
 _PROBE_GAP_MS, _LEAST_INTERVAL_MS, _MOST_PROBES = 100, 250, 20_000
 
 
+def on_its_own(point: Point, roles: tuple[str, ...], seed: int, repeat: int) -> Point:
+    """With the links that one repetition starts with, and their changes."""
+    if not point.mobility:
+        schedule = _of_time_line(point, roles)
+        return point.in_trial(point.topology, schedule) if schedule else point
+    assert isinstance(point.topology.range, float)
+    tracks = tracks_of(point, roles, seed, repeat)
+    schedule = links_of(tracks, point.topology.range, point.moving_seconds)
+    return point.in_trial(_at_start(point, schedule), schedule, tracks)
+
+
 def with_schedule(context: RunContext, trial: Trial) -> Trial:
-    """With the links that this trial starts with, and their changes."""
-    point, roles = trial.point, tuple(context.nodes)
-    schedule, tracks, topology = _of_time_line(point, roles), None, point.topology
-    if point.mobility:
-        tracks = tracks_of(point, roles, context.seed, trial.repeat)
-        assert isinstance(topology.range, float)
-        try:
-            schedule = links_of(tracks, topology.range, point.moving_seconds)
-        except ValueError as error:
-            raise HoplabError(f"in trial {trial.index}, {error}") from None
-        topology = _at_start(point, schedule)
+    """As `on_its_own`, with what the run's nodes need beyond that."""
+    roles = tuple(context.nodes)
+    try:
+        point = on_its_own(trial.point, roles, context.seed, trial.repeat)
+    except ValueError as error:
+        raise HoplabError(f"in trial {trial.index}, {error}") from None
+    schedule, tracks, topology = point.schedule, point.tracks, point.topology
     if losses := [] if context.virtual else _one_way_losses(point, roles):
         schedule = schedule or LinkSchedule(roles, _places(topology, roles), [])
         schedule = replace(schedule, losses=[*losses, *schedule.losses])

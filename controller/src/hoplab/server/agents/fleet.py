@@ -20,6 +20,7 @@ from hoplab.model.wire.messages import (
     Inspection,
     Inventory,
     Live,
+    News,
     Reached,
     Ready,
     Refused,
@@ -29,9 +30,10 @@ from hoplab.model.wire.messages import (
     Visit,
 )
 from hoplab.model.wire.results import Batch
+from hoplab.model.wire.session import Output
 from hoplab.server.store.nodes import REVOKED, UnfitInventory
 
-Report = Ready | Time | Reached | Released | Visit | Batch
+Report = Ready | Time | Reached | Released | Visit | Batch | News | Output
 RECENT_SECONDS = 120
 _INSPECTION_SECONDS = 15
 LONGEST_PROBLEM = 500

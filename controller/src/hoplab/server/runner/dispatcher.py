@@ -15,6 +15,7 @@ from hoplab.model.wire.messages import Hello, Inventory
 from hoplab.server.agents.fleet import Fleet
 from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.air import OpenAir
+from hoplab.server.runner.hold import Hold
 from hoplab.server.runner.run import Runner
 from hoplab.server.runner.run_nodes import RunNodes
 from hoplab.server.runner.waiting import Wait
@@ -39,6 +40,8 @@ class Dispatcher:
         self._wake = asyncio.Event()
         self._closing = False
         self._running: dict[UUID, tuple[RunNodes, asyncio.Task[None]]] = {}
+        self.holds: dict[UUID, Hold] = {}
+        """Of each run in progress, whether or not it is ever held."""
         self._faults: dict[UUID, Fault] = {}
         self._waits: dict[UUID, Wait] = {}
         self._attending = asyncio.Lock()
@@ -194,13 +197,15 @@ class Dispatcher:
         run, databases = run_nodes.attempt.run, (self._database, self._fenced)
         try:
             runner = Runner(run_nodes, *databases, self._keys, self._announce, self.open_air)
-            runner.disk = self.disk
+            runner.disk, self.holds[run] = self.disk, runner.hold
             if fault := await runner.run():
                 self._faults[run] = fault
         except (*OUTAGE, LeadershipLost) as error:
             log.warning("run %s waits to be resumed: %r", run, getattr(error, "orig", error))
         finally:
             del self._running[run]
+            self.holds.pop(run, None)
+            run_nodes.feed.wake()
             self._announce()
             self.wake()
 

@@ -6,7 +6,9 @@ import logging
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
+from functools import partial
 from itertools import zip_longest
+from typing import NoReturn
 
 from sqlalchemy.orm import Session
 
@@ -29,6 +31,7 @@ from hoplab.kinds.radios.bluetooth import Bluetooth
 from hoplab.model.results.trial import Outcome, Status, TrialHead, TrialResult
 from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.air import OpenAir, TrialAir
+from hoplab.server.runner.hold import Hold, TrialInHand
 from hoplab.server.runner.run_nodes import Interrupted, RunNodes
 from hoplab.server.runner.service_station import ServiceStation
 from hoplab.server.runner.silences import TICK_SECONDS
@@ -54,6 +57,11 @@ class Runner:
         self._database, self._fenced, self._keys, self._changed = database, fenced, keys, changed
         self._blamed: dict[str, str] = {}
         self.disk: Disk | None = None
+        self.hold = Hold(run_nodes, self._announce)
+
+    def _announce(self) -> None:
+        self._changed()
+        self._nodes.feed.wake()
 
     async def run(self) -> Fault | None:
         """After a fault, or if the database fails, the run stays `running` for its next attempt."""
@@ -99,6 +107,9 @@ class Runner:
 
     async def _all_trials(self) -> tuple[Status, str | None]:
         experiment = await self._fenced(queue.begin, self._run, self._keys.authority_key)
+        self.hold.mode = await self._database(queue.hold_of, self._run)
+        if self.hold.mode == "up":
+            await self._stand(experiment)
         assert experiment.seed is not None
         outcomes: dict[int, tuple[Status, str | None]] = {}
         figures = RunFigures(experiment, {})
@@ -134,6 +145,17 @@ class Runner:
             await self._fenced(queue.warn, self._run, f"{wide} {until.within * 100:g}%")
         return verdict(outcomes)
 
+    async def _stand(self, experiment: Experiment) -> NoReturn:
+        """Each trial waits for its user before it measures. Only an interruption ends them."""
+        context, [point] = await self._lease(experiment), experiment.points
+        while True:
+            self._nodes.check()
+            if self.disk and self.disk.problem():
+                raise Interrupted("running", None, DISK_FULL)
+            index = await self._fenced(queue.plan_another, self._run)
+            experiment = experiment.model_copy(update={"repeat": index + 1})
+            await self._trial(experiment, context, Trial(index, index, point), index, point)
+
     async def _lease(self, experiment: Experiment) -> RunContext:
         assert experiment.seed is not None
         hellos = {role: agent.hello for role, agent in self._nodes.agents_by_role.items()}
@@ -151,6 +173,7 @@ class Runner:
             abilities={role: hello.inventory.abilities for role, hello in hellos.items()},
             virtual=virtual,
             metering=experiment.energy,
+            hold=self.hold.mode,
         )
 
     async def _trial(
@@ -164,12 +187,16 @@ class Runner:
         trial = await asyncio.to_thread(with_schedule, context, trial)
         clocks, now = await self._nodes.read_clocks(trial.index), int(time.time())
         plans = await asyncio.to_thread(build_plans, context, trial, now, clocks, following)
-        await self._fenced(self._start_trial, experiment, trial, position, plans)
+        head = await self._fenced(self._start_trial, experiment, trial, position, plans)
+        live = self._nodes.feed.begin_trial(head, trial.point, plans)
         self._changed()
         virtual = {role: agent.hello.virtual for role, agent in self._nodes.agents_by_role.items()}
         station, seconds = ServiceStation(context, trial), longest_seconds(context, trial.point)
         async with self._air(context, trial, all(virtual.values())) as air:
-            await self._nodes.perform(trial.index, plans, seconds, station, air)
+            in_hand = TrialInHand(context, trial, live, air)
+            holding = partial(self.hold.at_barrier, in_hand) if context.hold else None
+            await self._nodes.perform(trial.index, plans, seconds, station, air, holding)
+            self.hold.is_set_up = False
         if fault := self._nodes.reported_fault or self._nodes.dropout(on_tested_radio=False):
             await self._retry(trial, fault)
 
@@ -214,9 +241,10 @@ class Runner:
         trial: Trial,
         position: int,
         plans: Mapping[str, Plan],
-    ) -> None:
+    ) -> TrialHead:
         head = trials.start(session, self._nodes.attempt, trial, position, plans)
         self._digest(session, experiment, head, Outcome(status="running"))
+        return head
 
     def _finish_trial(
         self, session: Session, experiment: Experiment, trial: Trial, outcome: Outcome

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -18,9 +18,12 @@ from hoplab.model.wire.abilities import COMMANDS
 from hoplab.model.wire.base import RunAttempt, Scheme, Wire
 from hoplab.model.wire.plan import ClockOffset
 from hoplab.model.wire.results import Batch, TrialEnd
+from hoplab.model.wire.session import HOLD_BARRIER, Output
 from hoplab.server.agents.fleet import Agent, Assignment, Report
 from hoplab.server.runner.air import TrialAir
+from hoplab.server.runner.feed import Feed
 from hoplab.server.runner.service_station import ServiceStation
+from hoplab.server.runner.sessions import Sessions
 from hoplab.server.runner.silences import Silences
 from hoplab.server.store.nodes import REVOKED
 
@@ -62,6 +65,9 @@ class RunNodes:
         self._station: ServiceStation | None = None
         self._interruption: Interrupted | None = None
         self._changed = asyncio.Event()
+        self.feed, self.sessions = Feed(self._send_renewals), Sessions(self.run)
+        self.is_held = False
+        self._finishes_trial = False
 
     def interrupt(self, status: Status, error: str | None, fault: Fault | None = None) -> None:
         """The first cause stands."""
@@ -105,8 +111,34 @@ class RunNodes:
         return fault if len(lasted) == 1 else replace(fault, role=None)
 
     def check(self) -> None:
-        if self._interruption:
+        if self._interruption and not self._finishes_trial:
             raise self._interruption
+
+    def finish_trial_first(self) -> None:
+        """An interruption waits until the nodes have ended the present trial."""
+        self._finishes_trial = True
+
+    def wake(self) -> None:
+        self._changed.set()
+
+    async def wait_for(self, done: Callable[[], bool], deadline: float) -> bool:
+        """False at the deadline. Whoever makes `done` hold must call `wake`."""
+        await self._at_most(deadline - time.monotonic(), lambda: done() or bool(self._interruption))
+        self.check()
+        return done()
+
+    async def catch_up(self) -> None:
+        """Returns when the nodes have sent all their news. They answer in order."""
+        self._send_renewals()
+        await self.read_clocks(HOLD_BARRIER)
+
+    def _send_renewals(self) -> None:
+        is_watched = self.feed.is_watched
+        for role, agent in self.agents_by_role.items():
+            # News would take airtime from the radio under test.
+            may_tell = role in self._ready and not self._ready[role].link.manages
+            watched = self.is_held or (is_watched and may_tell)
+            agent.send(messages.Renew(run=self.run, watched=watched))
 
     async def lease(
         self,
@@ -128,12 +160,14 @@ class RunNodes:
             self._order(role, order, keep=0)
         patience = self.lease_seconds + _SECONDS_PER_KEY * max(map(len, schemes.values()))
         await self._until(self._ready.__contains__, time.monotonic() + patience, "get ready")
+        if self.feed.is_watched:
+            self._send_renewals()
         return {role: self._ready[role] for role in self.agents_by_role}
 
     def renew(self) -> None:
         """Also gives up on a node whose lease must have lapsed."""
-        for agent in self.agents_by_role.values():
-            agent.send(messages.Renew(run=self.run))
+        self._send_renewals()
+        self.sessions.review()
         before, self._renewed_at = self._renewed_at, time.monotonic()
         self._was_stalled = self._renewed_at - before > self._stall_seconds
         silence = {role: agent.silent_seconds for role, agent in self.agents_by_role.items()}
@@ -168,8 +202,10 @@ class RunNodes:
         seconds: float,
         station: ServiceStation,
         air: TrialAir | None,
+        at_barrier: Callable[[int, int | None], Awaitable[None]] | None = None,
     ) -> None:
-        """Keeps the nodes in step until each one's last batch is stored."""
+        """Keeps the nodes in step until each one's last batch is stored. `at_barrier` gets each
+        barrier's number and the first step that failed, and the nodes wait for it."""
         self._trial, self._station, passed = trial, station, -1
         self._faults.clear()
         self.silences.begin_trial()
@@ -189,26 +225,34 @@ class RunNodes:
 
         def waits(role: str) -> bool:
             reached = self._reached.get(role)
-            return bool(reached and reached.trial == trial and reached.barrier > passed)
+            return bool(reached and reached.trial == trial and reached.barrier != passed)
 
         while True:
             await self._until(lambda r: waits(r) or self._has_ended(r), deadline, "finish a step")
             if not (
                 waiting := [self._reached[role] for role in self.agents_by_role if waits(role)]
             ):
+                self._finishes_trial = False
                 return
             if len(waiting) < len(self.agents_by_role) or len({r.barrier for r in waiting}) > 1:
                 # A node that ends early says why right after its last batch.
+                self._finishes_trial = False
                 await self._until(lambda _: False, time.monotonic() + 1, "keep step")
             passed = waiting[0].barrier
             self.silences.note_barrier()
             failed = min(
                 (r.failed_step for r in waiting if r.failed_step is not None), default=None
             )
-            step, is_its_end = divmod(passed, 2)
-            if air and not is_its_end:
+            if at_barrier:
+                met_at = time.monotonic()
+                await at_barrier(passed, failed)
+                deadline += time.monotonic() - met_at
+            step, begins = passed // 2, passed % 2 == 0 and passed != HOLD_BARRIER
+            if air and begins:
                 await air.begin(step)
-            has_common_start = goes_by_clock and not is_its_end and _measures(any_plan.steps[step])
+            has_common_start = goes_by_clock and begins and _measures(any_plan.steps[step])
+            if begins and self.feed.trial:
+                self.feed.trial.starts[step] = time.monotonic() + (lead if has_common_start else 0)
             order = messages.Proceed(
                 run=self.run,
                 trial=trial,
@@ -221,6 +265,7 @@ class RunNodes:
 
     async def release(self) -> None:
         """Waits briefly for the nodes to restore themselves and hand in what they have."""
+        self.sessions.close("the network was taken down")
         for role in self._assignments:
             self._order(role, messages.Release(run=self.run), keep=0)
 
@@ -254,6 +299,12 @@ class RunNodes:
 
     def _on_report(self, role: str, report: Report) -> None:
         match report:
+            case messages.News():
+                self.feed.take_news(role, report)
+                return
+            case Output():
+                self.sessions.take(self.agents_by_role[role], report)
+                return
             case messages.Ready():
                 self._ready[role] = report
             case messages.Time():
@@ -268,6 +319,8 @@ class RunNodes:
             case Batch() if report.end and report.trial == self._trial:
                 self._ended[role] = report.trial
                 self._assignments[role].away = False
+                if self.feed.is_watched:
+                    self.feed.take_log(role, report.log)
                 if report.end.fault:
                     self._faults[role] = report.end
         self._changed.set()
@@ -292,6 +345,7 @@ class RunNodes:
                 try:
                     await asyncio.wait_for(self._changed.wait(), deadline - time.monotonic())
                 except TimeoutError:
+                    self._finishes_trial = False
                     if roles := [role for role in self.agents_by_role if not done(role)]:
                         self._interrupt_for(self._fault_of(roles, f"did not {what} in time"))
         self.check()

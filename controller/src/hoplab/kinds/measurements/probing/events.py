@@ -154,6 +154,17 @@ def phases_of(events: Sequence[Event], topology: Topology) -> Iterator[Phase]:
         yield Phase(at, news, network.topology, network.losses, frozenset(network.stopped))
 
 
+def phase_after(events: Sequence[Event], topology: Topology) -> Phase:
+    """Of them all, whatever their times. Raises ValueError if one cannot happen."""
+    network = _Network(topology)
+    for event in events:
+        try:
+            network.apply(event)
+        except ValueError as error:
+            raise ValueError(f"cannot {event.words}: {str(error).removesuffix(' then')}") from None
+    return Phase(0, "", network.topology, network.losses, frozenset(network.stopped))
+
+
 def schedule_of(
     events: Sequence[Event], topology: Topology, roles: Sequence[str], delay: int
 ) -> LinkSchedule:
