@@ -20,6 +20,19 @@ def duration(option: str, text: str) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+def past(option: str, text: str, *, whole_day: bool = False) -> datetime:
+    """A local date or time, or how long ago. With `whole_day`, a date stands for its end."""
+    from hoplab.model.problems import quoted
+
+    with contextlib.suppress(BadInput):
+        return datetime.now().astimezone() - duration(option, text)
+    with contextlib.suppress(ValueError, OverflowError, OSError):
+        found = datetime.fromisoformat(text.strip().upper())
+        is_date = ":" not in text and found.time() == time()
+        return (found + timedelta(whole_day and is_date)).astimezone()
+    raise BadInput(f'{option}: expected 2031-05-17, "2031-05-17 14:00" or 3d, not {quoted(text)}.')
+
+
 def moment(option: str, text: str, after: datetime) -> datetime:
     """In local time, unless it names a zone. A time of day is its next coming."""
     from hoplab.model.problems import quoted

@@ -1,32 +1,45 @@
 """Lists of runs, of nodes and of other records."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from hoplab.model.results.run import NodeStatus, RunSummary
+from hoplab.experiment.differences import in_words
+from hoplab.model.results.run import ListedRun, NodeStatus
 from hoplab.output.terminal.console import console, print_whole, status, table, text
+
+_LONGEST_NOTE = 50
 
 
 def local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
-def print_runs(runs: Sequence[RunSummary]) -> None:
+def print_runs(runs: Sequence[ListedRun]) -> None:
     if not runs:
         print("No runs yet. Start one with `hoplab run FILE`.")
         return
-    grid = table("Run", "Submitted", "Status", "Trials", "Owner", "Name")
-    for run in runs:
+    columns = {
+        "Owner": [run.owner or "" for run in runs],
+        "Name": [
+            f"{run.name} (waits for {run.waiting_for})" if run.waiting_for else run.name
+            for run in runs
+        ],
+        "Tags": [" ".join(run.tags) for run in runs],
+        "Differs in": [in_words(run.differs) for run in runs],
+        "Note": [textwrap.shorten(run.note, _LONGEST_NOTE, placeholder="…") for run in runs],
+    }
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
+    grid = table("Run", "Submitted", "Status", "Trials", *columns)
+    for run, *cells in zip(runs, *columns.values(), strict=True):
         trials = f"{run.trials_finished}/{run.trials_planned}"
-        name = f"{run.name} (waits for {run.waiting_for})" if run.waiting_for else run.name
         grid.add_row(
             str(run.id)[:8],
             local_time(run.created_at),
             status(run.status),
             trials,
-            text(run.owner or ""),
-            text(name),
+            *map(text, cells),
         )
     print_whole(console(), grid)
 

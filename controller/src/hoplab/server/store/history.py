@@ -1,7 +1,6 @@
 """Reading runs back."""
 
 import re
-from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
 from uuid import UUID
@@ -16,6 +15,7 @@ from hoplab.errors import BadInput, NotFound
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import quoted
 from hoplab.model.results.run import (
+    UNFINISHED,
     Resumption,
     Retry,
     RunProgress,
@@ -30,10 +30,10 @@ from hoplab.server.store import run_roles
 from hoplab.server.store.tables import Batch, Run, Sample, SetAside, Trial
 from hoplab.studies import replay
 
-_NEWEST_FIRST = (Run.created_at.desc(), Run.id)
+NEWEST_FIRST = (Run.created_at.desc(), Run.id)
 
 
-def _ids_from(start: str) -> list[ColumnElement[bool]]:
+def ids_from(start: str) -> list[ColumnElement[bool]]:
     if not re.fullmatch("[0-9a-f]{4,32}", digits := start.lower().replace("-", "")):
         return []
     return [Run.id.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f")))]
@@ -43,10 +43,10 @@ def find(session: Session, reference: str) -> UUID:
     """By id, by the start of one, or `latest`."""
     text = reference.strip().lower()
     if text == "latest":
-        if run := session.scalar(select(Run.id).order_by(*_NEWEST_FIRST).limit(1)):
+        if run := session.scalar(select(Run.id).order_by(*NEWEST_FIRST).limit(1)):
             return run
         raise NotFound("there are no runs yet")
-    found = session.scalars(select(Run.id).where(or_(false(), *_ids_from(text))).limit(2)).all()
+    found = session.scalars(select(Run.id).where(or_(false(), *ids_from(text))).limit(2)).all()
     if len(found) > 1:
         raise BadInput(f"several runs start with {quoted(text)}. Give more of the id.")
     if not found:
@@ -65,21 +65,6 @@ def _head(trial: Trial) -> TrialHead:
 
 def trial_result(trial: Trial) -> TrialResult:
     return TrialResult.model_validate(dict(_head(trial)) | (trial.outcome or {"status": "running"}))
-
-
-def summaries(
-    session: Session, limit: int, offset: int, search: str = "", statuses: Sequence[str] = ()
-) -> list[RunSummary]:
-    """Each word of `search` must be in the name, in any letter case, or start the id."""
-    page = select(Run).order_by(*_NEWEST_FIRST).limit(limit).offset(offset)
-    if statuses:
-        page = page.where(Run.status.in_(statuses))
-    for word in search.split():
-        # The database's locale may know no letters beyond ASCII, so each gets its cases spelt out.
-        cases = ({re.escape(c), re.escape(c.lower()), re.escape(c.upper())} for c in word)
-        in_name = Run.name.regexp_match("".join(f"(?:{'|'.join(sorted(c))})" for c in cases))
-        page = page.where(or_(in_name, *_ids_from(word)))
-    return [_summary(run) for run in session.scalars(page)]
 
 
 def revision(session: Session, run: UUID) -> str:
@@ -104,9 +89,18 @@ def latest_trials(session: Session, run: UUID, count: int) -> list[TrialResult]:
 
 
 def progress(session: Session, run: UUID) -> RunProgress:
-    summary = _summary(session.get_one(Run, run))
+    row = session.get_one(Run, run)
     trial = session.scalar(select(Trial).where(Trial.run_id == run, Trial.finished_at.is_(None)))
-    return RunProgress(**dict(summary), trial=_head(trial) if trial else None)
+    more = {"trial": _head(trial) if trial else None, "hold": row.hold}
+    return RunProgress.model_validate(dict(_summary(row)) | more)
+
+
+def holding(session: Session, owner: str) -> list[RunProgress]:
+    """That user's unfinished runs that hold their trials, newest first."""
+    own = select(Run.id).where(
+        Run.owner == owner, Run.hold.is_not(None), Run.status.in_(UNFINISHED)
+    )
+    return [progress(session, run) for run in session.scalars(own.order_by(*NEWEST_FIRST)).all()]
 
 
 def result(session: Session, run_id: UUID) -> RunResult:
@@ -124,7 +118,8 @@ def result(session: Session, run_id: UUID) -> RunResult:
 
 def _measured(session: Session, run: Run) -> RunResult:
     if run.imported:
-        return RunResult.model_validate(run.imported | {"imported": True})
+        own = {"tags": run.tags, "note": run.note}
+        return RunResult.model_validate(run.imported | {"imported": True} | own)
     run_id = run.id
     nodes_by_role = run_roles.snapshots(session, run_id)
     rows = session.scalars(select(Trial).filter_by(run_id=run_id).order_by(Trial.index))
