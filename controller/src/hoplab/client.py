@@ -7,14 +7,23 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import IO, Any
 from urllib.parse import quote, urljoin
 from uuid import UUID
 
-from hoplab.engine.analysis.artifacts import LogEntry
+from hoplab.engine.analysis.artifacts import LiveLog, LogEntry
 from hoplab.errors import BadInput, Conflict, HoplabError, NotFound
-from hoplab.model.results.run import UNFINISHED, NodeStatus, RunProgress, RunResult, RunSummary
+from hoplab.model.results.run import (
+    UNFINISHED,
+    HoldMode,
+    ListedRun,
+    NodeStatus,
+    RunProgress,
+    RunResult,
+    RunSummary,
+)
 from hoplab.model.units import DURATION, SECOND
 from hoplab.model.wire.messages import Inspection
 from hoplab.transport import NoAnswer, Transport
@@ -27,6 +36,7 @@ _PAUSE_SECONDS = 0.5
 _POLL_SECONDS = 25
 """The controller holds a poll for ten seconds."""
 _BUNDLE_SECONDS = 900
+_GATHERING_SECONDS = 0.1
 _PAGE = 1000
 _ATTEMPTS = 5
 
@@ -53,6 +63,12 @@ class Client:
         self._transport, self._patience, self._revive = Transport(url, token), patience, revive
         self._has_said_it_waits = False
 
+    def copy(self) -> "Client":
+        """With a connection of its own, for another thread."""
+        other = Client(self._transport.url, self._transport.token, patience=self._patience)
+        other._transport.found = self._transport.found
+        return other
+
     def close(self) -> None:
         self._transport.close()
 
@@ -67,9 +83,19 @@ class Client:
         attachments: Mapping[str, bytes] | None = None,
         study: str | None = None,
         priority: str = "normal",
+        hold: HoldMode | None = None,
+        tags: Sequence[str] = (),
+        note: str = "",
     ) -> RunProgress:
         body = experiment_body(source, filename, files or {}, attachments or {})
         more = {"id": str(run), "virtual": virtual, "study": study} | _urgency(priority)
+        # An older controller refuses keys that it does not know.
+        newer = {
+            "hold": hold,
+            "tags": [tags] if isinstance(tags, str) else list(tags),
+            "note": note,
+        }
+        more |= {key: value for key, value in newer.items() if value}
         return RunProgress.model_validate(
             self.request("POST", "runs", json=body | more, repeatable=True)
         )
@@ -159,17 +185,50 @@ class Client:
         return text.getvalue().decode()
 
     def logs(self, run: UUID | str, *, follow: bool = False) -> Iterator[LogEntry]:
-        """Trial by trial, as they ran. With `follow`, until the run ends."""
-        first, position = self.progress(run), 0
-        patience = self._patience_for(first.id) if follow else self._patience
-        for now in self.follow(first.id, patience) if follow else [first]:
+        """Trial by trial, as they ran. With `follow`, as they happen, until the run ends."""
+        for each in self.events(self._id_of(run), follow=follow):
+            if isinstance(each, LogEntry):
+                yield each
+
+    def events(self, run: UUID, *, follow: bool = True) -> Iterator[RunProgress | LogEntry]:
+        """The run's log from its start, and its progress at each change."""
+        patience = self._patience_for(run) if follow else self._patience
+        position, cursor, state, told = 0, 0, "", set[int]()
+
+        def ask(path: str, **params: int) -> Any:
+            return self.request("GET", f"runs/{run}/{path}", params=params, patience=patience)
+
+        def untold(entries: Iterable[LogEntry]) -> Iterator[LogEntry]:
+            """A line that came live comes again with its trial's results."""
+            for entry in entries:
+                if (key := hash((entry.time, entry.role, entry.text))) not in told:
+                    told.add(key)
+                    yield entry
+
+        while True:
+            now = RunProgress.model_validate(ask("progress"))
+            has_ended = now.status not in UNFINISHED
             # A trial that was cut short is not among the finished ones.
-            while position < now.trials_finished + (now.status not in UNFINISHED):
-                page = self.request(
-                    "GET", f"runs/{first.id}/logs", params={"position": position}, patience=patience
-                )
-                yield from map(LogEntry.model_validate, page)
+            while position < now.trials_finished + has_ended:
+                yield from untold(map(LogEntry.model_validate, ask("logs", position=position)))
                 position += 1
+            if now.cursor != state:
+                state = now.cursor
+                yield now
+            if has_ended:
+                return
+            try:
+                live = LiveLog.model_validate(ask("logs/live", after=cursor))
+            except NotFound:
+                # An older controller has only the lines of finished trials.
+                live = LiveLog(lines=[], cursor=0)
+                time.sleep(1 if follow else 0)
+            cursor = live.cursor
+            yield from untold(live.lines)
+            if not follow:
+                return
+            # Lines gather meanwhile. Each request takes CPU time from virtual nodes.
+            time.sleep(_GATHERING_SECONDS)
 
     def links(self, run: UUID) -> dict[str, str]:
         """Where to watch a run. An older controller has no such places."""
@@ -192,14 +251,51 @@ class Client:
         for _ in self.follow(run, self._patience):
             pass
 
-    def runs(self, limit: int | None = None) -> list[RunSummary]:
-        runs: dict[UUID, RunSummary] = {}
+    def runs(
+        self,
+        limit: int | None = None,
+        *,
+        name: str | None = None,
+        tags: Sequence[str] = (),
+        user: str | None = None,
+        status: str | None = None,
+        since: datetime | None = None,
+        before: datetime | None = None,
+        where: Mapping[str, object] | None = None,
+    ) -> list[ListedRun]:
+        """Newest first. A time without a zone is local. `where` has values of the sweep."""
+        filters = {
+            "name": name,
+            "tag": [tags] if isinstance(tags, str) else list(tags),
+            "user": user,
+            "status": status,
+            "since": since and since.astimezone().isoformat(),
+            "before": before and before.astimezone().isoformat(),
+            "where": [f"{variable}={value}" for variable, value in (where or {}).items()],
+        }
+        asked = {key: value for key, value in filters.items() if value}
+        runs: dict[UUID, ListedRun] = {}
         for offset in range(0, limit or 2**31, _PAGE):
-            page = self.request("GET", "runs", params={"limit": _PAGE, "offset": offset})
-            runs |= {run.id: run for run in map(RunSummary.model_validate, page)}
+            part = {"limit": min(limit or _PAGE, _PAGE), "offset": offset}
+            page = self.request("GET", "runs", params=asked | part)
+            if page and "tags" not in page[0] and asked.keys() - {"status"}:
+                raise HoplabError("this controller is too old to filter runs. Upgrade it.")
+            runs |= {run.id: run for run in map(ListedRun.model_validate, page)}
             if len(page) < _PAGE:
                 break
         return list(runs.values())[:limit]
+
+    def annotate(
+        self,
+        run: UUID | str,
+        *,
+        add_tags: Sequence[str] = (),
+        remove_tags: Sequence[str] = (),
+        note: str | None = None,
+    ) -> RunSummary:
+        body = {"add_tags": list(add_tags), "remove_tags": list(remove_tags), "note": note}
+        answer = self.request("PATCH", _run_path(self._id_of(run)), json=body, repeatable=True)
+        return RunSummary.model_validate(answer)
 
     def nodes(self) -> list[NodeStatus]:
         return [NodeStatus.model_validate(node) for node in self.request("GET", "nodes")]

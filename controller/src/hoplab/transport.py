@@ -39,8 +39,8 @@ def is_loopback(host: str) -> bool:
 
 class Transport:
     def __init__(self, url: str, token: str) -> None:
-        self.url, self._token = url.strip().rstrip("/"), token.strip("\ufeff \t\r\n")
-        if not re.fullmatch(r"hoplab\.\w+\.[0-9a-f]{64}", self._token, re.ASCII):
+        self.url, self.token = url.strip().rstrip("/"), token.strip("\ufeff \t\r\n")
+        if not re.fullmatch(r"hoplab\.\w+\.[0-9a-f]{64}", self.token, re.ASCII):
             raise BadInput(
                 "set HOPLAB_TOKEN to your token, or to the text of the controller's user.token"
             )
@@ -116,7 +116,7 @@ class Transport:
         nobody = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         return httpx.Client(
             base_url=f"{self.url}/api/v1/",
-            headers={"Authorization": f"Bearer {self._token}"},
+            headers={"Authorization": f"Bearer {self.token}"},
             verify=self._trust_only(self._certificate()) if self._tls else nobody,
             # A proxy from the environment would see the token on loopback, and not know the lab.
             trust_env=False,
@@ -142,7 +142,7 @@ class Transport:
         from hoplab.util.signatures import pin_of
 
         key = x509.load_der_x509_certificate(certificate).public_key()
-        if pin_of(key) != self._token.rpartition(".")[2]:
+        if pin_of(key) != self.token.rpartition(".")[2]:
             place = f"{self._host}:{self._port}"
             raise HoplabError(f"{place} is not the controller that made this token")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -14,7 +14,7 @@ from sqlalchemy import select
 from hoplab import __version__
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.server import error_handlers
-from hoplab.server.api import access, bundles, experiments, fleet, join, reservations, runs
+from hoplab.server.api import access, bundles, experiments, fleet, held, join, reservations, runs
 from hoplab.server.api.context import Controller, Parts
 from hoplab.server.middleware import RequestGuard
 from hoplab.server.web import console
@@ -33,7 +33,7 @@ def create_app(controller: Controller) -> FastAPI:
         responses=error_handlers.DOCUMENTED,
     )
     app.state.controller = controller
-    for part in (runs, bundles, experiments, fleet, join, reservations, access):
+    for part in (runs, held, bundles, experiments, fleet, join, reservations, access):
         app.include_router(part.router, prefix="/api/v1", dependencies=[_BEARER])
     app.get("/metrics", tags=["nodes"], dependencies=[_BEARER], response_class=PlainTextResponse)(
         fleet.metrics

@@ -11,6 +11,7 @@ from fastapi.requests import HTTPConnection
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from hoplab.errors import NoSpace
+from hoplab.model.results.run import RunProgress
 from hoplab.server.agents.builds import AgentBuilds, usual_folder
 from hoplab.server.auth.access import Caller, Role
 from hoplab.server.auth.keys import Keys
@@ -43,6 +44,11 @@ class Controller:
     def require_space(self) -> None:
         if problem := self.dispatcher.disk and self.dispatcher.disk.problem():
             raise NoSpace(f"{problem}. {REMEDY}")
+
+    def with_hold(self, run: RunProgress) -> RunProgress:
+        """The database does not know whether its trial is held."""
+        hold = self.dispatcher.holds.get(run.id)
+        return run.model_copy(update={"held": hold and hold.held})
 
     def dashboard(self, name: str, run: UUID | None = None) -> str | None:
         query = f"?var-run={run}" if run else ""

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from dataclasses import replace
 from typing import Annotated
 from uuid import UUID, uuid4
 
@@ -9,11 +10,13 @@ from fastapi import APIRouter, Depends, Path, Query
 from fastapi.responses import PlainTextResponse
 from pydantic import Field
 
-from hoplab.engine.analysis.artifacts import LogEntry, log_of
+from hoplab.engine.analysis.artifacts import LiveLog, LogEntry, log_of
 from hoplab.engine.schedule.facts import Priority
 from hoplab.model import limits
 from hoplab.model.results.run import (
     UNFINISHED,
+    HoldMode,
+    ListedRun,
     RunProgress,
     RunResult,
     RunSummary,
@@ -22,16 +25,19 @@ from hoplab.model.results.run import (
 )
 from hoplab.model.results.trial import Status
 from hoplab.model.section import one_of
+from hoplab.model.tags import Note, Tag, Tags
 from hoplab.server.api.context import Body, Controller, Experimenter, Moment, Parts
 from hoplab.server.api.experiments import ExperimentText
 from hoplab.server.auth.access import Caller
 from hoplab.server.store import history, queue, resumption, retention, space
+from hoplab.server.store import search as finding
 from hoplab.server.store.batches import signed_of
 from hoplab.studies.replay import names as study_names
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
 _LONGEST_WAIT_SECONDS = 10
+_CATCHING_UP_SECONDS = 0.3
 
 
 class Submission(ExperimentText):
@@ -43,6 +49,17 @@ class Submission(ExperimentText):
     """Compare the result with this study's paper."""
     priority: Priority = "normal"
     """Only an admin may give `high`."""
+    hold: HoldMode | None = None
+    """`up` sets up the first point and holds it. `on_failure` holds each trial that fails."""
+    tags: Tags = []
+    note: Note = ""
+
+
+class Annotation(Body):
+    add_tags: Tags = []
+    remove_tags: Tags = []
+    note: Note | None = None
+    """Takes the place of the note that the run has."""
 
 
 class Resume(Body):
@@ -58,7 +75,11 @@ async def _find(
 
 RunId = Annotated[UUID, Depends(_find)]
 After = Annotated[int, Query(ge=0, lt=2**63, description="The last id of the page before.")]
-Search = Annotated[str, Query(max_length=200, description="Words of the name, or an id's start.")]
+Cursor = Annotated[int, Query(ge=0, description="The `cursor` of the answer before.")]
+Word = Annotated[str, Field(max_length=200)]
+Search = Annotated[
+    str, Query(max_length=200, description="Words of the name or the note, tags, or an id's start.")
+]
 
 
 async def enqueue(parts: Controller, caller: Caller, entry: queue.Entry) -> RunProgress:
@@ -74,6 +95,7 @@ async def submit(parts: Parts, caller: Experimenter, given: Submission) -> RunPr
     """Queues an experiment. One that the enrolled nodes can never serve is refused."""
     run, experiment = given.id or uuid4(), await given.load()
     entry = queue.Entry(run, given.source, experiment, given.virtual, given.priority, given.study)
+    entry = replace(entry, hold=given.hold, tags=given.tags, note=given.note)
     return await enqueue(parts, caller, entry)
 
 
@@ -84,11 +106,17 @@ async def list_runs(
     offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
     search: Search = "",
     status: Status | None = None,
-) -> list[RunSummary]:
-    """Newest first."""
-    return await parts.database(
-        history.summaries, limit, offset, search, [status] if status else []
-    )
+    name: Word = "",
+    tag: Annotated[list[Tag] | None, Query(max_length=limits.TAGS)] = None,
+    user: Word = "",
+    since: Moment | None = None,
+    before: Moment | None = None,
+    where: Annotated[list[Word] | None, Query(max_length=20, description="As in size=64.")] = None,
+) -> list[ListedRun]:
+    """Newest first, each with what sets it apart from the others of its name."""
+    statuses = [status] if status else []
+    wanted = finding.Filter(search, statuses, name, tag or [], user, since, before, where or [])
+    return await parts.database(finding.runs, wanted, limit, offset)
 
 
 @router.get("/old")
@@ -98,10 +126,26 @@ async def old_runs(parts: Parts, caller: Experimenter, before: Moment) -> list[U
     return await parts.database(retention.older_than, caller, before)
 
 
+@router.get("/held")
+async def held_runs(parts: Parts, caller: Experimenter) -> list[RunProgress]:
+    """The caller's unfinished runs that were submitted with `hold`."""
+    return list(map(parts.with_hold, await parts.database(history.holding, caller.user)))
+
+
 @router.get("/{run}")
 async def result(parts: Parts, run_id: RunId) -> RunResult:
     """The run with all that it has measured so far."""
     return await parts.database(history.result, run_id)
+
+
+@router.patch("/{run}")
+async def annotate(
+    parts: Parts, caller: Experimenter, run_id: RunId, given: Annotation
+) -> RunSummary:
+    """Changes its tags and its note."""
+    changes = given.add_tags, given.remove_tags, given.note
+    await parts.database(finding.annotate, caller, run_id, *changes)
+    return await parts.database(history.progress, run_id)
 
 
 @router.get("/{run}/progress")
@@ -110,7 +154,7 @@ async def progress(parts: Parts, run_id: RunId, cursor: str | None = None) -> Ru
     deadline = asyncio.get_running_loop().time() + _LONGEST_WAIT_SECONDS
     while True:
         change = parts.dispatcher.next_change
-        now = await parts.database(history.progress, run_id)
+        now = parts.with_hold(await parts.database(history.progress, run_id))
         if now.cursor != cursor or now.status not in UNFINISHED:
             return now
         with contextlib.suppress(TimeoutError):
@@ -191,6 +235,21 @@ async def logs(
     return await asyncio.to_thread(
         log_of, trial, signed_of(parts.database, run_id, roles, trial.index)
     )
+
+
+@router.get("/{run}/logs/live")
+async def live_logs(parts: Parts, run_id: RunId, after: Cursor = 0) -> LiveLog:
+    """Lines as they happen, from the present trial on. It waits up to a second for one."""
+    if not (hold := parts.dispatcher.holds.get(run_id)):
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(parts.dispatcher.next_change.wait(), 1)
+        return LiveLog(lines=[], cursor=after)
+    if not (feed := hold.nodes.feed).watch():
+        await asyncio.sleep(_CATCHING_UP_SECONDS)
+    if not feed.lines_after(after)[0]:
+        await feed.wait(1)
+    lines, cursor = feed.lines_after(after)
+    return LiveLog(lines=lines, cursor=cursor)
 
 
 @router.get("/{run}/batches")
