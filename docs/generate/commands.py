@@ -29,7 +29,8 @@ def page() -> Iterator[str]:
     root = typer.main.get_command(app)
     commands = dict(_commands(root, "hoplab"))
     yield "# Command reference"
-    yield f"RUN is an id, its first four or more digits, or `latest`. {root.epilog}"
+    statuses = str(root.epilog).splitlines()[-1]
+    yield f"RUN is an id, its first four or more digits, or `latest`. {statuses}"
     common = [p for p in commands["hoplab run"].params if p.opts[0] in _COMMON]
     yield table(
         ["Option of many commands", "Meaning"], ([f"`{_words(p)}`", p.help] for p in common)
@@ -40,6 +41,7 @@ def page() -> Iterator[str]:
         shared = [f"[{p.opts[0]}]" for p in command.params if p.opts[0] in _COMMON]
         yield f"`{' '.join([name, *arguments, *shared])}`"
         yield line(command.help)
+        yield f"Example: `{command.epilog.removeprefix('Example: ')}`"
         own = [p for p in command.params if p.opts[0] not in _COMMON]
         if own := [p for p in own if p.help or p.param_type_name == "option"]:
             yield table(["", "Meaning"], ([f"`{_words(p)}`", p.help] for p in own))

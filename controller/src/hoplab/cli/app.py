@@ -16,6 +16,7 @@ from hoplab.cli import (
     devices,
     diagnostics,
     experiments,
+    hands_on,
     join,
     maintenance,
     records,
@@ -25,12 +26,15 @@ from hoplab.cli import (
     servers,
     sharing,
 )
+from hoplab.cli.help import CommandGroup
 from hoplab.errors import HoplabError, full_disk
 from hoplab.util import environment
 
 app = typer.Typer(
+    cls=CommandGroup,
     help="Runs multi-hop wireless experiments, and proves that the topology held.",
-    epilog="Exit status: 0 success; 1 the run failed, was invalid or missed an expectation, "
+    epilog="`hoplab COMMAND --help` has its options and an example.\n\n"
+    "Exit status: 0 success; 1 the run failed, was invalid or missed an expectation, "
     "or a bundle does not verify; 2 bad input.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -45,7 +49,13 @@ for verb in (
     run.follow,
     run.resume,
     replay.replay,
+    run.up,
+    hands_on.shell,
+    hands_on.capture,
+    hands_on.measure,
     records.runs,
+    records.tag,
+    records.note,
     records.show,
     artifacts.logs,
     artifacts.files,
@@ -71,6 +81,9 @@ for verb in (
 ):
     app.command()(verb)
 app.command("import")(bundles.take_in)
+app.command("exec")(hands_on.execute)
+app.command("continue")(hands_on.go_on)
+app.add_typer(hands_on.links, name="link")
 app.add_typer(access.users, name="user")
 app.add_typer(access.tokens, name="token")
 sharing.nodes.command()(join.join)

@@ -9,7 +9,6 @@ import typer
 
 from hoplab.cli.bundles import bundle_of, is_file, open_input, verified
 from hoplab.cli.shared import ControllerUrl, Local, connect
-from hoplab.errors import printable
 
 if TYPE_CHECKING:
     from hoplab.engine.analysis.artifacts import LogEntry
@@ -28,7 +27,7 @@ def _in_bundle(file: str) -> Iterator["LogEntry"]:
 def logs(
     run: RunOrBundle = "latest",
     follow: Annotated[
-        bool, typer.Option("--follow", "-f", help="Keep printing until the run ends.")
+        bool, typer.Option("--follow", "-f", help="Print lines as they happen, until the run ends.")
     ] = False,
     trial: Annotated[int | None, typer.Option(metavar="N", help="Only this trial.")] = None,
     role: Annotated[str | None, typer.Option(metavar="NAME", help="Only this role.")] = None,
@@ -44,9 +43,7 @@ def logs(
             entries = stack.enter_context(connect(controller, local)).logs(run, follow=follow)
         for entry in entries:
             if trial in (None, entry.trial) and (role or entry.role).lower() == entry.role.lower():
-                clock = entry.time.astimezone().time().isoformat("milliseconds")
-                line = f"{clock} trial {entry.trial} {entry.role} {entry.source}: {entry.text}"
-                print(entry.model_dump_json() if as_json else printable(line), flush=follow)
+                print(entry.model_dump_json() if as_json else entry.line, flush=follow)
 
 
 def files(

@@ -10,6 +10,7 @@ import typer
 
 from hoplab.cli.shared import connect, print_json
 from hoplab.errors import HoplabError, NotFound
+from hoplab.util.words import counted
 
 if TYPE_CHECKING:
     from hoplab.client import Client
@@ -29,19 +30,25 @@ def conduct(
     as_json: bool,
     detach: bool = False,
     run_id: UUID | None = None,
+    details: bool = False,
+    logs: bool = False,
 ) -> None:
     """Starts a run, follows it and shows its result. Without a controller, on this machine."""
     if detach:
         start_detached(experiment, submit, controller, as_json=as_json, run_id=run_id)
     else:
-        report(see_through(experiment, submit, controller, run_id), as_json=as_json)
+        result = see_through(experiment, submit, controller, run_id, logs=logs)
+        report(result, as_json=as_json, details=details)
 
 
-def report(result: "RunResult", *, as_json: bool) -> None:
+def report(result: "RunResult", *, as_json: bool, details: bool = False) -> None:
     """Prints the result, and gives the command its exit status."""
     from hoplab.output.terminal.run import print_run
 
-    (print_json if as_json else print_run)(result)
+    if as_json:
+        print_json(result)
+    else:
+        print_run(result, details=details)
     missed = sum(not expectation.met for expectation in result.expectations)
     if result.status != "succeeded" or missed:
         why = result.error or result.status
@@ -73,14 +80,19 @@ def start_detached(
 
 
 def see_through(
-    experiment: "Experiment", submit: Submit, controller: str | None, run_id: UUID | None = None
+    experiment: "Experiment",
+    submit: Submit,
+    controller: str | None,
+    run_id: UUID | None = None,
+    *,
+    logs: bool = False,
 ) -> "RunResult":
     run_id = run_id or uuid4()
     with _lab_for(experiment, run_id, controller) as (client, display, claim):
         try:
             submit(client, run_id)
             with _attached(claim):
-                _show_progress(client, run_id, display)
+                _show_progress(client, run_id, display, logs=logs)
         except KeyboardInterrupt:
             display.say("cancelling; press Ctrl-C again to leave at once")
             try:
@@ -105,10 +117,12 @@ def watch(client: "Client", run: str) -> "RunResult":
     return client.result(found.id)
 
 
-def _show_progress(client: "Client", run_id: UUID, display: "ProgressDisplay") -> None:
+def _show_progress(
+    client: "Client", run_id: UUID, display: "ProgressDisplay", *, logs: bool = False
+) -> None:
     display.tell(client.links(run_id))
-    for progress in client.follow(run_id):
-        display.show(progress)
+    for event in client.events(run_id) if logs else client.follow(run_id):
+        display.show(event)
 
 
 @contextlib.contextmanager
@@ -129,16 +143,17 @@ def _lab_for(
     experiment: "Experiment", run_id: UUID, controller: str | None
 ) -> Iterator[tuple["Client", "ProgressDisplay", "Claim | None"]]:
     """Only the one-machine lab needs a claim."""
-    from hoplab.lab.connection import Needs, check_fit, claim
+    from hoplab.lab.connection import Needs, check_fit, claim, is_running
     from hoplab.output.terminal.progress import ProgressDisplay
 
     if local := not controller:
         check_fit(experiment)
-    needs = Needs(nodes=len(experiment.nodes), prometheus=True)
+    needs, is_up = Needs(nodes=len(experiment.nodes), prometheus=True), local and is_running()
     try:
         with ProgressDisplay(experiment) as display:
-            if local:
-                display.say(f"starting PostgreSQL, Prometheus and {needs.nodes} virtual nodes")
+            if local and not is_up:
+                nodes = counted(needs.nodes, "virtual node")
+                display.say(f"starting PostgreSQL, Prometheus and {nodes}")
             with (
                 connect(controller, local, needs) as client,
                 claim(run_id) if local else contextlib.nullcontext() as own,

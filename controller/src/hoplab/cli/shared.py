@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from hoplab.cli.help import CommandGroup
+from hoplab.errors import BadInput
+
 if TYPE_CHECKING:
     from hoplab.client import Client
     from hoplab.lab.connection import Needs
@@ -17,6 +20,9 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Local = Annotated[
     bool, typer.Option("--local", help="Use the one-machine lab, even if a controller is set.")
+]
+Details = Annotated[
+    bool, typer.Option("--details", help="Also show the proof's grid and each trial's tables.")
 ]
 Detach = Annotated[
     bool, typer.Option("--detach", help="Queue the run, print its id, and leave it going.")
@@ -38,6 +44,10 @@ Settings = Annotated[
         help="Overrides a key, as in repeat=3, measure.0.count=10 or size=[64,128].",
     ),
 ]
+Tags = Annotated[
+    list[str] | None, typer.Option("--tag", metavar="TAG", help="A tag to find the run by.")
+]
+Note = Annotated[str, typer.Option(metavar="TEXT", help="A note to keep with the run.")]
 ExperimentFile = Annotated[Path, typer.Argument(metavar="FILE", readable=False)]
 DatabaseUrl = Annotated[
     str | None,
@@ -81,8 +91,17 @@ def connect(
         yield stack.enter_context(contextlib.closing(client))
 
 
+def checked_tags(tags: list[str] | None) -> list[str]:
+    from hoplab.model.tags import check_tag
+
+    try:
+        return [check_tag(tag) for tag in tags or []]
+    except ValueError as error:
+        raise BadInput(str(error)) from None
+
+
 def group(summary: str) -> typer.Typer:
-    return typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
+    return typer.Typer(cls=CommandGroup, help=summary, no_args_is_help=True, rich_markup_mode=None)
 
 
 def ask(controller: str | None, local: bool, method: str, /, *path: str, **body: object) -> Any:

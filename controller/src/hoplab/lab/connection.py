@@ -96,6 +96,15 @@ def claim(run: UUID | None) -> Claim:
     return Claim(home() / "lab", run)
 
 
+def is_running() -> bool:
+    """The lab listens only once it has taken charge, which a head start does not make it do."""
+    with contextlib.suppress(HoplabError, OSError):
+        if (home() / "lab").exists() and (other := Folder(home() / "lab").connect(CONTROL_SOCKET)):
+            other.close()
+            return True
+    return False
+
+
 def check_fit(experiment: "Experiment") -> None:
     """Says early what this machine lacks for it."""
     on_demand = (point.daemon and point.daemon.kind.on_demand for point in experiment.points)

@@ -1,5 +1,6 @@
 """A run's progress on stderr: a bar on a terminal, and a line for each change elsewhere."""
 
+import sys
 from collections.abc import Mapping
 from typing import Self
 
@@ -13,11 +14,13 @@ from rich.progress import (
 )
 from rich.table import Column
 
+from hoplab.engine.analysis.artifacts import LogEntry
 from hoplab.errors import printable
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import describe_params
-from hoplab.model.results.run import RunProgress
-from hoplab.output.terminal.console import console
+from hoplab.model.results.run import Held, RunProgress
+from hoplab.output.terminal.console import console, text
+from hoplab.util.words import counted
 
 
 class ProgressDisplay:
@@ -39,6 +42,8 @@ class ProgressDisplay:
         )
         self._task = self._bar.add_task("", total=experiment.trial_count)
         self._said: str | None = None
+        self._experiment = experiment
+        self._announced: tuple[int, int] | None = None
 
     def __enter__(self) -> Self:
         if self._console.is_interactive:
@@ -59,10 +64,47 @@ class ProgressDisplay:
         for name, link in links.items():
             self._console.print(printable(f"{name.title()}: {link}"), soft_wrap=True)
 
-    def show(self, run: RunProgress) -> None:
+    def show(self, event: RunProgress | LogEntry) -> None:
+        if isinstance(event, RunProgress):
+            self._show_progress(event)
+        elif not event.is_routine:
+            self._console.print(event.line, soft_wrap=True)
+
+    def _announce(self, run: RunProgress, held: Held) -> None:
+        """A standing network is this command's result, so that goes to stdout."""
+        first = next(iter(self._experiment.nodes))
+        if run.hold != "up":
+            state, then = (
+                f"Trial {held.trial} is held: {held.problem}.",
+                "`hoplab continue` goes on",
+            )
+        elif held.problem:
+            state, then = f"The network is up, but {held.problem}.", "`hoplab measure` tries again"
+        else:
+            roles = counted(len(self._experiment.nodes), "role")
+            state, then = (
+                f"The network is up and proven, with {roles}.",
+                "`hoplab measure` measures",
+            )
+        advice = f"In another terminal, `hoplab shell {first}` opens a shell, and {then}."
+        ending = "Ctrl-C takes it down." if run.hold == "up" else "Ctrl-C cancels the run."
+        is_shared = run.hold != "up" or (self._console.is_interactive and sys.stdout.isatty())
+        output = self._console if is_shared else console()
+        output.print(text(state, "bold red" if held.problem else "bold green"), soft_wrap=True)
+        if not self._announced or held.problem:
+            output.print(text(f"{advice} {ending}"), soft_wrap=True)
+
+    def _show_progress(self, run: RunProgress) -> None:
         self._bar.update(self._task, completed=run.trials_finished, total=run.trials_planned)
         if run.waiting_for:
             self.say(f"run {str(run.id)[:8]} waits for {run.waiting_for}")
+        elif held := run.held:
+            if (held.trial, held.attempt) != self._announced:
+                self._announce(run, held)
+                self._announced = held.trial, held.attempt
+            self._bar.update(self._task, description=printable(", ".join(["held", *held.changes])))
+        elif run.hold == "up" and run.trial:
+            self.say("measuring, and setting up again" if self._announced else "setting up")
         elif run.trial:
             which = f"trial {run.trial.index} ({run.trial.position + 1} of {run.trials_planned})"
             params = describe_params(run.trial.params)
