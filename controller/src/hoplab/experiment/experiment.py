@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError,
 from hoplab.errors import BadInput
 from hoplab.experiment.expect import Expectation, Until, matches
 from hoplab.experiment.misbehave import Cheats
+from hoplab.experiment.plots import PlotSpec
 from hoplab.kinds.measurements import MEASUREMENTS
 from hoplab.kinds.measurements.base import Measurement
 from hoplab.kinds.measurements.data import Phase
@@ -107,6 +108,8 @@ class Header(Section):
     """Values of the sweep that others are compared with. Default: the first protocol."""
     expect: Annotated[list[Expectation], Field(max_length=limits.EXPECTATIONS)] = []
     """Bounds on figures. A miss gives exit status 1."""
+    plots: Annotated[list[PlotSpec], Field(max_length=limits.PLOTS)] = rarely([])
+    """Your own plots. A report shows them first."""
     energy: Metering | None = None
     """How energy is measured or modelled."""
     recovery: Recovery | None = rarely(None)
@@ -123,6 +126,8 @@ class Point(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     params: dict[str, Any]
+    named: list[str] = rarely([])
+    """The variables for which `params` has a value's name, and not the value."""
     topology: Topology
     protocol: AnyProtocol
     measure: list[AnyMeasurement]
@@ -365,6 +370,17 @@ class Experiment(Header):
         if repeat <= self.most_repeats or len(self.points) == 1:
             return {"repeat": repeat}
         return {"repeat": repeat, "extended_from": self.extended_from or self.most_repeats}
+
+    def first_point(self) -> Self:
+        """Once, and without what speaks of other points or repetitions."""
+        alone: dict[str, Any] = {
+            "repeat": 1,
+            "until": None,
+            "baseline": {},
+            "expect": [],
+            "plots": [],
+        }
+        return self.model_copy(update={"points": self.points[:1], **alone})
 
     def trials(self, seed: int) -> list[Trial]:
         """In the order to run them: one shuffled block of all points per repetition.

@@ -7,9 +7,10 @@ from hoplab.errors import BadInput, printable
 from hoplab.experiment import tree
 from hoplab.experiment.decode import decode
 from hoplab.experiment.experiment import Experiment
-from hoplab.experiment.load import load
+from hoplab.experiment.load import load, load_plots
 from hoplab.experiment.movement import trace_text
 from hoplab.experiment.overrides import overridden
+from hoplab.experiment.plots import PlotSpec
 from hoplab.experiment.write import as_yaml
 from hoplab.model import limits
 
@@ -20,13 +21,20 @@ def start_of(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
         return stream.read(limit + 1)
 
 
-def read(file: Path, settings: Sequence[str] = ()) -> tuple[str, dict[str, str], Experiment]:
-    """The file's text, that of the profiles and graphs which it names, and what it means."""
+def _content(file: Path) -> bytes:
     try:
-        data = start_of(file)
+        return start_of(file)
     except OSError as error:
         raise BadInput(f"cannot read {file}: {error.strerror}") from None
-    return interpret(data, file, settings)
+
+
+def read(file: Path, settings: Sequence[str] = ()) -> tuple[str, dict[str, str], Experiment]:
+    """The file's text, that of the profiles and graphs which it names, and what it means."""
+    return interpret(_content(file), file, settings)
+
+
+def read_plots(file: Path) -> list[PlotSpec]:
+    return load_plots(_content(file), str(file))
 
 
 def interpret(

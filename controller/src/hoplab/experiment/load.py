@@ -4,6 +4,9 @@ import errno
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
 
 from hoplab.experiment import tree
 from hoplab.experiment.attachments import shipped_files
@@ -12,6 +15,7 @@ from hoplab.experiment.decode import decode
 from hoplab.experiment.experiment import Experiment, Header, NodeChoice, Point
 from hoplab.experiment.graphs import Graph, read_graph
 from hoplab.experiment.overrides import overridden
+from hoplab.experiment.plots import PlotSpec
 from hoplab.experiment.points import expand
 from hoplab.experiment.profiles import ReadFile, devices_of, energy_profile_of
 from hoplab.experiment.resolve import Resolver
@@ -20,7 +24,7 @@ from hoplab.experiment.sweep import Sweep
 from hoplab.experiment.tree import Node
 from hoplab.model import limits
 from hoplab.model.problems import InvalidExperiment, KeyPath, quoted
-from hoplab.model.section import check_name, fold
+from hoplab.model.section import Section, check_name, fold
 
 KEYS = [
     "name",
@@ -46,11 +50,16 @@ KEYS = [
     "until",
     "baseline",
     "expect",
+    "plots",
     "energy",
     "recovery",
 ]
 REQUIRED = ["name", "nodes", "topology", "measure"]
 _ROLE_KEYS = ("from", "to", "on", "between", "cut", "stop", "misbehave", "gateway")
+
+
+class _Plots(Section):
+    plots: Annotated[list[PlotSpec], Field(min_length=1, max_length=limits.PLOTS)]
 
 
 def no_files(_: str) -> bytes:
@@ -73,6 +82,20 @@ def load(
     except InvalidExperiment as invalid:
         raise InvalidExperiment(invalid.problems, filename) from None
     return experiment
+
+
+def load_plots(source: bytes, filename: str) -> list[PlotSpec]:
+    """The section `plots` of a file. Its other keys are not read."""
+    try:
+        root, problems = tree.parse(decode(source))
+        checker = Checker(problems)
+        if not (found := checker.values(_Plots, root, ())) and not checker.problems:
+            checker.report(root, (), 'the key "plots" is missing. Add it.')
+        if checker.problems or not found:
+            raise InvalidExperiment(checker.problems)
+    except InvalidExperiment as invalid:
+        raise InvalidExperiment(invalid.problems, filename) from None
+    return found.plots
 
 
 def _experiment(root: Node, checker: Checker, read_file: ReadFile) -> Experiment | None:
@@ -146,7 +169,7 @@ def _words_in(node: Node, names_roles: bool = False) -> Iterator[str]:
     if isinstance(node.value, dict):
         for key, child in node.value.items():
             yield from [fold(key)] * names_roles
-            if fold(key) not in ("name", "description"):
+            if fold(key) not in ("name", "description", "plots"):
                 yield from _words_in(child, fold(key) in _ROLE_KEYS)
     elif isinstance(node.value, list):
         for child in node.value:

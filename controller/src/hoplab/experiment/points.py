@@ -104,7 +104,7 @@ def expand(root: Node, sweep: Sweep, checker: Checker, resolver: Resolver) -> li
     given = {key: root.child(key) for key in checks}
     given["protocol"] = given["protocol"] or Node("plain", 1, 1)
     parts = {key: _Part(node, (key,), sweep, checks[key]) for key, node in given.items() if node}
-    others = (root.nearest((key,)) for key in root.keys if fold(key) != "sweep")
+    others = (root.nearest((key,)) for key in root.keys if fold(key) not in ("sweep", "plots"))
     sweep.report_unused({name for node in others for name in sweep.reachable(node)})
 
     points, size = [], 0
@@ -131,6 +131,8 @@ def expand(root: Node, sweep: Sweep, checker: Checker, resolver: Resolver) -> li
             used = {name: value for c in valid.values() for name, value in c.texts.items()}
             used |= {name: value for c in valid.values() for name, value in c.params.items()}
             params = {name: used.get(name, choice[name].plain()) for name in choice}
+            params |= {name: labels[choice[name]] for name, labels in sweep.labels.items()}
+            resolved["named"] = list(sweep.labels)
             resolved["measure"] = [step for _, step in placed]
             if backbone := values.get("backbone"):
                 resolved["protocol"] = values["protocol"].behind(backbone.gateway)

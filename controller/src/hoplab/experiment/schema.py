@@ -24,7 +24,7 @@ from hoplab.model.programs import Service, Setup
 from hoplab.model.section import Name, SomeRoles
 from hoplab.model.topology import Topology
 
-_NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until", "Metering")
+_NOT_SWEPT = ("NodeChoice", "Emulate", "Expectation", "Until", "Metering", "PlotSpec")
 _BY_WORD = {"medium": list(PRESETS), "radio": list(RADIOS), "routing": list(ROUTINGS)}
 _OWN = ("mobility", "backbone", "ip", "setup", "services", "capture")
 _VARIABLE = {"$ref": "#/$defs/Variable"}
@@ -64,8 +64,9 @@ class ExperimentFile(Header):
     """By role: relays that cheat."""
     capture: Capture | SomeRoles | bool | None = None
     """Keeps frames as pcap: true, the roles, or a mapping."""
-    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = None
-    """Lists of values. Every combination is run, and $name stands for the whole value."""
+    sweep: dict[str, Annotated[list[Any] | dict[str, Any], Field(min_length=1)]] | None = None
+    """Lists of values, or mappings from a name to each value. Every combination is run, and $name
+    stands for the whole value."""
 
 
 def json_schema() -> dict[str, Any]:

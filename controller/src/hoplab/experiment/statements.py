@@ -1,11 +1,13 @@
-"""Checks `baseline`, `until` and `expect` against the points that they speak of."""
+"""Checks `baseline`, `until`, `expect` and `plots` against the points that they speak of."""
 
 from collections.abc import Iterator
 
 from hoplab.experiment.checker import Checker
 from hoplab.experiment.expect import Expectation, Selector, matches
 from hoplab.experiment.experiment import Experiment
+from hoplab.experiment.plots import PlotSpec
 from hoplab.experiment.tree import Node
+from hoplab.experiment.variables import OF_ANY_PLOT, depends_on, variables_of
 from hoplab.model.problems import KeyPath, quoted, suggest
 
 
@@ -25,6 +27,33 @@ def _mistakes(experiment: Experiment) -> Iterator[tuple[KeyPath, str]]:
             yield from _unpicked(experiment, Selector(figure=until.figure), ("until",))
     for index, expectation in enumerate(experiment.expect):
         yield from _unpicked(experiment, expectation, ("expect", index))
+    names = [(plot.name or "").lower() for plot in experiment.plots]
+    for index, plot in enumerate(experiment.plots):
+        if plot.name and names.index(names[index]) < index:
+            yield ("plots", index, "name"), "another plot has this name."
+        yield from plot_mistakes(experiment, plot, ("plots", index))
+
+
+def plot_mistakes(
+    experiment: Experiment, plot: PlotSpec, path: KeyPath
+) -> Iterator[tuple[KeyPath, str]]:
+    for selector in plot.selectors:
+        if unpicked := list(_unpicked(experiment, selector, path)):
+            yield from (((*path, "y") if at[-1] == "figure" else at, why) for at, why in unpicked)
+            continue
+        points = [point for point in experiment.points if matches(selector.where, point.params)]
+        places = [
+            (point, index) for point in points for index in selector.measurements(point.measure)
+        ]
+        measured = [(point, index) for point, index in places if index is not None]
+        each = [variables_of(*place) for place in places]
+        known = [*OF_ANY_PLOT, *(name for name in each[0] if all(name in own for own in each))]
+        for key, variable in plot.variables.items():
+            if variable not in known:
+                hint = suggest(variable, known, "Variables here")
+                yield (*path, key), f"no variable {quoted(variable)} for {selector.figure}. {hint}"
+            elif measured and not depends_on(measured, variable):
+                yield (*path, key), f"the measurement of {selector.figure} does not use {variable}."
 
 
 def _unpicked(

@@ -19,6 +19,9 @@ Choice = dict[str, Node]
 """One value for each variable."""
 _WITHIN_TEXT = re.compile(r"\$\{([^{}]*)\}")
 _PASSED_ON = {"run", "env"}
+_NO_LABELS = {"type", "from", "to", "step", "start", "stop", "min", "max"}
+"""With one of these keys, a mapping was meant as a single value or as a range."""
+_LONGEST_LABEL = 60
 
 
 @dataclass
@@ -51,6 +54,8 @@ class Sweep:
     def __init__(self, node: Node | None, checker: Checker) -> None:
         self._checker = checker
         self.values: dict[str, list[Node]] = {}
+        self.labels: dict[str, dict[Node, str]] = {}
+        """Of the variables whose values have names."""
         self._names: dict[str, str] = {}
         self._node = node
         if node is None or node.is_null:
@@ -67,8 +72,22 @@ class Sweep:
             if isinstance(values.value, list) and values.value:
                 self.values[name] = values.value
                 self._check_distinct(name, values.value)
+            elif values.keys and _NO_LABELS.isdisjoint(map(fold, values.keys)):
+                self._take_named(name, values)
             else:
-                checker.report(values, ("sweep", name), "give a list of values, as in [64, 1024].")
+                forms = "give a list of values, as in [64, 1024], or name them: {small: 64}."
+                checker.report(values, ("sweep", name), forms)
+
+    def _take_named(self, name: str, values: Node) -> None:
+        assert isinstance(values.value, dict)
+        # Copies, since an alias may put one value under two names.
+        labels = {replace(value): label.strip() for label, value in values.value.items()}
+        self.values[name], self.labels[name] = list(labels), labels
+        self._check_distinct(name, self.values[name])
+        for label, key in values.keys.items():
+            if not (0 < len(label.strip()) <= _LONGEST_LABEL and label.isprintable()):
+                message = f"a value's name has 1 to {_LONGEST_LABEL} characters, on one line."
+                self._checker.report(key, ("sweep", name), message)
 
     def _check_distinct(self, name: str, values: list[Node]) -> None:
         seen = set()
