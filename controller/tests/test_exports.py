@@ -8,7 +8,7 @@ import pytest
 from hoplab.engine.analysis.summary import look_up
 from hoplab.output import export
 from hoplab.output.bundle.verify import open_verified
-from hoplab.output.paper.cases import RunCases
+from hoplab.output.cases import RunCases
 from hoplab.output.paper.document import Report
 from hoplab.output.paper.plot import Series
 from hoplab.output.paper.time_plots import fill_goodput

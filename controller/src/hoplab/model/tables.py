@@ -1,7 +1,8 @@
 """Tables and numbers as plain text, for a terminal, a page or LaTeX."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,16 @@ class TextTable:
     notes: list[str] = field(default_factory=list)
     in_report: bool = True
     """If false, only the terminal shows it."""
+
+    def without_blanks(self) -> Self:
+        """Without the columns of figures in which nothing happened."""
+        kept = [
+            place
+            for place in range(len(self.columns))
+            if place < self.labels or any(row[place] not in ("", "-", "0") for row in self.rows)
+        ]
+        rows = [[row[place] for place in kept] for row in self.rows]
+        return replace(self, columns=[self.columns[place] for place in kept], rows=rows)
 
 
 def number(value: float | None) -> str:

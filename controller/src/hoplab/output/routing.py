@@ -1,12 +1,11 @@
 """The figures of routing daemons and the routes that traffic took, as tables."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from hoplab.engine.analysis.summary import RunFigures
 from hoplab.model.results.figures import SHARE, Column, Unit
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.tables import TextTable
+from hoplab.output.cases import Case
 from hoplab.output.comparisons import plus_minus
 
 COLUMNS = tuple(
@@ -36,21 +35,14 @@ def label_of(column: Column) -> str:
     return f"{column.title} ({column.unit})" if column.unit else column.title
 
 
-def routing_tables(
-    figures: RunFigures, label: Callable[[Mapping[str, Any]], str]
-) -> Iterator[TextTable]:
+def routing_tables(of_trials: Sequence[Case]) -> Iterator[TextTable]:
     """A row for each point that has a daemon. What it delivered, and then what that cost."""
-    points = figures.experiment.points
-    values = {
-        (number, column): list(figures.series(number, None, column.figure).values())
-        for number in range(len(points))
-        for column in COLUMNS
-    }
-    counts = {n: max(len(values[n, column]) for column in COLUMNS) for n in range(len(points))}
+    values = {(case, c): case.trial_values(c.figure) for case in of_trials for c in COLUMNS}
+    counts = {case: max(len(values[case, column]) for column in COLUMNS) for case in of_trials}
 
-    def cell(number: int, column: Column) -> str:
-        own = values[number, column]
-        fewer = f" (n = {len(own)})" * (0 < len(own) < counts[number])
+    def cell(case: Case, column: Column) -> str:
+        own = values[case, column]
+        fewer = f" (n = {len(own)})" * (0 < len(own) < counts[case])
         return plus_minus(own, column.scale, unit_of(column)) + fewer
 
     for name, title, some in (
@@ -59,9 +51,13 @@ def routing_tables(
     ):
         columns = [each for each in some if any(values[number, each] for number in counts)]
         rows = [
-            [label(points[n].params) or daemon.title, str(count), *(cell(n, c) for c in columns)]
-            for n, count in counts.items()
-            if count and (daemon := points[n].daemon)
+            [
+                case.label() if case.factors else daemon.title,
+                str(count),
+                *(cell(case, c) for c in columns),
+            ]
+            for case, count in counts.items()
+            if count and (daemon := case.point.daemon)
         ]
         if rows and columns:
             notes = ["Means of n repetitions, ± half the 95% interval."] * (

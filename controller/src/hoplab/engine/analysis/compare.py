@@ -116,6 +116,11 @@ def air_notes(differences: Sequence[Difference]) -> Iterator[str]:
                 yield f"The runs had different models of the air. Since version {version}, {news}."
 
 
+def surroundings(run: RunResult) -> dict[str, str]:
+    """Its versions, nodes and tools, and its first point."""
+    return _circumstances(run, [0])
+
+
 def _circumstances(run: RunResult, points: list[int]) -> dict[str, str]:
     facts = {
         "controller": run.controller_version,

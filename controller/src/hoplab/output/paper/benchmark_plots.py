@@ -7,7 +7,7 @@ import numpy as np
 
 from hoplab.kinds.measurements.benchmark.figures import CryptoFigures
 from hoplab.kinds.measurements.benchmark.operations import Operation
-from hoplab.output.paper.cases import Case, RunCases
+from hoplab.output.cases import Case, RunCases, source_of
 from hoplab.output.paper.plot import MOST_SERIES, Kind, Panel, Plot, Series, chunks, some_of
 from hoplab.output.paper.sample_plots import edges_of, fill_cdf, fill_histogram, pool
 from hoplab.output.paper.time_plots import Samples, fill_trace
@@ -29,7 +29,7 @@ def benchmark_plots(sweep: RunCases, samples: Samples) -> Iterator[Plot]:
         and len(own.operations) > 3
     ]
     for place, (case, found, state) in enumerate(some_of(benchmarks)[0], 1):
-        name, source = f"crypto-{place}", sweep.source([case])
+        name, source = f"crypto-{place}", source_of([case])
         scenario = f"The node was {state.load}, on {state.power}, with radios {state.radios}."
         by_operation: dict[str, list[Operation]] = defaultdict(list, sign=[], verify=[])
         for row in found.operations:

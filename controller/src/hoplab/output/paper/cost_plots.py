@@ -10,7 +10,7 @@ from hoplab.kinds.measurements.multiparty.key_establishment import KeyFigures
 from hoplab.model.results.figures import readable
 from hoplab.model.results.packet_path import Breakdown
 from hoplab.model.results.summary import Comparison, Estimate
-from hoplab.output.paper.cases import Case, RunCases
+from hoplab.output.cases import Case, RunCases, source_of
 from hoplab.output.paper.plot import MOST_ROWS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
 from hoplab.output.paper.sweep_plots import means
 
@@ -46,7 +46,7 @@ def hop_plots(sweep: RunCases) -> Iterator[Plot]:
             caption += f"Under plain the kernel forwards, and nothing is traced.{omitted}"
             panels = [_stack(case) for case in shown]
             yield Plot(
-                f"{kind}-hops", "Time at each hop", "stack", panels, caption, sweep.source(traced)
+                f"{kind}-hops", "Time at each hop", "stack", panels, caption, source_of(traced)
             )
 
 

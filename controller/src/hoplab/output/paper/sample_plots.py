@@ -5,12 +5,14 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from uuid import UUID
 
 import numpy as np
 
 from hoplab.output.bundle.contents import Contents
 from hoplab.output.bundle.samples import every_sample
-from hoplab.output.paper.cases import Case, RunCases, axis_of, spreads
+from hoplab.output.cases import Case, source_of, spreads
+from hoplab.output.paper.axis import axis_of
 from hoplab.output.paper.plot import MOST_SERIES, Kind, Panel, Plot, Series, chunks, some_of
 from hoplab.output.paper.time_plots import (
     GOODPUT,
@@ -26,55 +28,56 @@ _BINS = 40
 _WIDE = 30
 
 
-def samples_of(contents: Contents) -> Samples:
-    flat: dict[tuple[int, int, str], array[float]] = defaultdict(lambda: array("d"))
-    for trial, _, place, sample in every_sample(contents):
-        value = math.nan if sample["value"] is None else sample["value"]
-        row = sample["time_s"], value, sample["detail"].get("seconds", 0)
-        flat[trial.index, place, sample["metric"]].extend(row)
+def samples_of(*runs: Contents) -> Samples:
+    flat: dict[tuple[UUID, int, int, str], array[float]] = defaultdict(lambda: array("d"))
+    for contents in runs:
+        for trial, _, place, sample in every_sample(contents):
+            value = math.nan if sample["value"] is None else sample["value"]
+            row = sample["time_s"], value, sample["detail"].get("seconds", 0)
+            flat[contents.result.id, trial.index, place, sample["metric"]].extend(row)
     found = {key: np.frombuffer(rows).reshape(-1, 3) for key, rows in flat.items()}
     return defaultdict(lambda: np.empty((0, 3)), found)
 
 
-def sample_plots(sweep: RunCases, samples: Samples) -> Iterator[Plot]:
-    for kind, cases in sweep.by_type.items():
-        plot = partial(_faceted, sweep, cases)
-        for metric, _, title, label in spreads(sweep, cases):
-            pooled = {case: pool(samples, case, metric) for case in cases}
-            if not any(map(len, pooled.values())):
-                continue
-            edges = edges_of(np.concatenate(list(pooled.values())))
-            caption = f"All {sum(map(len, pooled.values())):,} samples; what was lost is left out."
-            yield plot(
-                (f"{kind}-{metric}-cdf", f"{title}: cumulative distribution", caption),
-                ("cdf", label, "Share of samples"),
-                partial(fill_cdf, pooled),
-            )
-            yield plot(
-                (f"{kind}-{metric}-histogram", f"{title}: histogram", caption),
-                ("histogram", label, "Share of samples"),
-                partial(fill_histogram, pooled, edges),
-            )
-            caption = (
-                "The first repetition that succeeded. A gap is a loss, and an outage is shaded."
-            )
+def sample_plots(cases: Sequence[Case], samples: Samples) -> Iterator[Plot]:
+    """Of one type of measurement."""
+    kind, plot = cases[0].step.type, partial(_faceted, cases)
+    # Joined pairs have no one course in time.
+    in_turn = not any(case.indices[1:] for case in cases)
+    for metric, _, title, label in spreads(cases):
+        pooled = {case: pool(samples, case, metric) for case in cases}
+        if not any(map(len, pooled.values())):
+            continue
+        edges = edges_of(np.concatenate(list(pooled.values())))
+        caption = f"All {sum(map(len, pooled.values())):,} samples; what was lost is left out."
+        yield plot(
+            (f"{kind}-{metric}-cdf", f"{title}: cumulative distribution", caption),
+            ("cdf", label, "Share of samples"),
+            partial(fill_cdf, pooled),
+        )
+        yield plot(
+            (f"{kind}-{metric}-histogram", f"{title}: histogram", caption),
+            ("histogram", label, "Share of samples"),
+            partial(fill_histogram, pooled, edges),
+        )
+        caption = "The first repetition that succeeded. A gap is a loss, and an outage is shaded."
+        if in_turn:
             yield plot(
                 (f"{kind}-{metric}-time-line", f"{title} over time", caption),
                 ("trace", "Time (s)", label),
                 partial(fill_trace, samples, metric, 1),
             )
-        flows = (case for case in cases if has_goodput(case))
-        if any(len(samples[case.trials[0].index, case.index, GOODPUT]) > 2 for case in flows):
-            caption = "Goodput in each interval of the first repetition that succeeded."
-            yield plot(
-                (f"{kind}-time-line", f"{kind.upper()} over time", caption),
-                ("trace", "Time (s)", "Goodput (Mbit/s)"),
-                partial(fill_goodput, samples),
-            )
+    flows = (case for case in cases if has_goodput(case) and in_turn)
+    if any(len(samples[c.run.id, c.trials[0].index, c.index, GOODPUT]) > 2 for c in flows):
+        caption = "Goodput in each interval of the first repetition that succeeded."
+        yield plot(
+            (f"{kind}-time-line", f"{kind.upper()} over time", caption),
+            ("trace", "Time (s)", "Goodput (Mbit/s)"),
+            partial(fill_goodput, samples),
+        )
 
 
 def _faceted(
-    sweep: RunCases,
     cases: Sequence[Case],
     words: tuple[str, str, str],
     form: tuple[Kind, str, str],
@@ -94,13 +97,14 @@ def _faceted(
         series = [Series(case.label(axis.replaces if axis else ())) for case in part]
         for case, each in zip(part, series, strict=True):
             fill(case, each)
-        panel = Panel(f"{axis.label}: {value}" if axis else "", labels[0], labels[1], series)
+        panel = Panel(f"{axis.label}: {value:g}" if axis else "", labels[0], labels[1], series)
         panels.append(in_time(panel, part) if kind == "trace" else panel)
-    return Plot(name, title, kind, panels, caption + omitted, sweep.source(cases))
+    return Plot(name, title, kind, panels, caption + omitted, source_of(cases))
 
 
 def pool(samples: Samples, case: Case, metric: str) -> np.ndarray:
-    every = np.concatenate([samples[t.index, case.index, metric][:, 1] for t in case.trials])
+    keys = ((case.run.id, t.index, index, metric) for t in case.trials for index in case.indices)
+    every = np.concatenate([samples[key][:, 1] for key in keys])
     return np.sort(every[~np.isnan(every)])
 
 

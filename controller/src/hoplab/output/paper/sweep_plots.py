@@ -3,44 +3,37 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 
 from hoplab.engine.analysis.intervals import estimate_level
 from hoplab.model.results.figures import Column
 from hoplab.output import routing
-from hoplab.output.paper.cases import Case, RunCases, axis_of, spreads
+from hoplab.output.cases import Case, RunCases, columns_for, source_of, spreads
+from hoplab.output.paper.axis import axis_of
 from hoplab.output.paper.plot import MOST_ROWS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
 
 
-def sweep_plots(sweep: RunCases) -> Iterator[Plot]:
-    for cases in sweep.by_type.values():
-        spread = {each.figure: each for each in spreads(sweep, cases)}
-        for each in spread.values():
-            yield _across(sweep, cases, f"{each.figure}.mean", each.title, each.label, 1)
-        for column in sweep.columns(cases):
-            if column.figure.rpartition(".")[0] not in spread:
-                values = (sweep.figures.series(c.number, c.index, column.figure) for c in cases)
-                # A figure such as loss is worth a plot only where it is not always 0.
-                if column.headline or any(any(each.values()) for each in values):
-                    label = f"{column.title} ({column.unit})"
-                    yield _across(sweep, cases, column.figure, column.title, label, column.scale)
+def sweep_plots(cases: Sequence[Case]) -> Iterator[Plot]:
+    """Of one type of measurement."""
+    spread = {each.figure: each for each in spreads(cases)}
+    for each in spread.values():
+        yield _across(cases, f"{each.figure}.mean", each.title, each.label, 1)
+    for column in columns_for(cases):
+        # A figure such as loss is worth a plot only where it is not always 0.
+        is_worth_it = column.headline or any(any(case.values(column.figure)) for case in cases)
+        if is_worth_it and column.figure.rpartition(".")[0] not in spread:
+            label = f"{column.title} ({column.unit})"
+            yield _across(cases, column.figure, column.title, label, column.scale)
 
 
-def routing_plots(sweep: RunCases) -> Iterator[Plot]:
-    """A trial's routing figures go with its first measurement."""
-    cases = [
-        replace(case, factors=sweep.factors(case.point.params))
-        for case in chain(*sweep.by_type.values())
-        if case.index == 0 and case.point.daemon
-    ]
+def routing_plots(of_trials: Sequence[Case]) -> Iterator[Plot]:
+    cases = [case for case in of_trials if case.point.daemon]
     for column in routing.COLUMNS if len(cases) > 1 else ():
         label = routing.label_of(column)
-        plot = _across(sweep, cases, column.figure, column.title, label, column.scale, column)
+        plot = _across(cases, column.figure, column.title, label, column.scale, column)
         yield replace(plot, name=f"routing-{column.path[-1].replace('_', '-')}")
 
 
 def _across(
-    sweep: RunCases,
     cases: Sequence[Case],
     figure: str,
     title: str,
@@ -51,17 +44,11 @@ def _across(
     metric, has_spread = figure.removesuffix(".mean"), figure.endswith(".mean")
 
     def add(series: Series, case: Case) -> None:
-        def values(name: str) -> list[float]:
-            index = None if of_trial else case.index
-            return list(sweep.figures.series(case.number, index, name).values())
-
         unit = routing.unit_of(of_trial) if of_trial else case.step.figures.unit_of(figure)
-        least, most = (values(f"{metric}.{end}") if has_spread else [] for end in ("min", "max"))
-        series.add(
-            estimate_level(values(figure), unit),
-            scale,
-            (min(least), max(most)) if least else None,
-        )
+        values = case.trial_values(figure) if of_trial else case.values(figure)
+        least, most = case.values(f"{metric}.min", min), case.values(f"{metric}.max", max)
+        extremes = (min(least), max(most)) if has_spread and least else None
+        series.add(estimate_level(values, unit), scale, extremes)
 
     panels = []
     if axis := axis_of(cases):
@@ -86,7 +73,7 @@ def _across(
         kind="lines" if axis else "dots",
         panels=shown,
         caption=means(cases) + extremes * has_spread + omitted,
-        source=sweep.source(cases),
+        source=source_of(cases),
     )
 
 
@@ -95,7 +82,9 @@ def means(cases: Sequence[Case]) -> str:
     if counts == [1]:
         return "Means of one repetition, which gives no interval."
     count = f"{counts[0]} to {counts[-1]}" if counts[1:] else counts[0]
-    return f"Means of {count} repetitions, with 95% intervals."
+    unused = " Points that differ only in what it does not use count as repetitions."
+    is_pooled = any(case.numbers[1:] for case in cases)
+    return f"Means of {count} repetitions, with 95% intervals." + unused * is_pooled
 
 
 def drift_plot(sweep: RunCases) -> Iterator[Plot]:
@@ -104,7 +93,7 @@ def drift_plot(sweep: RunCases) -> Iterator[Plot]:
     cases = [case for case in sweep.by_type.get(kind.type, []) if case.index == 0]
     if not any(len(case.trials) > 1 for case in cases):
         return
-    column, start = sweep.columns(cases)[0], min(trial.started_at for trial in sweep.run.trials)
+    column, start = columns_for(cases)[0], min(trial.started_at for trial in sweep.run.trials)
 
     def line(case: Case) -> Series:
         values = sweep.figures.series(case.number, 0, column.figure)
@@ -116,4 +105,4 @@ def drift_plot(sweep: RunCases) -> Iterator[Plot]:
     shown, omitted = some_of(chunks(cases, MOST_SERIES))
     panels = [Panel("", *labels, [line(case) for case in part]) for part in shown]
     caption = f"Each trial's first measurement, at the trial's start. A slope is drift.{omitted}"
-    yield Plot("time-line", "Time line of the run", "lines", panels, caption, sweep.source(cases))
+    yield Plot("time-line", "Time line of the run", "lines", panels, caption, source_of(cases))

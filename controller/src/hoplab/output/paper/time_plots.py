@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from uuid import UUID
 
 import numpy as np
 
-from hoplab.engine.analysis.summary import labels
 from hoplab.kinds.measurements.probing.probes import Probing
 from hoplab.kinds.measurements.traffic.figures import FlowFigures
 from hoplab.kinds.measurements.traffic.iperf import IperfFlow
 from hoplab.model.units import SECOND
-from hoplab.output.paper.cases import Case, RunCases
+from hoplab.output.cases import Case, RunCases, source_of
 from hoplab.output.paper.plot import MOST_PANELS, MOST_SERIES, Panel, Plot, Series, chunks, some_of
 
-Samples = dict[tuple[int, int, str], np.ndarray]
-"""By trial, measurement and metric: rows of time, value and length. What was lost is NaN."""
+Samples = dict[tuple[UUID, int, int, str], np.ndarray]
+"""By run, trial, measurement and metric: rows of time, value and length. What was lost is NaN."""
 GOODPUT = "received_bps"
 _MOST_POINTS = 1000
 _LOST_IN_AN_OUTAGE, _MOST_OUTAGES = 3, 50
@@ -28,7 +28,9 @@ def has_goodput(case: Case) -> bool:
 
 
 def _rows(samples: Samples, case: Case, metric: str) -> list[list[float]]:
-    rows: list[list[float]] = samples[case.trials[0].index, case.index, metric].tolist()
+    rows: list[list[float]] = samples[
+        case.run.id, case.trials[0].index, case.index, metric
+    ].tolist()
     return sorted(rows, key=lambda row: row[0])
 
 
@@ -77,6 +79,11 @@ def in_time(panel: Panel, cases: Sequence[Case]) -> Panel:
     return replace(panel, events={at: "; ".join(news) for at, news in events.items()}, x_end=end)
 
 
+def _name(case: Case) -> str:
+    own = [word for name, word in case.factors.items() if not name.startswith("$")]
+    return " ".join([*[case.step.type] * (not case.step.name), ", ".join(own)]).strip()
+
+
 def together_plots(sweep: RunCases, samples: Samples) -> Iterator[Plot]:
     """One for each set of measurements that ran at the same time."""
     cases = {(case.number, case.index): case for each in sweep.by_type.values() for case in each}
@@ -88,14 +95,13 @@ def together_plots(sweep: RunCases, samples: Samples) -> Iterator[Plot]:
     ]
     shown, _ = some_of(groups)
     for place, group in enumerate(shown, 1):
-        names = labels(group[0].point.measure)
         panels = []
         for label, members in (
             ("Goodput (Mbit/s)", [case for case in group if has_goodput(case)]),
             ("RTT (ms)", [case for case in group if isinstance(case.step, Probing)]),
         ):
             for part in chunks(members, MOST_SERIES):
-                series = [Series(names[case.index]) for case in part]
+                series = [Series(_name(case)) for case in part]
                 for case, each in zip(part, series, strict=True):
                     if has_goodput(case):
                         fill_goodput(samples, case, each)
@@ -115,5 +121,5 @@ def together_plots(sweep: RunCases, samples: Samples) -> Iterator[Plot]:
             "together",
             panels[:MOST_PANELS],
             caption,
-            sweep.source(group),
+            source_of(group),
         )
