@@ -2,7 +2,7 @@
 
 from hoplab.errors import printable
 from hoplab.model.tables import TextTable
-from hoplab.output.paper.plot import Plot
+from hoplab.output.paper.plot import Plot, chunks
 
 _PLAIN = {
     **{char: "\\" + char for char in "#$%&_{}"},
@@ -22,6 +22,7 @@ _ANY_CHARACTER = r"""\providecommand{\hoplabchar}[2]{\ifdefined\Umathcode#1\else
 \ifcsname u8:\detokenize{#1}\endcsname#1\else\mbox{[U+#2]}\fi\fi}
 """
 _NEEDS = "% Needs the packages booktabs and graphicx, and with pdfLaTeX, fontenc with T1.\n"
+_ROWS_ON_A_PAGE, _WAITING_FLOATS = 36, 10
 _WIDEST = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
 
 
@@ -48,25 +49,35 @@ def paragraph(text: str) -> str:
 
 
 def table(text_table: TextTable, origin: str) -> str:
+    """A long one goes on in further floats. Unlike longtable, these shrink to the page's width,
+    and work in two columns."""
+
     def line(cells: list[str]) -> str:
         return " & ".join(map(escape, cells)) + r" \\"
 
     caption = " ".join(
         filter(None, [f"{text_table.title}.", text_table.verdict, *text_table.notes, origin])
     )
-    return _file(
-        r"\begin{table}\centering\small",
-        rf"\caption{{{escape(caption)}}}\label{{tab:{text_table.name}}}",
-        rf"\resizebox{{{_WIDEST}}}{{!}}{{%",
-        rf"\begin{{tabular}}{{{'l' * text_table.labels:r<{len(text_table.columns)}}}}",
-        r"\toprule",
-        line(text_table.columns),
-        r"\midrule",
-        *map(line, text_table.rows),
-        r"\bottomrule",
-        r"\end{tabular}}",
-        r"\end{table}",
-    )
+    parts, lines = chunks(text_table.rows, _ROWS_ON_A_PAGE) or [[]], []
+    for place, rows in enumerate(parts):
+        first = rf"\caption{{{escape(caption)}}}\label{{tab:{text_table.name}}}"
+        continued = rf"\tablename~\ref{{tab:{text_table.name}}}, continued.\par\medskip"
+        lines += [
+            # LaTeX can keep only so many floats waiting.
+            *[r"\clearpage"] * (place > 0 and place % _WAITING_FLOATS == 0),
+            r"\begin{table}" + "[tp]" * bool(parts[1:]) + r"\centering\small",
+            continued if place else first,
+            rf"\resizebox{{{_WIDEST}}}{{!}}{{%",
+            rf"\begin{{tabular}}{{{'l' * text_table.labels:r<{len(text_table.columns)}}}}",
+            r"\toprule",
+            line(text_table.columns),
+            r"\midrule",
+            *map(line, rows),
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+    return _file(*lines)
 
 
 def figure(plot: Plot, origin: str) -> str:
