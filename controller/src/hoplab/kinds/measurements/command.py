@@ -91,7 +91,10 @@ class Command(Overlapping, Program):
 
     task_types = (CommandTask,)
     traits = Traits(counts_bytes=False)
-    method = "The program {program} ran on {role} (TCP's default: {default_congestion_control})."
+    method = (
+        "The program {program} ran on {role}, whose TCP used {default_congestion_control} by "
+        "default."
+    )
     figures = CommandFigures
 
     def runs_on(self, role: str) -> bool:

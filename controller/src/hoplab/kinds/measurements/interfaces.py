@@ -126,6 +126,8 @@ class Reported(Section):
 
     method: ClassVar[str]
     """A sentence for the methods. `{key}` stands for the values that the key had."""
+    method_extras: ClassVar[Mapping[str, tuple[Any, str]]] = {}
+    """By key: its usual value, and a further sentence for a run in which it had another."""
 
     @property
     def described(self) -> dict[str, Any]:

@@ -90,7 +90,8 @@ class Crypto(Signing, Measurement):
 
     task_types = (CryptoTask,)
     traits = Traits(is_emulated=False, counts_bytes=False)
-    method = "Node {node} timed {schemes} in {count} interleaved iterations (loaded: {load})."
+    method = "Node {node} timed {schemes} in {count} interleaved iterations."
+    method_extras = {"load": (False, "A background load ran meanwhile.")}
     figures = CryptoFigures
 
     @model_validator(mode="after")

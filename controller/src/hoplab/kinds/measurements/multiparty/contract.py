@@ -90,8 +90,9 @@ class Contract(Signing, Multiparty):
 
     method = (
         "Parties {parties} signed a contract in {prolongations} steps with {signature}, on a "
-        "{schedule} schedule (piggybacked: {piggyback})."
+        "{schedule} schedule."
     )
+    method_extras = {"piggyback": (False, "Where asked, its messages were piggybacked.")}
     figures = ContractFigures
 
     @model_validator(mode="after")

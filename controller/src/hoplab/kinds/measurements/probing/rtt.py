@@ -90,7 +90,7 @@ class Rtt(Probing, Traced):
 
     task_types = (RttTask,)
     method = (
-        "Round-trip times from {from} to {to} were taken with {count} UDP probes of {size} bytes, "
+        "We measured round-trip times from {from} to {to} with {count} UDP probes of {size} bytes, "
         "sent {interval} apart."
     )
     figures = RttFigures

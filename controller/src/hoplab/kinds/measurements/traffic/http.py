@@ -58,8 +58,8 @@ class Http(StreamFlow, Replayable):
 
     task_types = (HttpTask,)
     method = (
-        "Node {from} downloaded {size} bytes from {to} over HTTP, timed with connecting "
-        "(congestion control: {congestion_control})."
+        "Node {from} downloaded {size} bytes from {to} over HTTP, under {congestion_control} "
+        "congestion control. The time includes connecting."
     )
     figures = HttpFigures
 

@@ -41,9 +41,13 @@ class Tcp(TimedFlow, Replayable):
     """Connections at the same time. The goodput is their sum."""
 
     method = (
-        "TCP goodput from {sender} to {receiver} was measured at the receiver for {duration} "
-        "(congestion control: {congestion_control}; streams: {streams}; tool: {tool}; DSCP {dscp})."
+        "TCP ran from {sender} to {receiver} for {duration} under {congestion_control} congestion "
+        "control, and {tool} measured its goodput at the receiver."
     )
+    method_extras = {
+        "streams": (1, "Each TCP flow had {streams} streams."),
+        "dscp": (0, "TCP's packets were marked with DSCP {dscp}."),
+    }
     figures = TcpFigures
 
     @property

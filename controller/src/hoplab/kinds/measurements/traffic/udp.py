@@ -31,9 +31,10 @@ class Udp(TimedFlow):
     traits = Traits(is_answered=False)
     programs = frozenset({IPERF3_UDP})
     method = (
-        "UDP datagrams of {size} bytes went from {sender} to {receiver}, at {rate} for {duration} "
-        "(tool: {tool}; DSCP {dscp})."
+        "With {tool}, we sent UDP datagrams of {size} bytes from {sender} to {receiver}, at {rate} "
+        "for {duration}."
     )
+    method_extras = {"dscp": (0, "The datagrams were marked with DSCP {dscp}.")}
     figures = UdpFigures
 
     @property
