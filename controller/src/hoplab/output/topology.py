@@ -1,21 +1,15 @@
 """A topology and its proof, laid out for showing."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from hoplab.engine.analysis.digest import link_states
-from hoplab.engine.plan.schedule import tracks_of
-from hoplab.experiment.experiment import Point
 from hoplab.model.results.proof import Proof, SampledProof
 from hoplab.model.results.trial import TrialResult
-from hoplab.model.topology import Topology
 
 MOST_SHOWN = 4
 _LARGEST_GRID = 12
 _MOST_DIRECT = 3
-_LARGEST_DRAWING = 64
-_STEP, _MARGIN = 130, 60
 
 
 @dataclass(frozen=True)
@@ -74,6 +68,18 @@ def proof_view(trial: TrialResult, which: str, alike: Sequence[TrialResult] = ()
     )
 
 
+def first_proof_view(trial: TrialResult) -> ProofView | None:
+    """Of a trial that is still running. None until its links have been probed."""
+    topology, which = trial.topology, f"trial {trial.index}"
+    if topology.faults:
+        return proof_view(trial, which)
+    if not topology.before:
+        return None
+    proven = trial.model_copy(update={"topology": topology.model_copy(update={"verified": True})})
+    title = f"Links proven before the measurements of {which}"
+    return replace(proof_view(proven, which), title=title)
+
+
 def _sampled(proofs: Sequence[SampledProof]) -> list[str]:
     if not proofs:
         return []
@@ -124,80 +130,3 @@ def _grid(
         return "LEAK" if heard else "blocked" if sender in proof.dropped[listener] else "silent"
 
     return {at: [word(at, sender) for sender in proof.heard] for at in proof.heard}
-
-
-@dataclass(frozen=True)
-class Drawing:
-    width: float
-    height: float
-    places: dict[str, tuple[float, float]]
-    links: list[tuple[str, str]]
-    """Each is an SVG path and its state."""
-
-
-def _places(topology: Topology) -> dict[str, tuple[float, float]]:
-    """In steps."""
-    if rows := topology.grid:
-        return {role: (x, y * 0.8) for y, row in enumerate(rows) for x, role in enumerate(row)}
-    if chain := topology.chain:
-        # A long chain winds back and forth.
-        turns = [divmod(place, 8) for place in range(len(chain))]
-        return {r: (7 - x if y % 2 else x, y * 0.8) for r, (y, x) in zip(chain, turns, strict=True)}
-    hub, rim = (topology.star[:1], topology.star[1:]) if topology.star else ([], topology.roles)
-    radius, turn = max(0.9, len(rim) / 8), math.tau / len(rim)
-    around = {
-        r: (-math.cos(n * turn) * radius, -math.sin(n * turn) * radius) for n, r in enumerate(rim)
-    }
-    return dict.fromkeys(hub, (0.0, 0.0)) | around
-
-
-def _to_scale(positions: Mapping[str, Sequence[float]]) -> dict[str, tuple[float, float]]:
-    """In steps, with north up."""
-    spans = (max(axis) - min(axis) for axis in zip(*positions.values(), strict=True))
-    scale = (1 + 1.2 * math.sqrt(len(positions))) / (max(spans) or 1)
-    return {role: (x * scale, -y * scale) for role, (x, y) in positions.items()}
-
-
-def _completed(topology: Topology) -> dict[str, list[float]]:
-    """A node that its map does not place is drawn beside a neighbour."""
-    places = dict(topology.places or {})
-    spans = (max(axis) - min(axis) for axis in zip(*places.values(), strict=True))
-    gap = max(spans, default=0) / 10 or 1
-    for role in (placed := list(places)):
-        for turn, other in enumerate(topology.neighbours(role)):
-            if other not in places:
-                x, y = places[role]
-                places[other] = [x + gap * math.cos(turn + 1), y + gap * math.sin(turn + 1)]
-                placed.append(other)
-    return places if len(places) == len(topology.roles) else {}
-
-
-def drawing(point: Point, trial: TrialResult | None, seed: int) -> Drawing | None:
-    """Moving nodes are drawn where the trial began."""
-    roles = list(trial.nodes if trial else []) if point.mobility else point.topology.roles
-    if not 0 < len(roles) <= _LARGEST_DRAWING:
-        return None
-    positions = point.topology.positions or _completed(point.topology)
-    if point.mobility and trial:
-        tracks = tracks_of(point, roles, seed, trial.repeat)
-        positions = {role: track[0][1:] for role, track in tracks.items()}
-    steps = _to_scale(positions) if positions else _places(point.topology)
-    if point.backbone and point.backbone.host not in steps:
-        steps[point.backbone.host] = (
-            max(x for x, _ in steps.values()) + 1,
-            steps[point.backbone.gateway][1],
-        )
-    left, top = (min(place[axis] for place in steps.values()) for axis in (0, 1))
-    places = {
-        role: (round((x - left) * _STEP + _MARGIN), round((y - top) * _STEP + _MARGIN))
-        for role, (x, y) in steps.items()
-    }
-    links = []
-    for (one, other), state in link_states(point, trial).items():
-        if one in places and other in places:
-            (x1, y1), (x2, y2) = places[one], places[other]
-            # A leak bends, so as to pass the nodes in between.
-            bend = f"Q{(x1 + x2) / 2 + 90 * (x1 == x2)} {(y1 + y2) / 2 - 90}" * (state == "leak")
-            links.append((f"M{x1} {y1} {bend or 'L'} {x2} {y2}", state))
-    width, height = (max(place[axis] for place in places.values()) + _MARGIN for axis in (0, 1))
-    return Drawing(width, height, dict(places), links)
