@@ -1,8 +1,10 @@
 """Verbs that take data out, check it and bring it in."""
 
+import contextlib
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -55,8 +57,24 @@ def verified(bundle: IO[bytes], filename: str) -> "Contents":
     return open_verified(bundle, filename)
 
 
+def contents_of(runs: Sequence[str], controller: str | None, local: bool) -> list["Contents"]:
+    from hoplab.output.paper.joined import check_joinable
+
+    with contextlib.ExitStack() as stack:
+        # The one-machine lab starts once for all, and not at all for files.
+        client = (
+            None if all(map(is_file, runs)) else stack.enter_context(connect(controller, local))
+        )
+        files = [
+            client.bundle(r) if client and not is_file(r) else open_input(Path(r)) for r in runs
+        ]
+    found = list(map(verified, files, runs))
+    check_joinable([contents.result for contents in found])
+    return found
+
+
 def export(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run or a bundle.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs or bundles.")],
     output: Annotated[
         Path,
         typer.Option("--output", "-o", metavar="PATH", readable=False, help="The file to write."),
@@ -75,21 +93,23 @@ def export(
     local: Local = False,
     controller: ControllerUrl = None,
 ) -> None:
-    """Write a run as a tidy table, or as a bundle that others can verify and replay."""
+    """Write runs as one tidy table, or a run as a bundle that others can verify and replay."""
     from hoplab.output import export as tables
 
     form = form or Format.__members__.get(output.suffix[1:].lower(), Format.bundle)
     if figures and form == Format.bundle:
         raise BadInput("--figures is for csv and parquet. A bundle holds everything.")
-    bundle = bundle_of(run, controller, local)
-    contents = None if form == Format.bundle else verified(bundle, run)
-    with replacing(output) as out:
-        if contents:
-            rows = partial(tables.figure_rows if figures else tables.sample_rows, contents)
-            (tables.write_csv if form == Format.csv else tables.write_parquet)(rows, out)
-        else:
-            bundle.seek(0)
+    if form == Format.bundle:
+        if runs[1:]:
+            raise BadInput("a bundle holds one run. Export several as csv or parquet.")
+        (bundle := bundle_of(runs[0], controller, local)).seek(0)
+        with replacing(output) as out:
             shutil.copyfileobj(bundle, out)
+        return
+    rows_of = tables.figure_rows if figures else tables.sample_rows
+    rows = partial(tables.joined_rows, rows_of, contents_of(runs, controller, local))
+    with replacing(output) as out:
+        (tables.write_csv if form == Format.csv else tables.write_parquet)(rows, out)
 
 
 def verify(file: BundleFile, as_json: AsJson = False) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from hoplab.cli.bundles import bundle_of, verified
+from hoplab.cli.bundles import contents_of
 from hoplab.cli.output import write_whole
 from hoplab.cli.shared import ControllerUrl, Local
 from hoplab.errors import BadInput, printable
@@ -16,7 +16,10 @@ _LIST = ".hoplab-files"
 
 
 def report(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run or a bundle.")] = "latest",
+    runs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[RUN]...", help="Runs or bundles. Default: the latest run."),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -35,22 +38,34 @@ def report(
             help="Where PDF, SVG and LaTeX files go. Default: FILE-figures.",
         ),
     ] = None,
+    plots: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", readable=False, help="Take the section `plots` from this YAML file."
+        ),
+    ] = None,
     html_only: Annotated[
         bool, typer.Option("--html-only", help="Write only the page, and no folder of figures.")
     ] = False,
     local: Local = False,
     controller: ControllerUrl = None,
 ) -> None:
-    """Write a self-contained HTML report, with figures as PDF and SVG and tables as LaTeX."""
+    """Write a self-contained HTML report, with figures as PDF and SVG and tables as LaTeX.
+
+    Several runs share its tables and plots.
+    """
     if figures and html_only:
         raise BadInput("give --figures or --html-only, not both")
     if output and output.suffix.lower() in (".pdf", ".tex", ".svg", ".hoplab", ".yaml", ".yml"):
         raise BadInput(f"the report is HTML. Give a name such as {output.with_suffix('.html')}.")
-    contents = verified(bundle_of(run, controller, local), run)
-    from hoplab.output.paper.document import Report
+    from hoplab.experiment.file import read_plots
 
-    made = Report(contents)
-    output = output or Path(f"report-{str(made.run.id)[:8]}.html")
+    specs = read_plots(plots) if plots else None
+    contents = contents_of(runs or ["latest"], controller, local)
+    from hoplab.output.paper.document import report_of
+
+    made = report_of(contents, specs)
+    output = output or Path(f"report-{'-'.join(str(c.result.id)[:8] for c in contents[:3])}.html")
     write_whole(output, made.html.encode())
     written = [output]
     if figures or (not html_only and output.is_file()):

@@ -1,9 +1,9 @@
-"""A run as one tidy table: a row for each sample, or for each figure of each trial."""
+"""Runs as one tidy table: a row for each sample, or for each figure of each trial."""
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
 from typing import IO, Any
 
 from hoplab.engine.analysis.flat import figures_of_measurement, figures_of_trial
@@ -26,6 +26,7 @@ def _head(run: RunResult, trial: TrialResult, measurement: int | None) -> Row:
         for name, value in trial.params.items()
     }
     known = [] if measurement is None else trial.measurements[measurement : measurement + 1]
+    name = (known[0].model_extra or {}).get("name") if known else None
     return {
         "run": str(run.id),
         "name": run.name,
@@ -37,6 +38,9 @@ def _head(run: RunResult, trial: TrialResult, measurement: int | None) -> Row:
         "measurement": measurement,
         "type": known[0].type if known else None,
         "source": known[0].source if known else None,
+        **({"measurement_name": name} if name else {}),
+        **({"by_hand": True} if trial.by_hand else {}),
+        **({"tags": " ".join(run.tags)} if run.tags else {}),
     }
 
 
@@ -63,6 +67,12 @@ def figure_rows(contents: Contents) -> Iterator[Row]:
         head = _head(contents.result, trial, None)
         for role, figure, value in figures_of_trial(trial):
             yield head | {"figure": figure, "value": value, "role": role}
+
+
+def joined_rows(
+    rows_of: Callable[[Contents], Iterator[Row]], runs: Iterable[Contents]
+) -> Iterator[Row]:
+    return chain.from_iterable(map(rows_of, runs))
 
 
 def _columns(rows: Rows) -> dict[str, set[type]]:

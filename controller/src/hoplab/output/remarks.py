@@ -27,6 +27,17 @@ def errors(run: RunResult) -> Iterator[str]:
             yield f"Trial {trial.index} {trial.status}: {trial.error}"
 
 
+def all_errors(run: RunResult) -> list[str]:
+    """Those of the run and of its trials, and missed expectations."""
+    of_trials = list(errors(run))
+    # A run's error may only repeat that of a trial.
+    repeats = of_trials and any(
+        t.error and (run.error or "").endswith(f": {t.error}") for t in run.trials
+    )
+    missed = [miss(each) for each in run.expectations if not each.met]
+    return [*([run.error] if run.error and not repeats else []), *of_trials, *missed]
+
+
 def _gathered(warnings: Sequence[str]) -> Iterator[str]:
     """What is said of several measurements is said once."""
     places: dict[str, list[str]] = {}
@@ -93,15 +104,28 @@ def what_ran(run: RunResult) -> Iterator[str]:
         yield "Routes converged before the emulated medium applied."
 
 
+def caveats(run: RunResult) -> Iterator[str]:
+    """The least that must stand beside its figures."""
+    yield from what_ran(run)
+    yield from _without_medium(run)
+    if models := {n.energy.model for t in run.trials for n in t.nodes.values()} - {None}:
+        profiles = ", ".join(sorted(map(str, models)))
+        yield f"Energy is modelled ({profiles}) where no meter measured it."
+
+
+def _without_medium(run: RunResult) -> Iterator[str]:
+    on_air = all(trial.emulation and trial.emulation.medium for trial in run.trials)
+    if any(node.virtual for node in run.nodes.values()) and not on_air:
+        yield "Virtual nodes without a medium: the figures are this machine's, not a radio's."
+
+
 def sources(run: RunResult) -> Iterator[str]:
     yield from what_ran(run)
     for name, options in settled_params(run.trials).items():
         if options:
             yield f"Wherever it applies, {name} has {describe(options)}."
     nodes = [node for trial in run.trials for node in trial.nodes.values()]
-    on_air = all(trial.emulation and trial.emulation.medium for trial in run.trials)
-    if any(node.virtual for node in run.nodes.values()) and not on_air:
-        yield "Virtual nodes without a medium: the figures are this machine's, not a radio's."
+    yield from _without_medium(run)
     yield "Packets, CPU and energy are sums over all nodes and measurements."
     if any(node.cpu_scope == "device_profile" for node in nodes):
         yield "An emulated device's CPU time follows from its profile, and is not measured."

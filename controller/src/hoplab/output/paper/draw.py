@@ -1,12 +1,13 @@
 """Plots as SVG and PDF, sized for a paper's column or page."""
 
+import contextlib
 import functools
 import io
 import math
 import textwrap
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import matplotlib
@@ -47,6 +48,14 @@ _STYLE: dict[Any, Any] = {
 }
 # Matplotlib's settings are global.
 _DRAWING = threading.Lock()
+
+
+class NotebookFigure(Figure):
+    """A notebook shows it without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(written := io.BytesIO(), format="png", dpi=150)
+        return written.getvalue()
 
 
 @functools.cache
@@ -156,10 +165,13 @@ _PAINTERS: dict[Kind, Callable[[Axes, Panel, Series, int], Any]] = {
 }
 
 
-def _scale(axes: Axes, which: str, values: list[float | None], *, from_zero: bool) -> None:
-    """Logarithmic if the values span too much for the small ones to show."""
+def _scale(
+    plot: Plot, axes: Axes, which: str, values: list[float | None], *, from_zero: bool
+) -> None:
+    """Unless it is chosen: logarithmic if the values span too much for the small ones to show."""
     known, axis = [value for value in values if value is not None], getattr(axes, f"{which}axis")
-    if known and max(known) > _WIDE * min(known) > 0:
+    chosen = plot.x_scale if which == "x" else plot.y_scale
+    if known and (chosen == "log" if chosen else max(known) > _WIDE * min(known) > 0):
         axes.set(**{f"{which}scale": "log"})
         # Labels side by side need more room.
         if max(known) < (1000 if which == "y" else 100) * min(known):
@@ -178,21 +190,21 @@ def _scales(plot: Plot, axes: Axes, panels: list[Panel]) -> None:
     y = [v for s in every for v in (*s.y, *(end for ends in s.extremes for end in ends or ()))]
     x: list[float | None] = [value for series in every for value in series.x]
     if plot.kind in ("lines", "trace", "together"):
-        _scale(axes, "y", y, from_zero=True)
+        _scale(plot, axes, "y", y, from_zero=True)
     if ends := [panel.x_end for panel in plot.panels if panel.x_end]:
         drawn = (series for panel in plot.panels for series in panel.series)
         axes.set_xlim(0, max(*ends, *(s.holds_until or max(s.x, default=0) for s in drawn)))
     if plot.kind == "lines" and all(float(value or 0).is_integer() for value in x):
         axes.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     if plot.kind in ("cdf", "histogram") or (
-        plot.kind == "lines" and min(filter(None, x), default=0) >= 1
+        plot.kind == "lines" and (plot.x_scale or min(filter(None, x), default=0) >= 1)
     ):
-        _scale(axes, "x", x, from_zero=False)
+        _scale(plot, axes, "x", x, from_zero=False)
     if plot.kind == "stack":
         axes.use_sticky_edges = False
         axes.margins(x=0.03)
-    if plot.kind == "dots":
-        _scale(axes, "x", y, from_zero=True)
+    if plot.kind == "dots" or (plot.kind == "bars" and plot.x_scale == "log"):
+        _scale(plot, axes, "x", y, from_zero=True)
 
 
 def _figure(plot: Plot, words: Callable[[str, int], str]) -> Figure:
@@ -215,15 +227,24 @@ def _figure(plot: Plot, words: Callable[[str, int], str]) -> Figure:
     fitting = len(names) if sum(letters) <= width * 15 else int(width * 15 // max(letters))
     columns = max(1, fitting)
     below = 0.2 * math.ceil(len(names) / columns) * one_legend
-    figure = Figure((width, sum(heights) + below + 0.2), layout="constrained")
-    shared = len({panel.x_label for panel in panels}) == 1
+    figure = NotebookFigure((width, sum(heights) + below + 0.2), layout="constrained")
     grid = figure.add_gridspec(len(heights), across, height_ratios=heights)
     shares_y = plot.kind != "together"
+
+    def alike(panel: Panel) -> list[Panel]:
+        """Those that share its scales."""
+        labels = panel.x_label, panel.y_label
+        return [p for p in panels if (p.x_label, p.y_label) == labels] if shares_y else [panel]
+
     handles, drawn = dict[str, Any](), list[Axes]()
     for place, panel in enumerate(panels):
-        first = drawn[0] if drawn and shared else None
+        earlier = list(zip(drawn, panels, strict=False))
+        same_x = [(axes, other) for axes, other in earlier if other.x_label == panel.x_label]
+        same_y = [axes for axes, other in same_x if other.y_label == panel.y_label and shares_y]
         axes = figure.add_subplot(
-            grid[place], sharex=first, sharey=first if shares_y and not panel.rows else None
+            grid[place],
+            sharex=same_x[0][0] if same_x else None,
+            sharey=same_y[0] if same_y and not panel.rows else None,
         )
         drawn.append(axes)
         own = {}
@@ -233,7 +254,8 @@ def _figure(plot: Plot, words: Callable[[str, int], str]) -> Figure:
         handles |= own
         _mark_time(axes, panel, words)
         axes.set(title=words(panel.title, 96 // across), xlabel=words(panel.x_label, 60))
-        axes.set_ylabel(panel.y_label if place % across == 0 else "")
+        is_repeated = place % across and panel.y_label == panels[place - 1].y_label
+        axes.set_ylabel("" if is_repeated else words(panel.y_label, 40))
         if panel.rows:
             axes.set_yticks(range(len(panel.rows)), [words(row, 44) for row in panel.rows])
             axes.set_ylim(len(panel.rows) - 0.4, -0.6)
@@ -241,22 +263,36 @@ def _figure(plot: Plot, words: Callable[[str, int], str]) -> Figure:
         if not one_legend:
             axes.legend(own.values(), own, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=7)
     for axes, panel in zip(drawn, panels, strict=True):
-        _scales(plot, axes, panels if shared and shares_y else [panel])
+        _scales(plot, axes, alike(panel))
     if names and one_legend:
         place_below: dict[str, Any] = {"loc": "outside lower center", "ncols": columns}
         figure.legend(handles.values(), handles, **place_below)
     return figure
 
 
-def draw(plot: Plot, form: Form) -> bytes:
-    written = io.BytesIO()
-    undated = {"Date" if form == "svg" else "CreationDate": None}
+@contextlib.contextmanager
+def _own_style() -> Iterator[None]:
     with _DRAWING, matplotlib.rc_context(), warnings.catch_warnings():
         # The user's matplotlibrc is for their own plots.
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph")
         matplotlib.rcParams["font.family"] = [*_fonts()[0], "sans-serif"]
+        yield
+
+
+def as_figure(plot: Plot) -> Figure:
+    with _own_style():
+        figure = _figure(plot, functools.partial(_words, "svg"))
+        # Ticks take their style when they are first drawn.
+        figure.draw_without_rendering()
+    return figure
+
+
+def draw(plot: Plot, form: Form) -> bytes:
+    written = io.BytesIO()
+    undated = {"Date" if form == "svg" else "CreationDate": None}
+    with _own_style():
         figure = _figure(plot, functools.partial(_words, form))
         figure.savefig(written, format=form, metadata=undated | {"Creator": "hoplab"})
     return written.getvalue()

@@ -57,6 +57,9 @@ class Plot:
     caption: str
     source: str
     """Measured, emulated or modelled, and on what."""
+    x_scale: str | None = None
+    """linear or log. Without it, and likewise for y, the values decide."""
+    y_scale: str | None = None
 
     @property
     def is_empty(self) -> bool:
