@@ -65,7 +65,14 @@ def figure_tables(trials: Sequence[TrialResult], *, only_cost: bool = False) -> 
         rows = [] if only_cost else [_figures(each) for each in believed]
         if any(rows):
             yield _one_by_one(trials) if has_many_alike(trials) else labelled(trials, rows)
-        yield labelled(trials, [_cost(trial) if trial.is_believable else {} for trial in trials])
+        yield labelled(
+            trials, _without_zeros([_cost(t) if t.is_believable else {} for t in trials])
+        )
+
+
+def _without_zeros(rows: Sequence[Row]) -> list[Row]:
+    used = {column for row in rows for column, cell in row.items() if cell not in ("0", "-")}
+    return [{column: cell for column, cell in row.items() if column in used} for row in rows]
 
 
 def _one_by_one(trials: Sequence[TrialResult]) -> Table:

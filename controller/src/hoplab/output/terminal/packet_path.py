@@ -1,7 +1,7 @@
 """What happened on the packet path, with a row for each trial: times, cheats and ledgers."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import RenderableType
 
@@ -24,6 +24,16 @@ def path_tables(trials: Sequence[TrialResult]) -> Iterator[RenderableType]:
         "Cheating": [_cheats(trial) for trial in trials],
         "Ledger: credits earned less credits paid": [_balances(trial.ledger) for trial in trials],
     }
+    return _tables(trials, sections)
+
+
+def cheat_table(trials: Sequence[TrialResult]) -> Iterator[RenderableType]:
+    return _tables(trials, {"Cheating": [_cheats(trial) for trial in trials]})
+
+
+def _tables(
+    trials: Sequence[TrialResult], sections: Mapping[str, list[Row]]
+) -> Iterator[RenderableType]:
     for title, rows in sections.items():
         shown = [
             row if row and t.is_believable else None for t, row in zip(trials, rows, strict=True)

@@ -10,11 +10,17 @@ from hoplab.model.results.trial import TrialResult
 from hoplab.output.terminal.console import table, text
 from hoplab.output.topology import MOST_SHOWN, ProofView, proof_views
 
+_MOST_PATHS = 4
 _STYLES = {"heard": "green", "DEAD": "bold red", "LEAK": "bold red"}
 
 
-def render_proofs(trials: Sequence[TrialResult]) -> Iterator[RenderableType]:
+def render_proofs(
+    trials: Sequence[TrialResult], *, details: bool = True
+) -> Iterator[RenderableType]:
     views = proof_views(trials)
+    if not details and views and all(view.verified for view in views):
+        yield from _in_brief(views, trials)
+        return
     for view in views[:MOST_SHOWN]:
         yield Text(view.title, style="bold green" if view.verified else "bold red")
         yield _grid(view) if view.grid else view.size
@@ -24,6 +30,19 @@ def render_proofs(trials: Sequence[TrialResult]) -> Iterator[RenderableType]:
         yield ""
     if len(views) > MOST_SHOWN:
         yield f"{len(views) - MOST_SHOWN} more proofs are in --json.\n"
+
+
+def _in_brief(
+    views: Sequence[ProofView], trials: Sequence[TrialResult]
+) -> Iterator[RenderableType]:
+    proven = f"{sum(trial.topology.verified for trial in trials)} of {len(trials)} trials"
+    yield Text(f"Topology proven before and after {proven}", style="bold green")
+    yield from (text(line, "yellow") for line in views[0].caveats)
+    paths = list(dict.fromkeys(line for view in views for line in view.paths))
+    yield from map(
+        text, paths if 0 < len(paths) <= _MOST_PATHS else [views[0].size] * (len(views) == 1)
+    )
+    yield ""
 
 
 def _grid(view: ProofView) -> Table:
