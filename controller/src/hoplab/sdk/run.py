@@ -1,29 +1,25 @@
-"""hoplab from a script or a notebook: submit, wait, and get a data frame."""
+"""One run, from its submission to its figures."""
 
 import contextlib
-import json
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
-from uuid import UUID, uuid4
+from typing import Self
+from uuid import UUID
 
 import pandas
 
 from hoplab.client import Client, Unreachable
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Experiment
-from hoplab.experiment.file import interpret, read
-from hoplab.model.results.run import UNFINISHED, NodeStatus, RunResult, RunSummary
-from hoplab.model.results.trial import TrialResult
-from hoplab.output import export
-from hoplab.output.bundle.contents import Contents
+from hoplab.model.results.run import UNFINISHED, RunResult
 from hoplab.output.bundle.verify import open_verified
 from hoplab.output.unpack import unpack
+from hoplab.sdk.figures import Runs
+from hoplab.sdk.network import Network
+from hoplab.standing import StandingNetwork
 from hoplab.transport import TIMEOUT_SECONDS
-
-__all__ = ["Lab", "NodeStatus", "Run", "RunFailed", "RunResult", "RunSummary", "TrialResult"]
 
 _ANSWER_SECONDS = 10
 """The least that a wait gives the controller, which may be busy."""
@@ -39,7 +35,7 @@ class RunFailed(HoplabError):
 
 
 @contextlib.contextmanager
-def _queuing(
+def queuing(
     local: contextlib.ExitStack | None, experiment: Experiment, run: UUID, detach: bool
 ) -> Iterator[contextlib.ExitStack | None]:
     """Around the request that queues a run. Gives what holds it on the one-machine lab."""
@@ -60,7 +56,7 @@ def _queuing(
             kept.push(held.pop_all())
 
 
-class Run:
+class Run(Runs):
     def __init__(
         self,
         client: Client,
@@ -70,7 +66,8 @@ class Run:
         local: contextlib.ExitStack | None = None,
     ) -> None:
         """On the one-machine lab, `nodes` is closed at the run's end, and `local` at the lab's."""
-        self.id, self._client, self._nodes, self._local = run_id, client, nodes, local
+        super().__init__(client, [run_id])
+        self.id, self._nodes, self._local = run_id, nodes, local
 
     def __repr__(self) -> str:
         return f"Run({self.id})"
@@ -106,25 +103,26 @@ class Run:
         `repeat` extends it to that many repetitions. `detach` is as for `Lab.submit`.
         """
         experiment = Experiment.stored(self.result().experiment)
-        with _queuing(self._local, experiment, self.id, detach) as nodes:
+        with queuing(self._local, experiment, self.id, detach) as nodes:
             self._client.resume(self.id, repeat=repeat)
         if self._nodes:
             self._nodes.close()
         self._nodes = nodes
         return self
 
-    def samples(self, *, every_trial: bool = False) -> pandas.DataFrame:
-        """A row for each raw sample of an ended run, with the columns of `hoplab export`.
+    def tag(self, *tags: str, remove: bool = False) -> list[str]:
+        """Gives it these tags, or takes them away. Returns those that it then has."""
+        added, removed = ((), tags) if remove else (tags, ())
+        return self._client.annotate(self.id, add_tags=added, remove_tags=removed).tags
 
-        Trials that did not succeed are left out, unless `every_trial` is true.
-        """
-        return self._frame(export.sample_rows, every_trial)
+    def note(self, text: str) -> None:
+        """In place of the note that it has."""
+        self._client.annotate(self.id, note=text)
 
-    def figures(self, *, every_trial: bool = False) -> pandas.DataFrame:
-        """As `samples`, with a row for each figure of each measurement, node and trial."""
-        frame = self._frame(export.figure_rows, every_trial)
-        # The figures of nodes and trials have no measurement, which would make this a float.
-        return frame if frame.empty else frame.astype({"measurement": "Int64"})
+    def held(self) -> Network:
+        """Waits until a run with `hold_on_failure` stops in a trial that has failed."""
+        (standing := StandingNetwork(self._client, self.id)).wait()
+        return Network(standing)
 
     def logs(self) -> pandas.DataFrame:
         """A row for each line that an agent or a program said."""
@@ -153,83 +151,3 @@ class Run:
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"run {self.id} is still {status} after {seconds} s")
             time.sleep(_POLL_SECONDS)
-
-    def _frame(
-        self, rows_of: Callable[[Contents], Iterator[export.Row]], every_trial: bool
-    ) -> pandas.DataFrame:
-        with self._client.bundle(self.id) as bundle:
-            frame = pandas.DataFrame(rows_of(open_verified(bundle, f"run {self.id}")))
-        if frame.empty or every_trial:
-            return frame
-        return frame[frame["status"] == "succeeded"].reset_index(drop=True)
-
-
-class Lab:
-    """A controller: the one given, or that of HOPLAB_CONTROLLER, or else the one-machine lab.
-
-    The one-machine lab ends with `close`. A run that is still going there then fails, unless it
-    is detached.
-    """
-
-    def __init__(
-        self, controller: str | None = None, token: str | None = None, *, local: bool = False
-    ) -> None:
-        controller = None if local else controller or os.environ.get("HOPLAB_CONTROLLER")
-        self._open = contextlib.ExitStack()
-        self._local = None if controller else self._open
-        if controller:
-            client = Client(controller, token or os.environ.get("HOPLAB_TOKEN", ""))
-        else:
-            from hoplab.lab.connection import Needs, local_lab
-
-            client = self._open.enter_context(local_lab(Needs())).client()
-        self._client = self._open.enter_context(contextlib.closing(client))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._open.close()
-
-    def submit(
-        self,
-        experiment: str | os.PathLike[str] | Mapping[str, Any],
-        *,
-        priority: str = "normal",
-        detach: bool = False,
-    ) -> Run:
-        """Queues an experiment: the path of its file, or its keys as a mapping.
-
-        The files that a mapping names are looked for in the current folder. With `detach`, the
-        one-machine lab stays up for the run after `close`, as any other controller does.
-        """
-        if isinstance(experiment, Mapping):
-            source, name = json.dumps(dict(experiment), indent=1, ensure_ascii=False), "experiment"
-            files, checked = interpret(source.encode(), Path(name))[1:]
-        else:
-            name, (source, files, checked) = Path(experiment).name, read(Path(experiment))
-        with _queuing(self._local, checked, run := uuid4(), detach) as nodes:
-            self._client.submit(
-                run,
-                source,
-                name,
-                virtual=bool(self._local),
-                files=files,
-                attachments=checked.files,
-                priority=priority,
-            )
-        return Run(self._client, run, nodes, local=self._local)
-
-    def run(self, reference: UUID | str = "latest") -> Run:
-        """A stored run, by its id or the start of it."""
-        return Run(self._client, self._client.progress(reference).id, local=self._local)
-
-    def runs(self, limit: int | None = None) -> list[RunSummary]:
-        """Newest first."""
-        return self._client.runs(limit)
-
-    def nodes(self) -> list[NodeStatus]:
-        return self._client.nodes()
