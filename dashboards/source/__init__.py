@@ -6,7 +6,15 @@ from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
 from . import fleet, live, results
 
-_BUILDERS = (fleet.fleet, live.live, results.run, results.compare, results.cost, results.paper)
+_BUILDERS = (
+    fleet.fleet,
+    live.live,
+    results.run,
+    results.compare,
+    results.routing,
+    results.cost,
+    results.paper,
+)
 
 
 def files() -> dict[str, str]:

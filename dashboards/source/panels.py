@@ -22,6 +22,7 @@ _TITLES = {
     "live": "Live run",
     "run": "Finished run",
     "compare": "Two runs compared",
+    "routing": "Routing",
     "cost": "Cost of cryptography and energy",
     "paper": "Replay against the paper",
 }

@@ -48,6 +48,7 @@ def run_variable(name: str, label: str, where: str) -> dashboard.QueryVariable:
     return variable(
         name,
         label,
-        f"""SELECT run::text AS __value, concat_ws(', ', name, left(run::text, 8), status) AS __text
+        f"""SELECT run::text AS __value, concat_ws(', ', name, left(run::text, 8),
+        nullif(array_to_string(tags, ' '), ''), status) AS __text
         FROM runs WHERE {where} ORDER BY created_at DESC LIMIT 10000""",
     )

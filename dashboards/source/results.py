@@ -19,6 +19,14 @@ _FIGURES = (
     ("Jitter", "ms", "jitter_ms"),
     ("Loss", "percentunit", "loss"),
 )
+_OF_ROUTING = (
+    ("Delivered", "percentunit", "delivery_ratio"),
+    ("Overhead of all daemons", "bps", "control_bps"),
+    ("Time to converge", "ms", "converged_ms"),
+    ("Time to the first reply", "ms", "first_reply_ms"),
+    ("Path stretch", "none", "stretch"),
+    ("Route changes", "none", "route_changes"),
+)
 _CASE = "concat_ws('; ', nullif(a.params, ''), a.label)"
 _IN_ORDER = "ORDER BY a.measurement, a.point"
 
@@ -30,7 +38,8 @@ def _stored(
     made.with_variable(run_variable("run", "Run", where))
     runs = f"{_RUN}, {_OTHER}" if name == "compare" else _RUN
     head = f"""SELECT run::text, name, status, trials_finished AS trials,
-        started_at AS started, error FROM runs WHERE run IN ({runs})"""
+        started_at AS started, array_to_string(tags, ' ') AS tags, note, error
+        FROM runs WHERE run IN ({runs})"""
     for panel in (leading_to(listing("", head), "run").height(4), *panels):
         made.with_panel(panel)
     return made
@@ -77,6 +86,25 @@ def compare() -> dashboard.Dashboard:
     ]
     made = _stored("compare", "The points that two runs share.", _ENDED, panels)
     return made.with_variable(run_variable("other", "Other", _ENDED))
+
+
+def routing() -> dashboard.Dashboard:
+    rows = f"FROM figures WHERE run = {_RUN} AND type = 'routing'"
+
+    def means(name: str) -> str:
+        return f"""SELECT coalesce(nullif(params, ''), 'all') AS "case", avg(value) AS mean {rows}
+            AND figure = 'routing.{name}' GROUP BY point, 1 ORDER BY point"""
+
+    every = f"""SELECT params AS point, figure, count(*) AS n, avg(value) AS mean,
+        min(value) AS least, max(value) AS most {rows}
+        GROUP BY figures.point, params, figure ORDER BY figures.point, figure"""
+    each = "Means over the trials that succeeded. A report has their intervals."
+    panels = [
+        *(bars(title, unit, means(name), each) for title, unit, name in _OF_ROUTING),
+        listing("All figures", every).height(12),
+    ]
+    has_daemon = "run IN (SELECT run FROM figures WHERE type = 'routing')"
+    return _stored("routing", "What a routing daemon delivered, and its cost.", has_daemon, panels)
 
 
 def _by_role(columns: str, needs: str, label: str = "role") -> str:

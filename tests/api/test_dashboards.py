@@ -28,7 +28,7 @@ NUMBERS = (int, float, Decimal)
 # Grafana's name for the unit that a metric's or a figure's name gives.
 UNITS = {
     r"rate\(hoplab_cpu": "percentunit",
-    r"hoplab_\w+_ratio|'loss'": "percentunit",
+    r"hoplab_\w+_ratio|'loss'|delivery_ratio": "percentunit",
     r"hoplab_(rtt|jitter|node_silent)_seconds|avg\(cpu_seconds": "s",
     r"_bits_per_second|_bps": "bps",
     r"_ms\b": "ms",
@@ -93,11 +93,13 @@ def runs(watched, grafana):
     short |= {"repeat": 1, "measure": [rtt(5, "20ms")]}
     body = {"source": json.dumps(short), "study": "scp-four-pda", "virtual": True}
     paper = lab.api.post("/api/v1/runs", json=body).json()["id"]
+    routed = hoplab.run(routing={"type": "babeld", "hello": "250ms"}, measure=[rtt(20, "50ms")])
     other = hoplab.json("replay", sweep)["id"]
     eventually(
         lambda: len(grafana.sql("SELECT DISTINCT run FROM comparisons")), lambda now: now >= 2
     )
     chosen = {"live": {"run": live}, "paper": {"run": paper, "unit": "ms"}}
+    chosen["routing"] = {"run": routed["id"]}
     return {name: chosen.get(name, {"run": sweep, "other": other}) for name in BOARDS}
 
 

@@ -94,6 +94,11 @@ def _figures(point: Point, trial: TrialResult) -> Iterator[Row]:
                 "figure": figure,
                 "value": look_up(found, figure),
             }
+    whole: Row = {"repeat": trial.repeat, "label": "routing", "type": "routing"}
+    whole["source"] = "emulated" if trial.emulation else "measured"
+    for name, value in trial.routing or ():
+        if type(value) in (int, float):
+            yield whole | {"figure": f"routing.{name}", "value": value}
 
 
 def run_rows(experiment: Experiment, run: RunResult) -> Rows:

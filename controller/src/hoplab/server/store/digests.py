@@ -15,7 +15,7 @@ from hoplab.model.results.trial import TrialResult
 from hoplab.server.store import history
 from hoplab.server.store.tables import Digest, Run
 
-VERSION = 2
+VERSION = 3
 """Raise it when the rows change, and every run's are made again."""
 _WHOLE_RUN = -1
 
