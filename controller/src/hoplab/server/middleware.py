@@ -32,6 +32,8 @@ _LARGEST_EXPERIMENT = _LARGEST_REQUEST + 3 * (limits.SHIPPED_BYTES + limits.TRAC
 _LARGER = {"/api/v1/bundles": LARGEST_IMPORT} | {
     f"/api/v1/{name}": _LARGEST_EXPERIMENT for name in ("runs", "validate", "plan")
 }
+# A form spends three bytes on some of base64's characters.
+_LARGER |= dict.fromkeys(("/new", "/new/check"), 5 * _LARGEST_EXPERIMENT // 4)
 _PER_SECOND, _BURST = 100, 1000
 _REFUSALS_PER_SECOND, _REFUSALS_BURST = 5, 300
 _PATIENCE_SECONDS = 0.25

@@ -89,14 +89,20 @@ def names() -> list[str]:
 
 @functools.cache
 def shipped() -> dict[str, str]:
-    """Each shipped experiment that needs no other file, without the line for editors."""
+    """Each shipped experiment, without the line for editors."""
     found = (file for file in _FOLDER.iterdir() if file.name.endswith(".yaml"))
     texts = {file.name.removesuffix(".yaml"): file.read_text(encoding="utf-8") for file in found}
     return {
         name: re.sub(r"\A# yaml-language-server.*\n", "", text)
         for name, text in sorted(texts.items())
-        if "\nfiles:" not in text
     }
+
+
+def shipped_file(path: str) -> bytes | None:
+    """A program or a map that a shipped experiment names."""
+    files = {file.name: file for file in _FOLDER.iterdir() if file.name.endswith(".netjson")}
+    files |= {f"programs/{file.name}": file for file in (_FOLDER / "programs").iterdir()}
+    return files[path].read_bytes() if path in files and files[path].is_file() else None
 
 
 def study(name: str) -> Study:

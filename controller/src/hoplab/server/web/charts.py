@@ -11,6 +11,9 @@ from hoplab.server.agents.fleet import RECENT_SECONDS, Assignment
 
 WIDTH, HEIGHT = 300, 150
 MOST_ROLES = 8
+"""That get a colour."""
+_MOST_POINTS = 6_000
+"""In a chart. With many nodes, each point spans several seconds."""
 _SHORTEST_SECONDS = 20
 
 Reading = Callable[[Live, Live], float | None]
@@ -31,7 +34,6 @@ def _rate(count: Callable[[Live], float | None], scale: float = 1) -> Reading:
     return reading
 
 
-_ALWAYS = 4
 _READINGS: dict[tuple[str, str], Reading] = {
     ("Round-trip time", "ms"): _latest("rtt_seconds", 1e3),
     ("Sent", "Mbit/s"): _rate(lambda live: live.totals.tx_bytes, 8e-6),
@@ -50,7 +52,9 @@ class Chart:
     top: float
     seconds: int
     lines: list[str]
-    """An SVG path for each role."""
+    """An SVG path for each of the first roles."""
+    others: str
+    """One for all the rest."""
 
 
 def _round_up(value: float) -> float:
@@ -61,24 +65,26 @@ def _round_up(value: float) -> float:
 
 
 def charts(parts: Mapping[str, Assignment]) -> Iterator[Chart]:
-    """The first few always, and the others once they have something to show."""
+    """Those that have something to show."""
     now = time.monotonic()
+    stride = sum(len(part.recent) for part in parts.values()) // _MOST_POINTS + 1
     pairs = [
         [
             (now - at, before, live)
-            for (_, before), (at, live) in pairwise(part.recent)
+            for (_, before), (at, live) in pairwise(list(part.recent)[::-stride][::-1])
             if now - at < RECENT_SECONDS
         ]
         for part in parts.values()
     ]
     oldest = max((each[0][0] for each in pairs if each), default=0)
     seconds = max(_SHORTEST_SECONDS, math.ceil(oldest / 20) * 20)
-    for place, ((title, unit), reading) in enumerate(_READINGS.items()):
+    for (title, unit), reading in _READINGS.items():
         series = [[(age, reading(before, live)) for age, before, live in each] for each in pairs]
         most = max((value or 0 for each in series for _, value in each), default=0)
-        if most or place < _ALWAYS:
-            top = _round_up(most)
-            yield Chart(title, unit, top, seconds, [_path(each, seconds, top) for each in series])
+        if most:
+            lines = [_path(each, seconds, _round_up(most)) for each in series]
+            others = " ".join(lines[MOST_ROLES:])
+            yield Chart(title, unit, _round_up(most), seconds, lines[:MOST_ROLES], others)
 
 
 def _path(points: list[tuple[float, float | None]], seconds: int, top: float) -> str:

@@ -7,12 +7,12 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from hoplab.output.paper.markup import STYLE
-from hoplab.server.web import editor, lists, results, runs, sign_in
+from hoplab.server.web import editor, lists, maps, results, runs, sign_in
 
 
 def attach(app: FastAPI) -> None:
     own_pages_only = Depends(sign_in.refuse_other_sites)
-    for part in (sign_in, lists, editor, runs, results):
+    for part in (sign_in, lists, editor, runs, maps, results):
         app.include_router(part.router, include_in_schema=False, dependencies=[own_pages_only])
 
     @app.get("/static/base.css", include_in_schema=False)

@@ -1,17 +1,20 @@
 """Writing an experiment, and starting it."""
 
+import asyncio
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID, uuid4
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
 from hoplab.errors import BadInput, NotFound
 from hoplab.experiment.decode import decode
 from hoplab.model.problems import InvalidExperiment, quoted, suggest
-from hoplab.server.api import experiments, runs
+from hoplab.server.api import runs
 from hoplab.server.api.context import Experimenter, Parts
 from hoplab.server.store import history
+from hoplab.server.web.draft import Draft
+from hoplab.server.web.maps import as_json, preview
 from hoplab.server.web.pages import Form, go_to, page
 from hoplab.studies import replay
 
@@ -20,7 +23,9 @@ router = APIRouter(prefix="/new")
 _FIRST = "scp-chain"
 
 
-def _editor(request: Request, status: int, source: str, start: str, refusal: str = "") -> Response:
+def _editor(
+    request: Request, status: int, source: str, start: str, files: str = "", refusal: str = ""
+) -> Response:
     # With its id in the form, a second click cannot start a second run.
     values = {"source": source, "start": start, "id": uuid4(), "submitted": status != 200}
     # Drafts are kept by the address that they started from.
@@ -30,6 +35,7 @@ def _editor(request: Request, status: int, source: str, start: str, refusal: str
         "editor.html",
         status,
         shipped=replay.shipped(),
+        files=files,
         refusal=refusal,
         query=query,
         **values,
@@ -47,9 +53,25 @@ async def editor(request: Request, parts: Parts, start: str = "", run: str = "")
     return _editor(request, 200, source, "" if run else start or _FIRST)
 
 
+async def _draft(parts: Parts, given: Form, run: str = "") -> Draft:
+    if not run:
+        return Draft.of(given, {})
+    original = await parts.database(history.experiment, await parts.database(history.find, run))
+    return Draft.of(given, original.files)
+
+
 @router.post("/check")
-async def check(given: Form) -> experiments.Validation:
-    return await experiments.validate(experiments.ExperimentText(source=given.get("source", "")))
+async def check(draft: Annotated[Draft, Depends(_draft)]) -> Response:
+    try:
+        experiment = await draft.load()
+    except InvalidExperiment as invalid:
+        return as_json({"problems": invalid.problems})
+    try:
+        scene = await asyncio.to_thread(preview, experiment)
+    except ValueError:
+        # The walk has too many changes. The run says so.
+        scene = None
+    return as_json({"problems": [], "trials": experiment.trial_count, "scene": scene})
 
 
 @router.post("/read")
@@ -62,8 +84,14 @@ async def read(request: Request) -> dict[str, Any]:
 
 
 @router.post("")
-async def start(request: Request, parts: Parts, caller: Experimenter, given: Form) -> Response:
-    source = given.get("source", "").replace("\r\n", "\n")
+async def start(
+    request: Request,
+    parts: Parts,
+    caller: Experimenter,
+    given: Form,
+    draft: Annotated[Draft, Depends(_draft)],
+) -> Response:
+    source, files = draft.source, given.get("files", "")
     try:
         run = UUID(given.get("id", ""))
     except ValueError:
@@ -71,10 +99,13 @@ async def start(request: Request, parts: Parts, caller: Experimenter, given: For
     # A study that was left as it is gets set beside its paper.
     name = next((name for name in replay.names() if replay.shipped()[name] == source), None)
     try:
-        asked = runs.Submission(source=source, id=run, virtual=parts.is_one_machine, study=name)
+        await draft.load()
+        asked = runs.Submission(
+            source=source, attachments=draft.used, id=run, virtual=parts.is_one_machine, study=name
+        )
         await runs.submit(parts, caller, asked)
     except InvalidExperiment:
-        return _editor(request, 422, source, "")
+        return _editor(request, 422, source, "", files)
     except BadInput as error:
-        return _editor(request, 422, source, "", str(error))
+        return _editor(request, 422, source, "", files, str(error))
     return go_to(f"/runs/{run}")

@@ -12,6 +12,7 @@ from hoplab.engine.analysis.compare import compare_runs
 from hoplab.errors import BadInput, NotFound
 from hoplab.output import export
 from hoplab.output.comparisons import beside_run
+from hoplab.output.paper.joined import MOST_RUNS
 from hoplab.server.api.bundles import spooled
 from hoplab.server.api.context import Controller, Parts
 from hoplab.server.api.runs import RunId
@@ -76,6 +77,23 @@ def _write(parts: Controller, run: UUID, what: Download, out: IO[bytes]) -> None
 async def download(parts: Parts, run_id: RunId, what: Download) -> Response:
     saved = {"Content-Disposition": f'attachment; filename="{str(run_id)[:8]}-{what}"'}
     write = functools.partial(_write, parts, run_id, what)
+    return await spooled(parts, write, "application/octet-stream", saved | _INERT)
+
+
+@router.get("/report")
+async def joined_report(parts: Parts, run: Annotated[list[str] | None, Query()] = None) -> Response:
+    """Of the runs that are ticked in the history."""
+    if not 0 < len(run or []) <= MOST_RUNS:
+        raise BadInput(f"tick 1 to {MOST_RUNS} runs in the history for a report")
+    ids = [await parts.database(history.find, each) for each in run or []]
+
+    def write(out: IO[bytes]) -> None:
+        from hoplab.output.paper import document
+
+        runs = [bundles.contents_of(parts.database, each) for each in ids]
+        out.write(document.report_of(sorted(runs, key=lambda r: r.result.created_at)).html.encode())
+
+    saved = {"Content-Disposition": 'attachment; filename="report.html"'}
     return await spooled(parts, write, "application/octet-stream", saved | _INERT)
 
 

@@ -1,5 +1,6 @@
 """A run's page, and what can be done from it."""
 
+import asyncio
 import functools
 from collections.abc import Iterator
 from itertools import islice
@@ -14,12 +15,13 @@ from hoplab.experiment.experiment import Experiment, Point
 from hoplab.kinds.measurements import columns_of
 from hoplab.model.results.run import UNFINISHED, RunProgress
 from hoplab.model.results.trial import TrialResult
+from hoplab.model.section import fold
 from hoplab.model.tables import scaled
-from hoplab.output.topology import drawing, proof_view
+from hoplab.output.topology import first_proof_view, proof_view
 from hoplab.server.api import bundles, runs
 from hoplab.server.api.context import Controller, Experimenter, Parts
 from hoplab.server.api.runs import RunId
-from hoplab.server.store import history, run_roles
+from hoplab.server.store import history
 from hoplab.server.store.database import Database
 from hoplab.server.web.charts import HEIGHT, MOST_ROLES, WIDTH, charts
 from hoplab.server.web.pages import Form, go_to, page
@@ -57,24 +59,27 @@ async def _live(request: Request, parts: Controller, run: RunProgress) -> Respon
     def point(trial: TrialResult) -> Point:
         return experiment.point_of(trial.index)
 
+    hold = parts.dispatcher.holds.get(run.id)
+    agents, live = (hold.nodes.agents_by_role, hold.nodes.feed.trial) if hold else ({}, None)
+    proof = None
+    if live:
+        taken = await asyncio.to_thread(live.proof)
+        proof = first_proof_view(TrialResult(**dict(live.head), status="running", topology=taken))
     judged = next((t for t in trials if t.topology.verified or t.topology.faults), None)
-    shown = point(judged or trials[0]) if trials else experiment.points[0]
-    assignments = (agent.assignment for agent in parts.dispatcher.fleet.agents.values())
-    by_role = {part.role: part for part in assignments if part and part.attempt.run == run.id}
-    charted = {
-        role: by_role[role] for role in islice(experiment.nodes, MOST_ROLES) if role in by_role
-    }
+    # The ends of the measured paths get the colours first.
+    roles = dict.fromkeys(
+        [*(live.point.endpoints if live and len(agents) > MOST_ROLES else []), *agents]
+    )
+    charted = {role: part for role in roles if (part := agents[role].assignment)}
     return page(
         request,
         "live.html",
-        run=run,
-        node_snapshots=await parts.database(run_roles.snapshots, run.id),
-        drawing=drawing(shown, judged, experiment.seed or 0),
-        proof=judged and proof_view(judged, f"trial {judged.index}"),
+        run=parts.with_hold(run),
+        proof=proof or (judged and proof_view(judged, f"trial {judged.index}")),
         trials=[(t, list(islice(_headlines(point(t), t), _MOST_HEADLINES))) for t in trials],
         retries=await parts.database(history.retries, run.id),
-        roles=list(charted),
-        more_roles=len(by_role) - len(charted),
+        roles=list(charted)[:MOST_ROLES],
+        more_roles=max(0, len(charted) - MOST_ROLES),
         charts=list(charts(charted)) if charted else [],
         size=(WIDTH, HEIGHT),
     )
@@ -109,6 +114,18 @@ async def resume(parts: Parts, caller: Experimenter, run_id: RunId, given: Form)
     except ValidationError as error:
         raise BadInput(f"repetitions: {error.errors()[0]['msg']}") from None
     await runs.resume(parts, caller, run_id, asked)
+    return go_to(f"/runs/{run_id}")
+
+
+@router.post("/annotate")
+async def annotate(parts: Parts, caller: Experimenter, run_id: RunId, given: Form) -> Response:
+    tags, before = given.get("tags", "").replace(",", " ").split(), given.get("before", "").split()
+    keys = {"add_tags": tags, "remove_tags": [*{*before} - {*map(fold, tags)}]}
+    try:
+        asked = runs.Annotation.model_validate(keys | {"note": given.get("note", "")})
+    except ValidationError as error:
+        raise BadInput(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    await runs.annotate(parts, caller, run_id, asked)
     return go_to(f"/runs/{run_id}")
 
 

@@ -31,6 +31,8 @@ async function fetchPart(url, id) {
 /** Changes only what differs, so that focus, scrolling, selections and open details stay. */
 function patch(old, fresh) {
   if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
+  // Another script draws it.
+  if (old.dataset?.drawn !== undefined) return;
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;

@@ -1,5 +1,9 @@
-// The editor: line numbers, mistakes at their lines, and a draft that outlasts the page.
+// The editor: line numbers, mistakes at their lines, a preview, and a draft that outlasts the page.
 
+const { NetworkMap } = await import(`./map.js${new URL(import.meta.url).search}`);
+const [files, preview] = ["files", "preview"].map((id) => document.getElementById(id));
+const map = new NetworkMap(preview.querySelector(".drawn"));
+const LARGEST_FILE = 16 << 20;
 const [form, source, lines, verdict, problems] = ["editor", "source", "lines", "verdict", "problems"]
   .map((id) => document.getElementById(id));
 const draftKey = `draft${location.search}`;
@@ -66,10 +70,15 @@ async function ask(path, body) {
 }
 
 async function check() {
-  const asked = source.value;
+  const [asked, given] = [source.value, files.value];
   try {
-    const found = await ask("/new/check", new URLSearchParams({ source: asked }));
-    if (asked !== source.value) return;
+    const found = await ask(`/new/check${location.search}`, new URLSearchParams({ source: asked, files: given }));
+    if (asked !== source.value || given !== files.value) return;
+    preview.hidden = !found.scene;
+    if (found.scene) {
+      map.load(found.scene);
+      map.show(0);
+    }
     const count = found.problems.length;
     show(count ? counted(count, "mistake") : `Valid: ${counted(found.trials, "trial")}`, found.problems);
   } catch (error) {
@@ -104,6 +113,31 @@ document.getElementById("file").addEventListener("change", async ({ target }) =>
     target.value = "";
   }
 });
+function keepFiles(change) {
+  const kept = JSON.parse(files.value || "{}");
+  change(kept);
+  files.value = JSON.stringify(kept);
+  document.getElementById("attached").replaceChildren(...Object.keys(kept).map((name) => {
+    const remove = Object.assign(element("button", "Remove"), { type: "button", className: "quiet" });
+    remove.addEventListener("click", () => keepFiles((all) => delete all[name]));
+    return element("li", `${name} `, remove);
+  }));
+  check();
+}
+
+function base64Of(file) {
+  return new Promise((onload, onerror) => Object.assign(new FileReader(), { onload, onerror }).readAsDataURL(file))
+    .then(({ target }) => target.result.split(",")[1] ?? "");
+}
+
+document.getElementById("add").addEventListener("change", async ({ target }) => {
+  const chosen = [...target.files];
+  target.value = "";
+  const large = chosen.find((file) => file.size > LARGEST_FILE);
+  if (large) return show(`Not added: ${large.name} is larger than ${LARGEST_FILE >> 20} MiB.`, []);
+  const contents = await Promise.all(chosen.map(base64Of));
+  keepFiles((all) => chosen.forEach((file, place) => (all[file.name] = contents[place])));
+});
 document.getElementById("discard").addEventListener("click", () => {
   localStorage.removeItem(draftKey);
   location.assign(location.href);
@@ -115,4 +149,4 @@ if (draft !== null && draft !== source.value && !("submitted" in form.dataset)) 
   document.getElementById("restored").hidden = false;
 }
 numberLines();
-check();
+keepFiles(() => {});
