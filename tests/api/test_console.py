@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 import zipfile
 
 import httpx
@@ -10,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hoplab.studies import replay
-from tests.support.harness import ODD_NAME, PAIR, ROOT, rtt
+from tests.support.harness import ODD_NAME, PAIR, ROOT, flow, read_until, rtt
 from tests.support.watched import MANY_RUNS
 
 pytestmark = pytest.mark.slow
@@ -76,10 +77,11 @@ def tab_to(page, text):
 def test_pages_need_a_session_and_actions_need_the_consoles_own_origin(watched):
     lab, run = watched.lab, watched.sweep["id"]
     visitor = httpx.Client(base_url=lab.url, headers={"Origin": lab.url}, trust_env=False)
-    pages = ["/", "/queue", "/runs", "/new", "/compare", f"/runs/{run}"]
+    pages = ["/", "/queue", "/runs", "/new", "/compare", "/report", f"/runs/{run}"]
+    pages += [f"/runs/{run}/{what}" for what in ("map", "log", "playback?trial=0")]
     pages += [f"/runs/{run}/plots/energy.svg", f"/runs/{run}/download/result.json"]
     actions = ["/new", "/new/check", "/new/read", f"/runs/{run}/cancel", f"/runs/{run}/replay"]
-    actions += [f"/runs/{run}/resume"]
+    actions += [f"/runs/{run}/resume", f"/runs/{run}/annotate"]
 
     def is_shut_out():
         answers = [*map(visitor.get, pages), *map(visitor.post, actions)]
@@ -155,8 +157,9 @@ def test_a_run_is_started_watched_and_cancelled(page, watched):
     page.locator("#source").fill(file.read_text())
     page.get_by_role("button", name="Start the run").click()
     expect(page.locator("h1")).to_have_text(f"{ODD_NAME} running")
-    expect(page.locator(".network .proven")).to_have_count(4)
-    expect(page.locator(".network .role")).to_have_text(roles)
+    expect(page.locator(".map .proven .clean")).to_have_attribute("d", re.compile("^(M[^M]+){4}$"))
+    expect(page.locator(".map .node text")).to_have_text(roles)
+    expect(page.locator(".paths")).to_have_text("rtt a to d 3 hops")
     expect(page.locator(".proof tbody tr").first.locator("td")).to_have_text(
         ["", "heard", *["blocked"] * 3]
     )
@@ -179,10 +182,90 @@ def test_a_run_is_started_watched_and_cancelled(page, watched):
     expect(watching.locator("h1")).to_have_text(f"{ODD_NAME} cancelled")
 
 
+def links_of(page, look):
+    return page.locator(f".map {look}").get_attribute("d").count("M")
+
+
+def test_a_standing_network_shows_its_proof_log_and_changes_at_once(page, watched, request):
+    hoplab, said = (
+        watched.hoplab,
+        {"run": ["sh", "-c", 'printf "%s\\n" "$0"; exec sleep 99', ODD_NAME]},
+    )
+    ring = {"topology": {"ring": list("abcd")}, "routing": {"type": "babeld", "hello": "250ms"}}
+    up = hoplab.start("up", hoplab.write(ring | {"services": [said], "measure": [rtt()]}))
+    request.addfinalizer(lambda: (up.send_signal(signal.SIGINT), hoplab.finish(up)))
+    read_until(up, "Ctrl-C")
+    page.goto("/runs/latest")
+    expect(page.get_by_text("Links proven before the measurements of trial 0")).to_be_visible()
+    expect(page.locator("#log")).to_contain_text(f"c sh: {ODD_NAME}")
+    expect(page.locator(".paths")).to_have_text("rtt a to d 1 hop")
+    hoplab("link", "cut", "a", "d")
+    hoplab("link", "loss", "b", "c", "5%")
+    expect(page.locator(".paths")).to_have_text("rtt a to d 3 hops")
+    expect(page.locator(".key")).to_contain_text("under 10%")
+    assert [links_of(page, f".edge.{look}") for look in ("clean", "fair", "cut")] == [2, 1, 1]
+    expect(page.get_by_text("Signatures checked")).to_have_count(0)
+    look(page, "standing")
+
+
+def test_a_finished_trial_plays_back_its_movement_routes_and_load(page, watched):
+    places = {"a": [0, 0], "b": [80, 30], "c": [160, 0]}
+    run = watched.hoplab.run(
+        topology={"positions": places, "range": 100},
+        mobility={"waypoints": {"d": [[0, 0, -40], [1, 0, -40], [2, 200, -40]]}},
+        measure=[flow("udp", duration="3s", rate="2Mbit/s")],
+    )
+    page.goto(f"/runs/{run['id']}")
+    walker = page.locator(".map .node").last
+    page.locator("#time").fill("0.5")
+    expect(page.locator(".paths")).to_have_text(re.compile(r"udp a to d 1 hop, [\d.]+ Mbit/s"))
+    before = walker.get_attribute("transform")
+    page.locator("#time").fill("2.5")
+    expect(page.locator(".paths")).to_contain_text("3 hops")
+    assert walker.get_attribute("transform") != before and links_of(page, ".route.load-3") == 3
+    assert "signed" not in page.locator("#table-cost").text_content()
+    look(page, "playback")
+    page.locator("#time").fill("0.5")
+    expect(page.locator(".paths")).to_contain_text("1 hop")
+    page.get_by_role("button", name="Play", exact=True).click()
+    expect(page.locator(".paths")).to_contain_text("3 hops")
+
+    page.get_by_label("Tags").fill("Walk, demo")
+    page.get_by_label("Note").fill(ODD_NAME)
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#note")).to_have_text(ODD_NAME)
+    page.goto("/runs")
+    page.get_by_label("Tag", exact=True).fill("walk")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.locator(f'[value="{run["id"]}"]').check()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="One report").click()
+    assert "Results of udp" in download.value.path().read_text()
+
+
+def test_the_editor_previews_a_topology_and_takes_its_files(page, watched, tmp_path):
+    (script := tmp_path / "say.sh").write_text("#!/bin/sh\necho '{\"answer\": 42}'")
+    command = {"type": "command", "role": "a", "run": ["bin/say.sh"]}
+    page.goto("/new?start=city-babel")
+    expect(page.locator("#preview .node")).to_have_count(210)
+    expect(page.locator("#preview")).not_to_contain_text("no route")
+    look(page, "preview")
+    page.locator("#source").fill(
+        watched.hoplab.write({"files": ["bin/say.sh"], "measure": [command]}).read_text()
+    )
+    expect(page.locator("#problems")).to_contain_text("Add files")
+    page.locator("#add").set_input_files(script)
+    expect(page.locator("#preview .node text")).to_have_text(list("abcd"))
+    page.get_by_role("button", name="Start the run").click()
+    expect(page.locator("#table-command")).to_contain_text("42")
+    page.get_by_role("link", name="Edit a copy").click()
+    expect(page.locator("#verdict")).to_have_text("Valid: 1 trial")
+
+
 def test_a_run_is_read_downloaded_replayed_and_compared(page, watched, tmp_path):
     page.goto(f"/runs/{watched.broken['id']}")
     expect(page.locator(".proof .leak")).to_have_count(1)
-    expect(page.locator(".network .leak")).to_have_count(1)
+    expect(page.locator(".map .edge.leak")).to_have_attribute("d", re.compile("^M[^M]+$"))
     expect(page.locator(".plots img")).to_have_count(0)
     look(page, "broken")
 

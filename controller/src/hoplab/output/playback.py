@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from hoplab.engine.plan.layout import StepLayout
-from hoplab.engine.plan.schedule import as_planned
+from hoplab.engine.plan.schedule import as_planned, tracks_of
 from hoplab.experiment.experiment import Experiment, Point
 from hoplab.experiment.plan import Plan
 from hoplab.model.results.trial import TrialResult
@@ -20,7 +20,11 @@ _MOST_SAMPLES = 2_000
 
 def playback(contents: Contents, trial: TrialResult) -> Scene:
     run, plans = contents.result, contents.plans(trial.index)
-    point = _as_it_ran(Experiment.stored(run.experiment).point_of(trial.index), plans)
+    written = Experiment.stored(run.experiment).point_of(trial.index)
+    point = _as_it_ran(written, plans)
+    if written.mobility and point.schedule:
+        tracks = tracks_of(written, list(plans), run.seed, trial.repeat)
+        point = point.in_trial(point.topology, point.schedule, tracks)
     batches = [Batch.model_validate_json(each.payload) for _, each in contents.batches(trial.index)]
     is_emulated = bool(trial.emulation and trial.emulation.medium)
     lengths = _lengths(point, batches)

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated
 from uuid import UUID
@@ -40,7 +41,9 @@ def preview(experiment: Experiment) -> Scene:
     """Of its first point. Without a seed, the run will draw another walk."""
     roles, seed = tuple(experiment.nodes), experiment.seed or 0
     point = on_its_own(experiment.points[0], roles, seed, 0)
-    return scene_of(point, roles, seed, 0, expected_lengths(point), is_emulated=True)
+    scene = scene_of(point, roles, seed, 0, expected_lengths(point), is_emulated=True)
+    # Nobody knows yet which routes a daemon will take.
+    return replace(scene, paths=[]) if point.observes_routes else scene
 
 
 @functools.lru_cache(maxsize=4)
