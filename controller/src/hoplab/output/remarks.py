@@ -141,7 +141,7 @@ def sources(run: RunResult) -> Iterator[str]:
 def energy_models(energies: Sequence[Energy]) -> Iterator[str]:
     def basis(energy: Energy) -> str:
         if energy.radio_joules is None:
-            return "CPU time alone: the radio's airtime or power is not known"
+            return "CPU time alone, since the radio's airtime or power is not known"
         by_airtime = energy.sending_seconds is not None
         return "CPU time and airtime, above idle" if by_airtime else "CPU time and bits"
 
