@@ -7,7 +7,7 @@ import pytest
 
 from hoplab.errors import BadInput
 from hoplab.sdk import Lab, RunFailed
-from tests.support.harness import CHAIN, ODD_NAME, ROOT, rtt
+from tests.support.harness import CHAIN, ODD_NAME, ROOT, decoded, rtt
 
 
 @pytest.fixture
@@ -52,3 +52,40 @@ def test_waiting_can_time_out_and_mistakes_are_named(client):
     assert run.result().status == "cancelled"
     with pytest.raises(BadInput, match='no role "e"'):
         client.submit(CHAIN | {"measure": [rtt(to="e")]})
+
+
+def test_python_works_on_a_standing_network(client, tmp_path):
+    with client.up(CHAIN | {"measure": [rtt(5, timeout="100ms")]}) as network:
+        assert network.problem is None and client.network().run_id == network.run_id
+        with network.capture("b", tmp_path / "b.pcap"):
+            assert network.exec("a", "ping", "-c1", "d").returncode == 0
+        assert len(decoded(tmp_path / "b.pcap", "icmp", "frame.number")) == 4
+        assert network.exec("a", "tr", "a-z", "A-Z", input="küche").stdout == "KüCHE"
+        with pytest.raises(TimeoutError):
+            network.exec("a", "sleep", "60", timeout=0.2)
+        assert network.cut("b", "c") == ["cut b–c"]
+        assert network.exec("a", "ping", "-c1", "-W1", "d").returncode != 0
+        assert network.restore("b", "c") == []
+        assert network.measure().measurements[0].loss == 0
+    assert client.run(network.run_id).result().status == "cancelled"
+
+
+def test_two_runs_share_a_frame_a_plot_and_a_notebooks_cell(client):
+    keys = {"name": "<b>", "measure": [rtt(5, size="$size")], "sweep": {"size": [64, 512]}}
+    runs = [client.submit(CHAIN | keys, tags=[tag]) for tag in ("monday", "friday")]
+    medians = [[t.measurements[0].rtt_ms["median"] for t in run.wait().trials] for run in runs]
+    both = client.join(runs[0], *client.runs(tags=["friday"], where={"size": 512}))
+    assert set(both.figures()["tags"]) == {"monday", "friday"}
+
+    figure = both.plot(y="rtt_ms.median", x="size", x_scale="log")
+    [axes] = figure.axes
+    assert [list(line.get_ydata()) for line in axes.lines] == medians
+    assert [text.get_text() for text in figure.legends[0].texts] == ["monday", "friday"]
+    assert (axes.get_xscale(), axes.get_ylabel()) == ("log", "RTT, median (ms)")
+    assert runs[0].plot("rtt-rtt_ms-cdf")._repr_png_().startswith(b"\x89PNG")
+    with pytest.raises(BadInput, match='no variable "colour"'):
+        both.plot(y="loss", x="colour")
+
+    for shown in (runs[0], both):
+        cell = shown._repr_html_()
+        assert "<table>" in cell and "data:image/svg+xml" in cell and "<b>" not in cell
