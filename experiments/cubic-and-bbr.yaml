@@ -5,7 +5,8 @@ topology: {chain: [a, b, c, d, e]}
 medium: {type: 802.11g}
 measure:
   - {type: tcp, name: upload, from: a, to: $to, congestion: $tcp, duration: 8s}
-  - {type: rtt, name: ping under load, from: a, to: $to, count: 50, alongside: true, delay: 2s}
+  # Its 50 probes end before the upload does.
+  - {type: rtt, name: ping, from: a, to: $to, interval: 100ms, alongside: true, delay: 2s}
 sweep:
   tcp: {CUBIC: cubic, BBR: bbr}    # a name for each value, for legends and tables
   to: [b, c, d, e]

@@ -155,7 +155,8 @@ def test_the_methods_have_no_keys_or_bare_units(runs):
 def test_a_long_table_breaks_across_pages_with_every_row(tmp_path, options):
     rows = [[f"row{number}x", "1.00 ± 0.01"] for number in range(2500)]
     table = latex.table(TextTable("long", "Long", ["case", "ms"], 1, rows), "Run 1.")
-    head = rf"\documentclass[{options}]{{article}}\usepackage[T1]{{fontenc}}\usepackage{{lmodern,booktabs,graphicx}}"
+    head = rf"\documentclass[{options}]{{article}}\usepackage[T1]{{fontenc}}"
+    head += r"\usepackage{lmodern,booktabs,graphicx}"
     (tmp_path / "m.tex").write_text(f"{head}\\begin{{document}}\n{table}\\end{{document}}")
     command = ["pdflatex", "-interaction=nonstopmode", "m.tex"]
     assert "Float too large" not in subprocess.check_output(command, cwd=tmp_path, text=True)

@@ -150,7 +150,7 @@ def test_a_broken_daemon_is_held_and_runs_again_with_the_file_that_was_mended(ho
     script = '. ./daemon.conf; echo "mode $MODE"; [ $MODE = right ] && exec sleep 600'
     routing = {"type": "program", "run": ["sh", "-c", script]}
     with standing(hoplab, **PAIR, files=["daemon.conf"], routing=routing) as printed:
-        assert "The network is up, but" in printed and "mode typo" in printed
+        assert "sh ended with status 1" in printed and "mode typo" in printed
         for role in "ad":
             hoplab("exec", role, "--", "sed", "-i", "s/typo/right/", "daemon.conf")
         hoplab("continue")

@@ -194,7 +194,7 @@ def _cheats(points: list[Point]) -> Iterator[str]:
 
 def _together(types: list[str]) -> str:
     counts = Counter(types).items()
-    return " with ".join(f"{n} measurements of {kind}" if n > 1 else kind for kind, n in counts)
+    return " and ".join(f"{n} measurements of {kind}" if n > 1 else kind for kind, n in counts)
 
 
 def _measurements(sweep: RunCases) -> Iterator[str]:

@@ -45,9 +45,11 @@ def measurement_table(cases: Sequence[Case], *, is_brief: bool = False) -> TextT
         notes += [
             f"What a case adds is in {titles[0]}, against its baseline in the same repetition."
         ]
-        titles += ["adds", "95% interval"]
+        # Beside the figure that it is about.
+        titles[1:1] = ["adds", "95% interval"]
         for row, own in zip(rows, added.values(), strict=True):
-            row += [signed(own.mean, main.scale), interval(own, main.scale)] if own else ["", ""]
+            pair = [signed(own.mean, main.scale), interval(own, main.scale)] if own else ["", ""]
+            row[3:3] = pair
     return TextTable(kind, f"Results of {kind}", ["case", "n", *titles], 1, rows, notes=notes)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 from hoplab.engine.analysis.proof import describe_faults, missing_routes
 from hoplab.engine.plan import link_changes
@@ -119,16 +120,17 @@ class Hold:
         proof = live.proof()
         if proof.faults:
             return describe_faults(proof.faults)
-        for words, fails in missing_routes(live.point, live.reports, proof):
-            if fails:
-                return words
         said = (
             f"{entry.role}: {entry.text.removeprefix(_FAILED)}"
             for entry in self.nodes.feed.lines_after(0)[0]
             if (entry.trial, entry.source) == (live.head.index, "agent")
             and entry.text.startswith(_FAILED)
+            and not entry.text.endswith("does not hold")
         )
-        return next(said, "a step failed. `hoplab logs` has the nodes' words")
+        # A daemon that has ended is the cause of the routes that it leaves missing.
+        unrouted = (w for w, fails in missing_routes(live.point, live.reports, proof) if fails)
+        unknown = "a step failed. `hoplab logs` has the nodes' words"
+        return next(chain(said, unrouted), unknown).removesuffix(".")
 
     async def _apply(self, in_hand: TrialInHand, changes: list[Event]) -> list[str]:
         point = in_hand.trial.point
