@@ -108,9 +108,7 @@ def caveats(run: RunResult) -> Iterator[str]:
     """The least that must stand beside its figures."""
     yield from what_ran(run)
     yield from _without_medium(run)
-    if models := {n.energy.model for t in run.trials for n in t.nodes.values()} - {None}:
-        profiles = ", ".join(sorted(map(str, models)))
-        yield f"Energy is modelled ({profiles}) where no meter measured it."
+    yield from _cost_sources(run)
 
 
 def _without_medium(run: RunResult) -> Iterator[str]:
@@ -124,9 +122,13 @@ def sources(run: RunResult) -> Iterator[str]:
     for name, options in settled_params(run.trials).items():
         if options:
             yield f"Wherever it applies, {name} has {describe(options)}."
-    nodes = [node for trial in run.trials for node in trial.nodes.values()]
     yield from _without_medium(run)
     yield "Packets, CPU and energy are sums over all nodes and measurements."
+    yield from _cost_sources(run)
+
+
+def _cost_sources(run: RunResult) -> Iterator[str]:
+    nodes = [node for trial in run.trials for node in trial.nodes.values()]
     if any(node.cpu_scope == "device_profile" for node in nodes):
         yield "An emulated device's CPU time follows from its profile, and is not measured."
     sources = {m.cost.energy_source for t in run.trials for m in t.measurements if m.cost}
