@@ -97,6 +97,7 @@ bench:
 	$(BIN)/python -m bench.air.settings
 	$(BIN)/python -m bench.air.real_time
 	$(BIN)/python -m bench.console
+	$(BIN)/python -m bench.map
 	$(BIN)/python -m bench.scale
 
 ns3:

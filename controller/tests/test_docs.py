@@ -48,6 +48,7 @@ def test_an_example_loads(text):
         assert read_profile("example.yaml", lambda _: text.encode()).name == keys["name"]
     else:
         around = AROUND_A_FRAGMENT | ({"sweep": None} if "protocol" in keys else {})
+        around |= {"protocol": "plain"} if "sweep" in keys else {}
         whole = text if {"name", "nodes"} & keys.keys() else json.dumps(around | keys)
         assert load(whole, "example.yaml", beside).points
 

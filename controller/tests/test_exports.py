@@ -55,5 +55,6 @@ def test_a_plot_in_time_runs_to_the_end_with_its_outages_and_events(contents):
 def test_a_last_sliver_of_a_flow_joins_the_interval_before(contents):
     [case] = RunCases(contents.result).by_type["tcp"]
     rows = np.array([[0, 8e6, 1], [1, 0, 1], [2, 8e6, 1], [3, 59e6, 0.02]])
-    fill_goodput({(0, case.index, "received_bps"): rows}, case, series := Series(""))
+    samples = {(contents.result.id, 0, case.index, "received_bps"): rows}
+    fill_goodput(samples, case, series := Series(""))
     assert (series.x, series.y, series.holds_until) == ([0, 1, 2], pytest.approx([8, 0, 9]), 3.02)

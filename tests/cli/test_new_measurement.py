@@ -26,7 +26,7 @@ def test_it_appears_in_the_table_the_plot_and_the_export(fresh):
 
     table = fresh("show", run["id"]).stdout
     assert "Slow replies" in table
-    assert re.search(r"^\d +1us +100\b", table, re.MULTILINE), table
+    assert re.search(r"^limit=1us +1 +100\b", table, re.MULTILINE), table
 
     fresh("report", run["id"], "-o", fresh.folder / "report.html")
     assert "counted as slow after" in (fresh.folder / "report.html").read_text()

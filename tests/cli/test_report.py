@@ -51,9 +51,11 @@ def test_the_page_stands_alone_and_says_where_each_figure_came_from(written):
     assert sources == ["Measured on virtual nodes"] * (len(pictures) - 1) + ["Modelled"]
     for said in (
         "on 4 virtual nodes",
-        "a chain of 4 nodes with static routes, forced by filtering by MAC address",
-        "held in 4 of 4 trials",
-        "20 UDP probes of 64 or 1024 bytes, sent 10ms apart",
+        "formed a chain of 4",
+        "filtered frames by MAC address",
+        "Routes were static shortest paths",
+        "they held in every trial",
+        "20 UDP probes of 64 or 1024 bytes, sent 10 ms apart",
         "means over 2 repetitions, with 95% intervals",
     ):
         assert said in page

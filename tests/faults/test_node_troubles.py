@@ -56,13 +56,14 @@ def test_a_freeze_before_the_timed_steps_costs_no_trial(room, tmp_path, flag):
 
 def test_a_freeze_in_a_measurement_is_blamed_on_its_node(room):
     room.enrol("pi")
-    process = room.hoplab.start_run(**PAIR, measure=[rtt(20, "100ms")])
+    process = room.hoplab.start_run(**PAIR, measure=[rtt(30, "100ms")])
     wait_for_measurement(room.nodes["pi"])
     time.sleep(0.5)
     with frozen([room.agents["pi"].pid]):
         time.sleep(1.5)
     [retry] = room.hoplab.result_of(process)["retries"]
-    assert retry["role"] == "d" and "pi (role d) was frozen or asleep" in retry["reason"]
+    assert "pi (role d) was frozen or asleep" in retry["reason"]
+    assert retry["role"] == "d"
 
 
 def test_a_node_that_cannot_be_restored_after_a_cancelled_run_says_so_at_once(room, tmp_path):

@@ -39,7 +39,7 @@ def test_senders_collide_and_more_of_them_get_less(hoplab):
     energy = trial["nodes"]["d"]["energy"]
     assert energy["receiving_seconds"] == air["stations"][0]["receiving"] / 1e9 < 3.3
     assert trial["emulation"]["model"]["parameters"]["access"]["dcf"]["slot"] == 20_000
-    assert "collisions" in hoplab("show").stdout
+    assert "collisions" in hoplab("show", "--details").stdout
 
 
 def test_distance_sets_the_rate_and_a_far_node_hears_nothing(hoplab):

@@ -128,7 +128,7 @@ def test_tcp_is_cubic_whatever_the_host_prefers_and_an_unknown_one_is_named(hopl
     assert (tcp["tool"], udp["tool"]) == ("iperf3", "agent")
     assert tcp["congestion_control"] == http["congestion_control"] == "cubic"
     hoplab("report", "--html-only", "-o", tmp_path / "report.html")
-    assert (tmp_path / "report.html").read_text().count("congestion control: cubic") == 2
+    assert (tmp_path / "report.html").read_text().count("CUBIC congestion control") == 2
     run = hoplab.run(status=1, measure=[flow("tcp", congestion="nonesuch")])
     assert "a: this node cannot use the congestion control nonesuch" in run["error"]
 

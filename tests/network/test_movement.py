@@ -55,7 +55,8 @@ def test_a_trace_goes_to_the_lab_and_a_replay_needs_no_file(hoplab):
     run = hoplab.run(
         **roles, mobility={"file": trace.name}, measure=[rtt(20, "50ms", timeout="99ms")], repeat=2
     )
-    assert "Delivered, %" in hoplab("show", run["id"]).stdout.partition("Across repetitions")[2]
+    shown = hoplab("show", run["id"], "--details").stdout
+    assert "Delivered, %" in shown.partition("Across repetitions")[2]
     trace.unlink()
     again = hoplab.json("replay", run["id"], "--set=topology.range=75")
     shares = [each["trials"][1]["measurements"][0]["route_share"] for each in (run, again)]

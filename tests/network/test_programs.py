@@ -52,7 +52,7 @@ def test_printed_numbers_get_statistics_plots_exports_and_a_replay(hoplab, fresh
     assert "1 lines of count.sh" in steady_warnings(last)[0]
     summary = [(s["mean"], s["n"]) for s in run["summary"] if s["figure"] == "metrics.load_ms.mean"]
     assert summary == [(3, 2), (30, 2)]
-    assert "load_ms, mean" in hoplab("show", run["id"]).stdout
+    assert "load_ms, mean" in hoplab("show", run["id"], "--details").stdout
 
     hoplab("export", run["id"], "-o", table := tmp_path / "figures.csv", "--figures")
     rows = csv.DictReader(table.read_text().splitlines())

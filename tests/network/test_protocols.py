@@ -25,7 +25,7 @@ def test_ledgers_charge_the_ends_and_reward_the_relays(hoplab):
     assert (each(cashnet, "paid"), each(cashnet, "earned")) == ([40, 0, 0, 40], [0, 36, 36, 0])
     assert [node["packets"]["acks_sent"] for node in cashnet["nodes"].values()] == [6, 6, 6, 6]
     assert [trial["ledger"]["provider"] for trial in (scp, sprite, cashnet)] == [160, 0, 8]
-    assert re.search(r"scp +-120 +\+40 +\+40 +-120 +\+160 +yes", hoplab("show").stdout)
+    assert re.search(r"scp +-120 +\+40 +\+40 +-120 +\+160 +yes", hoplab("show", "--details").stdout)
 
 
 def test_ledgers_balance_after_bulk_traffic(hoplab):
@@ -67,7 +67,8 @@ def test_with_l_2_the_unsigned_altered_packets_show(hoplab):
     [tamper], (probes, download) = trial["cheats"], trial["measurements"]
     assert set(tamper["delivered"]) == {"a", "d"} and set(tamper["rejected"]) == {"b", "d"}
     assert probes["corrupted"] > 0 and download["corrupted_bytes"] > 0
-    assert "GOT THROUGH" in hoplab("show").stdout
+    assert "got through" in hoplab("show").stdout
+    assert "GOT THROUGH" in hoplab("show", "--details").stdout
 
 
 def test_cashnet_renews_certificates_and_buys_credit_in_mid_flow(hoplab):

@@ -108,7 +108,7 @@ def test_drawn_pairs_have_the_route_lengths_asked_for(hoplab):
     run = hoplab.json("run", EXAMPLES / "random-mesh.yaml", "--set=graph=2")
     hops = [each["hops"] for each in run["trials"][0]["measurements"]]
     assert hops == [1] * 5 + [2] * 3 + [3] * 2
-    shown, last = hoplab("show", run["id"]).stdout, run["trials"][0]["measurements"][9]
+    shown, last = hoplab("show", "--details").stdout, run["trials"][0]["measurements"][9]
     assert f"[9] {last['from']} to {last['to']} " in shown and "RTT [9]" not in shown
 
 

@@ -87,9 +87,10 @@ def signature(name, thing):
 def python():
     for module in map(importlib.import_module, MODULES):
         for name, thing in vars(module).items():
-            if not name.startswith("_") and getattr(thing, "__module__", "") == module.__name__:
+            is_own = getattr(thing, "__module__", "").startswith(module.__name__)
+            if is_own and not name.startswith("_"):
                 yield from signature(f"{module.__name__}.{name}", thing)
-                for member, inner in vars(thing).items():
+                for member, inner in inspect.getmembers(thing):
                     if member == "__init__" or not member.startswith("_"):
                         yield from signature(f"{module.__name__}.{name}.{member}", inner)
     results = importlib.import_module("hoplab.analysis.result")

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From the bottom up. `wire` is a crate of its own.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "wire", "sys", "host", "control", "results", "sensors", "sandbox", "radio", "datapath",
     "barrier", "setup", "session", "tasks", "trial", "daemon", "cli",
 ];
