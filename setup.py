@@ -41,5 +41,7 @@ elif not has_c_tools():
 else:
     from setuptools_rust import RustBin
 
+    # Cargo reads its settings only from the folder that it starts in.
+    os.environ.update(tomllib.loads((WORKSPACE / ".cargo/config.toml").read_text())["env"])
     manifest = str(WORKSPACE / "agent" / "Cargo.toml")
     setup(rust_extensions=[RustBin("hoplab-agent", manifest, cargo_manifest_args=["--locked"])])
