@@ -33,21 +33,12 @@ def enrol_with_wrapper(room, folder, program, lines):
     room.enrol("pi", env={"PATH": f"{write_tree(folder, {program: wrapper})}:{PATH}"})
 
 
-def test_a_filter_that_cannot_be_read_is_not_called_changed(room, tmp_path):
-    failing = '[ "$1" != --json ] || { echo "Cannot allocate memory" >&2; exit 1; }'
-    enrol_with_wrapper(room, tmp_path, "nft", failing)
-    [trial] = room.hoplab.run(1, **PAIR, measure=[rtt(3)])["trials"]
-    assert (trial["status"], trial["topology"]["faults"]) == ("failed", [])
-    assert "cannot read the filter: nft failed: Cannot allocate memory" in trial["error"]
-
-
-@pytest.mark.parametrize("flag", ["--json", "--file"])
-def test_a_freeze_before_the_timed_steps_costs_no_trial(room, tmp_path, flag):
-    # The filter is set before the first barrier, and read in the proof.
+def test_a_freeze_before_the_timed_steps_costs_no_trial(room, tmp_path):
+    # The filter is set before the first barrier.
     armed = tmp_path / "armed"
     freeze = f"rm {armed}; sleep 0.3; kill -STOP $PPID; sleep 1.5; kill -CONT $PPID; sleep 0.1"
     enrol_with_wrapper(
-        room, tmp_path, "nft", f'[ "$1" = {flag} ] && [ -e {armed} ] && {{ {freeze}; }}'
+        room, tmp_path, "nft", f'[ "$1" = --file ] && [ -e {armed} ] && {{ {freeze}; }}'
     )
     armed.touch()
     assert room.hoplab.run(**PAIR, measure=[rtt(3)])["retries"] == []

@@ -9,8 +9,8 @@ use std::net::Ipv4Addr;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
 
+use super::nft_table::Table;
 use super::routing_frames::{nft_match, of_the_experiment};
 use super::{Interfaces, loss, netlink, process};
 use crate::wire::{Mac, Network, Plan};
@@ -22,6 +22,7 @@ pub(super) const EXPERIMENT_ADDRESSES: &str = "198.18.0.0/15";
 // Declaring the table first makes deleting it succeed whether or not it was there.
 const REMOVE: &str = "table netdev hoplab\ndelete table netdev hoplab\n\
                       table netdev hoplab_muting\ndelete table netdev hoplab_muting\n";
+const FILTER: &str = "hoplab";
 const MUTING: &str = "hoplab_muting";
 
 /// The weaker kind, by sender's address and in the agent, for runs with an unprivileged node.
@@ -43,7 +44,7 @@ pub struct Filter {
     interfaces: Interfaces,
     /// The node has other uses for its network.
     shared: bool,
-    first_seen: Mutex<Option<String>>,
+    first_seen: Mutex<Option<Table>>,
 }
 
 pub struct Reading {
@@ -67,7 +68,7 @@ impl Filter {
 
     /// It takes no process, so hundreds of virtual nodes can do it at the same moment.
     pub fn admit_routing(&self) -> Result<()> {
-        netlink::delete_table(MUTING)
+        netlink::delete_tables(&[MUTING])
     }
 
     /// In one step, with fresh counts.
@@ -85,32 +86,23 @@ impl Filter {
         process::run("nft", &["--file", "-"], &rules).map(drop)
     }
 
-    /// An error says nothing about the filter: nft itself has failed.
+    /// An error says nothing about the filter: the kernel could not be asked.
     pub fn read(&self, probe_port: u16) -> Result<Reading> {
-        let table = match process::run("nft", &["--json", "list", "table", "netdev", "hoplab"], "")
-        {
-            Err(_) if is_gone() => {
-                return Ok(Reading { intact: false, dropped_probes: BTreeMap::new() });
-            }
-            listed => listed.context("cannot read the filter")?,
+        let Some(table) = Table::read(FILTER).context("cannot read the filter")? else {
+            return Ok(Reading { intact: false, dropped_probes: BTreeMap::new() });
         };
-        // What remains includes the handles, which differ if a rule was removed and put back.
-        let rules = without_counts(&table);
+        let counts = table.sets.get(&format!("probes_{probe_port}")).into_iter().flatten();
+        let by_sender = counts.filter_map(|(key, &count)| Some((Mac(*key.first_chunk()?), count)));
+        let dropped_probes = by_sender.collect();
         let mut first_seen = self.first_seen.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(Reading {
-            intact: *first_seen.get_or_insert_with(|| rules.clone()) == rules,
-            dropped_probes: dropped_probes(&table, probe_port).unwrap_or_default(),
-        })
+        let intact = first_seen.as_ref().is_none_or(|first| first.is_like(&table));
+        first_seen.get_or_insert(table);
+        Ok(Reading { intact, dropped_probes })
     }
 }
 
-fn is_gone() -> bool {
-    let tables = process::run("nft", &["list", "tables", "netdev"], "");
-    tables.is_ok_and(|tables| !tables.lines().any(|line| line == "table netdev hoplab"))
-}
-
 pub(super) fn remove() -> Result<()> {
-    process::run("nft", &["--file", "-"], REMOVE).map(drop)
+    netlink::delete_tables(&[FILTER, MUTING])
 }
 
 fn set(name: &str, options: &str, macs: &[Mac]) -> String {
@@ -187,43 +179,4 @@ pub fn side_table(name: &str, interfaces: &Interfaces, rule: &str) -> String {
     };
     let chains: String = interfaces.names().enumerate().map(chain).collect();
     format!("table netdev {name} {{\n{chains}}}\n")
-}
-
-/// Typed, since a tree of JSON values takes megabytes for hundreds of nodes.
-fn dropped_probes(table: &str, port: u16) -> Option<BTreeMap<Mac, u64>> {
-    #[derive(Deserialize)]
-    struct Listing<'a> {
-        #[serde(borrow)]
-        nftables: Vec<Item<'a>>,
-    }
-    #[derive(Deserialize)]
-    struct Item<'a> {
-        #[serde(borrow)]
-        set: Option<Set<'a>>,
-    }
-    #[derive(Deserialize)]
-    struct Set<'a> {
-        name: &'a str,
-        #[serde(borrow)]
-        elem: Option<&'a serde_json::value::RawValue>,
-    }
-    #[derive(Deserialize)]
-    struct Element {
-        elem: Counted,
-    }
-    #[derive(Deserialize)]
-    struct Counted {
-        val: Mac,
-        counter: BTreeMap<String, u64>,
-    }
-    let (listing, name) = (serde_json::from_str::<Listing>(table).ok()?, format!("probes_{port}"));
-    let set = listing.nftables.into_iter().filter_map(|item| item.set).find(|s| s.name == name)?;
-    let elements: Vec<Element> = serde_json::from_str(set.elem?.get()).ok()?;
-    elements.iter().map(|each| Some((each.elem.val, *each.elem.counter.get("packets")?))).collect()
-}
-
-fn without_counts(table: &str) -> String {
-    let mut parts = table.split("\"counter\":");
-    let first = parts.next();
-    first.into_iter().chain(parts.filter_map(|part| Some(part.split_once('}')?.1))).collect()
 }

@@ -18,6 +18,7 @@ pub mod memory;
 pub mod namespace;
 pub mod netlink;
 mod network;
+mod nft_table;
 pub mod packet_socket;
 mod ping;
 mod policy;

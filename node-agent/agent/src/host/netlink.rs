@@ -110,14 +110,17 @@ fn batch(changes: impl IntoIterator<Item = (u16, NfTablesMessage)>) -> Vec<u8> {
     requests
 }
 
-/// If somebody has removed it already, the next proof finds out what else they changed.
-pub(super) fn delete_table(name: &str) -> Result<()> {
-    let table = TableMessage { attributes: vec![TableAttribute::Name(name.to_owned())] };
-    let requests = batch([(0, NfTablesMessage::DeleteTable(table))]);
-    match request(&open(SockProtocol::NetlinkNetFilter)?, &requests) {
-        Err(Errno::ENOENT) => Ok(()),
-        outcome => outcome.context("cannot change the filter"),
-    }
+/// Each is declared first, so it need not be there. The kernel waits some milliseconds for each
+/// batch, also for one that fails.
+pub(super) fn delete_tables(names: &[&str]) -> Result<()> {
+    let table = |name: &str| TableMessage { attributes: vec![TableAttribute::Name(name.into())] };
+    let requests = batch(names.iter().flat_map(|name| {
+        [
+            (NLM_F_CREATE, NfTablesMessage::NewTable(table(name))),
+            (0, NfTablesMessage::DeleteTable(table(name))),
+        ]
+    }));
+    request(&open(SockProtocol::NetlinkNetFilter)?, &requests).context("cannot change the filter")
 }
 
 impl Netlink {

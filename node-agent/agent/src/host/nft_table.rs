@@ -1,0 +1,135 @@
+//! One of the netdev tables as the kernel has it, read over netlink.
+
+use std::collections::BTreeMap;
+use std::os::fd::{AsRawFd, OwnedFd};
+
+use anyhow::{Result, bail};
+use netlink_packet_core::{NLM_F_DUMP, NLM_F_DUMP_INTR, NLMSG_DONE, NLMSG_ERROR};
+use netlink_packet_core::{NetlinkBuffer, NlasIterator};
+use netlink_packet_netfilter::nftables::{
+    ChainMessage, NfTablesMessage, RuleMessage, SetElementList, SetElementMessage, SetMessage,
+    TableMessage,
+};
+use netlink_packet_netfilter::{NetfilterHeader, NetfilterMessage, NetfilterProtoFamily};
+use nix::errno::Errno;
+use nix::sys::socket::{MsgFlags, SockProtocol, recv, send};
+
+use super::netlink;
+
+/// The attributes' numbers, from `nf_tables.h`. Tables, chains, rules and sets all name their
+/// table in the first.
+const TABLE: u16 = 1;
+const SET_NAME: u16 = 2;
+const ELEMENTS: u16 = 3;
+const KEY: [u16; 2] = [1, 1];
+const COUNTED_PACKETS: [u16; 3] = [7, 2, 2];
+const NETFILTER_HEADER_LEN: usize = 4;
+/// The kernel fills no more than this in one datagram of a dump.
+const LARGEST_ANSWER: usize = 32 << 10;
+const ATTEMPTS: usize = 10;
+
+#[derive(Default)]
+pub struct Table {
+    /// The table, its chains, rules and sets, as the kernel sent them. They include the handles,
+    /// which differ if something was removed and put back.
+    parts: Vec<Vec<u8>>,
+    /// By set and by key: the packets that an element has counted.
+    pub sets: BTreeMap<String, BTreeMap<Vec<u8>, u64>>,
+}
+
+impl Table {
+    /// `None` if there is none of that name.
+    pub fn read(name: &str) -> Result<Option<Self>> {
+        let socket = netlink::open(SockProtocol::NetlinkNetFilter)?;
+        for _ in 0..ATTEMPTS {
+            match Self::read_once(&socket, name) {
+                // Some table changed meanwhile, so the dump may have skipped a part.
+                Err(Errno::EINTR | Errno::ENOENT) => {}
+                table => return Ok(Some(table?).filter(|table| !table.parts.is_empty())),
+            }
+        }
+        bail!("another program keeps changing nftables")
+    }
+
+    /// Whether the two differ only in what they have counted.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let mut sets = self.sets.values().zip(other.sets.values());
+        self.parts == other.parts && sets.all(|(own, theirs)| own.keys().eq(theirs.keys()))
+    }
+
+    fn read_once(socket: &OwnedFd, name: &str) -> nix::Result<Self> {
+        let own = |question| {
+            let mut parts = dump(socket, question)?;
+            parts.retain(|part| text(part, TABLE).is_some_and(|table| table == name));
+            Ok::<_, Errno>(parts)
+        };
+        let mut table = Self {
+            parts: own(NfTablesMessage::GetTable(TableMessage { attributes: Vec::new() }))?,
+            ..Self::default()
+        };
+        table.parts.extend(own(NfTablesMessage::GetChain(ChainMessage { attributes: vec![] }))?);
+        table.parts.extend(own(NfTablesMessage::GetRule(RuleMessage { attributes: vec![] }))?);
+        for set in own(NfTablesMessage::GetSet(SetMessage { attributes: Vec::new() }))? {
+            let set_name = text(&set, SET_NAME).ok_or(Errno::EBADMSG)?;
+            let attributes =
+                vec![SetElementList::Table(name.into()), SetElementList::Set(set_name.clone())];
+            let lists = own(NfTablesMessage::GetSetElement(SetElementMessage { attributes }))?;
+            let elements = lists.iter().filter_map(|list| nested(list, &[ELEMENTS]));
+            table.sets.insert(set_name, elements.flat_map(counts_in).collect());
+            table.parts.push(set);
+        }
+        Ok(table)
+    }
+}
+
+fn counts_in(elements: &[u8]) -> impl Iterator<Item = (Vec<u8>, u64)> {
+    NlasIterator::new(elements).flatten().filter_map(|element| {
+        let packets = nested(element.value(), &COUNTED_PACKETS).and_then(<[u8]>::first_chunk);
+        Some((
+            nested(element.value(), &KEY)?.to_vec(),
+            packets.map_or(0, |n| u64::from_be_bytes(*n)),
+        ))
+    })
+}
+
+fn nested<'a>(attributes: &'a [u8], path: &[u16]) -> Option<&'a [u8]> {
+    path.iter().try_fold(attributes, |within, &kind| {
+        let found = NlasIterator::new(within).flatten().find(|each| each.kind() == kind)?;
+        let length = found.length().into();
+        found.into_inner().get(4..length)
+    })
+}
+
+fn text(attributes: &[u8], kind: u16) -> Option<String> {
+    Some(String::from_utf8_lossy(nested(attributes, &[kind])?).trim_end_matches('\0').to_owned())
+}
+
+/// The attributes of each message in the answer.
+fn dump(socket: &OwnedFd, question: NfTablesMessage) -> nix::Result<Vec<Vec<u8>>> {
+    let (mut request, header) =
+        (Vec::new(), NetfilterHeader::new(NetfilterProtoFamily::NetDev, 0, 0));
+    netlink::append(&mut request, NLM_F_DUMP, NetfilterMessage::new(header, question));
+    send(socket.as_raw_fd(), &request, MsgFlags::empty())?;
+    let (mut parts, mut is_interrupted, mut answer) = (Vec::new(), false, vec![0; LARGEST_ANSWER]);
+    loop {
+        let length = recv(socket.as_raw_fd(), &mut answer, MsgFlags::empty())?;
+        let mut rest = &answer[..length];
+        while !rest.is_empty() {
+            let message = NetlinkBuffer::new_checked(rest).map_err(|_| Errno::EBADMSG)?;
+            is_interrupted |= message.flags() & NLM_F_DUMP_INTR != 0;
+            let (start, attributes) = message
+                .payload()
+                .split_first_chunk::<NETFILTER_HEADER_LEN>()
+                .ok_or(Errno::EBADMSG)?;
+            if matches!(message.message_type(), NLMSG_DONE | NLMSG_ERROR) {
+                return match i32::from_ne_bytes(*start) {
+                    0.. if is_interrupted => Err(Errno::EINTR),
+                    0.. => Ok(parts),
+                    code => Err(Errno::from_raw(-code)),
+                };
+            }
+            parts.push(attributes.to_vec());
+            rest = rest.get((message.length() as usize).next_multiple_of(4)..).unwrap_or_default();
+        }
+    }
+}
