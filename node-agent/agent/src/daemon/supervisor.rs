@@ -18,6 +18,9 @@ use crate::sys::clock;
 use crate::tasks;
 use crate::wire::{Failure, FailureKind, FromAgent, FromController};
 
+/// A node that has had no run for this long is unlikely to get one at once.
+const RESTING_SECONDS: u64 = 5;
+
 pub struct Supervisor {
     node: Arc<Node>,
     fitness: Fitness,
@@ -35,6 +38,8 @@ pub struct Supervisor {
     uploading: Option<Spooled>,
     /// As this connection was last told.
     unrestored: Option<String>,
+    /// Since its start, or its last lease.
+    idle_seconds: u64,
 }
 
 impl Supervisor {
@@ -53,6 +58,7 @@ impl Supervisor {
             is_watched,
             uploading,
             unrestored,
+            idle_seconds: 0,
         }
     }
 
@@ -75,6 +81,10 @@ impl Supervisor {
         self.lease.iter_mut().for_each(Lease::tell_watchdog);
         if self.lease.is_none() {
             self.fitness.retry_if_due(&self.progress);
+        }
+        self.idle_seconds += 1;
+        if self.lease.is_none() && self.idle_seconds == RESTING_SECONDS {
+            memory::unmap_code();
         }
         self.report_fitness();
         self.send_live();
@@ -260,6 +270,7 @@ impl Supervisor {
                 (self.measuring, self.is_watched) = (false, false);
                 self.node.gauges.clear();
                 memory::give_back();
+                self.idle_seconds = 0;
                 self.set_status(FromAgent::released(run, reason));
             }
             Progress::Retried => self.fitness.is_restoring = false,
@@ -291,11 +302,11 @@ impl Supervisor {
 
     fn send_live(&self) {
         // While the interface is missing there is nothing to tell.
-        if let Ok(reading) = self.node.usage.read() {
+        if let Ok(totals) = self.node.usage.totals() {
             let mut gauges = self.node.gauges.read();
             gauges.extend(self.node.sensors.gauges());
             let meter = self.node.sensors.meter.as_ref().map(|meter| meter.source.clone());
-            self.send(FromAgent::Live { totals: reading.totals, gauges, meter });
+            self.send(FromAgent::Live { totals, gauges, meter });
         }
     }
 

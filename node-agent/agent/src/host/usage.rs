@@ -82,6 +82,15 @@ impl UsageCounter {
     }
 
     pub fn read(&self) -> Result<Reading> {
+        self.read_with(true)
+    }
+
+    /// For each second's live sample. It spares the kernel's longest table.
+    pub fn totals(&self) -> Result<Usage> {
+        Ok(self.read_with(false)?.totals)
+    }
+
+    fn read_with(&self, counts_segments: bool) -> Result<Reading> {
         let agent: Duration = clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID)?.into();
         let per_second = sysconf(SysconfVar::CLK_TCK)?.context("no clock tick")? as f64;
         let (mut busy, mut stolen) = (0, 0.0);
@@ -97,9 +106,9 @@ impl UsageCounter {
         let (mut traffic, mut tables) = (Traffic::default(), None);
         if self.sees_traffic {
             traffic = self.traffic()?;
+            let more = counts_segments.then(|| fs::read_to_string("/proc/self/net/netstat"));
             tables = Some(
-                fs::read_to_string("/proc/self/net/snmp")?
-                    + &fs::read_to_string("/proc/self/net/netstat")?,
+                fs::read_to_string("/proc/self/net/snmp")? + &more.transpose()?.unwrap_or_default(),
             );
         }
         let sum = |group, names: &[&str]| {
@@ -115,7 +124,8 @@ impl UsageCounter {
             named.filter_map(|(_, count)| count.parse::<u64>().ok()).sum()
         };
         // Of all IP counters, only these count the segments within a merged packet.
-        let segments_in = sum("IpExt:", &BY_ECN)? + sum6("Ip6", &BY_ECN);
+        let segments_in =
+            if counts_segments { sum("IpExt:", &BY_ECN)? + sum6("Ip6", &BY_ECN) } else { 0 };
         let packets_in = sum("Ip:", &["InReceives"])? + sum6("Ip6", &["InReceives"]);
         let datagrams_out = sum("Udp:", &["OutDatagrams"])? + sum6("Udp6", &["OutDatagrams"]);
         Ok(Reading {
