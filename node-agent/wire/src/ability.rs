@@ -12,6 +12,7 @@ impl Ability {
     pub const INSPECTION: Self = Self("inspection");
     pub const FILTER: Self = Self("filter");
     pub const FORWARDING: Self = Self("forwarding");
+    pub const ALLOW_LIST: Self = Self("allow-list");
     pub const TIMELINE: Self = Self("timeline");
     pub const MOBILITY: Self = Self("mobility");
     pub const CAPTURE: Self = Self("capture");

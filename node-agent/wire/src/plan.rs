@@ -72,6 +72,9 @@ pub struct Network {
     pub neighbours: Vec<Neighbour>,
     pub routes: Vec<Route>,
     pub blocked: Vec<Mac>,
+    /// How many nodes `blocked` leaves out. If any, the filter drops all that it is not to hear.
+    #[serde(default)]
+    pub unlisted: u16,
     /// The filter counts what it drops on these UDP ports, by sender.
     pub probe_ports: Vec<u16>,
     /// In user space: the link addresses of the nodes that are not neighbours.

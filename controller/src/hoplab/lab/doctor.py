@@ -12,7 +12,7 @@ from hoplab import __version__
 from hoplab.client import Client
 from hoplab.errors import HoplabError, NotFound
 from hoplab.kinds.routing import ROUTINGS
-from hoplab.lab import bridge, grafana, postgres, programs
+from hoplab.lab import bridge, capacity, grafana, postgres, programs
 from hoplab.model.results.run import NodeStatus
 from hoplab.model.wire.messages import Check
 from hoplab.server.store.disk import REMEDY, Disk
@@ -20,7 +20,7 @@ from hoplab.util.files import home
 
 _DAEMONS = [each.executable for each in ROUTINGS.values() if each.executable]
 _PATIENCE_SECONDS = 5
-OPTIONAL = {*_DAEMONS, "grafana", "iperf3-udp"}
+OPTIONAL = {*_DAEMONS, "grafana", "iperf3-udp", "many-nodes"}
 
 
 def _check(ability: str, find: Callable[[], object]) -> Check:
@@ -80,6 +80,7 @@ def check_machine() -> list[Check]:
         "iperf3-udp": programs.check_iperf3_for_udp,
         "grafana": lambda: grafana.installation()[0],
         "namespaces": _namespaces,
+        "many-nodes": capacity.check,
         "tun": _tun,
         "state": _state,
         "disk": _disk,

@@ -9,6 +9,7 @@ from hoplab.model.results.trial import TrialResult
 
 MOST_SHOWN = 4
 _LARGEST_GRID = 12
+_LONGEST_ROUTE = 16
 _MOST_DIRECT = 3
 
 
@@ -96,6 +97,10 @@ def _sampled(proofs: Sequence[SampledProof]) -> list[str]:
     ]
 
 
+def _route(roles: list[str]) -> str:
+    return " > ".join([*roles[:3], "…", *roles[-2:]] if len(roles) > _LONGEST_ROUTE else roles)
+
+
 def _paths(proof: Proof) -> list[str]:
     held = [p for p in proof.paths if (p.hops, p.hops_back) == (len(p.route) - 1,) * 2]
     direct = []
@@ -112,7 +117,7 @@ def _paths(proof: Proof) -> list[str]:
         direct
         + detours[:_LARGEST_GRID]
         + [
-            f"{' > '.join(path.route)}: {path.hops} hop{'s' * (path.hops != 1)} measured each way"
+            f"{_route(path.route)}: {path.hops} hop{'s' * (path.hops != 1)} measured each way"
             for path in held[:_LARGEST_GRID]
         ]
     )

@@ -143,7 +143,12 @@ fn ruleset(interfaces: &Interfaces, plan: &Plan, network: &Network, shared: bool
         if let Some(frames) = network.daemon.as_ref().and_then(nft_match).filter(|_| shared) {
             rules += &format!("{frames} ether saddr != @in_the_run drop\n");
         }
-        rules += &format!("ether saddr != @{BLOCKED}{suffix} accept\n");
+        if network.unlisted > 0 {
+            table += &set("audible", "", &Vec::from_iter(network.audible().map(|n| n.mac)));
+            rules += "ether saddr @audible accept\n";
+        } else {
+            rules += &format!("ether saddr != @{BLOCKED}{suffix} accept\n");
+        }
         for port in &network.probe_ports {
             rules += &format!("udp dport {port} ether saddr @probes_{port} drop\n");
         }

@@ -40,6 +40,7 @@ pub fn checks(
         always(Ability::EVENTS, "lets a user's protocol start by itself, and overhear"),
         always(Ability::INSPECTION, "repeats these checks when the controller asks"),
         check(Ability::FILTER, filter()),
+        check(Ability::ALLOW_LIST, filter().map(|_| "can drop all but its neighbours".to_owned())),
         check(Ability::TIMELINE, filter().map(|_| "changes its links during a trial".to_owned())),
         check(
             Ability::MOBILITY,

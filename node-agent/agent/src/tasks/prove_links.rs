@@ -110,7 +110,8 @@ fn neighbours(context: &TaskContext) -> BTreeSet<Ipv4Addr> {
 impl PreparedTask for LinkProof {
     fn run(&mut self, context: &TaskContext) -> Result<()> {
         let (network, satisfied) = (&context.plan.network, CancelToken::new()?);
-        let nodes = (1 + network.neighbours.len() + network.blocked.len()) as u32;
+        let listed = 1 + network.neighbours.len() + network.blocked.len();
+        let nodes = listed as u32 + u32::from(network.unlisted);
         let on_radio =
             context.environment.on_wifi || !context.environment.interfaces.others.is_empty();
         let exchange = Exchange {

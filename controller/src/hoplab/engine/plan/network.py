@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hoplab.engine.plan import layout
+from hoplab.engine.plan import large_networks, layout
 from hoplab.engine.plan.context import RunContext
 from hoplab.engine.plan.paths import paths_of
 from hoplab.engine.plan.radios import radio_uses
@@ -54,7 +54,8 @@ def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> d
     drivers |= {frozenset(cabled): WIRE} if cabled else {}
     limits = filter(None, (use.kind.driver.mtu for use in uses))
     mtu = min([*limits, *(ready.link.mtu for ready in context.nodes.values())])
-    next_hops = {destination: topology.next_hops(destination) for destination in addresses}
+    next_hops = {to: topology.next_hops(to) for to in large_networks.destinations(context, point)}
+    lists_few = large_networks.admits_only_neighbours(context, point)
     texts = {role: str(address) for role, address in addresses.items()}
     daemon = _daemon_settings(point)
     if daemon and daemon.ether_type:
@@ -64,7 +65,10 @@ def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> d
     def network(role: str) -> Network:
         neighbours, heard = topology.neighbours(role), topology.heard_by(role)
         near, audible = {role, *neighbours}, {role, *heard}
-        strangers = [other for other in addresses if other not in audible]
+        if lists_few:
+            strangers = large_networks.counted_strangers(topology, role)
+        else:
+            strangers = [other for other in addresses if other not in audible]
         senders = [
             Neighbour(
                 address=addresses[n],
@@ -92,6 +96,7 @@ def networks(context: RunContext, trial: Trial, phase: Phase | None = None) -> d
                 if role in via and destination not in near
             ],
             blocked=[mac for mac in blocked if mac not in in_use],
+            unlisted=len(addresses) - len(audible) - len(strangers),
             hosts=[texts[backbone.host]] if backbone and role == backbone.gateway else [],
             wire=Cable(mac=on_wire[role], interface=interface) if role in on_wire else None,
             strangers=[addresses[other] for other in strangers if context.user_space],

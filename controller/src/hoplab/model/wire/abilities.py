@@ -18,6 +18,7 @@ FLOWS = Ability("flows")
 OVERLAP = Ability("overlap")
 INSPECTION = Ability("inspection")
 FILTER = Ability("filter")
+ALLOW_LIST = Ability("allow-list")
 FORWARDING = Ability("forwarding")
 TIMELINE = Ability("timeline")
 MOBILITY = Ability("mobility")
@@ -41,6 +42,7 @@ GENERAL = (
     EVENTS,
     INSPECTION,
     FILTER,
+    ALLOW_LIST,
     FORWARDING,
     TIMELINE,
     MOBILITY,

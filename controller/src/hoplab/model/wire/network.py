@@ -40,6 +40,8 @@ class Network(Wire):
     neighbours: list[Neighbour]
     routes: list[Route]
     blocked: list[Mac]
+    unlisted: U16 = 0
+    """How many nodes `blocked` leaves out. If any, the filter drops all that it is not to hear."""
     probe_ports: list[U16]
     """The filter counts what it drops on these UDP ports, by sender."""
     strangers: list[IPv4Address] = []
