@@ -80,7 +80,7 @@ class Hoplab:
     def __init__(self, folder, prefix=()):
         self.folder, self.home, self.prefix = folder, folder / "home", list(prefix)
         outer = {k: v for k, v in os.environ.items() if not k.startswith("HOPLAB_")}
-        self.env = outer | {"HOPLAB_HOME": str(self.home)}
+        self.env = outer | {"HOPLAB_HOME": str(self.home), "HOPLAB_LINGER": "0"}
         self._started = []
 
     def start(self, *arguments, stderr=subprocess.PIPE):

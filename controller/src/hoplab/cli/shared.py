@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -83,9 +84,11 @@ def connect(
 
     with contextlib.ExitStack() as stack:
         if local or not controller:
+            from hoplab.lab import lingering
             from hoplab.lab.connection import Needs, local_lab
 
-            client = stack.enter_context(local_lab(needs or Needs())).client()
+            needs = replace(needs or Needs(), linger=lingering.seconds())
+            client = stack.enter_context(local_lab(needs)).client()
         else:
             client = Client(controller, os.environ.get("HOPLAB_TOKEN", ""))
         yield stack.enter_context(contextlib.closing(client))

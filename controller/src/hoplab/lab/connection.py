@@ -1,8 +1,9 @@
 """How a command uses the one-machine lab.
 
 All commands with the same HOPLAB_HOME share one lab process. Each holds a socket to it, says what
-it needs, and learns the addresses. The lab ends when the last socket closes, which the kernel
-sees to even if the command is killed, and no run is claimed any more (see `claims`).
+it needs, and learns the addresses. The lab ends when the last socket has closed, which the kernel
+sees to even if the command is killed, no run is claimed any more (see `claims`), and it has waited
+for a next command (see `lingering`).
 """
 
 import contextlib
@@ -17,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Self
 from uuid import UUID
 
 from hoplab.errors import HoplabError
-from hoplab.lab import programs
+from hoplab.lab import lingering, programs
 from hoplab.lab.claims import Claim
 from hoplab.lab.folder import Folder
 from hoplab.util.files import home
@@ -41,6 +42,8 @@ class Needs:
     prometheus: bool = False
     scraping: bool = False
     """For a lab that is kept up. Waits for Prometheus' first scrape, and starts Grafana."""
+    linger: int = 0
+    """For how many seconds the lab stays after this user has left."""
 
     @classmethod
     def of(cls, asked: Mapping[str, Any]) -> Self:
@@ -107,6 +110,9 @@ def is_running() -> bool:
 
 def check_fit(experiment: "Experiment") -> None:
     """Says early what this machine lacks for it."""
+    from hoplab.lab import capacity
+
+    capacity.check(len(experiment.nodes))
     on_demand = (point.daemon and point.daemon.kind.on_demand for point in experiment.points)
     if any(point.protocol.settings for point in experiment.points) or any(on_demand):
         from hoplab.lab.bridge import check_tun
@@ -139,7 +145,7 @@ def head_start() -> Iterator[None]:
 
 @contextlib.contextmanager
 def local_lab(needs: Needs) -> Iterator[LocalLab]:
-    """If this is the lab's last user, leaving waits until all its servers have ended."""
+    """If the lab ends with this user, leaving waits until all its servers have ended."""
     if sys.platform != "linux":
         raise HoplabError("the one-machine lab needs Linux. Set HOPLAB_CONTROLLER to use another.")
     lab, wait = LocalLab(Folder(home() / "lab"), needs), True
@@ -207,7 +213,8 @@ def _reach(folder: Folder) -> _Reached:
 
 def _ask(connection: socket.socket, needs: Needs, folder: Folder) -> dict[str, str]:
     with contextlib.suppress(ConnectionError), connection.makefile("rb") as answers:
-        connection.sendall(json.dumps(asdict(needs)).encode() + b"\n")
+        request = asdict(needs) | {"inheritance": lingering.inheritance()}
+        connection.sendall(json.dumps(request).encode() + b"\n")
         if not _has_spoken(connection, _QUIET_SECONDS):
             print("hoplab: waiting for the one-machine lab", file=sys.stderr, flush=True)
             if not _has_spoken(connection, _ANSWER_SECONDS):

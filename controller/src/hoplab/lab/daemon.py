@@ -8,13 +8,16 @@ import os
 import socket
 import sys
 import time
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from hoplab.errors import HoplabError, full_disk
 from hoplab.lab.connection import CONTROL_SOCKET, Addresses, Needs
 from hoplab.lab.folder import Folder
 from hoplab.lab.grafana import Grafana
+from hoplab.lab.lingering import Lingering
 from hoplab.lab.nodes import AGENT_SOCKET, VirtualNodes
 from hoplab.lab.postgres import private_postgres
 from hoplab.lab.prometheus import Prometheus
@@ -42,6 +45,8 @@ class Lab:
         self._grafana = Grafana(folder, controller.database.engine.url)
         self.runs = UnfinishedRuns(folder, controller)
         self._users: dict[asyncio.StreamWriter, Needs] = {}
+        self._served: set[asyncio.StreamWriter] = set()
+        self._lingering = Lingering(folder.path / CONTROL_SOCKET)
         self._changing, self._starting_grafana = asyncio.Lock(), asyncio.Lock()
         self._ending = asyncio.Event()
         self.is_deserted = False
@@ -77,8 +82,7 @@ class Lab:
         try:
             with contextlib.suppress(ConnectionError):
                 if (request := await reader.readline()) and not self._ending.is_set():
-                    self._users[writer] = Needs.of(json.loads(request))
-                    await self._answer_until_gone(reader, writer)
+                    await self._take(json.loads(request), reader, writer)
             # Its run has ended, or was abandoned, or now needs the nodes by itself.
             if self._users[writer].nodes or self.runs.are_claimed:
                 await asyncio.wait(
@@ -92,8 +96,27 @@ class Lab:
                     os.dup(writer.get_extra_info("socket").fileno())
             writer.close()
 
+    async def _take(
+        self, asked: Mapping[str, Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        is_in_use = self._served or self.runs.are_claimed
+        if not (is_in_use or self._lingering.stands_in_for(asked.get("inheritance"))):
+            # The command gets no answer, and starts its own lab.
+            self.is_deserted = True
+            self.end()
+            return
+        needs = self._users[writer] = Needs.of(asked)
+        self._served.add(writer)
+        try:
+            await self._answer_until_gone(reader, writer)
+        finally:
+            self._served.remove(writer)
+            # The lab may have failed this user, and a new one may not.
+            self._lingering.begin(needs.linger if self._users[writer] is needs else 0)
+
     def _end_if_deserted(self) -> bool:
-        if self._users or self.runs.are_claimed:
+        is_wanted = self._lingering.goes_on and not self._ending.is_set()
+        if self._users or self.runs.are_claimed or is_wanted:
             return False
         self.is_deserted |= not self._ending.is_set()
         self.end()
