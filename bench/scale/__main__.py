@@ -1,8 +1,8 @@
 import argparse
 
-from bench.scale import agents, nodes, samples, trials
+from bench.scale import agents, nodes, release, samples, trials
 
-PARTS = {"nodes": nodes, "trials": trials, "agents": agents, "samples": samples}
+PARTS = {"release": release, "nodes": nodes, "trials": trials, "agents": agents, "samples": samples}
 
 parser = argparse.ArgumentParser("python -m bench.scale")
 parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; left out: all but samples")

@@ -1,11 +1,13 @@
-"""250 virtual nodes: up and down beside Mininet, and as a proven grid."""
+"""Whole runs on many virtual nodes: a chain beside Mininet, and grids of two sizes."""
 
 import contextlib
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
-from bench.scale.common import new_home, peak_megabytes, show, span, timed
-from hoplab.lab.connection import Needs, local_lab
+import psutil
+
+from bench.scale.common import new_home, show, span, timed
 from tests.support.harness import PATH, entering, eventually, inside, rtt
 from tests.support.room import Hosts
 
@@ -22,10 +24,21 @@ def await_kernel() -> None:
         eventually(lambda: inside(hosts.host, "ip", "link").stdout, lambda now: "last" not in now)
 
 
-def ours(count: int) -> None:
-    with local_lab(Needs(nodes=count)):
-        pass
-    await_kernel()
+def whole_run(rows: int, columns: int) -> tuple[float, float, float]:
+    """The command's seconds, its trial's, and the gigabytes that the machine lost meanwhile."""
+    roles = [[f"n{row}-{column}" for column in range(columns)] for row in range(rows)]
+    probe = rtt(1, **{"from": roles[0][0], "to": roles[-1][-1]})
+    every, runs = [role for row in roles for role in row], []
+
+    def run() -> None:
+        runs.append(hoplab.run(nodes=every, topology={"grid": roles}, measure=[probe]))
+        await_kernel()
+
+    with new_home() as hoplab, ThreadPoolExecutor() as threads:
+        free, running = [psutil.virtual_memory().available], threads.submit(timed, run)
+        while wait([running], 0.5).not_done:
+            free.append(psutil.virtual_memory().available)
+        return running.result(), span(runs[0]), (free[0] - min(free)) / 1e9
 
 
 def mininet() -> None:
@@ -35,38 +48,23 @@ def mininet() -> None:
     await_kernel()
 
 
-def up_and_down() -> None:
-    few, many, peer = [], [], []
-    for _ in range(ROUNDS):
-        for times, count in ((few, NODES // 10), (many, NODES)):
-            with new_home():
-                times.append(timed(lambda count=count: ours(count)))
-        peer.append(timed(mininet))
-    show(f"{NODES // 10} nodes with agents, controller and database, up and down", few, "s")
-    show(f"{NODES} of them", many, "s")
-    show(f"{NODES} bare Mininet hosts", peer, "s")
-    show("  ratio", [own / other for own, other in zip(many, peer, strict=True)])
+def chain() -> None:
+    rounds = [(whole_run(1, NODES)[0], timed(mininet)) for _ in range(ROUNDS)]
+    show(f"A whole run on a chain of {NODES}", [own for own, _ in rounds], "s")
+    show(f"{NODES} bare Mininet hosts, up and down", [peer for _, peer in rounds], "s")
+    show("  ratio", [own / peer for own, peer in rounds])
 
 
-def grid(rows: int, columns: int) -> None:
-    roles = [[f"n{row}-{column}" for column in range(columns)] for row in range(rows)]
-    probe = rtt(1, **{"from": roles[0][0], "to": roles[-1][-1]})
-    every = [role for row in roles for role in row]
-    with new_home() as hoplab, local_lab(Needs(nodes=len(every))):
-        runs = [
-            hoplab.run(nodes=every, topology={"grid": roles}, measure=[probe])
-            for _ in range(ROUNDS)
-        ]
-        assert all(run["trials"][0]["topology"]["verified"] for run in runs)
-        show(
-            f"A grid of {len(every)}: leased, filtered, proven twice, restored",
-            [*map(span, runs)],
-            "s",
-        )
-        show("  the controller's peak memory", [peak_megabytes(hoplab.lab_process().pid)], "MB")
+def grids() -> None:
+    few, many = whole_run(10, 10), whole_run(25, 40)
+    for place, (what, unit) in enumerate(
+        [("A whole run", "s"), ("Its trial", "s"), ("Memory", "GB")]
+    ):
+        show(f"{what}, on a grid of 100", [few[place]], unit)
+        show("  of 1,000", [many[place]], unit)
+        show("  ratio", [many[place] / few[place]])
 
 
 def main() -> None:
-    up_and_down()
-    grid(5, 5)
-    grid(10, 25)
+    chain()
+    grids()

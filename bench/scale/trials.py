@@ -1,4 +1,4 @@
-"""What hoplab adds to a trial and to a command, and how that grows with trials and stored runs."""
+"""What hoplab adds to a trial, and how that grows with trials and stored runs."""
 
 import psycopg
 
@@ -8,8 +8,6 @@ from hoplab.lab.folder import Folder
 from hoplab.lab.postgres import private_url
 from tests.support.harness import rtt
 from tests.support.watched import MANY_RUNS
-
-ROUNDS = 5
 
 
 def per_trial(count: int, stored: int = 0) -> None:
@@ -25,15 +23,7 @@ def per_trial(count: int, stored: int = 0) -> None:
         show("  `hoplab show`", [timed(lambda: hoplab("show")) for _ in range(3)], "s")
 
 
-def whole_command() -> None:
-    with new_home() as hoplab:
-        path = hoplab.write({"measure": [rtt(11, "100ms")]})
-        times = [timed(lambda: hoplab("run", "--local", path)) for _ in range(1 + ROUNDS)]
-        show("`hoplab run --local` of one second, with no lab up", times[1:], "s")
-
-
 def main() -> None:
-    whole_command()
     per_trial(20, stored=10_000)
     per_trial(200, stored=10_000)
     per_trial(20, stored=100_000)
