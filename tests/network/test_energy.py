@@ -153,7 +153,8 @@ def test_idle_draw_is_subtracted_and_a_counter_may_wrap(room, tmp_path):
     warnings = "\n".join(trial["warnings"])
     assert "d has a meter too slow for this trial; measure for 10 s" in warnings
     assert "sources that differ (rapl, shelly)" in warnings and "a has a meter" not in warnings
-    assert "Measured energy" in room.hoplab("show").stdout
+    assert "Energy is measured" in room.hoplab("show").stdout
+    assert "Measured energy" in room.hoplab("show", "--details").stdout
 
     [lost] = while_measuring(room, plug.kill, rtt(30, "100ms"))["trials"]
     assert lost["nodes"]["d"]["energy"]["joules"] is lost["energy"]["joules"] is None
