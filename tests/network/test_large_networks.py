@@ -37,11 +37,11 @@ def test_a_program_still_reaches_any_role(hoplab):
         ("delete table netdev hoplab", 33),
     ],
 )
-def test_a_leak_from_the_far_corner_is_found(hoplab, change, leaks):
-    process = hoplab.start_run(**GRID, measure=[rtt(30, "100ms", **ENDS)])
-    hoplab.measuring_on("v36")
-    inside(hoplab.agent("v1").pid, "nft", change)
-    [trial] = hoplab.result_of(process, status=1)["trials"]
+def test_a_leak_from_the_far_corner_is_found(fresh, change, leaks):
+    process = fresh.start_run(**GRID, measure=[rtt(30, "100ms", **ENDS)])
+    fresh.measuring_on("v36")
+    inside(fresh.agent("v1").pid, "nft", change)
+    [trial] = fresh.result_of(process, status=1)["trials"]
     faults = [(fault["kind"], *fault["roles"]) for fault in trial["topology"]["faults"]]
     assert {("leak", "n0-0", "n5-5"), ("filter_changed", "n0-0")} <= set(faults)
     assert len(faults) == leaks + 1
