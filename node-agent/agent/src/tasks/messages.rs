@@ -2,7 +2,7 @@
 //!
 //! A message is its number, as two bytes, and then the payload. L2CAP cannot carry an empty one.
 
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
@@ -23,6 +23,8 @@ use crate::wire::{Gauge, Mac, Sample};
 const NUMBER_LEN: usize = 2;
 const L2CAP_PSM: u16 = 0x4a39;
 const RFCOMM_CHANNEL: u8 = 29;
+const ATTEMPTS: u32 = 4;
+const RETRY_GAP: Duration = Duration::from_millis(300);
 const L2CAP_MTU: u16 = 4096 + NUMBER_LEN as u16;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -121,6 +123,25 @@ impl Carrier {
         }
     }
 
+    /// The server listens by now. But RFCOMM refuses a connection while it takes down the session
+    /// of the measurement before.
+    fn connect(&self, socket: &mut Socket, context: &TaskContext) -> Result<()> {
+        let server = self.address(Side::Server, context.family());
+        let is_refusal = |error: &anyhow::Error| {
+            let kind = error.downcast_ref().map(std::io::Error::kind);
+            matches!(kind, Some(ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset))
+        };
+        for _ in 1..ATTEMPTS {
+            match super::connect(socket, &server, context) {
+                Err(error) if is_refusal(&error) => {}
+                outcome => return outcome,
+            }
+            context.wait(None, Some(Instant::now() + RETRY_GAP))?;
+            *socket = self.bind(Side::Client, context)?;
+        }
+        super::connect(socket, &server, context)
+    }
+
     fn bind(&self, side: Side, context: &TaskContext) -> Result<Socket> {
         let bluetooth = |kind, protocol: i32| {
             let open = || Ok(Socket::new(libc::AF_BLUETOOTH.into(), kind, Some(protocol.into()))?);
@@ -217,7 +238,7 @@ impl PreparedTask for Messages {
     fn run(&mut self, context: &TaskContext) -> Result<()> {
         let Self::Client(task, socket, samples) = self else { return Ok(()) };
         let wait = |watched: PollFd| context.wait(Some(watched), None).map(drop);
-        super::connect(socket, &task.carrier.address(Side::Server, context.family()), context)?;
+        task.carrier.connect(socket, context)?;
         let mut message: Vec<_> =
             (0..NUMBER_LEN + usize::from(task.size)).map(|at| at as u8).collect();
         let (mut reply, began) = (message.clone(), Instant::now());
