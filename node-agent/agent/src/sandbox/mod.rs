@@ -23,11 +23,12 @@ use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 use crate::host::process::{self, Child};
-use crate::host::{Journal, Undo};
+use crate::host::{Journal, Undo, checks};
 use crate::results::log::{Log, printable};
 use crate::sys::cancel::{CancelToken, Wake, readable};
 use crate::sys::fault;
 use crate::wire::{Files, Program, ProgramSpec, Programs};
+#[cfg(target_os = "linux")]
 pub use confinement::group_of_programs;
 pub use running::Running;
 
@@ -171,7 +172,7 @@ impl Sandbox {
     /// Gives its reaper, whose pipes are the caller's. It ends with the calling thread.
     pub fn start_by_hand(&self, program: &Program, terminal: Option<PathBuf>) -> Result<Child> {
         // Without that right, a program has packet sockets or names for roles, and not both.
-        let may_capture = self.limits.may_route && confinement::may_mount();
+        let may_capture = self.limits.may_route && checks::may_mount();
         let rights = if may_capture { NetworkRights::Overhears } else { self.rights };
         let start = Start { by_hand: true, terminal, ..self.start_of(program, true, rights) };
         Child::tethered(

@@ -63,6 +63,7 @@ impl TrialEnvironment {
                 hidden: node.secrets.clone(),
                 may_route: node.can(routing::program::ABILITY),
             };
+            #[cfg(target_os = "linux")]
             host::allow_ping(&node.journal, sandbox::group_of_programs())?;
             if let Some(kept) = kept {
                 return Ok(kept.reopen(programs, &recorder.log));
