@@ -42,6 +42,15 @@ def test_a_filter_removed_in_mid_trial_names_the_leak_and_hides_the_figures(hopl
     assert "median" not in shown
 
 
+def test_a_filter_that_was_removed_and_put_back_is_called_changed(hoplab):
+    process = hoplab.start_run(measure=SLOW)
+    hoplab.measuring_on("v4")
+    table, pid = "table netdev hoplab", hoplab.agent("v3").pid
+    listed = inside(pid, "nft", f"list {table}").stdout
+    inside(pid, "nft", "-f", "-", stdin=f"delete {table}\n{listed}")
+    assert faults(hoplab.result_of(process, status=1)) == {("after", "filter_changed", "c")}
+
+
 def test_a_link_cut_in_mid_trial_names_the_pair(hoplab):
     process = hoplab.start_run(protocol="scp", measure=SLOW)
     hoplab.measuring_on("v4")
