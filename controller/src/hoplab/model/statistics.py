@@ -23,13 +23,14 @@ def distribution(values: Sequence[float]) -> Distribution:
 
     if not values:
         return Distribution.model_validate(dict.fromkeys(SPREAD))
+    array = np.array(values)
     return Distribution(
-        min=min(values),
-        median=float(np.median(values)),
-        mean=float(np.mean(values)),
-        p99=float(np.percentile(values, 99)),
-        max=max(values),
-        stdev=float(np.std(values, ddof=1)) if len(values) > 1 else None,
+        min=float(array.min()),
+        median=float(np.median(array)),
+        mean=float(array.mean()),
+        p99=float(np.percentile(array, 99)),
+        max=float(array.max()),
+        stdev=float(array.std(ddof=1)) if len(values) > 1 else None,
     )
 
 

@@ -1,7 +1,8 @@
 """The results of a trial's measurements, each with its warnings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
 
 from hoplab.engine.analysis.changing_links import link_figures
 from hoplab.engine.analysis.links_in_time import LinksInTime
@@ -97,9 +98,14 @@ def _one(
 ) -> Measured:
     measurement, step = point.measure[index], FIRST_MEASUREMENT_STEP + index
 
-    def fewest_hops(*times: float) -> int | None:
-        since, until = (1000 * (measurement.delay_seconds + time) for time in times)
-        return links.fewest_hops(*measurement.paths[0], since, until)
+    def fewest_hops(spans: Iterable[tuple[float, float]]) -> Iterable[int | None]:
+        (source, to), delay = measurement.paths[0], measurement.delay_seconds
+        if not links.schedule:
+            return repeat(links.fewest_hops(source, to, 0, 0))
+        return (
+            links.fewest_hops(source, to, 1000 * (delay + since), 1000 * (delay + until))
+            for since, until in spans
+        )
 
     def route(source: str, to: str) -> list[str]:
         return (routes and routes.usual(index, source)) or point.topology.route(source, to) or []

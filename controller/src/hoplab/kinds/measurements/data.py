@@ -1,6 +1,6 @@
 """What a measurement gets to plan its tasks and to work out its figures, and what it returns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from typing import Any, Generic, TypeVar
@@ -80,8 +80,8 @@ class StepData:
     """The agents passed packets on, and not the kernels."""
     counts_hops: bool = True
     """If false, relays did not lower the TTL."""
-    fewest_hops: Callable[[float, float], int | None] | None = None
-    """That the links allowed on the measurement's path, between two of its samples' times."""
+    fewest_hops: Callable[[Iterable[tuple[float, float]]], Iterable[int | None]] | None = None
+    """That the links allowed on the measurement's path, in each span of its samples' time."""
 
     def read(self, model: type[FactsType]) -> FactsType:
         return model.model_validate(self.facts)

@@ -68,7 +68,8 @@ class RttTask(Task):
 
 def late_probes(probes: list[Sample], interval: int) -> list[str]:
     """A warning, if there are many."""
-    late = sum(probe.read(ProbeDetail)["late_ms"] > max(interval / 10**6, 1) for probe in probes)
+    allowed_ms = max(interval / 10**6, 1)
+    late = len([probe for probe in probes if probe.read(ProbeDetail)["late_ms"] > allowed_ms])
     warning = f"{late} probes left over an interval late; the node was busy"
     return [warning] if late > len(probes) / 20 else []
 
@@ -81,7 +82,7 @@ def by_arrival(probes: Sequence[Sample]) -> list[Sample]:
 
 def still_under_way(prober: StepData, probes: Sequence[Sample]) -> list[str]:
     """A warning, if the wait ended sooner after some lost probe than a reply can take."""
-    if not probes or not isinstance(prober.task, RttTask):
+    if not isinstance(prober.task, RttTask) or all(probe.value is not None for probe in probes):
         return []
     waited = prober.read(RttFacts).waited_ms or prober.task.patience_ms
     by_path = 2000 * prober.path.delay if prober.path.is_emulated else 0

@@ -64,14 +64,12 @@ class RttFigures(ChangingLinkFigures):
     """The one that applied, also if the experiment left it out."""
 
 
-def _stretch(prober: StepData, replies: list[Sample]) -> float | None:
+def _stretch(prober: StepData, replies: list[Sample], hops: list[float]) -> float | None:
     if not (prober.fewest_hops and prober.counts_hops):
         return None
-    ratios = [
-        reply.read(ProbeDetail)["hops_out"] / fewest
-        for reply in replies
-        if (fewest := prober.fewest_hops(reply.time_s, reply.time_s + (reply.value or 0) / 1000))
-    ]
+    spans = ((reply.time_s, reply.time_s + (reply.value or 0) / 1000) for reply in replies)
+    both = zip(hops, prober.fewest_hops(spans), strict=False)
+    ratios = [taken / fewest for taken, fewest in both if fewest]
     return fmean(ratios) if ratios else None
 
 
@@ -128,32 +126,36 @@ class Rtt(Probing, Traced):
         own = step_data[self.source]
         replies = by_arrival(probes := own.of("rtt_ms"))
         times = [reply.value for reply in replies if reply.value is not None]
-        hops = Counter(int(reply.read(ProbeDetail)["hops_out"]) for reply in replies)
+        details = [reply.read(ProbeDetail) for reply in replies]
+        hops = [each["hops_out"] for each in details]
+        corrupted = len([each for each in details if each["corrupted"]])
         figures = RttFigures(
             sent=len(probes),
             received=len(replies),
             loss=(len(probes) - len(replies)) / len(probes) if probes else None,
             reordered=count_reordered([reply.sequence for reply in replies]),
             duplicates=own.read(RttFacts).duplicates,
-            corrupted=sum(bool(reply.read(ProbeDetail)["corrupted"]) for reply in replies),
-            hops=hops.most_common(1)[0][0] if hops and own.counts_hops else None,
-            stretch=_stretch(own, replies),
+            corrupted=corrupted,
+            hops=int(Counter(hops).most_common(1)[0][0]) if hops and own.counts_hops else None,
+            stretch=_stretch(own, replies, hops),
             first_reply_ms=min((1000 * r.time_s + (r.value or 0) for r in replies), default=None),
             jitter_ms=interarrival_jitter(times),
             rtt_ms=distribution(times),
             timeout=timeout_used(self.timeout, self.wait_seconds(own.path)),
         )
-        warnings = self._warnings(probes, replies) + still_under_way(own, probes)
+        warnings = self._warnings(probes, details, corrupted) + still_under_way(own, probes)
         error = None if replies or (probes and may_lose_all(own)) else "no probe came back"
         if not replies and not error:
             warnings.append("the path lost every probe, so there is no round-trip time")
         return Summary(figures, 2 * self.size * len(replies), warnings, error)
 
-    def _warnings(self, probes: list[Sample], replies: list[Sample]) -> list[str]:
+    def _warnings(
+        self, probes: list[Sample], replies: list[ProbeDetail], corrupted: int
+    ) -> list[str]:
         warnings = late_probes(probes, self.interval)
-        if by_agent := sum(not reply.read(ProbeDetail)["kernel_stamps"] for reply in replies):
+        if by_agent := len([reply for reply in replies if not reply["kernel_stamps"]]):
             warnings.append(f"{by_agent} probes lack kernel timestamps and were timed by the agent")
-        if corrupted := sum(bool(reply.read(ProbeDetail)["corrupted"]) for reply in replies):
+        if corrupted:
             warnings.append(f"{corrupted} probes came back altered")
         if len(replies) == 1:
             warnings.append("one reply gives no jitter or standard deviation")
