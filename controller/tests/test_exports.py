@@ -12,6 +12,7 @@ from hoplab.output.cases import RunCases
 from hoplab.output.paper.document import Report
 from hoplab.output.paper.plot import Series
 from hoplab.output.paper.time_plots import fill_goodput
+from hoplab.output.table import as_frame
 
 BUNDLE = Path(__file__).parents[2] / "tests/released/database-4/run.hoplab"
 
@@ -40,8 +41,8 @@ def test_flows_that_ran_together_share_one_time_axis(contents):
     tcp, udp = panel.series
     assert (tcp.label, tcp.x[0], udp.label, udp.x) == ("tcp", 0, "udp", [1])
     assert udp.holds_until == pytest.approx(2, abs=0.3)
-    times = [row["time_s"] for row in export.sample_rows(contents) if row["type"] == "udp"]
-    assert min(times) == 1
+    samples = as_frame(export.table_of([contents]))
+    assert samples[samples["type"] == "udp"]["time_s"].min() == 1
 
 
 def test_a_plot_in_time_runs_to_the_end_with_its_outages_and_events(contents):

@@ -6,7 +6,6 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated
 
@@ -94,8 +93,6 @@ def export(
     controller: ControllerUrl = None,
 ) -> None:
     """Write runs as one tidy table, or a run as a bundle that others can verify and replay."""
-    from hoplab.output import export as tables
-
     form = form or Format.__members__.get(output.suffix[1:].lower(), Format.bundle)
     if figures and form == Format.bundle:
         raise BadInput("--figures is for csv and parquet. A bundle holds everything.")
@@ -106,10 +103,12 @@ def export(
         with replacing(output) as out:
             shutil.copyfileobj(bundle, out)
         return
-    rows_of = tables.figure_rows if figures else tables.sample_rows
-    rows = partial(tables.joined_rows, rows_of, contents_of(runs, controller, local))
+    from hoplab.output.export import table_of
+    from hoplab.output.table import write_csv, write_parquet
+
+    table = table_of(contents_of(runs, controller, local), figures=figures)
     with replacing(output) as out:
-        (tables.write_csv if form == Format.csv else tables.write_parquet)(rows, out)
+        (write_csv if form == Format.csv else write_parquet)(table, out)
 
 
 def verify(file: BundleFile, as_json: AsJson = False) -> None:

@@ -1,23 +1,24 @@
 """Runs as one tidy table: a row for each sample, or for each figure of each trial."""
 
-import csv
-import io
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, islice
-from typing import IO, Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
+
+import pyarrow
 
 from hoplab.engine.analysis.flat import figures_of_measurement, figures_of_trial
+from hoplab.engine.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.problems import describe
 from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import TrialResult
+from hoplab.model.wire.results import Sample
 from hoplab.output.bundle.contents import Contents
-from hoplab.output.bundle.samples import every_sample
+from hoplab.output.bundle.samples import samples_by_batch
+from hoplab.output.table import Array, Block, Coded, Row, Table, blocks_of
 
-Row = dict[str, Any]
-Rows = Callable[[], Iterator[Row]]
-_ROW_GROUP = 50_000
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_OF_A_SAMPLE = {"metric": "string", "sequence": "int64", "time_s": "float64", "value": "float64"}
 
 
 def _head(run: RunResult, trial: TrialResult, measurement: int | None) -> Row:
@@ -44,16 +45,52 @@ def _head(run: RunResult, trial: TrialResult, measurement: int | None) -> Row:
     }
 
 
-def sample_rows(contents: Contents) -> Iterator[Row]:
-    heads: dict[tuple[int, int], Row] = {}
-    for trial, role, index, sample in every_sample(contents):
-        if (trial.index, index) not in heads:
-            heads[trial.index, index] = _head(contents.result, trial, index)
-        row = {**heads[trial.index, index], "role": role, **sample}
-        del row["step"], row["detail"]
-        for key, value in sample["detail"].items():
-            row.setdefault(key, value)
-        yield row
+@dataclass(frozen=True)
+class _Samples:
+    """Of one batch."""
+
+    heads: Mapping[int, Row]
+    """By step."""
+    samples: list[Sample]
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def examples(self) -> Iterator[Row]:
+        shapes = {(each.step, each.value is None, *each.detail): each for each in self.samples}
+        for sample in shapes.values():
+            row = self.heads[sample.step] | {key: getattr(sample, key) for key in _OF_A_SAMPLE}
+            yield row | {key: value for key, value in sample.detail.items() if key not in row}
+
+    def columns(self) -> dict[str, Coded | Array]:
+        def column(key: str, kind: str) -> Array:
+            return pyarrow.array(list(map(attrgetter(key), self.samples)), kind)
+
+        details = pyarrow.array([sample.detail for sample in self.samples])
+        own = {key: column(key, kind) for key, kind in _OF_A_SAMPLE.items()}
+        metrics, steps = (
+            own["metric"].dictionary_encode(),
+            column("step", "int64").dictionary_encode(),
+        )
+        heads = [self.heads[step] for step in steps.dictionary.to_pylist()]
+        return {
+            **{field.name: details.field(field.name) for field in details.type},
+            **{
+                key: Coded([head.get(key) for head in heads], steps.indices)
+                for key in set().union(*heads)
+            },
+            **own,
+            "metric": Coded(metrics.dictionary.to_pylist(), metrics.indices),
+        }
+
+
+def sample_blocks(contents: Contents) -> Iterator[Block]:
+    for trial, role, samples in samples_by_batch(contents):
+        heads = {
+            step: _head(contents.result, trial, step - FIRST_MEASUREMENT_STEP) | {"role": role}
+            for step in {sample.step for sample in samples}
+        }
+        yield _Samples(heads, samples)
 
 
 def figure_rows(contents: Contents) -> Iterator[Row]:
@@ -69,57 +106,10 @@ def figure_rows(contents: Contents) -> Iterator[Row]:
             yield head | {"figure": figure, "value": value, "role": role}
 
 
-def joined_rows(
-    rows_of: Callable[[Contents], Iterator[Row]], runs: Iterable[Contents]
-) -> Iterator[Row]:
-    return chain.from_iterable(map(rows_of, runs))
+def figure_blocks(contents: Contents) -> Iterator[Block]:
+    return blocks_of(figure_rows(contents))
 
 
-def _columns(rows: Rows) -> dict[str, set[type]]:
-    """With the types of their values. This is a pass of its own, so that no row need be kept."""
-    columns: dict[str, set[type]] = {}
-    shapes = dict.fromkeys((tuple(row), tuple(map(type, row.values()))) for row in rows())
-    for keys, types in shapes:
-        for key, kind in zip(keys, types, strict=True):
-            columns.setdefault(key, set()).update({kind} - {type(None)})
-    return columns or {"run": set()}
-
-
-def write_csv(rows: Rows, out: IO[bytes]) -> None:
-    columns = _columns(rows)
-    texts = [place for place, types in enumerate(columns.values()) if str in types]
-
-    def cells(row: Row) -> list[Any]:
-        values = list(map(row.get, columns))
-        for place in texts:
-            # A spreadsheet would run text that starts like a formula.
-            if isinstance(value := values[place], str) and value.startswith(_FORMULA_STARTS):
-                values[place] = f"'{value}"
-        return values
-
-    written = io.TextIOWrapper(out, "utf-8", newline="")
-    writer = csv.writer(written)
-    writer.writerow([f"'{key}" if key.startswith(_FORMULA_STARTS) else key for key in columns])
-    writer.writerows(map(cells, rows()))
-    written.detach()
-
-
-def write_parquet(rows: Rows, out: IO[bytes]) -> None:
-    import pyarrow
-    import pyarrow.parquet
-
-    columns, remaining = _columns(rows), rows()
-
-    def column(key: str, group: list[Row]) -> list[Any]:
-        values = [row.get(key) for row in group]
-        mixed = len(columns[key]) > 1
-        return [None if value is None else describe(value) for value in values] if mixed else values
-
-    def kind(types: set[type]) -> Any:
-        example = "" if len(types) > 1 else next(iter(types), type(None))()
-        return pyarrow.scalar(example).type
-
-    schema = pyarrow.schema({key: kind(types) for key, types in columns.items()})
-    with pyarrow.parquet.ParquetWriter(out, schema) as writer:
-        while group := list(islice(remaining, _ROW_GROUP)):
-            writer.write_table(pyarrow.table({k: column(k, group) for k in columns}, schema))
+def table_of(runs: Sequence[Contents], *, figures: bool = False) -> Table:
+    blocks = figure_blocks if figures else sample_blocks
+    return lambda: chain.from_iterable(map(blocks, runs))

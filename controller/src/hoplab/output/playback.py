@@ -10,6 +10,7 @@ from hoplab.experiment.experiment import Experiment, Point
 from hoplab.experiment.plan import Plan
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.schedule import Loss
+from hoplab.model.wire.payloads import batch_in
 from hoplab.model.wire.results import OF_THE_PACKET_PATH, Batch
 from hoplab.output.bundle.contents import Contents
 from hoplab.output.scene import Scene, scene_of
@@ -25,7 +26,7 @@ def playback(contents: Contents, trial: TrialResult) -> Scene:
     if written.mobility and point.schedule:
         tracks = tracks_of(written, list(plans), run.seed, trial.repeat)
         point = point.in_trial(point.topology, point.schedule, tracks)
-    batches = [Batch.model_validate_json(each.payload) for _, each in contents.batches(trial.index)]
+    batches = [batch_in(each.payload) for _, each in contents.batches(trial.index)]
     is_emulated = bool(trial.emulation and trial.emulation.medium)
     lengths = _lengths(point, batches)
     scene = scene_of(point, list(plans), run.seed, trial.repeat, lengths, is_emulated=is_emulated)

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -14,10 +14,11 @@ from hoplab.client import Client
 from hoplab.errors import BadInput, NotFound
 from hoplab.experiment.plots import PlotSpec
 from hoplab.model.problems import quoted, suggest
-from hoplab.output import export
 from hoplab.output.bundle.contents import Contents
 from hoplab.output.bundle.verify import open_verified
+from hoplab.output.export import table_of
 from hoplab.output.paper.joined import JoinedCases, check_joinable
+from hoplab.output.table import as_frame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,11 +38,11 @@ class Runs:
 
         Trials that did not succeed are left out, unless `every_trial` is true.
         """
-        return self._frame(export.sample_rows, every_trial)
+        return self._frame(every_trial, figures=False)
 
     def figures(self, *, every_trial: bool = False) -> pandas.DataFrame:
         """As `samples`, with a row for each figure of each measurement, node and trial."""
-        frame = self._frame(export.figure_rows, every_trial)
+        frame = self._frame(every_trial, figures=True)
         # The figures of nodes and trials have no measurement, which would make this a float.
         return frame if frame.empty else frame.astype({"measurement": "Int64"})
 
@@ -92,11 +93,9 @@ class Runs:
             check_joinable([contents.result for contents in runs])
             yield runs
 
-    def _frame(
-        self, rows_of: Callable[[Contents], Iterator[export.Row]], every_trial: bool
-    ) -> pandas.DataFrame:
+    def _frame(self, every_trial: bool, *, figures: bool) -> pandas.DataFrame:
         with self._contents() as runs:
-            frame = pandas.DataFrame(export.joined_rows(rows_of, runs))
+            frame = as_frame(table_of(runs, figures=figures))
         if frame.empty or every_trial:
             return frame
         return frame[frame["status"] == "succeeded"].reset_index(drop=True)

@@ -8,6 +8,7 @@ from hoplab.experiment.plan import Plan
 from hoplab.kinds.measurements.data import FactsType, StepData
 from hoplab.model.wire.counters import Claim, Counters
 from hoplab.model.wire.failures import Failure
+from hoplab.model.wire.payloads import samples_in
 from hoplab.model.wire.results import Batch, Sample, StepReport, TrialEnd
 from hoplab.model.wire.sensed import NodeEnvironment
 
@@ -32,13 +33,13 @@ class BatchCache:
         self._room = _SAMPLES_IN_MEMORY
 
     def add(self, batch: Batch, payload: Callable[[], bytes | str]) -> StoredBatch:
-        steps = frozenset(sample.step for sample in batch.samples)
+        steps = frozenset({sample.step for sample in batch.samples})
         head = batch.model_copy(update={"samples": [], "files": [], "log": []})
         sizes = [(piece.name, len(piece.data)) for piece in batch.files]
         if len(samples := batch.samples) <= self._room:
             self._room -= len(samples)
             return StoredBatch(head, steps, lambda: samples, sizes)
-        return StoredBatch(head, steps, lambda: Batch.model_validate_json(payload()).samples, sizes)
+        return StoredBatch(head, steps, lambda: samples_in(payload()), sizes)
 
 
 class NodeReport:

@@ -16,6 +16,7 @@ from hoplab.model.results.run import NodeStatus
 from hoplab.model.results.selftest import RUN_NAME
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.wire.messages import Check, Inspection
+from hoplab.model.wire.payloads import batch_in
 from hoplab.model.wire.results import Batch
 from hoplab.model.wire.sensed import StationUse
 
@@ -109,6 +110,6 @@ class Fleet:
     def _batches(self, run: UUID) -> list[Batch]:
         found, after = list[Batch](), 0
         while page := self.client.request("GET", f"runs/{run}/batches", params={"after": after}):
-            found += (Batch.model_validate_json(signed["payload"]) for signed in page)
+            found += (batch_in(signed["payload"]) for signed in page)
             after = page[-1]["id"]
         return found

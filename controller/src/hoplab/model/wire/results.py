@@ -1,9 +1,10 @@
 """What a node reports about a trial."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar, cast
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from hoplab.model.wire.base import U16, U32, U64, Wire
@@ -19,19 +20,21 @@ OF_THE_PACKET_PATH = "is_reply"
 Detail = TypeVar("Detail", bound=Mapping[str, object])
 
 
-class Sample(Wire):
+# No model, since a trial may have millions.
+@dataclass(frozen=True, slots=True)
+class Sample:
     step: U16
     metric: str
     sequence: U32
-    time_s: float
-    """Since its task began, which is after the step's delay."""
-    value: float | None
-    """None for a probe that was lost."""
-    detail: dict[str, float]
-    """Its task says which keys it has."""
+    time_s: Annotated[
+        float, Field(description="Since its task began, which is after the step's delay.")
+    ]
+    value: Annotated[float | None, Field(description="None for a probe that was lost.")]
+    detail: Annotated[dict[str, float], Field(description="Its task says which keys it has.")]
 
     def read(self, _: type[Detail]) -> Detail:
-        return cast(Detail, self.detail)
+        # Without cast(), which would cost a call for each of millions.
+        return self.detail  # type: ignore[return-value]
 
 
 class PassageDetail(TypedDict):
@@ -40,27 +43,6 @@ class PassageDetail(TypedDict):
     is_reply: float
     verifying_ms: float
     signing_ms: float
-
-
-class PlainSample(TypedDict):
-    step: int
-    metric: str
-    sequence: int
-    time_s: float
-    value: float | None
-    detail: dict[str, float]
-
-
-class _PlainSamples(TypedDict):
-    samples: list[PlainSample]
-
-
-_PLAIN = TypeAdapter(_PlainSamples)
-
-
-def samples_in(payload: str) -> list[PlainSample]:
-    """Of a batch that has been checked before. With millions, dictionaries save minutes."""
-    return _PLAIN.validate_json(payload)["samples"]
 
 
 class Usage(Wire):

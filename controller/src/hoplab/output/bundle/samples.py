@@ -1,25 +1,26 @@
 """A run's samples, on the time axis of the measurements that ran together."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hoplab.engine.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.trial import TrialResult
-from hoplab.model.wire.results import OF_THE_PACKET_PATH, PlainSample, samples_in
+from hoplab.model.wire.payloads import samples_in
+from hoplab.model.wire.results import OF_THE_PACKET_PATH, Sample
 from hoplab.output.bundle.contents import Contents
 
 
-def every_sample(contents: Contents) -> Iterator[tuple[TrialResult, str, int, PlainSample]]:
-    """Each with its trial, its role, and its measurement's place."""
+def samples_by_batch(contents: Contents) -> Iterator[tuple[TrialResult, str, list[Sample]]]:
+    """Each batch's samples, with their trial and their role."""
     experiment = Experiment.stored(contents.result.experiment)
     for trial in contents.result.trials:
-        point = experiment.point_of(trial.index)
-        delays = {
-            n: step.delay_seconds for n, step in enumerate(point.measure) if step.delay_seconds
-        }
+        steps = enumerate(experiment.point_of(trial.index).measure, FIRST_MEASUREMENT_STEP)
+        delays = {n: step.delay_seconds for n, step in steps if step.delay_seconds}
         for role, signed in contents.batches(trial.index):
-            for sample in samples_in(signed.payload):
-                place = sample["step"] - FIRST_MEASUREMENT_STEP
-                if place in delays and OF_THE_PACKET_PATH not in sample["detail"]:
-                    sample["time_s"] += delays[place]
-                yield trial, role, place, sample
+            samples = samples_in(signed.payload)
+            for place, each in enumerate(samples if delays else []):
+                if each.step in delays and OF_THE_PACKET_PATH not in each.detail:
+                    samples[place] = replace(each, time_s=each.time_s + delays[each.step])
+            if samples:
+                yield trial, role, samples

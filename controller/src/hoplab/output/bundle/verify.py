@@ -19,7 +19,7 @@ from hoplab.model.results.run import RunResult
 from hoplab.model.results.trial import TrialResult, analysis_of
 from hoplab.model.results.versions import ANALYSIS
 from hoplab.model.wire.base import BATCH_CONTEXT, CERTIFICATE_CONTEXT, Bytes, RunAttempt, Signed
-from hoplab.model.wire.results import Batch
+from hoplab.model.wire.payloads import batch_in
 from hoplab.output.bundle import archive, contents
 from hoplab.output.bundle.archive import Archive, Manifest, Unreadable
 from hoplab.output.bundle.contents import Contents
@@ -197,7 +197,7 @@ class _Verifier:
                     if not is_signed(nodes[role].public_key, each.signature, message):
                         self._problem(f"{which} was altered: its signature fails")
                         continue
-                    batch = Batch.model_validate_json(each.payload)
+                    batch = batch_in(each.payload)
                     opened[role].append(cache.add(batch, partial(self._payload, name, role, place)))
                     self.report.batches += 1
                     self.report.samples += len(batch.samples)

@@ -9,8 +9,9 @@ from uuid import UUID
 
 import numpy as np
 
+from hoplab.engine.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.output.bundle.contents import Contents
-from hoplab.output.bundle.samples import every_sample
+from hoplab.output.bundle.samples import samples_by_batch
 from hoplab.output.cases import Case, source_of, spreads
 from hoplab.output.paper.axis import axis_of
 from hoplab.output.paper.plot import MOST_SERIES, Kind, Panel, Plot, Series, chunks, some_of
@@ -31,10 +32,12 @@ _WIDE = 30
 def samples_of(*runs: Contents) -> Samples:
     flat: dict[tuple[UUID, int, int, str], array[float]] = defaultdict(lambda: array("d"))
     for contents in runs:
-        for trial, _, place, sample in every_sample(contents):
-            value = math.nan if sample["value"] is None else sample["value"]
-            row = sample["time_s"], value, sample["detail"].get("seconds", 0)
-            flat[contents.result.id, trial.index, place, sample["metric"]].extend(row)
+        for trial, _, samples in samples_by_batch(contents):
+            for sample in samples:
+                value = math.nan if sample.value is None else sample.value
+                row = sample.time_s, value, sample.detail.get("seconds", 0)
+                place = sample.step - FIRST_MEASUREMENT_STEP
+                flat[contents.result.id, trial.index, place, sample.metric].extend(row)
     found = {key: np.frombuffer(rows).reshape(-1, 3) for key, rows in flat.items()}
     return defaultdict(lambda: np.empty((0, 3)), found)
 

@@ -15,6 +15,7 @@ from hoplab.errors import Refusal
 from hoplab.model.section import check_name
 from hoplab.model.wire import messages
 from hoplab.model.wire.base import BATCH_CONTEXT, HELLO_CONTEXT, PROTOCOL, Signed, Wire
+from hoplab.model.wire.payloads import batch_in
 from hoplab.model.wire.results import Batch
 from hoplab.server.agents.fleet import LONGEST_PROBLEM, Agent, Fleet
 from hoplab.server.store import batches, nodes
@@ -53,7 +54,7 @@ def _first_mistake(error: ValidationError) -> str:
 def _take_in(session: Session, agent: Agent, signed: Signed) -> Batch:
     _verify(agent.hello.public_key, signed.signature, BATCH_CONTEXT + signed.payload.encode())
     try:
-        batch = Batch.model_validate_json(signed.payload)
+        batch = batch_in(signed.payload)
     except ValidationError as error:
         raise Refusal(f"it is malformed ({_first_mistake(error)})") from None
     batches.add(session, agent.node, signed, batch)

@@ -17,8 +17,8 @@ from hoplab.kinds.measurements.probing.call import Call
 from hoplab.model.results.run import UNFINISHED, RunResult, RunSummary
 from hoplab.model.results.trial import Outcome, TrialHead, TrialResult
 from hoplab.model.tags import Note, Tags
-from hoplab.model.wire import results
 from hoplab.model.wire.abilities import COMMANDS, OVERLAP, TIMELINE
+from hoplab.model.wire.payloads import batch_in
 from hoplab.output.bundle.archive import pack
 from hoplab.output.bundle.contents import PLANS, Contents, batches_part
 from hoplab.server.auth.access import Caller
@@ -134,7 +134,7 @@ def take_in(session: Session, by: Caller, contents: Contents, bundle: bytes) -> 
         session.add(row)
         session.flush()
         for _, signed in contents.batches(trial.index):
-            batch = results.Batch.model_validate_json(signed.payload)
+            batch = batch_in(signed.payload)
             batches.insert_one(session, run.id, signed, batch)
     audit.note(session, by.user, "run.import", run.id, run.name)
     return run.id

@@ -10,7 +10,6 @@ from fastapi import APIRouter, Query, Request, Response
 
 from hoplab.engine.analysis.compare import compare_runs
 from hoplab.errors import BadInput, NotFound
-from hoplab.output import export
 from hoplab.output.comparisons import beside_run
 from hoplab.output.paper.joined import MOST_RUNS
 from hoplab.server.api.bundles import spooled
@@ -69,8 +68,12 @@ def _write(parts: Controller, run: UUID, what: Download, out: IO[bytes]) -> None
         case "bundle.hoplab":
             bundles.export(database, run, parts.keys, out)
         case _:
-            rows = functools.partial(export.sample_rows, bundles.contents_of(database, run))
-            (export.write_csv if what == "samples.csv" else export.write_parquet)(rows, out)
+            # Imported here: Arrow is large, and most controllers never write a table.
+            from hoplab.output.export import table_of
+            from hoplab.output.table import write_csv, write_parquet
+
+            table = table_of([bundles.contents_of(database, run)])
+            (write_csv if what == "samples.csv" else write_parquet)(table, out)
 
 
 @router.get("/runs/{run}/download/{what}")
