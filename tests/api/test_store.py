@@ -5,13 +5,14 @@ import uuid
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
 
 from hoplab.errors import Refusal
 from hoplab.model.wire.base import Signed
-from hoplab.model.wire.results import Batch
-from hoplab.server.store import batches, tables
+from hoplab.model.wire.results import Batch, Sample
+from hoplab.server.store import batches, samples, tables
 from hoplab.server.store.database import Database
 from tests.support.harness import rtt
 
@@ -57,3 +58,20 @@ def test_a_node_cannot_be_leased_twice(database, run):
     with pytest.raises(IntegrityError):
         database.transact(lambda session: [session.execute(lease) for _ in range(2)])
     assert database.transact(lambda s: s.scalar(select(func.count(tables.Lease.node_id)))) == 0
+
+
+def test_a_samples_name_stays_text_and_a_lost_probe_stays_null(database, run):
+    names = ['a,"b"}', "NULL", "c\\\n", "NULL"]
+    own = [
+        Sample(step=2, metric=name, sequence=2**32 - 1, time_s=1e-7, value=value, detail={})
+        for name, value in zip(names, [None, -1.5e300, 0.1, 0.0], strict=True)
+    ]
+    head = {"protocol": 1, "run": str(run), "trial": 0, "role": "a", "number": 99}
+    batch = Batch(**head, samples=own, steps=[], claims=[], end=None)
+    with Session(database.engine) as session:
+        signed = Signed(payload=batch.model_dump_json(), signature=b"x")
+        batches.insert_one(session, run, signed, batch)
+        seen = "SELECT metric, sequence, time_s, value FROM views.samples WHERE sequence > 1e9"
+        expected = [(each.metric, each.sequence, each.time_s, each.value) for each in own]
+        assert session.execute(text(seen)).all() == expected
+        assert [each.metric for each in samples.page(session, run, 0, 100)[-4:]] == names

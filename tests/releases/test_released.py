@@ -20,10 +20,16 @@ import psycopg
 import pytest
 from psycopg import sql
 
+from hoplab.client import Client
 from tests.support.harness import ROOT, eventually, read_until, rtt
 from tests.support.room import Room
 
 RELEASED = ROOT / "tests/released"
+OF_THE_LATEST_RUN = """
+    SELECT samples.id, sequence, value, detail
+    FROM public.samples JOIN public.batches ON batch_id = batches.id
+    WHERE run_id = (SELECT id FROM public.runs ORDER BY created_at DESC LIMIT 1) ORDER BY 1"""
+ACCESS = ("CONTROLLER", "TOKEN")
 LATEST = RELEASED / "database-4"
 each_release = pytest.mark.parametrize(
     "release", sorted(RELEASED.iterdir()), ids=lambda path: path.name
@@ -57,6 +63,7 @@ def test_its_database_is_migrated_with_every_figure_and_sample(release, lab, fre
     url = f"{lab.database_url().rpartition('/')[0]}/{release.name}"
     with psycopg.connect(url) as connection:
         connection.execute(unzipped(release, "database.sql"))
+        stored = connection.execute(OF_THE_LATEST_RUN).fetchall()
 
     server = fresh.start("serve", "--listen=127.0.0.1:0", f"--database-url={url}")
     fresh.env["HOPLAB_CONTROLLER"] = re.search(r"http\S+", read_until(server, "HOPLAB_TOKEN"))[0]
@@ -71,6 +78,15 @@ def test_its_database_is_migrated_with_every_figure_and_sample(release, lab, fre
         if "delay" in shown["trials"][0]["measurements"][int(row["measurement"])]:
             row["time_s"] = str(float(row["time_s"]) + 1)
     assert [list(row.items()) for row in rows] == [list(row.items()) for row in expected]
+    with contextlib.closing(
+        Client(*(fresh.env[f"HOPLAB_{key}"].strip() for key in ACCESS))
+    ) as client:
+        paged = [{"id": 0}]
+        while page := client.request(
+            "GET", "runs/latest/samples", params={"after": paged[-1]["id"], "limit": 7}
+        ):
+            paged += page
+    assert [(s["id"], s["sequence"], s["value"], s["detail"]) for s in paged[1:]] == stored
     fresh("export", "latest", "-o", bundle := fresh.folder / "again.hoplab")
     assert fresh.json("verify", bundle)["analysis"] == 1
     assert format_of(bundle) == format_of(release / "run.hoplab")

@@ -30,6 +30,7 @@ from hoplab.server.api.context import Body, Controller, Experimenter, Moment, Pa
 from hoplab.server.api.experiments import ExperimentText
 from hoplab.server.auth.access import Caller
 from hoplab.server.store import history, queue, resumption, retention, space
+from hoplab.server.store import samples as stored_samples
 from hoplab.server.store import search as finding
 from hoplab.server.store.batches import signed_of
 from hoplab.studies.replay import names as study_names
@@ -219,7 +220,7 @@ async def samples(
     limit: Annotated[int, Query(ge=1, le=100_000)] = 10_000,
 ) -> list[StoredSample]:
     """Raw samples, a page at a time. An empty page is the end."""
-    return await parts.database(history.samples, run_id, after, limit)
+    return await parts.database(stored_samples.page, run_id, after, limit)
 
 
 @router.get("/{run}/logs")

@@ -1,4 +1,4 @@
-"""The batches that nodes signed, and the samples in them."""
+"""The batches that nodes signed."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,33 +6,22 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from pydantic_core import to_json
-from sqlalchemy import ARRAY, Row, Text, delete, exists, func, literal, select, text
+from sqlalchemy import ARRAY, Row, Text, delete, exists, func, literal, select
 from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.exc import DataError
 from sqlalchemy.orm import Session
 
 from hoplab.engine.analysis.reports import BatchCache, StoredBatch
-from hoplab.engine.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.errors import NotFound, Refusal
 from hoplab.model import limits
 from hoplab.model.wire import results
 from hoplab.model.wire.base import RunAttempt, Signed
-from hoplab.server.store import run_roles
+from hoplab.model.wire.payloads import batch_in
+from hoplab.server.store import run_roles, samples
 from hoplab.server.store.database import Database
 from hoplab.server.store.tables import Batch, Digest, Lease, Node, Run, RunNode, SetAside, Trial
 
 _AT_ONCE = 8
 _NOT_ITS_ROLE = "this node did not play that role in that run"
-# PostgreSQL unpacks them several times faster than Python can send rows.
-_UNPACK = text("""
-    INSERT INTO samples (batch_id, measurement, metric, sequence, time_s, value, detail)
-    SELECT :batch, step - :first, metric, sequence,
-        time_s + CASE WHEN detail -> :of_path IS NULL
-            THEN coalesce((CAST(:delays AS float8[]))[step + 1], 0) ELSE 0 END,
-        value, detail
-    FROM json_to_recordset(CAST(:samples AS json)) AS sample(step integer, metric text,
-        sequence bigint, time_s float8, value float8, detail json)""")
 
 
 def add(session: Session, node: UUID, signed: Signed, batch: results.Batch) -> None:
@@ -106,21 +95,7 @@ def _insert_once(
 
 def insert_one(session: Session, run: UUID, signed: Signed, batch: results.Batch) -> None:
     if (made := _insert_once(session, Batch, _key(run, batch), signed)) and batch.samples:
-        samples = to_json(batch.samples).decode()
-        values = {"batch": made, "first": FIRST_MEASUREMENT_STEP, "samples": samples}
-        values |= {"of_path": results.OF_THE_PACKET_PATH, "delays": _delays(session, run, batch)}
-        try:
-            session.execute(_UNPACK, values)
-        except DataError:
-            raise Refusal("a sample's name holds a NUL") from None
-
-
-def _delays(session: Session, run: UUID, batch: results.Batch) -> list[float]:
-    """By step, in seconds. Relays need none, which spares reading the plans of a large trial."""
-    if all(results.OF_THE_PACKET_PATH in sample.detail for sample in batch.samples):
-        return []
-    planned = select(Trial.plans[batch.role]["steps"]).filter_by(run_id=run, index=batch.trial)
-    return [step.get("delay_ms", 0) / 1000 for step in session.scalar(planned) or []]
+        samples.add(session, run, made, batch)
 
 
 def set_aside(session: Session, trial: Trial) -> None:
@@ -165,6 +140,6 @@ def stored_of(
 
     stored, cache = defaultdict(list), BatchCache()
     for row in _rows(database, run, trial, roles):
-        batch = results.Batch.model_validate_json(row.payload)
+        batch = batch_in(row.payload)
         stored[row.role].append(cache.add(batch, partial(database.transact, payload, row.id)))
     return stored

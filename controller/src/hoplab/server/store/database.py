@@ -17,7 +17,7 @@ from hoplab.errors import BadInput, HoplabError
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
-REVISION = "7"
+REVISION = "8"
 """The last one in migrations/versions."""
 OUTAGE = (OperationalError, InterfaceError, NoConnectionFree)
 """The same work may succeed later."""

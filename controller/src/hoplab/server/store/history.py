@@ -1,11 +1,9 @@
 """Reading runs back."""
 
 import re
-from operator import itemgetter
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Text, false, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, Text, false, literal_column, or_, select
 from sqlalchemy.orm import Session
 
 from hoplab.engine.analysis.compare import compare_runs
@@ -22,12 +20,11 @@ from hoplab.model.results.run import (
     RunResult,
     RunSummary,
     SignedBatch,
-    StoredSample,
     Swap,
 )
 from hoplab.model.results.trial import TrialHead, TrialResult, analysis_of
 from hoplab.server.store import run_roles
-from hoplab.server.store.tables import Batch, Run, Sample, SetAside, Trial
+from hoplab.server.store.tables import Batch, Run, SetAside, Trial
 from hoplab.studies import replay
 
 NEWEST_FIRST = (Run.created_at.desc(), Run.id)
@@ -145,21 +142,6 @@ def _measured(session: Session, run: Run) -> RunResult:
 
 def source(session: Session, run: UUID) -> str:
     return session.get_one(Run, run).source
-
-
-def samples(session: Session, run: UUID, after: int, limit: int) -> list[StoredSample]:
-    # Batch by batch, so that no page has to sort the whole run or to pass over other runs.
-    first = select(func.min(Sample.id)).where(Sample.batch_id == Batch.id, Sample.id > after)
-    starts = select(Batch.id, first.scalar_subquery()).where(Batch.run_id == run)
-    page: list[Any] = []
-    for start, batch in sorted((start, batch) for batch, start in session.execute(starts) if start):
-        if len(page) == limit and start > page[-1]["id"]:
-            break
-        own = select(*Sample.__table__.columns, Batch.trial, Batch.role).join(Batch)
-        own = own.where(Batch.id == batch, Sample.id > after).order_by(Sample.id).limit(limit)
-        page += session.execute(own).mappings()
-        page = sorted(page, key=itemgetter("id"))[:limit] if len(page) >= limit else page
-    return [StoredSample.model_validate(row) for row in sorted(page, key=itemgetter("id"))]
 
 
 def batches(

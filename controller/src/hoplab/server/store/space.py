@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from hoplab.server.auth.access import Caller
 from hoplab.server.store import retention
 from hoplab.server.store.database import Database
-from hoplab.server.store.tables import Batch, Run, Sample, SetAside
+from hoplab.server.store.tables import Batch, Run, SampleColumns, SetAside
 
 _BATCHES_AT_ONCE = 8
 """With their samples, some megabytes of PostgreSQL's log."""
@@ -52,7 +52,7 @@ def delete_in_steps(database: Database, by: Caller, run: UUID) -> None:
         # Only a rewrite gives space back to the disk. It needs room for the rows that stay, and
         # is undone without that. PostgreSQL then reuses the space itself.
         can_rewrite = connection.scalar(text("SHOW wal_level")) == "minimal"
-        for table in (Batch, Sample, SetAside, Run):
+        for table in (Batch, SampleColumns, SetAside, Run):
             _attempt(connection, "CHECKPOINT")
             if not (can_rewrite and _attempt(connection, f"VACUUM FULL {table.__tablename__}")):
                 _attempt(connection, f"VACUUM {table.__tablename__}")

@@ -14,6 +14,7 @@ from sqlalchemy import (
     ForeignKey,
     ForeignKeyConstraint,
     Index,
+    Integer,
     MetaData,
     Text,
     TypeDecorator,
@@ -321,15 +322,19 @@ class SetAside(Table):
     signature: Mapped[bytes]
 
 
-class Sample(Table):
-    __tablename__ = "samples"
-    __table_args__ = (Index(None, "batch_id", "id"),)
+class SampleColumns(Table):
+    """A batch's samples, in its order. The view `samples` has a row for each."""
 
-    id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
-    batch_id: Mapped[int] = mapped_column(BigInteger, ForeignKey("batches.id", ondelete="CASCADE"))
-    measurement: Mapped[int]
-    metric: Mapped[str]
-    sequence: Mapped[int] = mapped_column(BigInteger)
-    time_s: Mapped[float]
-    value: Mapped[float | None]
-    detail: Mapped[Document]
+    __tablename__ = "sample_columns"
+
+    batch_id: Mapped[int] = mapped_column(
+        BigInteger, ForeignKey("batches.id", ondelete="CASCADE"), primary_key=True
+    )
+    first_id: Mapped[int] = mapped_column(BigInteger)
+    last_id: Mapped[int] = mapped_column(BigInteger)
+    ids: Mapped[list[int]] = mapped_column(ARRAY(BigInteger))
+    measurements: Mapped[list[int]] = mapped_column(ARRAY(Integer))
+    metrics: Mapped[list[str]] = mapped_column(ARRAY(Text))
+    sequences: Mapped[list[int]] = mapped_column(ARRAY(BigInteger))
+    times: Mapped[list[float]] = mapped_column(ARRAY(Double))
+    readings: Mapped[list[float | None]] = mapped_column(ARRAY(Double))
