@@ -58,15 +58,14 @@ def test_a_freeze_in_a_measurement_is_blamed_on_its_node(room):
 
 
 def test_a_node_that_cannot_be_restored_after_a_cancelled_run_says_so_at_once(room, tmp_path):
-    (stuck := tmp_path / "stuck").touch()
-    failing = (
-        f'[ "$1 $2" != "-4 -batch" ] || [ ! -e {stuck} ] || {{ echo "I/O error" >&2; exit 1; }}'
-    )
-    enrol_with_wrapper(room, tmp_path, "ip", failing)
-    process = room.hoplab.start_run(**PAIR, measure=[rtt(600, "100ms")])
+    stuck = tmp_path / "stuck"
+    enrol_with_wrapper(room, tmp_path, "nft", f'[ -e {stuck} ] && echo "I/O error" >&2 && exit 1')
+    # Under IPv6, `nft` also takes part in restoring.
+    process = room.hoplab.start_run(**PAIR, ip=6, measure=[rtt(600, "100ms")])
     wait_for_measurement(room.nodes["pi"])
+    stuck.touch()
     room.hoplab("cancel", "latest")
-    problem = "cannot restore this node: ip failed: I/O error"
+    problem = "cannot restore this node: nft failed: I/O error"
     assert room.hoplab.result_of(process, 1)["warnings"] == [f"pi is not restored: {problem}"]
     assert f"pi is not restored: {problem}" in room.hoplab("nodes").stdout
     assert problem in next(line for line in room.agents["pi"].stderr if "ERROR" in line)
@@ -92,13 +91,13 @@ def test_doctor_names_a_firewall_that_came_up_after_the_agent_and_its_fix_works(
     assert forwarding()["found"]
 
 
-def test_an_ip_that_outlives_its_agent_leaves_no_address(room, tmp_path):
-    """A system call that is under way cannot be killed. A slow child of `ip` stands for that."""
-    real, mark = shutil.which("ip", path=PATH), tmp_path / "adding"
-    late = f"""if [ "$1" = -batch ] && [ ! -e {mark} ]; then
+def test_an_nft_that_outlives_its_agent_leaves_no_filter(room, tmp_path):
+    """A system call that is under way cannot be killed. A slow child of `nft` stands for that."""
+    real, mark = shutil.which("nft", path=PATH), tmp_path / "adding"
+    late = f"""if [ "$1" = --file ] && [ ! -e {mark} ]; then
         orders=$(cat); (trap '' TERM; touch {mark}; sleep 1; echo "$orders" | {real} "$@"); exit
     fi"""
-    enrol_with_wrapper(room, tmp_path, "ip", late)
+    enrol_with_wrapper(room, tmp_path, "nft", late)
     before = room.state("pi")
     process = room.hoplab.start_run(**PAIR, measure=[rtt(3)])
     eventually(mark.exists)

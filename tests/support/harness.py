@@ -149,8 +149,9 @@ class Hoplab:
 
 def wait_for_measurement(pid):
     def listening():
-        tables = "".join(Path(f"/proc/{pid}/net/{kind}").read_text() for kind in ("udp", "tcp"))
-        return f":{20002:04X} 00000000:0000 " in tables
+        kinds = ("udp", "tcp", "udp6")
+        tables = "".join(Path(f"/proc/{pid}/net/{kind}").read_text() for kind in kinds)
+        return re.search(f":{20002:04X} 0+:0000 ", tables)
 
     eventually(listening)
 

@@ -5,7 +5,8 @@ use std::net::Ipv4Addr;
 use anyhow::{Context, Result, bail};
 use nix::net::if_::InterfaceFlags;
 
-use super::network::{ROUTE_PROTOCOL, write_sysctl};
+use super::addressing::ROUTE_PROTOCOL;
+use super::network::write_sysctl;
 use super::{Family, InterfaceName, Interfaces, Journal, NetworkChange, process};
 use crate::wire::{Cable, Network};
 

@@ -45,7 +45,9 @@ impl Undo for NetworkChange {
             Self::Sysctl { path, value } => network::write_sysctl(path, value),
             Self::Wire => backbone::unplug(),
             Self::Filter => filter::remove(),
-            Self::Addressing { interface, address } => network::remove(interface, *address),
+            Self::Addressing { interface, address } => {
+                network::remove(interface, Family::V4, *address)
+            }
             Self::Ipv6 { interface, address } => ipv6::remove(interface, *address),
             Self::Policy { ipv6: false, before } => policy::remove(Family::V4, before),
             Self::Policy { ipv6: true, before } => policy::remove(Family::V6, before),
@@ -69,7 +71,7 @@ pub(super) fn sweep() -> Result<()> {
             if let Some(address) = address.strip_suffix("/32") {
                 let (interface, address) = (interface.parse()?, address.parse()?);
                 routing::remove(&interface, address)?;
-                network::remove(&interface, address)?;
+                network::remove(&interface, Family::V4, address)?;
                 if interface.addresses().contains(&Family::V6.address(address)) {
                     ipv6::remove(&interface, address)?;
                 }

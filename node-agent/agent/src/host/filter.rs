@@ -12,16 +12,13 @@ use anyhow::{Context, Result};
 
 use super::nft_table::Table;
 use super::routing_frames::{nft_match, of_the_experiment};
-use super::{Interfaces, loss, netlink, process};
+use super::{Interfaces, loss, nft_changes, process};
 use crate::wire::{Mac, Network, Plan};
 
 /// The set of the senders that the node's own interface does not hear.
 pub const BLOCKED: &str = "blocked";
 pub(super) const EXPERIMENT_ADDRESSES: &str = "198.18.0.0/15";
 
-// Declaring the table first makes deleting it succeed whether or not it was there.
-const REMOVE: &str = "table netdev hoplab\ndelete table netdev hoplab\n\
-                      table netdev hoplab_muting\ndelete table netdev hoplab_muting\n";
 const FILTER: &str = "hoplab";
 const MUTING: &str = "hoplab_muting";
 
@@ -68,7 +65,7 @@ impl Filter {
 
     /// It takes no process, so hundreds of virtual nodes can do it at the same moment.
     pub fn admit_routing(&self) -> Result<()> {
-        netlink::delete_tables(&[MUTING])
+        nft_changes::delete_tables(&[MUTING])
     }
 
     /// In one step, with fresh counts.
@@ -77,7 +74,11 @@ impl Filter {
     }
 
     fn install(&self, plan: &Plan, network: &Network, mutes_routing: bool) -> Result<()> {
-        let mut rules = ruleset(&self.interfaces, plan, network, self.shared);
+        // Only those that are there, since `nft` waits ten milliseconds after any removal.
+        let present = Table::names().context("cannot read the filter")?;
+        let own = present.iter().filter(|name| [FILTER, MUTING].contains(&name.as_str()));
+        let mut rules: String = own.map(|name| format!("delete table netdev {name}\n")).collect();
+        rules += &ruleset(&self.interfaces, plan, network, self.shared);
         if let Some(frames) = network.daemon.as_ref().and_then(nft_match).filter(|_| mutes_routing)
         {
             rules += &side_table(MUTING, &self.interfaces, &format!("{frames} drop"));
@@ -102,7 +103,7 @@ impl Filter {
 }
 
 pub(super) fn remove() -> Result<()> {
-    netlink::delete_tables(&[FILTER, MUTING])
+    nft_changes::delete_tables(&[FILTER, MUTING])
 }
 
 fn set(name: &str, options: &str, macs: &[Mac]) -> String {
@@ -171,7 +172,7 @@ fn ruleset(interfaces: &Interfaces, plan: &Plan, network: &Network, shared: bool
     for port in &network.probe_ports {
         table += &set(&format!("probes_{port}"), "counter;", &Vec::from_iter(counted.clone()));
     }
-    format!("{REMOVE}table netdev hoplab {{\n{table}{chains}}}\n")
+    format!("table netdev {FILTER} {{\n{table}{chains}}}\n")
 }
 
 /// One rule for each interface's arrivals, beside the filter.

@@ -7,14 +7,21 @@ use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
+use netlink_packet_core::Emitable;
+use netlink_packet_route::link::{LinkFlags, LinkHeader};
 use nix::libc;
 use nix::net::if_::InterfaceFlags;
+use nix::sys::socket::SockProtocol;
 use serde::{Deserialize, Serialize};
 
+use super::netlink::{self, Request};
 use super::process;
 use crate::wire::{Link, Mac};
 
 const ETHERNET_MTU: u16 = 1500;
+/// The crate's type for a whole link would bring the code for every kind of link.
+const IFLA_ADDRESS: u16 = 1;
+const IFLA_MTU: u16 = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -60,15 +67,29 @@ impl InterfaceName {
         &self.0
     }
 
+    pub fn index(&self) -> Result<u32> {
+        nix::net::if_::if_nametoindex(self.as_str())
+            .with_context(|| format!("there is no interface {self}"))
+    }
+
     pub fn exists(&self) -> bool {
-        nix::net::if_::if_nametoindex(self.as_str()).is_ok()
+        self.index().is_ok()
     }
 
     pub fn show(&self) -> Result<LinkInfo> {
-        let json = process::run("ip", &["-json", "link", "show", "dev", self.as_str()], "")?;
-        let [shown] = serde_json::from_str(&json)
-            .with_context(|| format!("{self} has no Ethernet-style address"))?;
-        Ok(shown)
+        let (index, socket) = (self.index()?, netlink::open(SockProtocol::NetlinkRoute)?);
+        let question = LinkHeader { index, ..LinkHeader::default() };
+        let link = netlink::ask(&socket, Request::new(libc::RTM_GETLINK, &question))
+            .with_context(|| format!("cannot read the state of {self}"))?;
+        let header = LinkHeader::parse(&link)?;
+        let attribute = |kind| netlink::nested(&link[header.buffer_len()..], &[kind]);
+        let mac = attribute(IFLA_ADDRESS).and_then(|bytes| bytes.try_into().ok());
+        let mtu = attribute(IFLA_MTU).and_then(<[u8]>::first_chunk).context("no MTU")?;
+        Ok(LinkInfo {
+            address: Mac(mac.with_context(|| format!("{self} has no Ethernet-style address"))?),
+            mtu: u32::from_ne_bytes(*mtu),
+            is_up: header.flags.contains(LinkFlags::Up),
+        })
     }
 
     pub fn addresses(&self) -> Vec<IpAddr> {
@@ -119,17 +140,10 @@ impl InterfaceName {
     }
 }
 
-#[derive(Deserialize)]
 pub struct LinkInfo {
     pub address: Mac,
     mtu: u32,
-    flags: Vec<String>,
-}
-
-impl LinkInfo {
-    pub fn is_up(&self) -> bool {
-        self.flags.iter().any(|flag| flag == "UP")
-    }
+    pub is_up: bool,
 }
 
 /// Each with its interface, and whether that is a tunnel. Empty on Android.

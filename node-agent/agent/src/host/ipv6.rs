@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::family::{Family, link_local};
 use super::inventory::content;
-use super::{InterfaceName, Interfaces, process};
+use super::{Family, InterfaceName, Interfaces, network, process};
 
 const REMOVE: &str = "table ip6 hoplab\ndelete table ip6 hoplab\n";
 
@@ -31,15 +30,6 @@ pub(super) fn sysctls(interfaces: &Interfaces, forwards: bool) -> Vec<(PathBuf, 
     wanted
 }
 
-/// Commands for `ip`.
-pub(super) fn addressing(interface: &InterfaceName, node: Ipv4Addr) -> String {
-    let (global, local) = (Family::V6.address(node), link_local(node));
-    format!(
-        "address add {global}/128 dev {interface} nodad noprefixroute\n\
-         address replace {local}/64 dev {interface} nodad\n"
-    )
-}
-
 /// A relay sends packets out where they came in, so the kernel would tell each sender to go direct.
 /// IPv6 has no setting against that.
 pub(super) fn suppress_redirects(interfaces: &Interfaces) -> Result<()> {
@@ -51,16 +41,6 @@ pub(super) fn suppress_redirects(interfaces: &Interfaces) -> Result<()> {
 }
 
 pub(super) fn remove(interface: &InterfaceName, node: Ipv4Addr) -> Result<()> {
-    let (global, local) = (Family::V6.address(node), link_local(node));
-    let mut commands = format!("route flush root {global}/111\n");
-    if interface.exists() {
-        for own in [global, local.into()] {
-            commands += &format!(
-                "neigh flush dev {interface} to {own}/111 nud permanent\n\
-                 address flush dev {interface} to {own}/111\n"
-            );
-        }
-    }
-    process::run("ip", &["-6", "-batch", "-"], &commands)?;
+    network::remove(interface, Family::V6, node)?;
     process::run("nft", &["--file", "-"], REMOVE).map(drop)
 }

@@ -1,5 +1,6 @@
 //! The machine under the agent: what it is, what it uses, and changes to its network.
 
+mod addressing;
 pub mod backbone;
 pub mod broadcast;
 mod changes;
@@ -16,8 +17,9 @@ mod journal;
 pub mod loss;
 pub mod memory;
 pub mod namespace;
-pub mod netlink;
+mod netlink;
 mod network;
+mod nft_changes;
 mod nft_table;
 pub mod packet_socket;
 mod ping;
@@ -30,6 +32,7 @@ pub mod tool_group;
 mod usage;
 pub mod watchdog;
 
+pub use addressing::Addressing;
 pub use changes::NetworkChange;
 pub use family::Family;
 pub use filter::{BLOCKED, Filter, NeighbourFilter};
@@ -38,6 +41,7 @@ pub use journal::{Incomplete, Journal, Undo};
 pub use network::{
     Interfaces, LINK_ADDRESSES, add_neighbours, configure, describe_sysctls, reroute,
 };
+pub use nft_changes::{SetChange, SetWriter};
 pub use ping::allow_ping;
 pub use policy::MESH_INTERFACE;
 pub use routes::{KernelRoutes, NO_ROUTE_YET};

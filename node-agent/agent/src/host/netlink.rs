@@ -1,73 +1,45 @@
-//! Changes to the filter's sets and to routes, straight to the kernel. Starting `nft` and `ip` for
-//! each would take longer than a moving node has between two.
+//! Requests to the kernel and its answers. Starting `ip` or `nft` for each would take longer than a
+//! moving node has between two changes, and most of the time of a large trial.
 
-use std::net::Ipv4Addr;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use netlink_packet_core::{
-    NLM_F_CREATE, NLM_F_EXCL, NLM_F_REPLACE, NLM_F_REQUEST, NetlinkHeader, NetlinkMessage,
-    NetlinkPayload, NetlinkSerializable,
-};
-use netlink_packet_netfilter::nftables::{
-    DataAttribute, ListAttribute, NfTablesMessage, SetElementAttribute, SetElementList,
-    SetElementMessage, TableAttribute, TableMessage,
-};
-use netlink_packet_netfilter::none::ControlMessage;
-use netlink_packet_netfilter::{NetfilterHeader, NetfilterMessage, NetfilterProtoFamily};
-use netlink_packet_route::AddressFamily::{Inet, Inet6};
-use netlink_packet_route::route::{
-    RouteAttribute, RouteFlags, RouteHeader, RouteMessage, RouteMetric, RouteScope, RouteType,
+    NLM_F_DUMP, NLM_F_DUMP_INTR, NLM_F_REQUEST, NLMSG_DONE, NLMSG_ERROR, NetlinkBuffer,
+    NetlinkHeader, NetlinkMessage, NetlinkPayload, NetlinkSerializable, NlasIterator,
 };
 use nix::errno::Errno;
-use nix::libc::{RTM_DELROUTE, RTM_NEWROUTE};
 use nix::sys::socket::{
     AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket,
 };
 
-use super::network::ROUTE_PROTOCOL;
-use super::{Family, InterfaceName};
-use crate::wire::{Mac, Network};
-
-const NFTABLES_SUBSYSTEM: u16 = 10;
 pub(super) const HEADER_LEN: usize = 16;
-
-/// A sender enters or leaves one of the filter's sets.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SetChange {
-    pub set: String,
-    pub sender: Mac,
-    pub enters: bool,
-}
-
-pub struct Netlink {
-    filter: OwnedFd,
-    routes: RouteWriter,
-    interface: u32,
-}
-
-/// For routes to single nodes.
-pub struct RouteWriter {
-    socket: OwnedFd,
-    family: Family,
-    source: Ipv4Addr,
-    mtu: u16,
-}
+/// The kernel fills no more than this in one datagram of a dump.
+const LARGEST_ANSWER: usize = 32 << 10;
 
 /// With its type. The crate's own type for all requests would bring the code for all of them.
-pub(super) struct RouteRequest(pub u16, pub RouteMessage);
+pub(super) struct Request(pub u16, pub Vec<u8>);
 
-impl NetlinkSerializable for RouteRequest {
+impl Request {
+    pub fn new(kind: u16, body: &impl netlink_packet_core::Emitable) -> Self {
+        let mut bytes = vec![0; body.buffer_len()];
+        body.emit(&mut bytes);
+        Self(kind, bytes)
+    }
+}
+
+impl NetlinkSerializable for Request {
     fn message_type(&self) -> u16 {
         self.0
     }
 
     fn buffer_len(&self) -> usize {
-        netlink_packet_core::Emitable::buffer_len(&self.1)
+        self.1.len()
     }
 
     fn serialize(&self, buffer: &mut [u8]) {
-        netlink_packet_core::Emitable::emit(&self.1, buffer);
+        buffer.copy_from_slice(&self.1);
     }
 }
 
@@ -82,7 +54,7 @@ pub(super) fn append(requests: &mut Vec<u8>, flags: u16, request: impl NetlinkSe
 }
 
 /// The kernel has carried requests out when `send` returns. It answers only those that failed.
-fn request(socket: &OwnedFd, requests: &[u8]) -> nix::Result<()> {
+pub(super) fn request(socket: &OwnedFd, requests: &[u8]) -> nix::Result<()> {
     send(socket.as_raw_fd(), requests, MsgFlags::empty())?;
     let (mut answer, mut outcome) = ([0; HEADER_LEN + 4], Ok(()));
     while recv(socket.as_raw_fd(), &mut answer, MsgFlags::MSG_DONTWAIT).is_ok() {
@@ -97,129 +69,62 @@ pub(super) fn open(protocol: SockProtocol) -> Result<OwnedFd> {
         .context("cannot open a netlink socket")
 }
 
-/// Changes to netdev tables, each with its flags, that are made all at once or not at all.
-fn batch(changes: impl IntoIterator<Item = (u16, NfTablesMessage)>) -> Vec<u8> {
-    let mut requests = Vec::new();
-    let batch = NetfilterHeader::new(NetfilterProtoFamily::Unspec, 0, NFTABLES_SUBSYSTEM);
-    append(&mut requests, 0, NetfilterMessage::new(batch.clone(), ControlMessage::BatchBegin));
-    for (flags, change) in changes {
-        let table = NetfilterHeader::new(NetfilterProtoFamily::NetDev, 0, 0);
-        append(&mut requests, flags, NetfilterMessage::new(table, change));
-    }
-    append(&mut requests, 0, NetfilterMessage::new(batch, ControlMessage::BatchEnd));
-    requests
-}
-
-/// Each is declared first, so it need not be there. The kernel waits some milliseconds for each
-/// batch, also for one that fails.
-pub(super) fn delete_tables(names: &[&str]) -> Result<()> {
-    let table = |name: &str| TableMessage { attributes: vec![TableAttribute::Name(name.into())] };
-    let requests = batch(names.iter().flat_map(|name| {
-        [
-            (NLM_F_CREATE, NfTablesMessage::NewTable(table(name))),
-            (0, NfTablesMessage::DeleteTable(table(name))),
-        ]
-    }));
-    request(&open(SockProtocol::NetlinkNetFilter)?, &requests).context("cannot change the filter")
-}
-
-impl Netlink {
-    pub fn open(interface: &InterfaceName, network: &Network) -> Result<Self> {
-        Ok(Self {
-            filter: open(SockProtocol::NetlinkNetFilter)?,
-            routes: RouteWriter::open(Family::of(network), network.address, network.mtu)?,
-            interface: nix::net::if_::if_nametoindex(interface.as_str())?,
-        })
-    }
-
-    /// All at once. Says `false`, and changes nothing, if the sets are not as the changes expect.
-    pub fn change_sets(&self, changes: &[SetChange]) -> Result<bool> {
-        if changes.is_empty() {
-            return Ok(true);
-        }
-        let element = |SetChange { set, sender, enters }: &SetChange| {
-            let key = SetElementAttribute::Key(DataAttribute::Value(sender.0.to_vec()));
-            let attributes = vec![
-                SetElementList::Table("hoplab".into()),
-                SetElementList::Set(set.clone()),
-                SetElementList::Elements(vec![ListAttribute::Element(vec![key])]),
-            ];
-            let elements = SetElementMessage { attributes };
-            match enters {
-                true => (NLM_F_CREATE | NLM_F_EXCL, NfTablesMessage::NewSetElement(elements)),
-                false => (0, NfTablesMessage::DeleteSetElement(elements)),
+/// The body of each message in the answer. `EINTR` says that it may have skipped one.
+pub(super) fn dump(
+    socket: &OwnedFd,
+    question: impl NetlinkSerializable,
+) -> nix::Result<Vec<Vec<u8>>> {
+    let mut request = Vec::new();
+    append(&mut request, NLM_F_DUMP, question);
+    send(socket.as_raw_fd(), &request, MsgFlags::empty())?;
+    let (mut bodies, mut is_interrupted, mut answer) = (Vec::new(), false, vec![0; LARGEST_ANSWER]);
+    loop {
+        let length = recv(socket.as_raw_fd(), &mut answer, MsgFlags::empty())?;
+        let mut rest = &answer[..length];
+        while !rest.is_empty() {
+            let message = NetlinkBuffer::new_checked(rest).map_err(|_| Errno::EBADMSG)?;
+            is_interrupted |= message.flags() & NLM_F_DUMP_INTR != 0;
+            let start = message.payload().first_chunk().ok_or(Errno::EBADMSG)?;
+            if matches!(message.message_type(), NLMSG_DONE | NLMSG_ERROR) {
+                return match i32::from_ne_bytes(*start) {
+                    0.. if is_interrupted => Err(Errno::EINTR),
+                    0.. => Ok(bodies),
+                    code => Err(Errno::from_raw(-code)),
+                };
             }
-        };
-        match request(&self.filter, &batch(changes.iter().map(element))) {
-            Err(Errno::ENOENT | Errno::EEXIST) => Ok(false),
-            outcome => outcome.map(|()| true).context("cannot change the filter"),
+            bodies.push(message.payload().to_vec());
+            rest = rest.get((message.length() as usize).next_multiple_of(4)..).unwrap_or_default();
         }
-    }
-
-    pub fn replace_routes(&self, routes: &[(Ipv4Addr, Option<Ipv4Addr>)]) -> Result<()> {
-        self.routes.replace(self.interface, routes)
     }
 }
 
-impl RouteWriter {
-    pub fn open(family: Family, source: Ipv4Addr, mtu: u16) -> Result<Self> {
-        Ok(Self { socket: open(SockProtocol::NetlinkRoute)?, family, source, mtu })
+/// The body of the one message that answers.
+pub(super) fn ask(socket: &OwnedFd, question: Request) -> nix::Result<Vec<u8>> {
+    let (mut request, mut answer) = (Vec::new(), vec![0; LARGEST_ANSWER]);
+    append(&mut request, 0, question);
+    send(socket.as_raw_fd(), &request, MsgFlags::empty())?;
+    let length = recv(socket.as_raw_fd(), &mut answer, MsgFlags::empty())?;
+    let message = NetlinkBuffer::new_checked(&answer[..length]).map_err(|_| Errno::EBADMSG)?;
+    match (message.message_type(), message.payload().first_chunk()) {
+        (NLMSG_ERROR, Some(code)) => Err(Errno::from_raw(-i32::from_ne_bytes(*code))),
+        _ => Ok(message.payload().to_vec()),
     }
+}
 
-    pub fn delete(&self, to: Ipv4Addr) -> Result<()> {
-        let (mut route, mut requests) = (self.route(0, to, None), Vec::new());
-        (route.header.kind, route.header.scope) = (RouteType::Unspec, RouteScope::NoWhere);
-        append(&mut requests, 0, RouteRequest(RTM_DELROUTE, route));
-        match request(&self.socket, &requests) {
-            Err(Errno::ESRCH) => Ok(()),
-            outcome => outcome.context("cannot remove a route"),
-        }
-    }
+/// The value of an attribute within attributes.
+pub(super) fn nested<'a>(attributes: &'a [u8], path: &[u16]) -> Option<&'a [u8]> {
+    path.iter().try_fold(attributes, |within, &kind| {
+        let found = NlasIterator::new(within).flatten().find(|each| each.kind() == kind)?;
+        let length = found.length().into();
+        found.into_inner().get(4..length)
+    })
+}
 
-    /// Each destination with its next hop. Without one it is unreachable, or its packets would
-    /// take the default route.
-    pub fn replace(&self, interface: u32, routes: &[(Ipv4Addr, Option<Ipv4Addr>)]) -> Result<()> {
-        let mut requests = Vec::new();
-        for &(to, via) in routes {
-            append(
-                &mut requests,
-                NLM_F_CREATE | NLM_F_REPLACE,
-                RouteRequest(RTM_NEWROUTE, self.route(interface, to, via)),
-            );
-        }
-        match requests.is_empty() {
-            true => Ok(()),
-            false => request(&self.socket, &requests).context("cannot change a route"),
-        }
-    }
-
-    fn route(&self, interface: u32, to: Ipv4Addr, via: Option<Ipv4Addr>) -> RouteMessage {
-        let (mut route, family) = (RouteMessage::default(), self.family);
-        route.header = RouteHeader {
-            address_family: family.choose(Inet, Inet6),
-            destination_prefix_length: family.address_bits(),
-            table: RouteHeader::RT_TABLE_MAIN,
-            protocol: ROUTE_PROTOCOL.into(),
-            kind: if via.is_some() { RouteType::Unicast } else { RouteType::Unreachable },
-            ..RouteHeader::default()
-        };
-        route.attributes.push(RouteAttribute::Destination(family.address(to).into()));
-        let Some(via) = via else { return route };
-        route.attributes.extend([
-            RouteAttribute::Oif(interface),
-            RouteAttribute::PrefSource(family.address(self.source).into()),
-            RouteAttribute::Metrics(vec![
-                RouteMetric::Mtu(self.mtu.into()),
-                RouteMetric::Hoplimit(255),
-            ]),
-        ]);
-        if via == to {
-            route.header.scope = RouteScope::Link;
-        } else {
-            // The route to the next hop itself may come later in the same request.
-            route.header.flags = family.choose(RouteFlags::Onlink, RouteFlags::empty());
-            route.attributes.push(RouteAttribute::Gateway(family.gateway(via).into()));
-        }
-        route
-    }
+/// Closing one would wait some ten milliseconds, until the kernel has freed what was last removed.
+pub(super) fn with_netfilter<T>(work: impl FnOnce(&OwnedFd) -> Result<T>) -> Result<T> {
+    static SOCKET: Mutex<Option<OwnedFd>> = Mutex::new(None);
+    let mut kept = SOCKET.lock().unwrap_or_else(PoisonError::into_inner);
+    let socket = kept.take().map_or_else(|| open(SockProtocol::NetlinkNetFilter), Ok)?;
+    // After a failure, part of an answer may still wait in it.
+    work(&socket).inspect(|_| *kept = Some(socket))
 }

@@ -1,6 +1,5 @@
-//! A trial's address, routes and sysctls. Only typed values reach `ip`.
+//! A trial's address, routes and sysctls.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
@@ -10,13 +9,10 @@ use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 
 use super::backbone::WIRE;
-use super::filter::EXPERIMENT_ADDRESSES;
 use super::inventory::content;
-use super::{Family, Filter, InterfaceName, Journal, NetworkChange, ipv6, process};
+use super::{Addressing, Family, Filter, InterfaceName, Journal, NetworkChange, ipv6};
 use crate::wire::{Mac, Network, Plan};
 
-/// Marks our routes, so that undoing leaves everyone else's alone.
-pub(super) const ROUTE_PROTOCOL: u8 = 177;
 pub const LINK_ADDRESSES: &str = "198.18.0.0/16";
 /// Datagrams that lost a fragment fill the kernel's usual 4 MiB within seconds, and it then drops
 /// the fragments of all others.
@@ -97,51 +93,50 @@ pub fn configure(
         write_sysctl(&path, &value)?;
     }
     let filter = Filter::apply(interfaces, plan, shared, mutes_routing)?;
-    let add = |name| format!("address add {}/32 dev {name}\n", network.address);
-    let mut commands: String = interfaces.names().map(add).collect();
     if network.ipv6 {
-        commands.extend(interfaces.names().map(|name| ipv6::addressing(name, network.address)));
         ipv6::suppress_redirects(interfaces)?;
     }
-    process::run("ip", &["-batch", "-"], &(commands + &routing(interfaces, network)))?;
+    let addressing = Addressing::of(network)?;
+    interfaces.names().try_for_each(|name| addressing.add_addresses(name.index()?))?;
+    add_routes(interfaces, network)?;
     Ok((filter, warnings))
 }
 
 /// Replaces neighbours and static routes. Without a route, packets would take the default one.
 pub fn reroute(interfaces: &Interfaces, before: &Network, now: &Network) -> Result<()> {
-    let (mut commands, reached) = (routing(interfaces, now), now.destinations());
-    for lost in before.destinations().difference(&reached).filter(|_| now.daemon.is_none()) {
-        let lost = Family::of(now).address(*lost);
-        commands += &format!("route replace unreachable {lost} proto {ROUTE_PROTOCOL}\n");
-    }
-    process::run("ip", &["-batch", "-"], &commands).map(drop)
+    add_routes(interfaces, now)?;
+    let (earlier, reached) = (before.destinations(), now.destinations());
+    let lost = earlier.difference(&reached).filter(|_| now.daemon.is_none());
+    Addressing::of(now)?.replace_routes(0, &Vec::from_iter(lost.map(|&to| (to, None))))
 }
 
 /// For nodes that will become neighbours.
 pub fn add_neighbours(
     interface: &InterfaceName,
-    family: Family,
+    network: &Network,
     nodes: &[(Ipv4Addr, Mac)],
 ) -> Result<()> {
-    let commands = nodes.iter().map(|&(node, mac)| fixed_entries(interface, family, node, mac));
-    process::run("ip", &["-batch", "-"], &commands.collect::<String>()).map(drop)
+    let (addressing, interface) = (Addressing::of(network)?, interface.index()?);
+    nodes.iter().try_for_each(|&(node, mac)| addressing.add_neighbour(interface, node, mac))
 }
 
-/// Fixed entries keep ARP out of the first probe's round trip.
-pub fn fixed_entries(
-    interface: &InterfaceName,
-    family: Family,
-    node: Ipv4Addr,
-    mac: Mac,
-) -> String {
-    let addresses = BTreeSet::from([family.address(node), family.gateway(node)]);
-    let entry =
-        |address| format!("neigh replace {address} lladdr {mac} dev {interface} nud permanent\n");
-    addresses.into_iter().map(entry).collect()
-}
-
-pub(super) fn routing(interfaces: &Interfaces, network: &Network) -> String {
-    interfaces.each().map(|(name, radio)| routes_on(name, radio, network)).collect()
+/// With the neighbours that they lead through.
+pub(super) fn add_routes(interfaces: &Interfaces, network: &Network) -> Result<()> {
+    let addressing = Addressing::of(network)?;
+    for (interface, radio) in interfaces.each() {
+        let interface = interface.index()?;
+        for neighbour in network.neighbours.iter().filter(|n| n.radio() == radio) {
+            let node = neighbour.address;
+            addressing.add_neighbour(interface, node, neighbour.mac)?;
+            if network.daemon.is_none() || network.hosts.contains(&node) {
+                let beyond = network.routes.iter().filter(|route| route.via == node);
+                let routes = [node].into_iter().chain(beyond.map(|route| route.to));
+                let routes = Vec::from_iter(routes.map(|to| (to, Some(node))));
+                addressing.replace_routes(interface, &routes)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A setting, its value, and what may go wrong unseen by the proof if it cannot be set.
@@ -204,34 +199,6 @@ pub(super) fn write_sysctl(path: &Path, value: &str) -> Result<()> {
         .with_context(|| format!("cannot write {} (the agent needs root)", path.display()))
 }
 
-fn routes_on(interface: &InterfaceName, radio: Option<&str>, network: &Network) -> String {
-    let (family, mtu) = (Family::of(network), network.mtu);
-    let address = family.address(network.address);
-    // The default TTL of 64 would end a long chain early.
-    let options =
-        format!("dev {interface} src {address} proto {ROUTE_PROTOCOL} mtu {mtu} hoplimit 255");
-    let mut commands = String::new();
-    for neighbour in network.neighbours.iter().filter(|n| n.radio() == radio) {
-        let (node, via) = (neighbour.address, family.gateway(neighbour.address));
-        commands += &fixed_entries(interface, family, node, neighbour.mac);
-        if network.daemon.is_none() || network.hosts.contains(&node) {
-            commands += &format!("route replace {} scope link {options}\n", family.address(node));
-            for route in network.routes.iter().filter(|route| route.via == node) {
-                commands +=
-                    &format!("route replace {} via {via} {options}\n", family.address(route.to));
-            }
-        }
-    }
-    commands
-}
-
-pub(super) fn remove(interface: &InterfaceName, address: Ipv4Addr) -> Result<()> {
-    let mut commands = format!("route flush root {EXPERIMENT_ADDRESSES} proto {ROUTE_PROTOCOL}\n");
-    if interface.exists() {
-        commands += &format!(
-            "neigh flush dev {interface} to {address}/16 nud permanent\n\
-             address flush dev {interface} to {address}/32\n"
-        );
-    }
-    process::run("ip", &["-4", "-batch", "-"], &commands).map(drop)
+pub(super) fn remove(interface: &InterfaceName, family: Family, address: Ipv4Addr) -> Result<()> {
+    Addressing::open(family, address, 0)?.remove_all(interface)
 }

@@ -1,20 +1,18 @@
 //! One of the netdev tables as the kernel has it, read over netlink.
 
 use std::collections::BTreeMap;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 
 use anyhow::{Result, bail};
-use netlink_packet_core::{NLM_F_DUMP, NLM_F_DUMP_INTR, NLMSG_DONE, NLMSG_ERROR};
-use netlink_packet_core::{NetlinkBuffer, NlasIterator};
+use netlink_packet_core::NlasIterator;
 use netlink_packet_netfilter::nftables::{
     ChainMessage, NfTablesMessage, RuleMessage, SetElementList, SetElementMessage, SetMessage,
     TableMessage,
 };
 use netlink_packet_netfilter::{NetfilterHeader, NetfilterMessage, NetfilterProtoFamily};
 use nix::errno::Errno;
-use nix::sys::socket::{MsgFlags, SockProtocol, recv, send};
 
-use super::netlink;
+use super::netlink::{self, nested};
 
 /// The attributes' numbers, from `nf_tables.h`. Tables, chains, rules and sets all name their
 /// table in the first.
@@ -24,8 +22,6 @@ const ELEMENTS: u16 = 3;
 const KEY: [u16; 2] = [1, 1];
 const COUNTED_PACKETS: [u16; 3] = [7, 2, 2];
 const NETFILTER_HEADER_LEN: usize = 4;
-/// The kernel fills no more than this in one datagram of a dump.
-const LARGEST_ANSWER: usize = 32 << 10;
 const ATTEMPTS: usize = 10;
 
 #[derive(Default)]
@@ -40,15 +36,15 @@ pub struct Table {
 impl Table {
     /// `None` if there is none of that name.
     pub fn read(name: &str) -> Result<Option<Self>> {
-        let socket = netlink::open(SockProtocol::NetlinkNetFilter)?;
-        for _ in 0..ATTEMPTS {
-            match Self::read_once(&socket, name) {
-                // Some table changed meanwhile, so the dump may have skipped a part.
-                Err(Errno::EINTR | Errno::ENOENT) => {}
-                table => return Ok(Some(table?).filter(|table| !table.parts.is_empty())),
-            }
-        }
-        bail!("another program keeps changing nftables")
+        let table = ask(|socket| Self::read_once(socket, name))?;
+        Ok(Some(table).filter(|table| !table.parts.is_empty()))
+    }
+
+    /// Of all netdev tables.
+    pub fn names() -> Result<Vec<String>> {
+        let every = || NfTablesMessage::GetTable(TableMessage { attributes: Vec::new() });
+        let tables = ask(|socket| dump(socket, every()))?;
+        Ok(tables.iter().filter_map(|table| text(table, TABLE)).collect())
     }
 
     /// Whether the two differ only in what they have counted.
@@ -82,6 +78,19 @@ impl Table {
     }
 }
 
+fn ask<T>(question: impl Fn(&OwnedFd) -> nix::Result<T>) -> Result<T> {
+    netlink::with_netfilter(|socket| {
+        for _ in 0..ATTEMPTS {
+            match question(socket) {
+                // Some table changed meanwhile, so the dump may have skipped a part.
+                Err(Errno::EINTR | Errno::ENOENT) => {}
+                answer => return Ok(answer?),
+            }
+        }
+        bail!("another program keeps changing nftables")
+    })
+}
+
 fn counts_in(elements: &[u8]) -> impl Iterator<Item = (Vec<u8>, u64)> {
     NlasIterator::new(elements).flatten().filter_map(|element| {
         let packets = nested(element.value(), &COUNTED_PACKETS).and_then(<[u8]>::first_chunk);
@@ -92,44 +101,13 @@ fn counts_in(elements: &[u8]) -> impl Iterator<Item = (Vec<u8>, u64)> {
     })
 }
 
-fn nested<'a>(attributes: &'a [u8], path: &[u16]) -> Option<&'a [u8]> {
-    path.iter().try_fold(attributes, |within, &kind| {
-        let found = NlasIterator::new(within).flatten().find(|each| each.kind() == kind)?;
-        let length = found.length().into();
-        found.into_inner().get(4..length)
-    })
-}
-
 fn text(attributes: &[u8], kind: u16) -> Option<String> {
     Some(String::from_utf8_lossy(nested(attributes, &[kind])?).trim_end_matches('\0').to_owned())
 }
 
 /// The attributes of each message in the answer.
 fn dump(socket: &OwnedFd, question: NfTablesMessage) -> nix::Result<Vec<Vec<u8>>> {
-    let (mut request, header) =
-        (Vec::new(), NetfilterHeader::new(NetfilterProtoFamily::NetDev, 0, 0));
-    netlink::append(&mut request, NLM_F_DUMP, NetfilterMessage::new(header, question));
-    send(socket.as_raw_fd(), &request, MsgFlags::empty())?;
-    let (mut parts, mut is_interrupted, mut answer) = (Vec::new(), false, vec![0; LARGEST_ANSWER]);
-    loop {
-        let length = recv(socket.as_raw_fd(), &mut answer, MsgFlags::empty())?;
-        let mut rest = &answer[..length];
-        while !rest.is_empty() {
-            let message = NetlinkBuffer::new_checked(rest).map_err(|_| Errno::EBADMSG)?;
-            is_interrupted |= message.flags() & NLM_F_DUMP_INTR != 0;
-            let (start, attributes) = message
-                .payload()
-                .split_first_chunk::<NETFILTER_HEADER_LEN>()
-                .ok_or(Errno::EBADMSG)?;
-            if matches!(message.message_type(), NLMSG_DONE | NLMSG_ERROR) {
-                return match i32::from_ne_bytes(*start) {
-                    0.. if is_interrupted => Err(Errno::EINTR),
-                    0.. => Ok(parts),
-                    code => Err(Errno::from_raw(-code)),
-                };
-            }
-            parts.push(attributes.to_vec());
-            rest = rest.get((message.length() as usize).next_multiple_of(4)..).unwrap_or_default();
-        }
-    }
+    let header = NetfilterHeader::new(NetfilterProtoFamily::NetDev, 0, 0);
+    let bodies = netlink::dump(socket, NetfilterMessage::new(header, question))?;
+    Ok(bodies.into_iter().map(|mut body| body.split_off(NETFILTER_HEADER_LEN)).collect())
 }

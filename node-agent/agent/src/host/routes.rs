@@ -7,14 +7,14 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use anyhow::{Context, Result};
 use netlink_packet_core::Parseable;
-use netlink_packet_route::AddressFamily::{Inet, Inet6};
-use netlink_packet_route::route::{RouteAddress, RouteAttribute, RouteMessage, RouteVia};
+use netlink_packet_route::route::{RouteAttribute, RouteMessage, RouteVia};
 use nix::errno::Errno;
 use nix::libc::{RTM_DELROUTE, RTM_GETROUTE, RTM_NEWROUTE};
 use nix::sys::socket::{MsgFlags, NetlinkAddr, SockProtocol, bind, recv, send};
 
+use super::addressing::{destination_in, ip, kernel_family};
 use super::family::{Family, node_of};
-use super::netlink::{self, HEADER_LEN, RouteRequest};
+use super::netlink::{self, HEADER_LEN, Request};
 use crate::wire::Network;
 
 /// The gateway of a route that leads to an on-demand daemon, and to no node.
@@ -82,11 +82,11 @@ impl KernelRoutes {
 
     fn ask(&self, node: Ipv4Addr) -> Result<Option<Ipv4Addr>> {
         let mut question = RouteMessage::default();
-        question.header.address_family = self.family.choose(Inet, Inet6);
+        question.header.address_family = kernel_family(self.family);
         question.header.destination_prefix_length = self.family.address_bits();
         question.attributes.push(RouteAttribute::Destination(self.family.address(node).into()));
         let (socket, mut request, mut answer) = (self.questions.as_raw_fd(), Vec::new(), [0; 2048]);
-        netlink::append(&mut request, 0, RouteRequest(RTM_GETROUTE, question));
+        netlink::append(&mut request, 0, Request::new(RTM_GETROUTE, &question));
         send(socket, &request, MsgFlags::empty())?;
         let length = recv(socket, &mut answer, MsgFlags::empty()).context("cannot read a route")?;
         // Without a route, the answer is an error.
@@ -100,19 +100,6 @@ fn route_in(message: &[u8]) -> Option<RouteMessage> {
     let kind = u16::from_ne_bytes(*message.get(4..)?.first_chunk()?);
     let body = message.get(HEADER_LEN..).filter(|_| matches!(kind, RTM_NEWROUTE | RTM_DELROUTE))?;
     RouteMessage::parse(body).ok()
-}
-
-fn ip(address: &RouteAddress) -> Option<IpAddr> {
-    match *address {
-        RouteAddress::Inet(address) => Some(address.into()),
-        RouteAddress::Inet6(address) => Some(address.into()),
-        _ => None,
-    }
-}
-
-fn destination_in(attribute: &RouteAttribute) -> Option<IpAddr> {
-    let RouteAttribute::Destination(address) = attribute else { return None };
-    ip(address)
 }
 
 fn gateway_in(attribute: &RouteAttribute) -> Option<IpAddr> {

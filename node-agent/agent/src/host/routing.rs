@@ -5,8 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::addressing::ROUTE_PROTOCOL;
 use super::family::link_local;
-use super::network::{ROUTE_PROTOCOL, routing};
+use super::network::add_routes;
 use super::{
     Family, InterfaceName, Interfaces, Journal, LINK_ADDRESSES, NetworkChange, filter, policy,
     process,
@@ -36,7 +37,7 @@ pub fn prepare_routing(
     }
     process::run("ip", &[family.flag(), "-batch", "-"], &commands)?;
     if !network.hosts.is_empty() {
-        process::run("ip", &["-batch", "-"], &routing(interfaces, network))?;
+        add_routes(interfaces, network)?;
     }
     // Babel speaks over IPv6, whatever it routes.
     let add = |name| format!("address replace {}/64 dev {name} nodad\n", link_local(address));

@@ -1,6 +1,6 @@
 //! The process group of all that the agent starts during a lease.
 //!
-//! A dying agent's `ip` may still add an address after the agent has gone. So the watchdog waits
+//! A dying agent's `nft` may still add the filter after the agent has gone. So the watchdog waits
 //! until this group is empty, and only then restores the node.
 
 use std::fs;

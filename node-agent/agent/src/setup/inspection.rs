@@ -29,7 +29,7 @@ fn network_state(node: &Node) -> [(&'static str, String); 6] {
     let (interface, name) = (&node.interface, node.interface.as_str());
     let addresses = interface.addresses().into_iter().filter(|address| address.is_ipv4());
     [
-        ("link", format!("up: {}", interface.show().is_ok_and(|link| link.is_up()))),
+        ("link", format!("up: {}", interface.show().is_ok_and(|link| link.is_up))),
         ("addresses", format!("{:?}", Vec::from_iter(addresses))),
         ("routes", ask("ip", &["-4", "route", "show", "dev", name])),
         ("neighbours", ask("ip", &["-4", "neigh", "show", "dev", name, "nud", "permanent"])),

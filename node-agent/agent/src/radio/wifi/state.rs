@@ -88,7 +88,7 @@ impl InterfaceState {
         Ok(Self {
             interface: interface.clone(),
             mac: shown.address,
-            up: shown.is_up(),
+            up: shown.is_up,
             p2p_devices: iw::p2p_devices(interface)?,
             addresses: Some(ip(&["address", "save", "dev", name, "scope", "global"], &[])?),
             routes: FAMILIES.map(routes),
@@ -138,7 +138,7 @@ impl Tuning {
         if let Some(before) = self.tx_power_dbm {
             match restore_tx_power(interface, before) {
                 // A Raspberry Pi takes a power only while its interface is up.
-                Err(_) if !interface.show()?.is_up() => {
+                Err(_) if !interface.show()?.is_up => {
                     set_link(interface, "up")?;
                     restore_tx_power(interface, before).and(set_link(interface, "down"))?;
                     quirks::observe(Quirk::PowerNeedsUp);

@@ -58,9 +58,9 @@ fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn Routing
          route add {LINK_ADDRESSES} dev {MESH_INTERFACE} src {}\n",
         network.mac, network.address
     );
-    let (mesh, family) = (MESH_INTERFACE.parse()?, host::Family::V4);
+    let mesh = MESH_INTERFACE.parse()?;
     process::run("ip", &["-batch", "-"], &commands)?;
-    host::add_neighbours(&mesh, family, &settings.nodes)?;
+    host::add_neighbours(&mesh, network, &settings.nodes)?;
     std::fs::write(format!("/proc/sys/net/ipv4/conf/{mesh}/rp_filter"), "0")?;
 
     let nodes = settings.nodes.iter().map(|&(address, mac)| (mac, address)).collect();

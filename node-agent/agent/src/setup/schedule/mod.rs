@@ -9,8 +9,7 @@ use anyhow::{Context, Result};
 
 use self::moments::{Moment, State, moments, own_place};
 use crate::host::broadcast::Broadcaster;
-use crate::host::netlink::Netlink;
-use crate::host::{self, Family, Interfaces, process};
+use crate::host::{self, Addressing, Family, Interfaces, SetWriter, process};
 use crate::sys::cancel::{CancelToken, Service, Wake, readable};
 use crate::wire::{Plan, Sampling, ScheduleReport};
 
@@ -27,7 +26,9 @@ pub struct Follower {
 }
 
 struct Course {
-    netlink: Netlink,
+    sets: SetWriter,
+    addressing: Addressing,
+    interface: u32,
     moments: Vec<Moment>,
     planned: State,
     broadcaster: Broadcaster,
@@ -50,12 +51,14 @@ impl Follower {
         let met = schedule.changes.iter().filter(|change| change.1 == own || change.2 == own);
         let met: BTreeSet<_> =
             met.map(|&(_, a, b)| schedule.nodes[usize::from(a ^ b ^ own)]).collect();
-        host::add_neighbours(interface, Family::of(network), &Vec::from_iter(met))?;
-        let (netlink, planned) =
-            (Netlink::open(interface, network)?, State::planned(schedule, network));
-        netlink.replace_routes(&planned.unreachable())?;
+        host::add_neighbours(interface, network, &Vec::from_iter(met))?;
+        let (addressing, interface) = (Addressing::of(network)?, interface.index()?);
+        let planned = State::planned(schedule, network);
+        addressing.replace_routes(interface, &planned.unreachable())?;
         let course = Course {
-            netlink,
+            sets: SetWriter::open()?,
+            addressing,
+            interface,
             moments: moments(schedule, network)?,
             planned,
             broadcaster: Broadcaster::open(
@@ -147,8 +150,8 @@ impl Course {
     }
 
     fn make(&mut self, moment: &Moment) -> Result<()> {
-        self.report.filter_intact &= self.netlink.change_sets(&moment.sets)?;
-        self.netlink.replace_routes(&moment.routes)
+        self.report.filter_intact &= self.sets.change(&moment.sets)?;
+        self.addressing.replace_routes(self.interface, &moment.routes)
     }
 
     /// The socket was last found empty at `since`.

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::host::netlink::SetChange;
+use crate::host::SetChange;
 use crate::host::{BLOCKED, loss};
 use crate::wire::{Mac, Network, Schedule};
 

@@ -20,7 +20,7 @@ use tun_rs::{DeviceBuilder, SyncDevice};
 
 use super::traffic::Traffic;
 use crate::datapath::{Onward, RouteUses};
-use crate::host::netlink::RouteWriter;
+use crate::host::Addressing;
 use crate::host::{Family, InterfaceName, NO_ROUTE_YET, process};
 use crate::sys::cancel::{CancelToken, Inbox, poll_until, readable};
 use crate::sys::io::unless_empty;
@@ -54,7 +54,7 @@ pub struct Daemon {
     /// By neighbour: the port on which it was last heard.
     heard_on: HashMap<Ipv4Addr, usize>,
     traffic: Traffic,
-    routes: RouteWriter,
+    routes: Addressing,
     unrouted: SyncDevice,
     /// Hands packets that have waited back to the kernel.
     raw: Socket,
@@ -137,7 +137,7 @@ impl Daemon {
             ports: site.interfaces.iter().map(Port::open).collect::<Result<_>>()?,
             heard_on: HashMap::new(),
             traffic: Traffic::open(&site.interfaces, &settings)?,
-            routes: RouteWriter::open(Family::V4, settings.address, site.mtu)?,
+            routes: Addressing::open(Family::V4, settings.address, site.mtu)?,
             unrouted: catch_unrouted(&settings, site.mtu)?,
             raw,
             buffer: vec![0; 1 << 16],
@@ -232,9 +232,9 @@ impl Daemon {
                 }
             }
             Action::Route { to, next_hop: Some(via) } => {
-                self.routes.replace(port_to(via).interface, &[(to, Some(via))])?
+                self.routes.replace_routes(port_to(via).interface, &[(to, Some(via))])?
             }
-            Action::Route { to, next_hop: None } => self.routes.delete(to)?,
+            Action::Route { to, next_hop: None } => self.routes.delete_route(to)?,
             Action::Release(packet) => {
                 let to = Ipv4HeaderSlice::from_slice(&packet)?.destination_addr();
                 // As with any packet, a full queue loses it.
