@@ -64,12 +64,12 @@ impl Fitness {
         (self.retry, self.is_restoring) = (Some((now + pause, pause)), true);
         let (node, progress) = (self.node.clone(), progress.clone());
         tokio::task::spawn_blocking(move || {
-            let _ = (undo::restore(&node.journal), undo::restore(&node.radio_journal));
+            let _ = node.journals().map(undo::restore);
             let _ = progress.send(Progress::Retried);
         });
     }
 
     fn pending(&self) -> Option<String> {
-        self.node.radio_journal.pending().or_else(|| self.node.journal.pending())
+        self.node.journals().iter().rev().find_map(|journal| journal.pending())
     }
 }

@@ -234,7 +234,7 @@ impl Supervisor {
             session.unfit.clone_from(&unfit);
             self.send(FromAgent::Unfit { problem: unfit });
         }
-        let problem = self.node.radio_journal.unrestored().or(self.node.journal.unrestored());
+        let problem = self.node.journals().iter().rev().find_map(|journal| journal.unrestored());
         if problem != self.unrestored {
             self.send(FromAgent::Unrestored { problem: problem.clone() });
             self.unrestored = problem;

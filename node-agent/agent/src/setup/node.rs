@@ -37,6 +37,11 @@ impl Node {
         self.checks.iter().any(|check| check.found && check.ability == ability.0)
     }
 
+    /// In the order in which they are undone.
+    pub fn journals(&self) -> [&Journal; 3] {
+        [&self.journal, &self.radio_journal, &self.lease_journal]
+    }
+
     pub fn radio_host(&self) -> RadioHost<'_> {
         RadioHost {
             interface: &self.interface,
