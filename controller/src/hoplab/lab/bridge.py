@@ -1,6 +1,6 @@
 """The one broadcast medium of all virtual nodes: a bridge in a namespace with no way out.
 
-No namespace has a name or a mount. Each is held by a `cat` that reads a pipe from this process,
+No namespace has a name or a mount. Each is held by an `ip` that reads a pipe from this process,
 so all of it vanishes when this process ends, however that happens.
 """
 
@@ -34,18 +34,27 @@ class Namespace:
     @classmethod
     async def create(cls, within: "Namespace | None" = None) -> Self:
         own_user = ["--user", "--map-root-user"] if os.geteuid() and not within else []
-        command = [programs.find("unshare"), *own_user, "--net", "cat"]
+        holding = [programs.find("ip"), "-oneline", "-batch", "-"]
+        command = [programs.find("unshare"), *own_user, "--net", *holding]
+        # Only an ordinary user needs the hub's user namespace.
+        command = within.command(*command) if within and os.geteuid() else command
         pipe = asyncio.subprocess.PIPE
         holder = await asyncio.create_subprocess_exec(
-            *(within.command(*command) if within else command), stdin=pipe, stdout=pipe, stderr=pipe
+            *command, stdin=pipe, stdout=pipe, stderr=pipe
         )
-        assert holder.stdin and holder.stdout and holder.stderr
-        # The echo shows that the namespace is there.
-        holder.stdin.write(b"\n")
-        if not await holder.stdout.readline():
-            complaint = (await holder.stderr.read()).decode(errors="replace").strip()
-            raise HoplabError(_NO_NAMESPACES.format(complaint))
-        return cls(holder)
+        try:
+            await (namespace := cls(holder)).set_up("link set lo up")
+        except HoplabError as error:
+            raise HoplabError(_NO_NAMESPACES.format(error)) from None
+        return namespace
+
+    async def set_up(self, *commands: str) -> None:
+        """As `ip`, without a new process. A command that fails ends the namespace."""
+        assert self._holder.stdin and self._holder.stdout and self._holder.stderr
+        # The last one's answer shows that all are done.
+        self._holder.stdin.write("\n".join([*commands, "link show lo\n"]).encode())
+        if not await self._holder.stdout.readline():
+            raise HoplabError((await self._holder.stderr.read()).decode(errors="replace").strip())
 
     @property
     def has_ended(self) -> bool:
@@ -107,8 +116,8 @@ class Bridge:
             yield f"link set {port} master air up"
 
         await self.hub.ip(*(command for station in stations for command in plug_in(station)))
-        up = f"link set {INTERFACE} addrgenmode none", f"link set {INTERFACE} up", "link set lo up"
-        await programs.for_each(made, lambda node: node.ip(*up))
+        up = f"link set {INTERFACE} addrgenmode none", f"link set {INTERFACE} up"
+        await programs.for_each(made, lambda node: node.set_up(*up))
         return stations
 
     async def unplug(self, station: BridgePort) -> None:

@@ -20,6 +20,7 @@ from hoplab.lab.grafana import Grafana
 from hoplab.lab.lingering import Lingering
 from hoplab.lab.nodes import AGENT_SOCKET, VirtualNodes
 from hoplab.lab.postgres import private_postgres
+from hoplab.lab.programs import watch_children
 from hoplab.lab.prometheus import Prometheus
 from hoplab.lab.runs import ABANDONED, UnfinishedRuns
 from hoplab.model.wire.messages import LEASE_SECONDS
@@ -179,6 +180,7 @@ class Lab:
 
 
 async def _serve(folder: Folder, first_user: socket.socket) -> None:
+    watch_children()
     async with contextlib.AsyncExitStack() as stack:
         control = stack.enter_context(folder.listen(CONTROL_SOCKET))
         url = await stack.enter_async_context(private_postgres(folder))

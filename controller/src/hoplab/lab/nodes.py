@@ -57,6 +57,7 @@ class VirtualNodes:
         self._folder, self._fleet = folder, fleet
         self._medium: Bridge | None = None
         self._nodes: list[_Node] = []
+        self._versions: dict[str, str] = {}
 
     def kill_frozen(self) -> None:
         """Call it once a second. It counts calls and not time, so that a lab which was itself
@@ -99,7 +100,8 @@ class VirtualNodes:
             return
         if not self._medium:
             for program in ("nft", "iperf3"):
-                programs.find(program)
+                said = await asyncio.to_thread(programs.version_of, programs.find(program))
+                self._versions[f"HOPLAB_VERSION_OF_{program.upper()}"] = said
             programs.find_agent()
             self._medium = await Bridge.create()
         for number, station in zip(numbers, await self._medium.join(numbers), strict=True):
@@ -179,5 +181,5 @@ class VirtualNodes:
             namespace.command(*programs.tethered(agent)),
             self._folder.log(name),
             cwd=self._folder.path,
-            env={"PATH": programs.search_path()},
+            env={"PATH": programs.search_path(), **self._versions},
         )

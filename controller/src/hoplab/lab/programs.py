@@ -71,6 +71,15 @@ def tethered(command: Sequence[str], death: str = "KILL", *options: str) -> list
     return [find("setpriv"), *options, "--pdeathsig", death, "--", *command]
 
 
+def watch_children() -> None:
+    """Python 3.11 would start a thread for each child, and a large lab has thousands."""
+    if sys.version_info < (3, 12):
+        with contextlib.suppress(OSError):
+            os.close(os.pidfd_open(os.getpid()))
+            (watcher := asyncio.PidfdChildWatcher()).attach_loop(asyncio.get_running_loop())
+            asyncio.set_child_watcher(watcher)
+
+
 def fresh_log(path: Path) -> Path:
     if path.exists() and path.stat().st_size > _LARGEST_LOG:
         path.replace(path.with_suffix(".old"))
@@ -139,9 +148,10 @@ async def for_each(items: Iterable[Item], work: Callable[[Item], Awaitable[Value
 
 async def stop(process: Process, how: signal.Signals = signal.SIGTERM, seconds: float = 10) -> None:
     with contextlib.suppress(ProcessLookupError):
-        process.send_signal(how)
-        # A frozen process would not act on it.
-        process.send_signal(signal.SIGCONT)
+        # A frozen process would not act on the first. `send_signal` could reap it behind
+        # asyncio's back.
+        for number in (how, signal.SIGCONT) if process.returncode is None else ():
+            os.kill(process.pid, number)
         try:
             await asyncio.wait_for(process.wait(), seconds)
         except TimeoutError:

@@ -1,5 +1,7 @@
 //! What the checks of a node's abilities share.
 
+use std::sync::OnceLock;
+
 use super::inventory::field;
 use super::process;
 use crate::wire::{Ability, Check, Failure, FailureKind};
@@ -38,8 +40,9 @@ pub fn program(name: &str, package: &str) -> Finding {
 }
 
 fn holds(capabilities: u64) -> bool {
-    let held = field("/proc/self/status", "CapEff", ':')
-        .and_then(|hex| u64::from_str_radix(&hex, 16).ok());
+    static HELD: OnceLock<Option<u64>> = OnceLock::new();
+    let held = HELD
+        .get_or_init(|| u64::from_str_radix(&field("/proc/self/status", "CapEff", ':')?, 16).ok());
     held.is_some_and(|held| held & capabilities == capabilities)
 }
 

@@ -50,10 +50,13 @@ pub fn field(path: &str, key: &str, separator: char) -> Option<String> {
 }
 
 fn version_of(program: &str) -> Option<String> {
-    Some(process::run(program, &["--version"], "").ok()?.lines().next()?.to_owned())
+    // The one-machine lab asks once for all its nodes.
+    let told = std::env::var(format!("HOPLAB_VERSION_OF_{}", program.to_uppercase())).ok();
+    let said = told.or_else(|| process::run(program, &["--version"], "").ok())?;
+    Some(said.lines().next()?.to_owned())
 }
 
-/// Asked once, since hundreds of virtual nodes start at the same time.
+/// Asked once, since a check needs it too.
 pub fn iperf3_version() -> Option<String> {
     static VERSION: OnceLock<Option<String>> = OnceLock::new();
     VERSION.get_or_init(|| version_of("iperf3")).clone()
