@@ -46,9 +46,13 @@ impl<'a> Recorder<'a> {
         self.next().1.push(report);
     }
 
-    pub fn save(&self, samples: &[Sample]) -> Result<()> {
-        let batch = |some: &[Sample]| Batch { samples: some.to_vec(), ..Batch::default() };
-        samples.chunks(SAMPLES_PER_BATCH).try_for_each(|some| self.spool(batch(some)))
+    pub fn save(&self, samples: Vec<Sample>) -> Result<()> {
+        let mut rest = samples.into_iter();
+        while rest.len() > 0 {
+            let samples = rest.by_ref().take(SAMPLES_PER_BATCH).collect();
+            self.spool(Batch { samples, ..Batch::default() })?;
+        }
+        Ok(())
     }
 
     pub fn save_claims(&self, claims: &[Claim]) -> Result<()> {

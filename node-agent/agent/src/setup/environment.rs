@@ -200,7 +200,7 @@ impl TrialEnvironment {
                     outcomes.push(Err(anyhow!("{UNCARRIED} ({} packets)", report.broadcasts)));
                 }
                 end.packets = report.counters;
-                recorder.save(&passages)?;
+                recorder.save(passages)?;
                 recorder.save_claims(&report.claims)?;
             }
         }

@@ -218,7 +218,7 @@ impl PreparedTask for Benchmark {
                 }));
             }
             if saved.elapsed() >= SAVING_GAP {
-                context.recorder.save(&std::mem::take(&mut self.unsaved))?;
+                context.recorder.save(std::mem::take(&mut self.unsaved))?;
                 saved = Instant::now();
             }
         }

@@ -312,7 +312,7 @@ impl<'a> Trial<'a> {
             self.lease.feed.note_proof(&report);
         }
         self.recorder.note(report);
-        self.recorder.save(&output.samples)?;
+        self.recorder.save(output.samples)?;
         met
     }
 

@@ -1,10 +1,11 @@
 """What a node reports about a trial."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from pydantic import Field
+import msgspec
+from pydantic import Field, GetCoreSchemaHandler
+from pydantic_core import CoreSchema, core_schema
 from typing_extensions import TypedDict
 
 from hoplab.model.wire.base import U16, U32, U64, Wire
@@ -21,11 +22,10 @@ Detail = TypeVar("Detail", bound=Mapping[str, object])
 
 
 # No model, since a trial may have millions.
-@dataclass(frozen=True, slots=True)
-class Sample:
-    step: U16
+class Sample(msgspec.Struct, frozen=True, gc=False):
+    step: Annotated[U16, msgspec.Meta(ge=0, lt=2**16)]
     metric: str
-    sequence: U32
+    sequence: Annotated[U32, msgspec.Meta(ge=0, lt=2**32)]
     time_s: Annotated[
         float, Field(description="Since its task began, which is after the step's delay.")
     ]
@@ -35,6 +35,16 @@ class Sample:
     def read(self, _: type[Detail]) -> Detail:
         # Without cast(), which would cost a call for each of millions.
         return self.detail  # type: ignore[return-value]
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: type, handler: GetCoreSchemaHandler) -> CoreSchema:
+        """In a `Batch`, it is checked and described like the dictionary of its fields."""
+        fields = handler(TypedDict("Sample", cls.__annotations__))  # type: ignore[operator]
+        return core_schema.no_info_wrap_validator_function(
+            lambda given, check: given if isinstance(given, cls) else cls(**check(given)),
+            fields,
+            serialization=core_schema.plain_serializer_function_ser_schema(msgspec.structs.asdict),
+        )
 
 
 class PassageDetail(TypedDict):

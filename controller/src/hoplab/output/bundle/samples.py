@@ -1,7 +1,8 @@
 """A run's samples, on the time axis of the measurements that ran together."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hoplab.engine.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.experiment.experiment import Experiment

@@ -114,8 +114,8 @@ def _rows(database: Database, run: UUID, trial: int, roles: Sequence[str]) -> It
     place = func.array_position(literal(list(roles), ARRAY(Text)), Batch.role)
     stored = select(Batch.id, Batch.role, Batch.payload, Batch.signature).select_from(Trial)
     stored = stored.outerjoin(Batch).where(Trial.run_id == run, Trial.index == trial)
-    found = False
-    for row in database.stream(stored.order_by(place, Batch.number), _AT_ONCE):
+    stored, found = stored.order_by(place, Batch.number), False
+    for row in database.stream(stored.execution_options(binary=True), _AT_ONCE):
         found = True
         if row.id is not None:
             yield row
@@ -136,7 +136,8 @@ def stored_of(
     """By role."""
 
     def payload(session: Session, batch: int) -> bytes:
-        return session.get_one(Batch, batch).payload
+        own = select(Batch.payload).filter_by(id=batch).execution_options(binary=True)
+        return session.execute(own).scalar_one()
 
     stored, cache = defaultdict(list), BatchCache()
     for row in _rows(database, run, trial, roles):

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from sqlalchemy import Connection, Executable, create_engine, func, make_url, select, text
+import psycopg
+from sqlalchemy import Connection, Executable, create_engine, event, func, make_url, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as NoConnectionFree
 from sqlalchemy.orm import Session
@@ -50,6 +51,13 @@ def upgrade(connection: Connection, revision: str = REVISION) -> None:
         raise HoplabError(message) from None
 
 
+def _choose_format(_connection: Connection, cursor: Any, *execution: Any) -> None:
+    """`binary=True` on a query spares writing its megabytes in hexadecimal, and reading them."""
+    *_, context, _is_many = execution
+    if context and context.execution_options.get("binary"):
+        cursor.format = psycopg.pq.Format.BINARY
+
+
 class Database:
     def __init__(self, url: str) -> None:
         try:
@@ -72,6 +80,7 @@ class Database:
                 "options": "-c timezone=UTC -c jit=off",
             },
         )
+        event.listen(self.engine, "before_cursor_execute", _choose_format)
         # Threads of its own, so that exports and statistics cannot hold up short queries.
         self._threads = ThreadPoolExecutor(_THREADS, "database")
         self._guard: Callable[[Session], None] | None = None
