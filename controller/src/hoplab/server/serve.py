@@ -46,7 +46,7 @@ def prepare_process() -> None:
     logging.getLogger("hoplab").setLevel(logging.INFO)
     # With a thousand agents, a full collection stalls every request. So they are rare and short.
     gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(50_000, 1, 200)
     # A request changes threads a dozen times, and waits this long for a busy one each time.
     sys.setswitchinterval(0.0005)
     # The usual limit of 1,024 open files is too few for a thousand agents.

@@ -1,5 +1,6 @@
 """Energy from CPU time and the radio's time in each state."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -94,7 +95,12 @@ def model_of(device: Device | None) -> EnergyModel:
 
 def usual_model(hardware: Mapping[str, str], *, virtual: bool) -> EnergyModel:
     is_small = not virtual and hardware.get("architecture", "").startswith(("arm", "aarch"))
-    return model_of(built_in("raspberry-pi-4" if is_small else "laptop"))
+    return _built_in_model("raspberry-pi-4" if is_small else "laptop")
+
+
+@functools.cache
+def _built_in_model(name: str) -> EnergyModel:
+    return model_of(built_in(name))
 
 
 def choose_model(
@@ -106,5 +112,5 @@ def choose_model(
     if medium and medium.type == "wins":
         return replace(WINS, by_bits=False)
     # The devices that are worth emulating are small ones.
-    model = model_of(built_in("raspberry-pi-4")) if emulated else usual
+    model = _built_in_model("raspberry-pi-4") if emulated else usual
     return replace(model, fits_medium=not (medium and medium.type == "bluetooth"))

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from uuid import UUID
 
 from hoplab.errors import Refusal
@@ -57,9 +58,15 @@ class Assignment:
     """Live samples with their time, for the console's charts."""
 
 
+@lru_cache(maxsize=4096)
+def _shared(check: Check) -> Check:
+    """Most nodes find the same, and thousands of copies would slow the garbage collector."""
+    return check
+
+
 class Agent:
     def __init__(self, node: UUID, hello: Hello) -> None:
-        self.node = node
+        self.node, self.key = node, str(node)
         self.hello = hello
         self.outbox: asyncio.Queue[Wire] | None = None
         self.assignment: Assignment | None = None
@@ -74,6 +81,7 @@ class Agent:
         """Why its node cannot take a trial now, with the remedy. It ends with its cause."""
         self.dismissed = False
         """A virtual node that the lab has removed."""
+        self._inventory: tuple[object, Inventory] | None = None
         self._inspections = 0
         self._inspecting = asyncio.Lock()
         self._inspection: asyncio.Future[Inspection] | None = None
@@ -100,6 +108,9 @@ class Agent:
         if "radios_on" not in gauges:
             return stated
         on_battery, radios_on = bool(gauges.get("on_battery")), bool(gauges["radios_on"])
+        # The scheduler asks for those of all nodes every two seconds.
+        if self._inventory and self._inventory[0] == (stated, on_battery, radios_on):
+            return self._inventory[1]
         states = (
             (BATTERY, on_battery, "it is on mains", "unplug it"),
             (MAINS, not on_battery, "it is on battery", "plug it in"),
@@ -107,10 +118,12 @@ class Agent:
             (RADIOS_OFF, not radios_on, "a radio is on", "sudo rfkill block all"),
         )
         now = [
-            Check(ability=name, found=holds, detail=why, fix=fix)
+            _shared(Check(ability=name, found=holds, detail=why, fix=fix))
             for name, holds, why, fix in states
         ]
-        return stated.model_copy(update={"checks": [*stated.checks, *now]})
+        found = stated.model_copy(update={"checks": [*stated.checks, *now]})
+        self._inventory = (stated, on_battery, radios_on), found
+        return found
 
     def send(self, message: Wire) -> None:
         if self.outbox:
@@ -192,6 +205,7 @@ class Fleet:
     def connect(self, node: UUID, hello: Hello, outbox: asyncio.Queue[Wire]) -> Agent:
         if node in self._revoked:
             raise Refusal(REVOKED)
+        hello.inventory.checks[:] = map(_shared, hello.inventory.checks)
         agent = self.agents.setdefault(node, Agent(node, hello))
         if agent.hello.instance != hello.instance:
             # Two devices with one key, as after copying an SD card, would otherwise take turns.

@@ -1,9 +1,10 @@
 """Agents' live samples, as Prometheus metrics. A node that has gone leaves only its absence."""
 
+import asyncio
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import chain, starmap
+from itertools import chain
 
 from hoplab.engine.analysis.energy import usual_model
 from hoplab.model.wire.messages import Live, readings
@@ -11,6 +12,8 @@ from hoplab.server.agents.fleet import Agent, Fleet
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 Sample = tuple[str, dict[str, str], float]
+_AT_ONCE = 200
+"""Nodes between which agents and other requests are served."""
 _ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 _GAUGES = {
@@ -46,7 +49,7 @@ FAMILIES = {name: (f"hoplab_{name}", "gauge", text) for name, text in _GAUGES.it
 """Each one's series, type and meaning."""
 
 
-def exposition(fleet: Fleet) -> str:
+async def exposition(fleet: Fleet) -> str:
     """In Prometheus' text format. Its client library takes half a second for a thousand nodes."""
     lines = {
         name: [f"# HELP {series} {text}\n# TYPE {series} {kind}\n"]
@@ -54,17 +57,20 @@ def exposition(fleet: Fleet) -> str:
     }
     nodes = [(agent.hello.name, _samples(agent)) for agent in fleet.shown]
     nodes += [(name, _absence(seen)) for name, seen in fleet.missing.values()]
-    for node, samples in nodes:
-        own = _label("node", node)
+    for count, (node, samples) in enumerate(nodes, 1):
+        own = _labels(node)
         for name, more, value in samples:
-            labels = ",".join(sorted([own, *starmap(_label, more.items())])) if more else own
+            labels = _labels(node, *more.items()) if more else own
             lines[name].append(f"{FAMILIES[name][0]}{{{labels}}} {float(value)!r}\n")
+        if not count % _AT_ONCE:
+            await asyncio.sleep(0)
     return "".join(chain.from_iterable(lines.values()))
 
 
-@lru_cache(maxsize=4096)
-def _label(key: str, value: str) -> str:
-    return f'{key}="{value.translate(_ESCAPES)}"'
+@lru_cache(maxsize=2**15)
+def _labels(node: str, *more: tuple[str, str]) -> str:
+    pairs = sorted([("node", node), *more])
+    return ",".join(f'{key}="{value.translate(_ESCAPES)}"' for key, value in pairs)
 
 
 def _absence(seen: datetime) -> Iterator[Sample]:

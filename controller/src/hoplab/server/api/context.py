@@ -13,6 +13,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from hoplab.errors import NoSpace
 from hoplab.model.results.run import RunProgress
 from hoplab.server.agents.builds import AgentBuilds, usual_folder
+from hoplab.server.agents.node_list import Listed, NodeList
 from hoplab.server.auth.access import Caller, Role
 from hoplab.server.auth.keys import Keys
 from hoplab.server.runner.dispatcher import Dispatcher
@@ -29,12 +30,18 @@ class Controller:
     grafana: str | None = None
     """Where users reach it."""
     builds: AgentBuilds = field(default_factory=lambda: AgentBuilds(usual_folder()))
+    node_list: NodeList = field(default_factory=NodeList)
     exporting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
     """Bounds the memory and threads that whole runs take on their way in or out."""
 
     @property
     def is_one_machine(self) -> bool:
         return self.dispatcher.is_one_machine
+
+    async def nodes(self) -> list[Listed]:
+        return await self.node_list.read(
+            self.database, self.dispatcher.fleet, self.builds.sources()
+        )
 
     async def lack_of_space(self) -> str | None:
         if disk := self.dispatcher.disk:

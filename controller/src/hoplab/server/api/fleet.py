@@ -1,10 +1,12 @@
 """Routes for nodes: the list, taking them out of service, the agents' WebSocket, live metrics."""
 
 import contextlib
+from collections.abc import AsyncIterator
 from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Response, WebSocket, WebSocketDisconnect
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 from sqlalchemy.orm import Session
 
@@ -14,46 +16,35 @@ from hoplab.model.results.run import NodeStatus
 from hoplab.model.section import Text
 from hoplab.model.wire.abilities import INSPECTION
 from hoplab.model.wire.messages import Inspection
-from hoplab.server.agents.builds import is_outdated
 from hoplab.server.agents.connection import Connection
 from hoplab.server.agents.metrics import CONTENT_TYPE, exposition
-from hoplab.server.api.context import Admin, Body, Controller, Experimenter, Parts
+from hoplab.server.api.context import Admin, Body, Experimenter, Parts
 from hoplab.server.store import nodes, queue
 from hoplab.server.store.database import OUTAGE
 
 router = APIRouter(prefix="/nodes", tags=["nodes"])
 
 
+_AT_ONCE = 100
+"""Nodes in one piece of the list, between which other requests are served."""
+
+
 class Why(Body):
     reason: Annotated[Text, Field(max_length=200)] = ""
-
-
-async def statuses(parts: Controller) -> list[tuple[NodeStatus, str]]:
-    """Each node, also as JSON."""
-    fleet = parts.dispatcher.fleet
-    unrestored = {agent.hello.name: agent.unrestored for agent in fleet.shown if agent.unrestored}
-    unfit = {agent.hello.name: agent.unfit for agent in fleet.shown if agent.unfit}
-    sources = parts.builds.sources()
-
-    def complete(node: NodeStatus, text: str) -> tuple[NodeStatus, str]:
-        outdated = not node.virtual and is_outdated(node, sources)
-        if not outdated and node.name not in unrestored and node.name not in unfit:
-            return node, text
-        update = {"outdated": outdated, "unrestored": unrestored.get(node.name)}
-        if node.name in unfit:
-            update |= {"condition": "quarantined", "reason": unfit[node.name]}
-        node = node.model_copy(update=update)
-        return node, node.model_dump_json()
-
-    stored = await parts.database(nodes.statuses, {agent.node for agent in fleet.online})
-    return [complete(*each) for each in stored]
 
 
 @router.get("", response_model=list[NodeStatus])
 async def list_nodes(parts: Parts) -> Response:
     """Every enrolled node."""
-    each = ",".join(text for _, text in await statuses(parts))
-    return Response(f"[{each}]", media_type="application/json")
+    listed = await parts.nodes()
+
+    async def pieces() -> AsyncIterator[bytes]:
+        for start in range(0, len(listed), _AT_ONCE):
+            some = b",".join([each.json for each in listed[start : start + _AT_ONCE]])
+            yield (b"," if start else b"[") + some
+        yield b"]" if listed else b"[]"
+
+    return StreamingResponse(pieces(), media_type="application/json")
 
 
 @router.get("/{name}/inspection")
@@ -93,7 +84,7 @@ async def change(
 
 async def metrics(parts: Parts) -> Response:
     """Live figures per node, for Prometheus. A metrics token will do."""
-    return Response(exposition(parts.dispatcher.fleet), media_type=CONTENT_TYPE)
+    return Response(await exposition(parts.dispatcher.fleet), media_type=CONTENT_TYPE)
 
 
 async def agent(parts: Parts, socket: WebSocket) -> None:

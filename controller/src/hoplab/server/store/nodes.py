@@ -1,16 +1,29 @@
 """Enrolled nodes, and taking them out of service."""
 
-import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from datetime import datetime
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from sqlalchemy import ARRAY, Text, Uuid, all_, delete, func, literal, select, update
+from sqlalchemy import (
+    ARRAY,
+    Text,
+    Uuid,
+    all_,
+    any_,
+    delete,
+    func,
+    literal,
+    literal_column,
+    select,
+    update,
+)
 from sqlalchemy.orm import Session
 
-from hoplab.engine.schedule.facts import Absence, Candidate, folded, natural_order
+from hoplab.engine.schedule.facts import Absence, Candidate, folded
 from hoplab.errors import NotFound, Refusal
 from hoplab.model.problems import quoted, suggest
 from hoplab.model.results.run import NodeStatus
@@ -25,6 +38,8 @@ FAILURES_BEFORE_QUARANTINE = 3
 REVOKED = "its key has been revoked"
 _ENROLLED = Node.folded_name.is_not(None)
 _OUT_OF_SERVICE: dict[str | None, Absence] = {"drained": "drained", "quarantined": "quarantined"}
+_CANDIDATES: dict[UUID, Candidate] = {}
+_FIELDS = attrgetter(*(field.name for field in fields(Candidate)))
 
 
 class UnfitInventory(Inventory):
@@ -102,7 +117,7 @@ def candidates(session: Session, online: Mapping[UUID, Inventory]) -> list[Candi
     # An array, since a list of a thousand parameters is slow to send.
     absent = select(Node.id, Node.inventory).where(_ENROLLED, Node.id != all_(_array(online)))
     stored = {node: Inventory.model_validate(found) for node, found in session.execute(absent)}
-    return [
+    found = [
         Candidate(
             node.id,
             node.name,
@@ -114,6 +129,15 @@ def candidates(session: Session, online: Mapping[UUID, Inventory]) -> list[Candi
         for node in session.execute(wanted)
         if (inventory := online.get(node.id) or stored.get(node.id))
     ]
+    return [_known(node) for node in found]
+
+
+def _known(node: Candidate) -> Candidate:
+    """An earlier one that is the same has worked out its abilities already."""
+    earlier = _CANDIDATES.get(node.id)
+    if not earlier or _FIELDS(earlier) != _FIELDS(node):
+        earlier = _CANDIDATES[node.id] = node
+    return earlier
 
 
 def _absence(live: Inventory | None) -> Absence | None:
@@ -126,27 +150,33 @@ def _array(nodes: Iterable[UUID]) -> Any:
     return literal(list(nodes), ARRAY(Uuid))
 
 
-def statuses(session: Session, online: Collection[UUID]) -> list[tuple[NodeStatus, str]]:
-    """Every node that is not revoked, also as JSON."""
+def revisions(session: Session) -> dict[str, str]:
+    """By the id of each node that is not revoked: a text that changes with its row and its run."""
+    revision = func.concat(literal_column("nodes.xmin"), " ", Lease.run_id)
+    # As one object, which is several times faster to read than thousands of rows.
+    every = select(func.json_object_agg(Node.id, revision)).select_from(Node).outerjoin(Lease)
+    return session.scalar(every.where(_ENROLLED)) or {}
+
+
+def statuses(session: Session, ids: Iterable[str]) -> dict[str, NodeStatus]:
+    """By id, and as if they were online."""
     own = (Node.id, Node.name, Node.virtual, Node.public_key, Node.seen_at, Node.condition)
-    texts = (column.cast(Text).label(column.key) for column in (Node.labels, Node.inventory))
-    everything = select(*own, *texts, Node.reason, Lease.run_id.label("run")).outerjoin(Lease)
-    rows = session.execute(everything.where(_ENROLLED))
-    found = [_status(row, row.id in online) for row in rows]
-    return sorted(found, key=lambda each: natural_order(each[0].name))
-
-
-@lru_cache(maxsize=2048)
-def _status(node: Any, is_online: bool) -> tuple[NodeStatus, str]:
-    """Most rows are as they were, and a thousand take a quarter of a second to convert."""
-    inventory = Inventory.model_validate_json(node.inventory)
-    derived = {
-        "labels": json.loads(node.labels),
-        "abilities": sorted(inventory.abilities),
-        "state": "offline" if not is_online else "busy" if node.run else "idle",
+    more = (Node.labels, Node.reason, Node.inventory.cast(Text).label("inventory"))
+    wanted = select(*own, *more, Lease.run_id.label("run")).outerjoin(Lease)
+    rows = session.execute(wanted.where(_ENROLLED, Node.id == any_(_array(map(UUID, ids)))))
+    return {
+        str(row.id): NodeStatus.model_validate(
+            row._asdict() | _described(row.inventory) | {"state": "busy" if row.run else "idle"}
+        )
+        for row in rows
     }
-    status = NodeStatus.model_validate(node._asdict() | dict(inventory) | derived)
-    return status, status.model_dump_json()
+
+
+@lru_cache(maxsize=1024)
+def _described(inventory: str) -> dict[str, Any]:
+    """Nodes of one make share their checks."""
+    found = Inventory.model_validate_json(inventory)
+    return dict(found) | {"abilities": sorted(found.abilities)}
 
 
 def real_ones(session: Session) -> dict[UUID, tuple[str, datetime]]:

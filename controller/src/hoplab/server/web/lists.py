@@ -18,7 +18,6 @@ from hoplab.model.section import fold
 from hoplab.model.wire.abilities import FILTER
 from hoplab.model.wire.messages import Gauges
 from hoplab.server.api.context import Parts
-from hoplab.server.api.fleet import statuses
 from hoplab.server.api.runs import Word
 from hoplab.server.store import reservations
 from hoplab.server.store import search as finding
@@ -52,7 +51,7 @@ def _troubles(node: NodeStatus, gauges: Gauges, silent: float) -> Iterator[str]:
 async def fleet(request: Request, parts: Parts) -> Response:
     agents = {agent.hello.name: agent for agent in parts.dispatcher.fleet.shown}
     rows = []
-    for node, _ in await statuses(parts):
+    for node, _ in await parts.nodes():
         agent = agents.get(node.name)
         # The one-machine lab makes and removes virtual nodes as runs need them.
         if node.virtual and node.state == "offline" and parts.is_one_machine:
