@@ -35,9 +35,12 @@ class Target:
 
 TARGETS = [
     Target("pass: TCP Mbit/s, wireguard-go", "pass_mbps", "wireguard_mbps", least=4),
+    Target("pass: TCP Mbit/s, boringtun", "pass_mbps", "boringtun_mbps", least=1),
+    Target("pass: TCP Mbit/s, the kernel", "pass_mbps", "kernel_mbps", least=0.4),
+    Target("pass: ping ms, boringtun", "pass_ms", "boringtun_ms", most=1),
     Target("pass: ping ms, wireguard-go", "pass_ms", "wireguard_ms", most=0.5),
-    Target("Ed25519: TCP Mbit/s, the limit", "signed_mbps", "limit_mbps", least=0.8),
-    Target("  less what a hypervisor withheld", "signed_mbps", "given_mbps", least=0.8),
+    Target("Ed25519: TCP Mbit/s, the limit", "signed_mbps", "limit_mbps", least=0.9),
+    Target("  less what a hypervisor withheld", "signed_mbps", "given_mbps", least=0.9),
     Target("Ed25519: added ping ms, bare operations", "added_ms", "bare_ms", most=1.25),
     *(
         Target(f"{name} {verb} µs, openssl", f"{name}_{verb}", f"openssl_{name}_{verb}", most=1)
@@ -45,7 +48,7 @@ TARGETS = [
         for verb in ("sign", "verify")
     ),
     Target("prober ms, irtt", "prober_ms", "irtt_ms", most=1),
-    Target("prober ms, ping", "prober_ms", "ping_ms", most=1.5),
+    Target("prober ms, ping", "prober_ms", "ping_ms", most=1.1),
 ]
 
 
@@ -81,11 +84,14 @@ def path_figures(hoplab: Hoplab) -> RunFigures:
     figures: RunFigures = {}
     with idle_chain(hoplab, "pass") as chain:
         a, d = chain[0], chain[-1]
-        with peers.wireguard(chain):
-            figures["wireguard_ms"] = peers.ping_ms(a, peers.WIREGUARD_FAR_END)
-            figures["wireguard_mbps"] = peers.tcp_bps(a, d, peers.WIREGUARD_FAR_END) / 1e6
+        for name, daemon in peers.WIREGUARDS.items():
+            with peers.wireguard(chain, daemon):
+                figures[f"{name}_ms"] = peers.ping_ms(a, peers.WIREGUARD_FAR_END)
+                figures[f"{name}_mbps"] = peers.tcp_bps(a, d, peers.WIREGUARD_FAR_END) / 1e6
         figures["pass_mbps"] = peers.tcp_bps(a, d, ON_PATH) / 1e6
         figures["pass_ms"] = peers.ping_ms(a, ON_PATH)
+    with idle_chain(hoplab, "plain"):
+        figures["kernel_mbps"] = peers.tcp_bps(a, d, ON_LINK) / 1e6
     with idle_chain(hoplab, "scp"):
         figures["added_ms"] = peers.ping_ms(a, ON_PATH) - figures["pass_ms"]
         mtu = json.loads(inside(a, "ip", "-json", "link", "show", "hoplab0").stdout)[0]["mtu"]
@@ -128,7 +134,7 @@ def idle_agent(hoplab: Hoplab) -> Iterator[str]:
     before = cpu_seconds()
     time.sleep(IDLE_SECONDS)
     share, megabytes = (cpu_seconds() - before) / IDLE_SECONDS, agent.memory_info().rss / 1e6
-    yield f"idle agent: {megabytes:.1f} MB resident, target 10: {verdict(megabytes < 10)}"
+    yield f"idle agent: {megabytes:.1f} MB resident, target 6: {verdict(megabytes <= 6)}"
     yield f"idle agent: {share:.3%} of a core, target 0.5%: {verdict(share < 0.005)}"
 
 

@@ -9,9 +9,16 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 
-from tests.support.harness import PATH, entering, eventually, inside
+from tests.support.harness import PATH, ROOT, entering, eventually, inside
 
 PROBES, INTERVAL_MS = 1000, 2
+WIREGUARDS = {
+    "wireguard": ["wireguard-go", "--foreground"],
+    "boringtun": [
+        str(ROOT / "build/peers/bin/boringtun-cli"),
+        *("--foreground", "--disable-drop-privileges", f"--threads={len(os.sched_getaffinity(0))}"),
+    ],
+}
 WIREGUARD_FAR_END = "198.18.200.4"
 
 
@@ -51,14 +58,14 @@ def tcp_bps(client: int, server: int, address: str) -> float:
 
 
 @contextlib.contextmanager
-def wireguard(chain: Sequence[int]) -> Iterator[None]:
+def wireguard(chain: Sequence[int], daemon: Sequence[str]) -> Iterator[None]:
     """One daemon a node, with its neighbours as peers, so that each hop decrypts and encrypts."""
     private = [subprocess.check_output(["wg", "genkey"], text=True) for _ in chain]
     public = [subprocess.check_output(["wg", "pubkey"], input=k, text=True) for k in private]
     with contextlib.ExitStack() as stack:
         for index, pid in enumerate(chain):
             device = f"wg{os.getpid()}n{index}"
-            stack.enter_context(background(pid, "wireguard-go", "--foreground", device))
+            stack.enter_context(background(pid, *daemon, device))
             while inside(pid, "wg", "show", device, check=False).returncode:
                 time.sleep(0.05)
             settings = f"[Interface]\nPrivateKey={private[index]}ListenPort=51820\n"
