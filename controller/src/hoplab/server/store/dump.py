@@ -18,6 +18,7 @@ from hoplab.server.store.tables import Run
 Open = Callable[[str], AbstractContextManager[IO[bytes]]]
 """Takes a table's name."""
 _NOT_DATA = ("alembic_version", "leader")
+_SAMPLES = text("SELECT coalesce(sum(cardinality(ids)), 0) FROM sample_columns")
 
 
 def _tables(connection: Connection) -> list[Table]:
@@ -53,6 +54,9 @@ def write(database: Database, create: Open) -> tuple[str, dict[str, int]]:
                         out.write(pending)
                         pending.clear()
                 out.write(pending)
+        # A view now, and for the user's eyes alone.
+        if "samples" not in counts:
+            counts["samples"] = connection.scalar(_SAMPLES)
     return revision, counts
 
 

@@ -1,5 +1,7 @@
 """A batch's samples are one row of arrays. Their details stay in the signed batch alone."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects.postgresql import ARRAY
@@ -7,7 +9,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 revision = "8"
 down_revision = "7"
 
-_ARRAYS = {
+_ARRAYS: dict[str, sa.types.TypeEngine[Any]] = {
     "ids": sa.BigInteger(),
     "measurements": sa.Integer(),
     "metrics": sa.Text(),
