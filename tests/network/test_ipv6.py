@@ -54,5 +54,4 @@ def test_routes_follow_a_time_line_a_walk_and_babeld_over_ipv6(hoplab):
 def test_a_relay_counts_the_longer_header(hoplab):
     run = hoplab.run(ip="$ip", sweep={"ip": [4, 6]}, measure=[rtt(100, "1ms")])
     four, six = (trial["nodes"]["b"] for trial in run["trials"])
-    # The kernel may still be sending a few reports of its new addresses.
-    assert -400 <= six["tx_bytes"] - four["tx_bytes"] - 200 * 20 <= 1000
+    assert six["tx_bytes"] - four["tx_bytes"] == pytest.approx(200 * 20, abs=400)

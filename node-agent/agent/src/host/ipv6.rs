@@ -2,6 +2,7 @@
 
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -30,6 +31,12 @@ pub(super) fn sysctls(interfaces: &Interfaces, forwards: bool) -> Vec<(PathBuf, 
     wanted
 }
 
+/// The kernel reports a new or removed address to the link twice, each time within three ticks of
+/// up to 10 ms. Neither report may take airtime from a measurement.
+pub(super) fn await_reports() {
+    std::thread::sleep(Duration::from_millis(60));
+}
+
 /// A relay sends packets out where they came in, so the kernel would tell each sender to go direct.
 /// IPv6 has no setting against that.
 pub(super) fn suppress_redirects(interfaces: &Interfaces) -> Result<()> {
@@ -42,5 +49,6 @@ pub(super) fn suppress_redirects(interfaces: &Interfaces) -> Result<()> {
 
 pub(super) fn remove(interface: &InterfaceName, node: Ipv4Addr) -> Result<()> {
     network::remove(interface, Family::V6, node)?;
+    await_reports();
     process::run("nft", &["--file", "-"], REMOVE).map(drop)
 }

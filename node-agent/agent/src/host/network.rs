@@ -99,6 +99,9 @@ pub fn configure(
     let addressing = Addressing::of(network)?;
     interfaces.names().try_for_each(|name| addressing.add_addresses(name.index()?))?;
     add_routes(interfaces, network)?;
+    if network.ipv6 {
+        ipv6::await_reports();
+    }
     Ok((filter, warnings))
 }
 

@@ -9,7 +9,7 @@ use super::addressing::ROUTE_PROTOCOL;
 use super::family::link_local;
 use super::network::add_routes;
 use super::{
-    Family, InterfaceName, Interfaces, Journal, LINK_ADDRESSES, NetworkChange, filter, policy,
+    Family, InterfaceName, Interfaces, Journal, LINK_ADDRESSES, NetworkChange, filter, ipv6, policy,
     process,
 };
 use crate::wire::Network;
@@ -106,5 +106,6 @@ pub(super) fn remove(interface: &InterfaceName, address: Ipv4Addr) -> Result<()>
         commands += &format!("address flush dev {interface} to {}/128\n", link_local(address));
     }
     process::run("ip", &["-batch", "-"], &commands)?;
+    ipv6::await_reports();
     process::run("nft", &["--file", "-"], REMOVE_GROUP).map(drop)
 }
