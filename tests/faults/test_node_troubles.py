@@ -1,6 +1,7 @@
 """Real nodes whose own programs or files fail."""
 
 import contextlib
+import json
 import shutil
 import signal
 import time
@@ -161,3 +162,44 @@ def test_a_node_that_drops_out_for_less_than_its_lease_costs_a_retry_and_no_prob
     [retry] = run["retries"]
     assert retry["role"] == "d" and "node pi (role d) was silent for" in retry["reason"]
     assert run["trials"][0]["measurements"][0]["loss"] == 0
+
+
+def test_a_trial_removes_its_own_addresses_neighbours_and_routes_and_no_others(room):
+    room.enrol("pi")
+    node, mac = room.nodes["pi"], "lladdr 02:00:00:00:00:99 nud permanent"
+    others = [
+        "address add 198.18.7.7/32 dev wlan0",
+        "route add 198.18.9.0/24 dev wlan0",
+        f"neigh add 198.17.0.1 dev wlan0 {mac}",
+        "address add 2001:db8::1/64 dev wlan0 nodad",
+        "route add 2001:2::/48 dev wlan0",
+        f"neigh add 2001:db8::2 dev wlan0 {mac}",
+    ]
+    inside(node, "ip", "-batch", "-", stdin="\n".join(others))
+
+    def state():
+        lists = ("-brief address", "route show table all", "neigh show nud permanent")
+        return [inside(node, "ip", *each.split()).stdout for each in lists]
+
+    before = state()
+    for version in (4, 6):
+        room.hoplab.run(**PAIR, ip=version, measure=[rtt(3)])
+        assert state() == before
+    undone = (each.replace(" add ", " delete ") for each in others)
+    inside(node, "ip", "-batch", "-", stdin="\n".join(undone))
+
+
+def test_what_a_standing_network_left_is_restored_once_that_is_possible(room, tmp_path):
+    room.agents["pi"].terminate()
+    room.agents["pi"].wait()
+    # A folder cannot be written to.
+    (setting := tmp_path / "setting").mkdir()
+    entry = {"undo": "sysctl", "path": str(setting), "value": "as before"}
+    (room.folder / "pi/lease-journal.json").write_text(json.dumps([entry]))
+    room.enrol("pi")
+    assert "lease-journal.json" in pi(room)["reason"]
+    (file := tmp_path / "file").touch()
+    setting.rmdir()
+    file.rename(setting)
+    eventually(lambda: pi(room)["condition"], lambda now: now is None)
+    assert setting.read_text() == "as before"
