@@ -1,5 +1,6 @@
 """The queue of a shared lab, with agents that only hold their leases."""
 
+import contextlib
 import uuid
 
 import psycopg
@@ -169,3 +170,17 @@ def test_an_evicted_user_keeps_no_access(server, corner, remote):
     assert name not in [each["owner"] for each in server.get("reservations")]
     server.post("users", name=name)
     assert client.get("/api/v1/runs").status_code == 401
+
+
+def test_a_long_list_of_nodes_is_whole_in_order_and_follows_each_change(server):
+    with contextlib.closing(Corner(server, 230)) as many:
+        assert [node["name"] for node in many.listed()] == many.names
+        metrics = server.admin.get("/metrics").text
+        assert all(f'hoplab_node_up{{node="{name}"}} 1.0\n' in metrics for name in many.names)
+        server.post(f"nodes/{many.names[1]}/drain")
+        server.post(f"nodes/{many.names[2]}/revoke")
+        many.nodes[0].hang_up()
+        eventually(lambda: many.listed()[0]["state"] == "offline")
+        found = [(node["name"], node["state"], node["condition"]) for node in many.listed()]
+        drained, rest = (many.names[1], "idle", "drained"), many.names[3:]
+        assert found[1:] == [drained, *((name, "idle", None) for name in rest)]
