@@ -70,6 +70,8 @@ def breakdown(
         for sample in step_data[role].of("residence_ms"):
             if sample.read(PassageDetail)["is_reply"] == is_reply:
                 seen.setdefault(sample.sequence, sample)
+    if not all(passages.values()):
+        return None
     replies = {s.sequence: s for s in step_data[out[0]].of("rtt_ms") if s.value is not None}
     if not (probes := set(replies).intersection(*passages.values())):
         return None

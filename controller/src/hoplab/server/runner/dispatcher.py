@@ -27,6 +27,8 @@ from hoplab.server.store.leader import LeadershipLost
 # Changes wake the dispatcher at once. This is for the calendar, and for the end of an outage.
 _POLL_SECONDS = 2
 _SIGHTINGS_SECONDS = 60
+# Each trial and each agent that connects is a change, and few of them end a run.
+_DIGEST_GAP_SECONDS = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -91,6 +93,7 @@ class Dispatcher:
                 while await self._database(digests.catch_up):
                     # A backlog must not take the cores from virtual nodes.
                     await asyncio.sleep(1 if self._running else 0)
+            await asyncio.sleep(_DIGEST_GAP_SECONDS)
             await change.wait()
 
     def close(self) -> None:
