@@ -73,6 +73,12 @@ class Session:
             self._given += len(data)
 
 
+def loss_keys(role: str, other: str, share: float | str, *, one_way: bool) -> dict[str, object]:
+    """For `change_links`."""
+    where = {"from": role, "to": other} if one_way else {"between": [role, other]}
+    return {"loss": share, **where}
+
+
 class StandingNetwork:
     def __init__(self, client: Client, run: UUID) -> None:
         self._client, self.run = client, run

@@ -176,5 +176,6 @@ def loss(
     controller: ControllerUrl = None,
 ) -> None:
     """Drop a share of the frames between two roles, with no retry."""
-    where = {"from": role, "to": other} if one_way else {"between": [role, other]}
-    _change(run, controller, local, loss=share, **where)
+    from hoplab.standing import loss_keys
+
+    _change(run, controller, local, **loss_keys(role, other, share, one_way=one_way))

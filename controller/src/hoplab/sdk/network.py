@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hoplab.model.results.trial import TrialResult
-from hoplab.standing import Session, StandingNetwork
+from hoplab.standing import Session, StandingNetwork, loss_keys
 
 
 class Network:
@@ -73,8 +73,7 @@ class Network:
         self, role: str, other: str, share: float | str, *, one_way: bool = False
     ) -> list[str]:
         """Drops that share of the frames between the two, or only from the first."""
-        where = {"from": role, "to": other} if one_way else {"between": [role, other]}
-        return self._standing.change_links(loss=share, **where)
+        return self._standing.change_links(**loss_keys(role, other, share, one_way=one_way))
 
     def measure(self) -> TrialResult:
         """Takes the file's measurements, as a trial of its run."""

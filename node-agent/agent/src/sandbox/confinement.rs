@@ -39,7 +39,7 @@ pub fn give_to_programs(file: &fs::File) -> std::io::Result<()> {
     std::os::unix::fs::fchown(file, Some(NOBODY), None)
 }
 
-pub fn may_mount() -> bool {
+pub fn can_regain_mounting() -> bool {
     caps::has_cap(None, CapSet::Permitted, Capability::CAP_SYS_ADMIN).unwrap_or(false)
 }
 
@@ -55,7 +55,7 @@ pub fn change_user() -> Result<bool> {
     let is_root = before.is_root() && mapping.split_whitespace().take(2).eq(["0", "0"]);
     ensure!(switched || !is_root, "the agent needs CAP_SETUID, CAP_SETGID and CAP_KILL for them");
     // Only this one comes back, so that files are still opened as the new user.
-    if may_mount() {
+    if can_regain_mounting() {
         caps::raise(None, CapSet::Effective, Capability::CAP_SYS_ADMIN)?;
     }
     Ok(switched)

@@ -18,12 +18,15 @@ def _is_large_and_still(context: RunContext, point: Point) -> bool:
     return len(context.nodes) > MOST_LISTED_IN_FULL and not (changes or point.backbone)
 
 
-def destinations(context: RunContext, point: Point) -> Collection[str]:
-    """The roles that get routes. Programs and protocols may send to any."""
+def addressed(context: RunContext, point: Point) -> Collection[str]:
+    """The roles that packets may be sent to. Programs and protocols may send to any."""
     sends_anywhere = point.protocol.settings or any(map(point.programs_on, context.nodes))
-    if sends_anywhere or not _is_large_and_still(context, point):
-        return context.nodes
-    return point.endpoints
+    return context.nodes if sends_anywhere else point.endpoints
+
+
+def destinations(context: RunContext, point: Point) -> Collection[str]:
+    """The roles that get routes."""
+    return addressed(context, point) if _is_large_and_still(context, point) else context.nodes
 
 
 def admits_only_neighbours(context: RunContext, point: Point) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from hoplab.engine.plan import layout
 from hoplab.engine.plan.context import RunContext
+from hoplab.engine.plan.large_networks import addressed
 from hoplab.errors import HoplabError
 from hoplab.experiment.experiment import Point, Trial
 from hoplab.experiment.plan import Plan
@@ -100,9 +101,7 @@ def schedules(context: RunContext, point: Point) -> dict[str, Schedule]:
     gap_ms = max(_PROBE_GAP_MS, expected_ms // _MOST_PROBES)
     interval_ms = max(_LEAST_INTERVAL_MS, gap_ms * len(nodes))
 
-    # Programs and protocols may send anywhere. Otherwise, more routes would only cost time.
-    any_role = point.protocol.settings or any(map(point.programs_on, context.nodes))
-    wanted = set(context.nodes if any_role else point.endpoints)
+    wanted = set(addressed(context, point))
     destinations = [place for place, role in enumerate(context.nodes) if role in wanted]
 
     def schedule(own: int) -> Schedule:

@@ -134,9 +134,7 @@ class Runner:
             if may_stop and await asyncio.to_thread(figures.suffice_after, blocks):
                 await self._fenced(queue.stop_early, self._run)
                 break
-            self._nodes.check()
-            if self.disk and self.disk.problem():
-                raise Interrupted("running", None, DISK_FULL)
+            self._check_before_trial()
             context = context or await self._lease(experiment)
             following = after[1].point if after else None
             count(trial.index, await self._trial(experiment, context, trial, position, following))
@@ -145,13 +143,16 @@ class Runner:
             await self._fenced(queue.warn, self._run, f"{wide} {until.within * 100:g}%")
         return verdict(outcomes)
 
+    def _check_before_trial(self) -> None:
+        self._nodes.check()
+        if self.disk and self.disk.problem():
+            raise Interrupted("running", None, DISK_FULL)
+
     async def _stand(self, experiment: Experiment) -> NoReturn:
         """Each trial waits for its user before it measures. Only an interruption ends them."""
         context, [point] = await self._lease(experiment), experiment.points
         while True:
-            self._nodes.check()
-            if self.disk and self.disk.problem():
-                raise Interrupted("running", None, DISK_FULL)
+            self._check_before_trial()
             index = await self._fenced(queue.plan_another, self._run)
             experiment = experiment.model_copy(update={"repeat": index + 1})
             await self._trial(experiment, context, Trial(index, index, point), index, point)
