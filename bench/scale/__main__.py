@@ -1,10 +1,13 @@
 import argparse
 
-from bench.scale import agents, nodes, release, samples, trials
+from bench.scale import agents, demo, nodes, release, samples, trials
 
-PARTS = {"release": release, "nodes": nodes, "trials": trials, "agents": agents, "samples": samples}
+USUAL = {"release": release, "nodes": nodes, "trials": trials, "agents": agents}
+LONG = {"samples": samples, "demo": demo}
 
 parser = argparse.ArgumentParser("python -m bench.scale")
-parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; left out: all but samples")
-for part in parser.parse_args().parts or list(PARTS)[:-1]:
-    PARTS[part].main()
+parser.add_argument(
+    "parts", nargs="*", help=f"of {', '.join(USUAL | LONG)}; left out: all but the last two"
+)
+for part in parser.parse_args().parts or USUAL:
+    (USUAL | LONG)[part].main()

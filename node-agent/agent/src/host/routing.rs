@@ -9,8 +9,8 @@ use super::addressing::ROUTE_PROTOCOL;
 use super::family::link_local;
 use super::network::add_routes;
 use super::{
-    Family, InterfaceName, Interfaces, Journal, LINK_ADDRESSES, NetworkChange, filter, ipv6, policy,
-    process,
+    Family, InterfaceName, Interfaces, Journal, LINK_ADDRESSES, NetworkChange, filter, ipv6,
+    policy, process,
 };
 use crate::wire::Network;
 
