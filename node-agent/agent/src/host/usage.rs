@@ -1,6 +1,7 @@
 //! CPU time and radio bytes, as totals that only grow.
 
 use std::fs;
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use nix::unistd::{SysconfVar, sysconf};
 use super::{Family, InterfaceName, process};
 use crate::wire::Usage;
 
+const DEVICES: &str = "/proc/self/net/dev";
 const ETHERNET_HEADER: u64 = 14;
 /// With timestamps.
 const TCP_HEADER_BEYOND_UDP: u64 = 32 - 8;
@@ -71,7 +73,7 @@ impl UsageCounter {
             other_interfaces,
             is_virtual,
             sees_machine_cpu: shows("/proc/stat"),
-            sees_traffic: shows("/proc/self/net/dev"),
+            sees_traffic: shows(DEVICES),
             started: Instant::now(),
             datagrams: Arc::default(),
         }
@@ -82,75 +84,66 @@ impl UsageCounter {
     }
 
     pub fn read(&self) -> Result<Reading> {
-        self.read_with(true)
-    }
-
-    /// For each second's live sample. It spares the kernel's longest table.
-    pub fn totals(&self) -> Result<Usage> {
-        Ok(self.read_with(false)?.totals)
-    }
-
-    fn read_with(&self, counts_segments: bool) -> Result<Reading> {
-        let agent: Duration = clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID)?.into();
-        let per_second = sysconf(SysconfVar::CLK_TCK)?.context("no clock tick")? as f64;
-        let (mut busy, mut stolen) = (0, 0.0);
-        if self.sees_machine_cpu {
-            let ticks = ticks(&fs::read_to_string("/proc/stat")?);
-            (busy, stolen) = ticks.context("cannot read /proc/stat")?;
-        }
-        let cpu_seconds = if self.is_virtual || !self.sees_machine_cpu {
-            (agent + process::cpu_time_of_children()?).as_secs_f64()
-        } else {
-            busy as f64 / per_second
-        };
-        let (mut traffic, mut tables) = (Traffic::default(), None);
-        if self.sees_traffic {
-            traffic = self.traffic()?;
-            let more = counts_segments.then(|| fs::read_to_string("/proc/self/net/netstat"));
-            tables = Some(
-                fs::read_to_string("/proc/self/net/snmp")? + &more.transpose()?.unwrap_or_default(),
-            );
-        }
-        let sum = |group, names: &[&str]| {
-            let Some(tables) = &tables else { return Ok(0) };
-            let counts = names.iter().map(|name| counter(tables, group, name));
-            counts.sum::<Option<u64>>().context("cannot read the kernel's IP counters")
-        };
-        // A kernel may have no IPv6.
-        let table6 = fs::read_to_string("/proc/self/net/snmp6").unwrap_or_default();
-        let sum6 = |group: &str, names: &[&str]| -> u64 {
-            let rows = table6.lines().filter_map(|row| row.strip_prefix(group)?.split_once('\t'));
-            let named = rows.filter(|(name, _)| names.contains(&name.trim()));
-            named.filter_map(|(_, count)| count.parse::<u64>().ok()).sum()
-        };
+        let (traffic, ip) = (self.traffic()?, self.ip_counters(&["snmp", "netstat"])?);
         // Of all IP counters, only these count the segments within a merged packet.
-        let segments_in =
-            if counts_segments { sum("IpExt:", &BY_ECN)? + sum6("Ip6", &BY_ECN) } else { 0 };
-        let packets_in = sum("Ip:", &["InReceives"])? + sum6("Ip6", &["InReceives"]);
-        let datagrams_out = sum("Udp:", &["OutDatagrams"])? + sum6("Udp6", &["OutDatagrams"]);
+        let segments_in = ip.sum("IpExt:", &BY_ECN)? + ip.sum6("Ip6", &BY_ECN);
+        let packets_in = ip.sum("Ip:", &["InReceives"])? + ip.sum6("Ip6", &["InReceives"]);
+        let datagrams_out = ip.sum("Udp:", &["OutDatagrams"])? + ip.sum6("Udp6", &["OutDatagrams"]);
         Ok(Reading {
-            totals: Usage {
-                seconds: self.started.elapsed().as_secs_f64(),
-                cpu_seconds,
-                agent_cpu_seconds: agent.as_secs_f64(),
-                instrument_cpu_seconds: process::instrument_cpu_time().as_secs_f64(),
-                stolen_seconds: stolen / per_second,
-                tx_bytes: traffic.tx_bytes,
-                rx_bytes: traffic.rx_bytes,
-                kernel_forwarded: sum("Ip:", &["ForwDatagrams"])?
-                    + sum6("Ip6", &["OutForwDatagrams"]),
-            },
+            totals: self.totals_with(&traffic, &ip)?,
             merged_in: segments_in.saturating_sub(packets_in),
-            originated: sum("Tcp:", &["OutSegs", "RetransSegs"])? + datagrams_out,
+            originated: ip.sum("Tcp:", &["OutSegs", "RetransSegs"])? + datagrams_out,
             traffic,
             datagrams_sent: self.datagrams.sent.load(Relaxed),
             datagrams_received: self.datagrams.received.load(Relaxed),
         })
     }
 
+    /// For each second's live sample. It spares the kernel's longest table.
+    pub fn totals(&self) -> Result<Usage> {
+        self.totals_with(&self.traffic()?, &self.ip_counters(&["snmp"])?)
+    }
+
+    fn totals_with(&self, traffic: &Traffic, ip: &IpCounters) -> Result<Usage> {
+        let agent: Duration = clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID)?.into();
+        let per_second = sysconf(SysconfVar::CLK_TCK)?.context("no clock tick")? as f64;
+        let (mut busy, mut stolen) = (0, 0.0);
+        if self.sees_machine_cpu {
+            (busy, stolen) = ticks(&table("/proc/stat")?).context("cannot read /proc/stat")?;
+        }
+        let cpu_seconds = if self.is_virtual || !self.sees_machine_cpu {
+            (agent + process::cpu_time_of_children()?).as_secs_f64()
+        } else {
+            busy as f64 / per_second
+        };
+        Ok(Usage {
+            seconds: self.started.elapsed().as_secs_f64(),
+            cpu_seconds,
+            agent_cpu_seconds: agent.as_secs_f64(),
+            instrument_cpu_seconds: process::instrument_cpu_time().as_secs_f64(),
+            stolen_seconds: stolen / per_second,
+            tx_bytes: traffic.tx_bytes,
+            rx_bytes: traffic.rx_bytes,
+            kernel_forwarded: ip.sum("Ip:", &["ForwDatagrams"])?
+                + ip.sum6("Ip6", &["OutForwDatagrams"]),
+        })
+    }
+
+    fn ip_counters(&self, names: &[&str]) -> Result<IpCounters> {
+        let read = || names.iter().map(|name| table(&format!("/proc/self/net/{name}"))).collect();
+        let ipv4: Option<io::Result<String>> = self.sees_traffic.then(read);
+        // A kernel may have no IPv6.
+        let ipv6 = table("/proc/self/net/snmp6").unwrap_or_default();
+        Ok(IpCounters { ipv4: ipv4.transpose()?, ipv6 })
+    }
+
     fn traffic(&self) -> Result<Traffic> {
-        let mut traffic = traffic_of(self.interface.as_str())?;
-        for other in self.other_interfaces.iter().filter_map(|name| traffic_of(name).ok()) {
+        if !self.sees_traffic {
+            return Ok(Traffic::default());
+        }
+        let (devices, own) = (table(DEVICES)?, self.interface.as_str());
+        let mut traffic = traffic_in(&devices, own).with_context(|| missing(own))?;
+        for other in self.other_interfaces.iter().filter_map(|name| traffic_in(&devices, name)) {
             traffic.rx_bytes += other.rx_bytes;
             traffic.tx_bytes += other.tx_bytes;
         }
@@ -193,6 +186,35 @@ impl UsageCounter {
     }
 }
 
+struct IpCounters {
+    /// `None` if they are hidden.
+    ipv4: Option<String>,
+    ipv6: String,
+}
+
+impl IpCounters {
+    fn sum(&self, group: &str, names: &[&str]) -> Result<u64> {
+        let Some(tables) = &self.ipv4 else { return Ok(0) };
+        let counts = names.iter().map(|name| counter(tables, group, name));
+        counts.sum::<Option<u64>>().context("cannot read the kernel's IP counters")
+    }
+
+    fn sum6(&self, group: &str, names: &[&str]) -> u64 {
+        let count = |name| {
+            let (_, rest) = self.ipv6.split_once(&format!("{group}{name} "))?;
+            rest.split_ascii_whitespace().next()?.parse::<u64>().ok()
+        };
+        names.iter().filter_map(count).sum()
+    }
+}
+
+/// These files state no size, so they would be read in pieces of 32 bytes and up.
+fn table(path: &str) -> io::Result<String> {
+    let mut text = String::with_capacity(16 << 10);
+    fs::File::open(path)?.take(u64::MAX).read_to_string(&mut text)?;
+    Ok(text)
+}
+
 fn numbers(text: &str) -> Option<Vec<u64>> {
     text.split_whitespace().map(|field| field.parse().ok()).collect()
 }
@@ -206,8 +228,11 @@ fn ticks(stat: &str) -> Option<(u64, f64)> {
 }
 
 pub fn traffic_of(interface: &str) -> Result<Traffic> {
-    traffic_in(&fs::read_to_string("/proc/self/net/dev")?, interface)
-        .with_context(|| format!("there is no interface {interface}"))
+    traffic_in(&table(DEVICES)?, interface).with_context(|| missing(interface))
+}
+
+fn missing(interface: &str) -> String {
+    format!("there is no interface {interface}")
 }
 
 fn traffic_in(devices: &str, interface: &str) -> Option<Traffic> {
@@ -233,6 +258,12 @@ mod tests {
     fn idle_waiting_and_stolen_time_are_not_busy() {
         let stat = "cpu  1 2 4 1000 2000 8 16 4000 0 0\ncpu0 1 2\ncpu1 1 2\nintr 1\n";
         assert_eq!(ticks(stat), Some((31, 2000.0)));
+    }
+
+    #[test]
+    fn an_ipv6_counter_is_found_by_its_whole_name() {
+        let ipv6 = "Ip6InReceivesTwice \t1\nIp6InReceives      \t20\nUdp6InReceives \t300\n".into();
+        assert_eq!(IpCounters { ipv4: None, ipv6 }.sum6("Ip6", &["InReceives", "Absent"]), 20);
     }
 
     #[test]
