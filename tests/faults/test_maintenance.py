@@ -36,8 +36,8 @@ def test_a_backup_of_the_one_machine_lab_comes_back_whole_and_runs(fresh, elsewh
 
     with zipfile.ZipFile(backup) as whole, zipfile.ZipFile(short := fresh.folder / "x", "w") as out:
         for name in whole.namelist():
-            out.writestr(name, b"" if name == "tables/samples" else whole.read(name))
-    assert "rows of samples are missing" in elsewhere("restore", short, status=2).stderr
+            out.writestr(name, b"" if name == "tables/sample_columns" else whole.read(name))
+    assert "rows of sample_columns are missing" in elsewhere("restore", short, status=2).stderr
     assert "not a backup" in elsewhere("restore", before, status=2).stderr
     elsewhere("restore", backup)
     assert "not empty" in elsewhere("restore", backup, status=1).stderr
