@@ -53,6 +53,6 @@ def test_a_limit_that_is_too_low_is_named_with_its_remedy(fresh):
         return subprocess.run(command, env=fresh.env, capture_output=True, text=True)
 
     doctor = limited("doctor")
-    assert doctor.returncode == 0 and "--nofile=4050" in doctor.stdout
+    assert doctor.returncode == 0 and "--nofile=6050" in doctor.stdout
     refused = limited("run", fresh.write(GRID | {"measure": [rtt(**ENDS)]}))
-    assert refused.returncode == 1 and "allows about 25 virtual nodes" in refused.stderr
+    assert refused.returncode == 1 and "allows about 16 virtual nodes" in refused.stderr

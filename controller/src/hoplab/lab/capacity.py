@@ -9,7 +9,7 @@ from hoplab.errors import HoplabError
 from hoplab.model import limits
 
 # The least, so that no run is refused which would have fitted.
-_TASKS_PER_NODE, _FILES_PER_NODE = 8, 4
+_TASKS_PER_NODE, _FILES_PER_NODE = 8, 6
 _SPARE_TASKS, _SPARE_FILES = 50, 50
 
 
