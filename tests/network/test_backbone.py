@@ -11,6 +11,7 @@ FROM_HOST = rtt(5) | {"from": "d", "to": "a"}
 STATE = "ip -4 address; ip -4 route; ip -6 route"
 
 
+@pytest.mark.alone
 def test_the_cable_has_its_own_rate_and_delay_and_takes_no_airtime(hoplab):
     cable = BACKBONE | {"rate": "20Mbit/s", "delay": "10ms"}
     both = [rtt(10, "50ms"), flow("udp", rate="15Mbit/s", duration="1s") | {"from": "c"}]

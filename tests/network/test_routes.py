@@ -100,6 +100,7 @@ def test_a_daemon_that_finds_no_route_is_named_with_its_last_lines(hoplab):
     assert "found no route from a to d" in run["error"] and "my table is ready" in run["error"]
 
 
+@pytest.mark.alone
 def test_control_packets_are_those_that_a_capture_shows(hoplab, tmp_path):
     routing = {"type": "babeld", "hello": "200ms"}
     cut = flow("timeline", duration="5s", events=[{"at": "1s", "cut": ["a", "e"]}])
