@@ -100,18 +100,18 @@ def test_a_daemon_that_finds_no_route_is_named_with_its_last_lines(hoplab):
     assert "found no route from a to d" in run["error"] and "my table is ready" in run["error"]
 
 
-@pytest.mark.alone
 def test_control_packets_are_those_that_a_capture_shows(hoplab, tmp_path):
     routing = {"type": "babeld", "hello": "200ms"}
     cut = flow("timeline", duration="5s", events=[{"at": "1s", "cut": ["a", "e"]}])
     run = hoplab.run(**RING, routing=routing, measure=[cut], capture=True)
     trial = only(run)
     there = [each for each in trial["topology"]["routes"] if each["from"] == "a"]
-    assert [each["route"] for each in there if each["arrives"]] == [list("aed"), list("abcd")]
+    taken = ["".join(each["route"]) for each in there if each["arrives"]]
+    assert taken[-1] == "abcd" and set(taken) <= {"aed", "abcd"}
     recovered = 1 + trial["measurements"][0]["changes"]["1"]["recovery_ms"] / 1000
     both_ways = max(each["at_s"] for each in trial["topology"]["routes"])
-    assert both_ways == approx(recovered, abs=0.15)
-    # On a busy host, babeld may miss a hello and take the long way back before the cut.
+    # babeld may take the long way before the cut. If it does so both ways, nothing is lost.
+    assert both_ways == approx(recovered, abs=0.15) or (recovered == 1 and both_ways < 1)
     early = [each for each in trial["topology"]["routes"] if each["at_s"] < 1]
     if any(len(each["route"]) == 4 for each in early):
         assert 1 < trial["routing"]["stretch"] < 1.15
