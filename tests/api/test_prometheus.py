@@ -16,6 +16,8 @@ def test_prometheus_has_each_nodes_figures_while_the_run_is_going(hoplab, lab):
         lambda: set(by_node("rate(hoplab_cpu_seconds_total[4s]) > 0")), lambda now: now >= nodes
     )
     assert set(by_node('rate(hoplab_energy_joules_total{source="model"}[4s]) > 0')) >= nodes
+    # Each node reports at its own time in the second, so v1's last sample may be older than v2's.
+    eventually(lambda: by_node(relayed.replace("v2", "v1")))
     live_rtt, live_jitter = by_node("hoplab_rtt_seconds"), by_node("hoplab_jitter_seconds")
     info = [row["metric"] for row in lab.query("hoplab_run_info")]
     assert process.poll() is None
