@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::OwnedFd;
 
-use anyhow::{Context, Result, bail};
-use netlink_packet_core::{Emitable, NLM_F_CREATE, NLM_F_EXCL, NLM_F_REPLACE, Parseable};
+use anyhow::{Context, Result};
+use netlink_packet_core::{DecodeError, Emitable, NLM_F_CREATE, NLM_F_EXCL, NLM_F_REPLACE};
 use netlink_packet_route::AddressFamily::{self, Inet, Inet6};
-use netlink_packet_route::address::{AddressAttribute, AddressFlags, AddressMessage};
+use netlink_packet_route::address::{
+    AddressAttribute, AddressFlags, AddressHeader, AddressMessage,
+};
 use netlink_packet_route::neighbour::{
-    NeighbourAddress, NeighbourAttribute, NeighbourMessage, NeighbourState,
+    NeighbourAddress, NeighbourAttribute, NeighbourHeader, NeighbourMessage, NeighbourState,
 };
 use netlink_packet_route::route::{
-    RouteAddress, RouteAttribute, RouteFlags, RouteHeader, RouteMessage, RouteMetric, RouteScope,
-    RouteType,
+    RouteAttribute, RouteFlags, RouteHeader, RouteMessage, RouteMetric, RouteScope, RouteType,
 };
 use nix::errno::Errno;
 use nix::libc::{
@@ -29,7 +30,8 @@ use crate::wire::{Mac, Network};
 
 /// Marks our routes, so that undoing leaves everyone else's alone.
 pub(super) const ROUTE_PROTOCOL: u8 = 177;
-const ATTEMPTS: usize = 10;
+/// `RTA_DST`, `NDA_DST` and `IFA_ADDRESS` all have this number.
+const SUBJECT: u16 = 1;
 
 /// Of one node.
 pub struct Addressing {
@@ -112,75 +114,53 @@ impl Addressing {
     pub fn remove_all(&self, interface: &InterfaceName) -> Result<()> {
         let (family, own) = (self.family, self.source);
         let (global, local) = (family.address(own), family.gateway(own));
-        let mut routes = RouteMessage::default();
-        routes.header.address_family = kernel_family(family);
+        let routes = RouteHeader { address_family: kernel_family(family), ..Default::default() };
         // A daemon's IPv6 routes have no entry of their own in the journal.
-        self.remove(
-            [RTM_GETROUTE, RTM_DELROUTE],
-            routes,
-            |RouteMessage { header, attributes, .. }| {
-                let to = attributes.iter().find_map(destination_in);
-                header.table == RouteHeader::RT_TABLE_MAIN
-                    && (family == Family::V6 || header.protocol == ROUTE_PROTOCOL.into())
-                    && header.destination_prefix_length >= family.address_bits() - 17
-                    && to.is_some_and(|to| differ_within(17, to, global))
-            },
-        )
+        self.remove([RTM_GETROUTE, RTM_DELROUTE], routes, RouteHeader::parse, |route, to| {
+            route.table == RouteHeader::RT_TABLE_MAIN
+                && (family == Family::V6 || route.protocol == ROUTE_PROTOCOL.into())
+                && route.destination_prefix_length >= family.address_bits() - 17
+                && differ_within(17, to, global)
+        })
         .context("cannot remove the routes")?;
 
         let Ok(index) = interface.index() else { return Ok(()) };
         let is_near =
             |bits, address| [global, local].iter().any(|&own| differ_within(bits, address, own));
-        let mut neighbours = NeighbourMessage::default();
-        neighbours.header.family = kernel_family(family);
-        self.remove(
-            [RTM_GETNEIGH, RTM_DELNEIGH],
-            neighbours,
-            |NeighbourMessage { header, attributes, .. }| {
-                let address = attributes.iter().find_map(|attribute| match *attribute {
-                    NeighbourAttribute::Destination(NeighbourAddress::Inet(v4)) => Some(v4.into()),
-                    NeighbourAttribute::Destination(NeighbourAddress::Inet6(v6)) => Some(v6.into()),
-                    _ => None,
-                });
-                (header.ifindex, header.state) == (index, NeighbourState::Permanent)
-                    && address.is_some_and(|address| is_near(family.choose(16, 17), address))
-            },
-        )
+        let neighbours = NeighbourHeader { family: kernel_family(family), ..Default::default() };
+        self.remove([RTM_GETNEIGH, RTM_DELNEIGH], neighbours, NeighbourHeader::parse, |n, ip| {
+            (n.ifindex, n.state) == (index, NeighbourState::Permanent)
+                && is_near(family.choose(16, 17), ip)
+        })
         .context("cannot remove the neighbours")?;
 
-        let mut addresses = AddressMessage::default();
-        addresses.header.family = kernel_family(family);
-        self.remove([RTM_GETADDR, RTM_DELADDR], addresses, |AddressMessage { header, attributes, .. }| {
-            header.index == index
-                && attributes.iter().any(|attribute| {
-                    matches!(*attribute, AddressAttribute::Address(address) if is_near(family.choose(0, 17), address))
-                })
+        let addresses = AddressHeader { family: kernel_family(family), ..Default::default() };
+        self.remove([RTM_GETADDR, RTM_DELADDR], addresses, AddressHeader::parse, |entry, ip| {
+            entry.index == index && is_near(family.choose(0, 17), ip)
         })
         .context("cannot remove the addresses")
     }
 
     /// Lists one of the kernel's tables, and sends each of our entries back to be deleted.
-    fn remove<Entry: Emitable + Parseable<[u8]>>(
+    fn remove<Header: Emitable>(
         &self,
         [list, delete]: [u16; 2],
-        question: Entry,
-        is_ours: impl Fn(Entry) -> bool,
+        question: Header,
+        parse: fn(&[u8]) -> Result<Header, DecodeError>,
+        is_ours: impl Fn(Header, IpAddr) -> bool,
     ) -> Result<()> {
-        for _ in 0..ATTEMPTS {
-            let entries = match netlink::dump(&self.socket, Request::new(list, &question)) {
-                Err(Errno::EINTR) => continue,
-                entries => entries?,
-            };
-            for entry in entries.into_iter().filter(|e| Entry::parse(e).is_ok_and(&is_ours)) {
+        let list = || netlink::dump(&self.socket, Request::new(list, &question));
+        for entry in netlink::until_consistent(list)? {
+            let (header, subject) = subject_of(&entry, parse)?;
+            if subject.is_some_and(|address| is_ours(header, address)) {
                 match self.send(0, Request(delete, entry)) {
                     // It went with an earlier one.
                     Err(Errno::ESRCH | Errno::ENOENT | Errno::EADDRNOTAVAIL | Errno::ENODEV) => {}
                     outcome => outcome?,
                 }
             }
-            return Ok(());
         }
-        bail!("another program keeps changing them")
+        Ok(())
     }
 
     fn send(&self, flags: u16, request: Request) -> nix::Result<()> {
@@ -233,15 +213,38 @@ fn differ_within(bits: u32, one: IpAddr, other: IpAddr) -> bool {
     }
 }
 
-pub(super) fn ip(address: &RouteAddress) -> Option<IpAddr> {
-    match *address {
-        RouteAddress::Inet(address) => Some(address.into()),
-        RouteAddress::Inet6(address) => Some(address.into()),
-        _ => None,
-    }
+/// An entry's header, and the address that it is about. Its other attributes are not read, since
+/// kernels differ in them, and one that the crate refuses must not hide the entry.
+pub(super) fn subject_of<Header: Emitable>(
+    entry: &[u8],
+    parse: fn(&[u8]) -> Result<Header, DecodeError>,
+) -> Result<(Header, Option<IpAddr>)> {
+    let header = parse(entry).context("the kernel's answer is malformed")?;
+    let address = netlink::nested(&entry[header.buffer_len()..], &[SUBJECT]).and_then(ip);
+    Ok((header, address))
 }
 
-pub(super) fn destination_in(attribute: &RouteAttribute) -> Option<IpAddr> {
-    let RouteAttribute::Destination(address) = attribute else { return None };
-    ip(address)
+pub(super) fn ip(bytes: &[u8]) -> Option<IpAddr> {
+    let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+    v4.or(<[u8; 16]>::try_from(bytes).map(IpAddr::from)).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use netlink_packet_core::{DefaultNla, Parseable};
+    use nix::libc::RTA_CACHEINFO;
+
+    use super::*;
+
+    #[test]
+    fn an_attribute_that_the_crate_refuses_does_not_hide_a_route() {
+        let (mut route, to) = (RouteMessage::default(), IpAddr::from([198, 18, 0, 7]));
+        route.header.address_family = Inet;
+        route.attributes.push(RouteAttribute::Other(DefaultNla::new(RTA_CACHEINFO, vec![0; 4])));
+        route.attributes.push(RouteAttribute::Destination(to.into()));
+        let Request(_, entry) = Request::new(RTM_NEWROUTE, &route);
+        assert!(RouteMessage::parse(&entry[..]).is_err());
+        assert_eq!(subject_of(&entry, RouteHeader::parse).unwrap(), (route.header, Some(to)));
+        assert!(subject_of(&entry[..5], RouteHeader::parse).is_err());
+    }
 }

@@ -10,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
+use super::nft_changes::FILTER;
 use super::nft_table::Table;
 use super::routing_frames::{nft_match, of_the_experiment};
 use super::{Interfaces, loss, nft_changes, process};
@@ -19,7 +20,6 @@ use crate::wire::{Mac, Network, Plan};
 pub const BLOCKED: &str = "blocked";
 pub(super) const EXPERIMENT_ADDRESSES: &str = "198.18.0.0/15";
 
-const FILTER: &str = "hoplab";
 const MUTING: &str = "hoplab_muting";
 
 /// The weaker kind, by sender's address and in the agent, for runs with an unprivileged node.

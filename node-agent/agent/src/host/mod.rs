@@ -41,7 +41,7 @@ pub use journal::{Incomplete, Journal, Undo};
 pub use network::{
     Interfaces, LINK_ADDRESSES, add_neighbours, configure, describe_sysctls, reroute,
 };
-pub use nft_changes::{SetChange, SetWriter};
+pub use nft_changes::{SetChange, change_sets};
 pub use ping::allow_ping;
 pub use policy::MESH_INTERFACE;
 pub use routes::{KernelRoutes, NO_ROUTE_YET};

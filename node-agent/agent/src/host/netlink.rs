@@ -1,10 +1,10 @@
 //! Requests to the kernel and its answers. Starting `ip` or `nft` for each would take longer than a
-//! moving node has between two changes, and most of the time of a large trial.
+//! moving node has between two changes.
 
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use netlink_packet_core::{
     NLM_F_DUMP, NLM_F_DUMP_INTR, NLM_F_REQUEST, NLMSG_DONE, NLMSG_ERROR, NetlinkBuffer,
     NetlinkHeader, NetlinkMessage, NetlinkPayload, NetlinkSerializable, NlasIterator,
@@ -17,6 +17,7 @@ use nix::sys::socket::{
 pub(super) const HEADER_LEN: usize = 16;
 /// The kernel fills no more than this in one datagram of a dump.
 const LARGEST_ANSWER: usize = 32 << 10;
+const ATTEMPTS: usize = 10;
 
 /// With its type. The crate's own type for all requests would bring the code for all of them.
 pub(super) struct Request(pub u16, pub Vec<u8>);
@@ -96,6 +97,17 @@ pub(super) fn dump(
             rest = rest.get((message.length() as usize).next_multiple_of(4)..).unwrap_or_default();
         }
     }
+}
+
+/// Repeats dumps during which a table changed, since they may have skipped a part.
+pub(super) fn until_consistent<T>(dumps: impl Fn() -> nix::Result<T>) -> Result<T> {
+    for _ in 0..ATTEMPTS {
+        match dumps() {
+            Err(Errno::EINTR | Errno::ENOENT) => {}
+            answer => return Ok(answer?),
+        }
+    }
+    bail!("another program keeps changing the kernel's tables")
 }
 
 /// The body of the one message that answers.

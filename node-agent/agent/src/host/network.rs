@@ -98,7 +98,7 @@ pub fn configure(
     }
     let addressing = Addressing::of(network)?;
     interfaces.names().try_for_each(|name| addressing.add_addresses(name.index()?))?;
-    add_routes(interfaces, network)?;
+    add_routes(&addressing, interfaces, network)?;
     if network.ipv6 {
         ipv6::await_reports();
     }
@@ -107,10 +107,11 @@ pub fn configure(
 
 /// Replaces neighbours and static routes. Without a route, packets would take the default one.
 pub fn reroute(interfaces: &Interfaces, before: &Network, now: &Network) -> Result<()> {
-    add_routes(interfaces, now)?;
+    let addressing = Addressing::of(now)?;
+    add_routes(&addressing, interfaces, now)?;
     let (earlier, reached) = (before.destinations(), now.destinations());
     let lost = earlier.difference(&reached).filter(|_| now.daemon.is_none());
-    Addressing::of(now)?.replace_routes(0, &Vec::from_iter(lost.map(|&to| (to, None))))
+    addressing.replace_routes(0, &Vec::from_iter(lost.map(|&to| (to, None))))
 }
 
 /// For nodes that will become neighbours.
@@ -124,8 +125,11 @@ pub fn add_neighbours(
 }
 
 /// With the neighbours that they lead through.
-pub(super) fn add_routes(interfaces: &Interfaces, network: &Network) -> Result<()> {
-    let addressing = Addressing::of(network)?;
+pub(super) fn add_routes(
+    addressing: &Addressing,
+    interfaces: &Interfaces,
+    network: &Network,
+) -> Result<()> {
     for (interface, radio) in interfaces.each() {
         let interface = interface.index()?;
         for neighbour in network.neighbours.iter().filter(|n| n.radio() == radio) {

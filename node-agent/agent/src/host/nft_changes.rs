@@ -1,7 +1,5 @@
 //! Changes to the filter that need no `nft`: to the members of its sets, and its removal.
 
-use std::os::fd::OwnedFd;
-
 use anyhow::{Context, Result};
 use netlink_packet_core::{NLM_F_CREATE, NLM_F_EXCL};
 use netlink_packet_netfilter::nftables::{
@@ -11,11 +9,12 @@ use netlink_packet_netfilter::nftables::{
 use netlink_packet_netfilter::none::ControlMessage;
 use netlink_packet_netfilter::{NetfilterHeader, NetfilterMessage, NetfilterProtoFamily};
 use nix::errno::Errno;
-use nix::sys::socket::SockProtocol;
 
-use super::netlink::{append, open, request, with_netfilter};
+use super::netlink::{append, request, with_netfilter};
 use crate::wire::Mac;
 
+/// The filter's table.
+pub(super) const FILTER: &str = "hoplab";
 const NFTABLES_SUBSYSTEM: u16 = 10;
 
 /// A sender enters or leaves one of the filter's sets.
@@ -25,8 +24,6 @@ pub struct SetChange {
     pub sender: Mac,
     pub enters: bool,
 }
-
-pub struct SetWriter(OwnedFd);
 
 /// Changes to netdev tables, each with its flags, that are made all at once or not at all.
 fn batch(changes: impl IntoIterator<Item = (u16, NfTablesMessage)>) -> Vec<u8> {
@@ -54,32 +51,26 @@ pub(super) fn delete_tables(names: &[&str]) -> Result<()> {
     with_netfilter(|socket| request(socket, &requests).context("cannot change the filter"))
 }
 
-impl SetWriter {
-    pub fn open() -> Result<Self> {
-        open(SockProtocol::NetlinkNetFilter).map(Self)
+/// All at once. Says `false`, and changes nothing, if the sets are not as the changes expect.
+pub fn change_sets(changes: &[SetChange]) -> Result<bool> {
+    if changes.is_empty() {
+        return Ok(true);
     }
-
-    /// All at once. Says `false`, and changes nothing, if the sets are not as the changes expect.
-    pub fn change(&self, changes: &[SetChange]) -> Result<bool> {
-        if changes.is_empty() {
-            return Ok(true);
+    let element = |SetChange { set, sender, enters }: &SetChange| {
+        let key = SetElementAttribute::Key(DataAttribute::Value(sender.0.to_vec()));
+        let attributes = vec![
+            SetElementList::Table(FILTER.into()),
+            SetElementList::Set(set.clone()),
+            SetElementList::Elements(vec![ListAttribute::Element(vec![key])]),
+        ];
+        let elements = SetElementMessage { attributes };
+        match enters {
+            true => (NLM_F_CREATE | NLM_F_EXCL, NfTablesMessage::NewSetElement(elements)),
+            false => (0, NfTablesMessage::DeleteSetElement(elements)),
         }
-        let element = |SetChange { set, sender, enters }: &SetChange| {
-            let key = SetElementAttribute::Key(DataAttribute::Value(sender.0.to_vec()));
-            let attributes = vec![
-                SetElementList::Table("hoplab".into()),
-                SetElementList::Set(set.clone()),
-                SetElementList::Elements(vec![ListAttribute::Element(vec![key])]),
-            ];
-            let elements = SetElementMessage { attributes };
-            match enters {
-                true => (NLM_F_CREATE | NLM_F_EXCL, NfTablesMessage::NewSetElement(elements)),
-                false => (0, NfTablesMessage::DeleteSetElement(elements)),
-            }
-        };
-        match request(&self.0, &batch(changes.iter().map(element))) {
-            Err(Errno::ENOENT | Errno::EEXIST) => Ok(false),
-            outcome => outcome.map(|()| true).context("cannot change the filter"),
-        }
-    }
+    };
+    with_netfilter(|socket| match request(socket, &batch(changes.iter().map(element))) {
+        Err(Errno::ENOENT | Errno::EEXIST) => Ok(false),
+        outcome => outcome.map(|()| true).context("cannot change the filter"),
+    })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use netlink_packet_core::NlasIterator;
 use netlink_packet_netfilter::nftables::{
     ChainMessage, NfTablesMessage, RuleMessage, SetElementList, SetElementMessage, SetMessage,
@@ -22,7 +22,6 @@ const ELEMENTS: u16 = 3;
 const KEY: [u16; 2] = [1, 1];
 const COUNTED_PACKETS: [u16; 3] = [7, 2, 2];
 const NETFILTER_HEADER_LEN: usize = 4;
-const ATTEMPTS: usize = 10;
 
 #[derive(Default)]
 pub struct Table {
@@ -79,16 +78,7 @@ impl Table {
 }
 
 fn ask<T>(question: impl Fn(&OwnedFd) -> nix::Result<T>) -> Result<T> {
-    netlink::with_netfilter(|socket| {
-        for _ in 0..ATTEMPTS {
-            match question(socket) {
-                // Some table changed meanwhile, so the dump may have skipped a part.
-                Err(Errno::EINTR | Errno::ENOENT) => {}
-                answer => return Ok(answer?),
-            }
-        }
-        bail!("another program keeps changing nftables")
-    })
+    netlink::with_netfilter(|socket| netlink::until_consistent(|| question(socket)))
 }
 
 fn counts_in(elements: &[u8]) -> impl Iterator<Item = (Vec<u8>, u64)> {

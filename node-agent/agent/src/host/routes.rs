@@ -6,13 +6,13 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use anyhow::{Context, Result};
-use netlink_packet_core::Parseable;
-use netlink_packet_route::route::{RouteAttribute, RouteMessage, RouteVia};
+use netlink_packet_core::Emitable;
+use netlink_packet_route::route::{RouteAttribute, RouteHeader, RouteMessage};
 use nix::errno::Errno;
 use nix::libc::{RTM_DELROUTE, RTM_GETROUTE, RTM_NEWROUTE};
-use nix::sys::socket::{MsgFlags, NetlinkAddr, SockProtocol, bind, recv, send};
+use nix::sys::socket::{MsgFlags, NetlinkAddr, SockProtocol, bind, recv};
 
-use super::addressing::{destination_in, ip, kernel_family};
+use super::addressing::{ip, kernel_family, subject_of};
 use super::family::{Family, node_of};
 use super::netlink::{self, HEADER_LEN, Request};
 use crate::wire::Network;
@@ -22,6 +22,11 @@ pub const NO_ROUTE_YET: Ipv4Addr = Ipv4Addr::new(198, 18, 255, 253);
 /// The groups that tell of changes to routes and to rules.
 const IPV4_CHANGES: u32 = 0x40 | 0x80;
 const IPV6_CHANGES: u32 = 0x400 | 1 << 18;
+const RTA_GATEWAY: u16 = 5;
+const RTA_VIA: u16 = 18;
+/// For no entry, and for one that is `unreachable`, `prohibit`, `blackhole` or `throw`.
+const NO_ROUTE: [Errno; 5] =
+    [Errno::ENETUNREACH, Errno::EHOSTUNREACH, Errno::EACCES, Errno::EINVAL, Errno::EAGAIN];
 
 /// Its descriptor turns readable when a next hop may have changed.
 pub struct KernelRoutes {
@@ -70,9 +75,7 @@ impl KernelRoutes {
             let host = match recv(self.notices.as_raw_fd(), &mut notice, MsgFlags::MSG_DONTWAIT) {
                 Err(Errno::EAGAIN) => break,
                 Err(Errno::ENOBUFS) => None,
-                length => route_in(&notice[..length?])
-                    .filter(|r| r.header.destination_prefix_length == self.family.address_bits())
-                    .and_then(|route| route.attributes.iter().find_map(destination_in)),
+                length => self.host_in(&notice[..length?]),
             };
             is_any |= host.is_none();
             nodes.extend(host.map(node_of).filter(|node| self.next_hops.contains_key(node)));
@@ -85,28 +88,27 @@ impl KernelRoutes {
         question.header.address_family = kernel_family(self.family);
         question.header.destination_prefix_length = self.family.address_bits();
         question.attributes.push(RouteAttribute::Destination(self.family.address(node).into()));
-        let (socket, mut request, mut answer) = (self.questions.as_raw_fd(), Vec::new(), [0; 2048]);
-        netlink::append(&mut request, 0, Request::new(RTM_GETROUTE, &question));
-        send(socket, &request, MsgFlags::empty())?;
-        let length = recv(socket, &mut answer, MsgFlags::empty()).context("cannot read a route")?;
-        // Without a route, the answer is an error.
-        let Some(route) = route_in(&answer[..length]) else { return Ok(None) };
-        let via = route.attributes.iter().find_map(gateway_in).map_or(node, node_of);
+        // Without a route, the answer is an error. Which one depends on the table's entry.
+        let route = match netlink::ask(&self.questions, Request::new(RTM_GETROUTE, &question)) {
+            Err(error) if NO_ROUTE.contains(&error) => return Ok(None),
+            answer => answer.context("cannot read a route")?,
+        };
+        let attributes = &route[RouteHeader::parse(&route)?.buffer_len()..];
+        let via = gateway_in(attributes).map_or(node, node_of);
         Ok((via != NO_ROUTE_YET).then_some(via))
     }
-}
 
-fn route_in(message: &[u8]) -> Option<RouteMessage> {
-    let kind = u16::from_ne_bytes(*message.get(4..)?.first_chunk()?);
-    let body = message.get(HEADER_LEN..).filter(|_| matches!(kind, RTM_NEWROUTE | RTM_DELROUTE))?;
-    RouteMessage::parse(body).ok()
-}
-
-fn gateway_in(attribute: &RouteAttribute) -> Option<IpAddr> {
-    match attribute {
-        RouteAttribute::Gateway(address) => ip(address),
-        // An IPv4 route may name its next hop by an IPv6 address.
-        &RouteAttribute::Via(RouteVia::Inet6(address)) => Some(address.into()),
-        _ => None,
+    /// If the notice is about a route to one host.
+    fn host_in(&self, notice: &[u8]) -> Option<IpAddr> {
+        let kind = u16::from_ne_bytes(*notice.get(4..)?.first_chunk()?);
+        let body = notice.get(HEADER_LEN..).filter(|_| matches!(kind, RTM_NEWROUTE | RTM_DELROUTE));
+        let (route, to) = subject_of(body?, RouteHeader::parse).ok()?;
+        to.filter(|_| route.destination_prefix_length == self.family.address_bits())
     }
+}
+
+fn gateway_in(attributes: &[u8]) -> Option<IpAddr> {
+    // An IPv4 route may name its next hop by an IPv6 address, after two bytes for the family.
+    let of_other_family = || netlink::nested(attributes, &[RTA_VIA])?.get(2..);
+    netlink::nested(attributes, &[RTA_GATEWAY]).or_else(of_other_family).and_then(ip)
 }

@@ -37,7 +37,7 @@ pub fn prepare_routing(
     }
     process::run("ip", &[family.flag(), "-batch", "-"], &commands)?;
     if !network.hosts.is_empty() {
-        add_routes(interfaces, network)?;
+        add_routes(&super::Addressing::of(network)?, interfaces, network)?;
     }
     // Babel speaks over IPv6, whatever it routes.
     let add = |name| format!("address replace {}/64 dev {name} nodad\n", link_local(address));

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use self::moments::{Moment, State, moments, own_place};
 use crate::host::broadcast::Broadcaster;
-use crate::host::{self, Addressing, Family, Interfaces, SetWriter, process};
+use crate::host::{self, Addressing, Family, Interfaces, process};
 use crate::sys::cancel::{CancelToken, Service, Wake, readable};
 use crate::wire::{Plan, Sampling, ScheduleReport};
 
@@ -26,7 +26,6 @@ pub struct Follower {
 }
 
 struct Course {
-    sets: SetWriter,
     addressing: Addressing,
     interface: u32,
     moments: Vec<Moment>,
@@ -56,7 +55,6 @@ impl Follower {
         let planned = State::planned(schedule, network);
         addressing.replace_routes(interface, &planned.unreachable())?;
         let course = Course {
-            sets: SetWriter::open()?,
             addressing,
             interface,
             moments: moments(schedule, network)?,
@@ -150,7 +148,7 @@ impl Course {
     }
 
     fn make(&mut self, moment: &Moment) -> Result<()> {
-        self.report.filter_intact &= self.sets.change(&moment.sets)?;
+        self.report.filter_intact &= host::change_sets(&moment.sets)?;
         self.addressing.replace_routes(self.interface, &moment.routes)
     }
 
