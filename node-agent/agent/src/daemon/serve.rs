@@ -25,6 +25,7 @@ use crate::wire::{Ability, FailureKind};
 
 pub async fn serve(config: Config) -> Result<()> {
     memory::keep_little();
+    atomic_file::set_virtual(config.r#virtual);
     atomic_file::create_folder(&config.state_dir)?;
     let _lock = watchdog::lock(&config.state_dir)?;
     let (journal, radio_journal) =

@@ -82,7 +82,7 @@ impl Journal {
         for entry in more {
             entries.push(serde_json::to_value(entry)?);
         }
-        atomic_file::write(&self.path, &serde_json::to_vec(&entries)?)
+        atomic_file::write_for_trial(&self.path, &serde_json::to_vec(&entries)?)
     }
 
     /// Undoes all it can, newest first. What fails stays in the journal for the next attempt.
@@ -148,7 +148,7 @@ impl Journal {
             }
         }
         if !entries.is_empty() {
-            atomic_file::write(&self.path, &serde_json::to_vec(&entries)?)?;
+            atomic_file::write_for_trial(&self.path, &serde_json::to_vec(&entries)?)?;
         } else if self.path.exists() {
             fs::remove_file(&self.path)?;
             turn.set_len(0)?;

@@ -61,7 +61,7 @@ impl Spool {
         let number = |path: &PathBuf| path.file_stem()?.to_str()?.parse::<u64>().ok();
         let next = self.files()?.iter().filter_map(number).max().map_or(0, |last| last + 1);
         let path = self.folder.join(format!("{next:020}.{WAITING}"));
-        atomic_file::write(&path, &serde_json::to_vec(batch)?)
+        atomic_file::write_for_trial(&path, &serde_json::to_vec(batch)?)
     }
 
     pub fn oldest(&self) -> Result<Option<Spooled>> {

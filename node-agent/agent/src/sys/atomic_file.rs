@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use crate::sys::fault;
 
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+static IS_VIRTUAL: AtomicBool = AtomicBool::new(false);
 
 /// Whether any write has failed since the last call.
 pub fn take_failure() -> bool {
@@ -24,14 +25,28 @@ pub fn create_folder(path: &Path) -> Result<()> {
 
 /// Replaces `path` with a file that only its owner can read.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes, File::sync_all)
+}
+
+/// For a journal or a batch. A power cut ends a virtual node's namespace, its controller and so
+/// its trial, and these files are then of no use. So a virtual node does not wait for the disk.
+pub fn write_for_trial(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes, if IS_VIRTUAL.load(Relaxed) { |_| Ok(()) } else { File::sync_all })
+}
+
+pub fn set_virtual(is_virtual: bool) {
+    IS_VIRTUAL.store(is_virtual, Relaxed);
+}
+
+fn replace(path: &Path, bytes: &[u8], sync: fn(&File) -> std::io::Result<()>) -> Result<()> {
     let partial = path.with_extension("partial");
     let attempt = || {
         let mut file =
             File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial)?;
         file.write_all(bytes)?;
-        file.sync_all()?;
+        sync(&file)?;
         fs::rename(&partial, path)?;
-        File::open(path.with_file_name("."))?.sync_all()
+        sync(&File::open(path.with_file_name("."))?)
     };
     attempt()
         .inspect_err(|_| {
