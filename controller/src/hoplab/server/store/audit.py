@@ -2,20 +2,19 @@
 
 from uuid import UUID
 
-from sqlalchemy import exists, select, text
+from sqlalchemy import exists, insert, select, text
 from sqlalchemy.orm import Session
 
 from hoplab.server.auth.access import AuditEntry
 from hoplab.server.store.tables import Audit
 
 _LONGEST = 500
+_INSERT = insert(Audit)
 
 
 def note(session: Session, actor: str, action: str, subject: object, detail: str = "") -> None:
-    entry = Audit(
-        actor=actor, action=action, subject=str(subject)[:_LONGEST], detail=detail[:_LONGEST]
-    )
-    session.add(entry)
+    texts = {"subject": str(subject)[:_LONGEST], "detail": detail[:_LONGEST]}
+    session.connection().execute(_INSERT, {"actor": actor, "action": action} | texts)
 
 
 def was_deleted(session: Session, run: UUID) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ARRAY, Row, Text, delete, exists, func, literal, select
+from sqlalchemy import ARRAY, Row, Text, bindparam, delete, exists, func, literal, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -22,6 +22,22 @@ from hoplab.server.store.tables import Batch, Digest, Lease, Node, Run, RunNode,
 
 _AT_ONCE = 8
 _NOT_ITS_ROLE = "this node did not play that role in that run"
+# Made once. Making a statement takes longer than running it, and all nodes upload at once.
+_IS_LEASED = exists().where(Lease.node_id == bindparam("node"), Lease.run_id == bindparam("run"))
+_PART = (
+    select(RunNode.node_id, Run.sitting, _IS_LEASED.label("leased"))
+    .join(Run)
+    .where(Run.id == bindparam("run"), RunNode.role == bindparam("role"))
+)
+# Shared, so that the trial can neither end nor be set aside until the batch is committed.
+_TRIAL = (
+    select(Trial.finished_at)
+    .filter_by(run_id=bindparam("run"), index=bindparam("index"), attempt=bindparam("attempt"))
+    .with_for_update(read=True)
+)
+_INSERT = {
+    table: insert(table).on_conflict_do_nothing().returning(table.id) for table in (Batch, SetAside)
+}
 
 
 def add(session: Session, node: UUID, signed: Signed, batch: results.Batch) -> None:
@@ -31,9 +47,8 @@ def add(session: Session, node: UUID, signed: Signed, batch: results.Batch) -> N
     """
     if not (attempt := RunAttempt.parse(batch.run)):
         raise Refusal("it names no run")
-    leased = exists().where(Lease.node_id == node, Lease.run_id == attempt.run)
-    part = select(RunNode.node_id, Run.sitting, leased.label("leased")).join(Run)
-    played = session.execute(part.where(Run.id == attempt.run, RunNode.role == batch.role)).first()
+    execute = session.connection().execute
+    played = execute(_PART, {"run": attempt.run, "node": node, "role": batch.role}).first()
     if not played or attempt.number > played.sitting:
         raise Refusal(_NOT_ITS_ROLE)
     is_current = attempt.number == played.sitting
@@ -41,11 +56,8 @@ def add(session: Session, node: UUID, signed: Signed, batch: results.Batch) -> N
         raise Refusal(_NOT_ITS_ROLE)
     if batch.trial >= limits.TRIALS or batch.number >= 2**31:
         raise Refusal("the run has no such trial")
-    # Shared, so that the trial can neither end nor be set aside until this is committed.
-    its = select(Trial.finished_at).filter_by(
-        run_id=attempt.run, index=batch.trial, attempt=attempt.number
-    )
-    trial = session.execute(its.with_for_update(read=True)).first()
+    its = {"run": attempt.run, "index": batch.trial, "attempt": attempt.number}
+    trial = execute(_TRIAL, its).first()
     if trial and played.leased and not trial.finished_at:
         insert_one(session, attempt.run, signed, batch)
     elif not (trial and _is_stored(session, Batch, _key(attempt.run, batch), signed)):
@@ -87,8 +99,9 @@ def _is_stored(
 def _insert_once(
     session: Session, table: type[Batch | SetAside], key: dict[str, Any], signed: Signed
 ) -> int | None:
-    row = insert(table).values(**key, payload=signed.payload.encode(), signature=signed.signature)
-    if (made := session.scalar(row.on_conflict_do_nothing().returning(table.id))) is None:
+    row = key | {"payload": signed.payload.encode(), "signature": signed.signature}
+    made: int | None = session.connection().scalar(_INSERT[table], row)
+    if made is None:
         _is_stored(session, table, key, signed)
     return made
 

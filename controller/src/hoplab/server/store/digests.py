@@ -18,6 +18,10 @@ from hoplab.server.store.tables import Digest, Run
 VERSION = 3
 """Raise it when the rows change, and every run's are made again."""
 _WHOLE_RUN = -1
+_ROW = insert(Digest)
+_PUT = _ROW.on_conflict_do_update(
+    index_elements=["run_id", "part"], set_={"rows": _ROW.excluded.rows}
+)
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +36,7 @@ def _storable(value: Any) -> Any:
 
 
 def _put(session: Session, run: UUID, part: int, rows: Rows) -> None:
-    row = insert(Digest).values(run_id=run, part=part, rows=_storable(rows))
-    changed = {"rows": row.excluded.rows}
-    session.execute(row.on_conflict_do_update(index_elements=["run_id", "part"], set_=changed))
+    session.connection().execute(_PUT, {"run_id": run, "part": part, "rows": _storable(rows)})
 
 
 def note_trial(

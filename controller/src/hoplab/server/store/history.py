@@ -3,7 +3,7 @@
 import re
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Text, false, literal_column, or_, select
+from sqlalchemy import ColumnElement, Text, bindparam, literal_column, select
 from sqlalchemy.orm import Session
 
 from hoplab.engine.analysis.compare import compare_runs
@@ -28,12 +28,21 @@ from hoplab.server.store.tables import Batch, Run, SetAside, Trial
 from hoplab.studies import replay
 
 NEWEST_FIRST = (Run.created_at.desc(), Run.id)
+# Made once, since a command that follows a run asks at each trial.
+_BETWEEN = select(Run.id).where(Run.id.between(bindparam("first"), bindparam("last"))).limit(2)
+_IN_HAND = select(*(getattr(Trial, name) for name in TrialHead.model_fields)).where(
+    Trial.run_id == bindparam("run"), Trial.finished_at.is_(None)
+)
+
+
+def _bounds(start: str) -> dict[str, UUID]:
+    if not re.fullmatch("[0-9a-f]{4,32}", digits := start.lower().replace("-", "")):
+        return {}
+    return {"first": UUID(digits.ljust(32, "0")), "last": UUID(digits.ljust(32, "f"))}
 
 
 def ids_from(start: str) -> list[ColumnElement[bool]]:
-    if not re.fullmatch("[0-9a-f]{4,32}", digits := start.lower().replace("-", "")):
-        return []
-    return [Run.id.between(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f")))]
+    return [Run.id.between(*bounds.values())] if (bounds := _bounds(start)) else []
 
 
 def find(session: Session, reference: str) -> UUID:
@@ -43,7 +52,8 @@ def find(session: Session, reference: str) -> UUID:
         if run := session.scalar(select(Run.id).order_by(*NEWEST_FIRST).limit(1)):
             return run
         raise NotFound("there are no runs yet")
-    found = session.scalars(select(Run.id).where(or_(false(), *ids_from(text))).limit(2)).all()
+    bounds = _bounds(text)
+    found = session.connection().scalars(_BETWEEN, bounds).all() if bounds else []
     if len(found) > 1:
         raise BadInput(f"several runs start with {quoted(text)}. Give more of the id.")
     if not found:
@@ -87,8 +97,8 @@ def latest_trials(session: Session, run: UUID, count: int) -> list[TrialResult]:
 
 def progress(session: Session, run: UUID) -> RunProgress:
     row = session.get_one(Run, run)
-    trial = session.scalar(select(Trial).where(Trial.run_id == run, Trial.finished_at.is_(None)))
-    more = {"trial": _head(trial) if trial else None, "hold": row.hold}
+    trial = session.execute(_IN_HAND, {"run": run}).mappings().first()
+    more = {"trial": trial, "hold": row.hold}
     return RunProgress.model_validate(dict(_summary(row)) | more)
 
 

@@ -14,8 +14,10 @@ from sqlalchemy import (
     Uuid,
     all_,
     any_,
+    bindparam,
     delete,
     func,
+    insert,
     literal,
     literal_column,
     select,
@@ -38,6 +40,15 @@ FAILURES_BEFORE_QUARANTINE = 3
 REVOKED = "its key has been revoked"
 _ENROLLED = Node.folded_name.is_not(None)
 _OUT_OF_SERVICE: dict[str | None, Absence] = {"drained": "drained", "quarantined": "quarantined"}
+# Made once. Making a statement takes longer than running it, and a large lab starts all at once.
+_OF_KEY = (
+    select(Node.id, Node.name, Node.folded_name, Node.labels, Node.condition)
+    .filter_by(public_key=bindparam("key"))
+    .with_for_update(key_share=True)
+)
+_OF_NAME = select(Node.id).filter_by(folded_name=bindparam("name"))
+_INSERT = insert(Node)
+_UPDATE = update(Node).filter_by(id=bindparam("own")).values(seen_at=func.now())
 _CANDIDATES: dict[UUID, Candidate] = {}
 _FIELDS = attrgetter(*(field.name for field in fields(Candidate)))
 
@@ -48,9 +59,8 @@ class UnfitInventory(Inventory):
 
 def admit(session: Session, hello: Hello) -> UUID:
     """Enrols a new key, or updates what is known of an old one."""
-    node = session.scalar(
-        select(Node).filter_by(public_key=hello.public_key).with_for_update(key_share=True)
-    )
+    execute, folded_name = session.connection().execute, fold(hello.name)
+    node = execute(_OF_KEY, {"key": hello.public_key}).first()
     if node and node.condition == "revoked":
         raise Refusal(REVOKED)
     if node is None:
@@ -60,20 +70,22 @@ def admit(session: Session, hello: Hello) -> UUID:
                 "(one that has expired, is used up or was revoked does not count)"
             )
         audit.note(session, CONTROLLER, "node.enrol", hello.name, f"with the token {token}")
-    namesake = session.scalar(select(Node).where(Node.folded_name == fold(hello.name)))
-    if namesake not in (None, node):
+    own: UUID = node.id if node else uuid4()
+    is_as_named = node and node.folded_name == folded_name
+    if not is_as_named and execute(_OF_NAME, {"name": folded_name}).first():
         raise Refusal(
             f"another key is enrolled as {quoted(hello.name)}; choose another --name, "
             "or free this one with `hoplab node revoke`"
         )
     if node and (node.name, node.labels) != (hello.name, hello.labels):
         audit.note(session, CONTROLLER, "node.relabel", node.name, f"{hello.name} {hello.labels}")
-    node = node or Node(id=uuid4(), public_key=hello.public_key)
-    node.name, node.folded_name = hello.name, fold(hello.name)
-    node.virtual, node.labels = hello.virtual, hello.labels
-    node.inventory, node.seen_at = hello.inventory.model_dump(), func.now()
-    session.add(node)
-    return node.id
+    stated = hello.model_dump(include={"name", "virtual", "labels", "inventory"})
+    stated["folded_name"] = folded_name
+    if node:
+        execute(_UPDATE, stated | {"own": own})
+    else:
+        execute(_INSERT, stated | {"id": own, "public_key": hello.public_key})
+    return own
 
 
 def mark_seen(session: Session, nodes: Iterable[UUID]) -> None:
@@ -97,6 +109,7 @@ def change(session: Session, by: Caller, name: str, action: Action, reason: str)
     node.reason, node.failures = (reason or None) if node.condition else None, 0
     if action == "revoke":
         node.folded_name = None
+        _CANDIDATES.pop(node.id, None)
         session.execute(delete(Booking).filter_by(node_id=node.id))
     audit.note(session, by.user, f"node.{action}", node.name, reason)
     return node.id
@@ -153,7 +166,7 @@ def _array(nodes: Iterable[UUID]) -> Any:
 def revisions(session: Session) -> dict[str, str]:
     """By the id of each node that is not revoked: a text that changes with its row and its run."""
     revision = func.concat(literal_column("nodes.xmin"), " ", Lease.run_id)
-    # As one object, which is several times faster to read than thousands of rows.
+    # As one object, which spares making a Python row for each of thousands.
     every = select(func.json_object_agg(Node.id, revision)).select_from(Node).outerjoin(Lease)
     return session.scalar(every.where(_ENROLLED)) or {}
 

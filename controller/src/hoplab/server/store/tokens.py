@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, delete, func, or_, select, update
+from sqlalchemy import Executable, bindparam, delete, func, or_, select, update
 from sqlalchemy.orm import Session
 
 from hoplab.errors import Conflict, NotFound
@@ -22,6 +22,17 @@ _VALID = (
     or_(Token.uses_left.is_(None), Token.uses_left > 0),
 )
 _CALLER = select(Token.name, Token.kind, User.name, User.role).outerjoin(User).where(*_VALID)
+_CURRENT = select(ConsoleSession.token_digest).where(
+    ConsoleSession.digest == bindparam("given"), ConsoleSession.expires_at > func.now()
+)
+_BY_TOKEN = _CALLER.where(Token.digest == bindparam("given"))
+_BY_SESSION = _CALLER.where(Token.digest.in_(_CURRENT))
+_SPEND = (
+    update(Token)
+    .where(Token.digest == bindparam("given"), Token.kind == "enrol", *_VALID)
+    .values(uses_left=Token.uses_left - 1)
+    .returning(Token.name)
+)
 
 
 def _digest(token: str) -> bytes:
@@ -98,21 +109,20 @@ def revoke_all(session: Session, owner: str, *, but_own: bool = False) -> None:
     session.execute(theirs.values(revoked_at=func.now()))
 
 
-def _caller(session: Session, which: ColumnElement[bool]) -> Caller | None:
-    if not (found := session.execute(_CALLER.where(which)).first()):
+def _caller(session: Session, query: Executable, secret: str) -> Caller | None:
+    if not (found := session.connection().execute(query, {"given": _digest(secret)}).first()):
         return None
     name, kind, user, role = found
     return Caller(name, kind, user, role) if kind == "user" else Caller(name, kind)
 
 
 def caller_of(session: Session, token: str) -> Caller | None:
-    return _caller(session, Token.digest == _digest(token))
+    return _caller(session, _BY_TOKEN, token)
 
 
 def spend_enrolment(session: Session, token: str) -> str | None:
     """The token's name, if it may enrol one more node."""
-    spent = update(Token).where(Token.digest == _digest(token), Token.kind == "enrol", *_VALID)
-    return session.scalar(spent.values(uses_left=Token.uses_left - 1).returning(Token.name))
+    return session.connection().scalar(_SPEND, {"given": _digest(token)})
 
 
 def open_session(session: Session, token: str) -> str | None:
@@ -129,8 +139,7 @@ def open_session(session: Session, token: str) -> str | None:
 
 
 def caller_of_session(session: Session, secret: str) -> Caller | None:
-    current = ConsoleSession.digest == _digest(secret), ConsoleSession.expires_at > func.now()
-    return _caller(session, Token.digest.in_(select(ConsoleSession.token_digest).where(*current)))
+    return _caller(session, _BY_SESSION, secret)
 
 
 def close_session(session: Session, secret: str) -> None:

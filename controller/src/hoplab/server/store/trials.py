@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from pydantic_core import to_json
-from sqlalchemy import JSON, ColumnElement, Text, cast, func, insert, literal, select, update
+from sqlalchemy import JSON, Executable, Text, bindparam, cast, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from hoplab.experiment import experiment
@@ -16,11 +16,30 @@ from hoplab.server.store.database import Database
 from hoplab.server.store.tables import Run, Trial
 
 _HEAD = [getattr(Trial, name) for name in TrialHead.model_fields]
+_JSON = cast(bindparam("json", type_=Text), JSON)
+_START = insert(Trial).values(plans=_JSON).returning(*_HEAD)
+_COUNT = (
+    update(Run)
+    .where(Run.id == bindparam("run"), Run.status == "running")
+    .values(trials_finished=Run.trials_finished + 1, stalls=0, lost=0)
+    .returning(Run.id)
+)
+_FINISH = (
+    update(Trial)
+    .filter_by(run_id=bindparam("run"), index=bindparam("trial"))
+    .values(outcome=_JSON, finished_at=func.now())
+    .returning(*_HEAD)
+)
 
 
-def _as_json(value: object) -> ColumnElement[Any]:
+def _as_json(value: object) -> dict[str, str]:
     """Without a detour through dictionaries, which is slow for hundreds of nodes."""
-    return cast(literal(to_json(value, by_alias=True).decode(), Text), JSON)
+    return {"json": to_json(value, by_alias=True).decode()}
+
+
+def _write(session: Session, statement: Executable, values: Mapping[str, Any]) -> TrialHead:
+    written = session.connection().execute(statement, values).one()
+    return TrialHead.model_validate(dict(zip(TrialHead.model_fields, written, strict=True)))
 
 
 def start(
@@ -30,28 +49,23 @@ def start(
     position: int,
     plans: Mapping[str, Plan],
 ) -> TrialHead:
-    row = insert(Trial).values(
-        run_id=attempt.run,
-        attempt=attempt.number,
-        index=trial.index,
-        position=position,
-        repeat=trial.repeat,
-        params=trial.point.params,
-        protocol=trial.point.protocol.model_dump(mode="json"),
-        plans=_as_json(plans),
-    )
-    return TrialHead.model_validate(session.execute(row.returning(*_HEAD)).mappings().one())
+    row = {
+        "run_id": attempt.run,
+        "sitting": attempt.number,
+        "index": trial.index,
+        "position": position,
+        "repeat": trial.repeat,
+        "params": trial.point.params,
+        "protocol": trial.point.protocol.model_dump(mode="json"),
+    }
+    return _write(session, _START, row | _as_json(plans))
 
 
 def finish(session: Session, run: UUID, index: int, outcome: Outcome) -> TrialHead | None:
     """None if the run has been ended meanwhile."""
-    counted = update(Run).where(Run.id == run, Run.status == "running")
-    counted = counted.values(trials_finished=Run.trials_finished + 1, stalls=0, lost=0)
-    if not session.scalar(counted.returning(Run.id)):
+    if not session.connection().scalar(_COUNT, {"run": run}):
         return None
-    ended = update(Trial).filter_by(run_id=run, index=index).returning(*_HEAD)
-    ended = ended.values(outcome=_as_json(outcome), finished_at=func.now())
-    return TrialHead.model_validate(session.execute(ended).mappings().one())
+    return _write(session, _FINISH, {"run": run, "trial": index} | _as_json(outcome))
 
 
 def finished(database: Database, run: UUID) -> Iterator[tuple[int, Outcome]]:
