@@ -26,6 +26,7 @@ from hoplab.server.store.leader import LeadershipLost
 
 # Changes wake the dispatcher at once. This is for the calendar, and for the end of an outage.
 _POLL_SECONDS = 2
+_GATHERING_SECONDS = 0.1
 _SIGHTINGS_SECONDS = 60
 # Each trial and each agent that connects is a change, and few of them end a run.
 _DIGEST_GAP_SECONDS = 0.1
@@ -48,7 +49,8 @@ class Dispatcher:
         self._waits: dict[UUID, Wait] = {}
         self._attending = asyncio.Lock()
         self._sighted_at = time.monotonic()
-        self.fleet = Fleet(on_change=self.wake)
+        self.fleet = Fleet(on_change=self._wake_soon)
+        self._waking: asyncio.TimerHandle | None = None
         self.open_air: OpenAir | None = None
         """Only the one-machine lab has an emulated air."""
         self.disk: Disk | None = None
@@ -62,6 +64,12 @@ class Dispatcher:
 
     def wake(self) -> None:
         self._wake.set()
+
+    def _wake_soon(self) -> None:
+        """Once for all the nodes that come or go together."""
+        loop = asyncio.get_running_loop()
+        if not self._waking or self._waking.when() <= loop.time():
+            self._waking = loop.call_later(_GATHERING_SECONDS, self.wake)
 
     async def serve(self) -> None:
         """Ends after `close`, once the runs in progress have freed their nodes. The next controller
