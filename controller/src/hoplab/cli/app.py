@@ -1,5 +1,6 @@
 """The `hoplab` command. Each verb imports what it needs when it runs, to keep `--help` quick."""
 
+import atexit
 import gc
 import os
 import signal
@@ -110,7 +111,10 @@ def _options(
 def main() -> None:
     # Loading modules makes many objects and no garbage.
     gc.set_threshold(50_000)
+    # Nor is there any need to look for garbage on the way out.
+    atexit.register(gc.freeze)
     environment.ignore_plot_backend()
+    environment.keep_numpy_to_one_thread()
     # SIGINT too: a shell starts background commands with it ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

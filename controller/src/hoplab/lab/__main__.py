@@ -3,6 +3,9 @@
 import gc
 import os
 
+from hoplab.util import environment
+
+environment.keep_numpy_to_one_thread()
 # Collecting while the libraries load finds nothing and takes a fifth of the time.
 gc.disable()
 from hoplab.lab.daemon import main  # noqa: E402

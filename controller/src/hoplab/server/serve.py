@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import gc
 import logging
-import os
 import resource
 import signal
 import socket
@@ -40,8 +39,6 @@ class _Server(uvicorn.Server):
 
 def prepare_process() -> None:
     environment.ignore_plot_backend()
-    # NumPy's threads would spin beside the nodes, and nothing here multiplies matrices.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("hoplab").setLevel(logging.INFO)
     # With a thousand agents, a full collection stalls every request. So they are rare and short.

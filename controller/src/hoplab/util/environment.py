@@ -1,4 +1,4 @@
-"""Settings in the user's environment that are meant for other programs.
+"""Settings that libraries take from the environment.
 
 Only hoplab's own processes call these. A program that imports hoplab keeps its environment.
 """
@@ -15,3 +15,8 @@ def ignore_libpq_settings() -> None:
 def ignore_plot_backend() -> None:
     """A notebook names a backend of its own, and Matplotlib does not load without it."""
     os.environ.pop("MPLBACKEND", None)
+
+
+def keep_numpy_to_one_thread() -> None:
+    """Before it loads. Its threads would spin beside the nodes, and nothing multiplies matrices."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
