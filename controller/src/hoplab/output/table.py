@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import pyarrow
@@ -42,7 +42,7 @@ class Block(Protocol):
 
 
 Table = Callable[[], Iterator[Block]]
-"""It is read twice: first for its columns, so that no block need be kept."""
+"""For a file it is read twice: first for its columns, so that no block need be kept."""
 
 
 class _Rows:
@@ -66,16 +66,16 @@ def blocks_of(rows: Iterator[Row]) -> Iterator[Block]:
         yield _Rows(some)
 
 
-def _types(blocks: Iterable[Block]) -> Types:
+def _types(examples: Iterable[Iterable[Row]]) -> Types:
     types: Types = {}
-    for row in (row for block in blocks for row in block.examples()):
+    for row in chain.from_iterable(examples):
         for key, value in row.items():
             types.setdefault(key, set()).update([] if value is None else [type(value)])
     return types
 
 
-def _filled(block: Block, keys: Iterable[str]) -> dict[str, Coded | Array]:
-    own, nothing = block.columns(), Coded([None], pyarrow.repeat(0, len(block)))
+def _filled(own: Mapping[str, Any], rows: int, keys: Iterable[str]) -> dict[str, Coded | Array]:
+    nothing = Coded([None], pyarrow.repeat(0, rows))
     return {key: own.get(key, nothing) for key in keys}
 
 
@@ -115,10 +115,10 @@ def _cells(column: Coded | Array) -> Array:
 
 
 def write_csv(table: Table, out: IO[bytes]) -> None:
-    keys = list(_types(table())) or ["run"]
+    keys = list(_types(block.examples() for block in table())) or ["run"]
     out.write(f"{','.join(map(_cell, keys))}\r\n".encode())
     for block in table():
-        cells = map(_cells, _filled(block, keys).values())
+        cells = map(_cells, _filled(block.columns(), len(block), keys).values())
         lines = pyarrow.compute.binary_join_element_wise(*cells, ",")
         together = pyarrow.ListArray.from_arrays([0, len(lines)], lines)
         out.write(pyarrow.compute.binary_join(together, "\r\n")[0].as_buffer())
@@ -141,12 +141,13 @@ def _arrow_type(types: set[type]) -> str:
 
 
 def write_parquet(table: Table, out: IO[bytes]) -> None:
-    types = _types(table()) or {"run": set()}
+    types = _types(block.examples() for block in table()) or {"run": set()}
     schema = pyarrow.schema({key: _arrow_type(own) for key, own in types.items()})
     with pyarrow.parquet.ParquetWriter(out, schema) as writer:
         group, length = [], 0
         for block in table():
-            columns = [_typed(each, types[key]) for key, each in _filled(block, types).items()]
+            filled = _filled(block.columns(), len(block), types)
+            columns = [_typed(each, types[key]) for key, each in filled.items()]
             group.append(pyarrow.record_batch(columns, schema=schema))
             if (length := length + len(block)) >= _ROW_GROUP:
                 writer.write_table(pyarrow.Table.from_batches(group))
@@ -159,8 +160,9 @@ def as_frame(table: Table) -> "pandas.DataFrame":
     """Here a column of several types keeps them."""
     import pandas
 
-    types = _types(table())
-    blocks = [_filled(block, types) for block in table()]
+    read = [(list(block.examples()), block.columns(), len(block)) for block in table()]
+    types = _types(examples for examples, _, _ in read)
+    blocks = [_filled(columns, rows, types) for _, columns, rows in read]
 
     def series(key: str) -> Any:
         if len(types[key]) < 2:
