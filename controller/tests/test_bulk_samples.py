@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from hoplab.model.wire.payloads import batch_in, samples_in
+from hoplab.engine.analysis import reports
+from hoplab.model.wire.payloads import batch_in, outline_of, samples_in
 from hoplab.model.wire.results import Batch, Sample
 from hoplab.output.export import _Samples
 from hoplab.output.table import as_frame, blocks_of, write_csv, write_parquet
@@ -53,12 +54,27 @@ def test_a_payload_is_read_or_refused_as_its_model_does(odd_sample, odd_head):
             batch_in(payload)
     else:
         assert (batch_in(payload), samples_in(payload)) == (expected, expected.samples)
+        steps = {sample.step for sample in expected.samples}
+        assert outline_of(payload) == (expected.model_copy(update={"samples": []}), steps)
 
 
 @pytest.mark.parametrize("payload", ["", "[]", '{"samples": [], "x": ' + "[" * 10**5])
 def test_what_is_no_batch_is_refused(payload):
     with pytest.raises(ValidationError):
         batch_in(payload)
+
+
+def test_batches_that_find_no_room_give_the_same_and_are_read_only_when_asked(monkeypatch):
+    monkeypatch.setattr(reports, "_SAMPLES_IN_MEMORY", 3)
+    cache, read_again = reports.BatchCache(), []
+    for number in range(4):
+        samples = [SAMPLE | {"step": 2 + number}, SAMPLE | {"value": number}]
+        text = json.dumps(HEAD | {"number": number, "samples": samples}).encode()
+        stored = cache.add_checked(text, lambda n=number, own=text: read_again.append(n) or own)
+        assert (stored.head.number, stored.sampled_steps) == (number, {2, 2 + number})
+        assert number not in read_again
+        assert stored.samples() == samples_in(text)
+    assert read_again == [1, 2, 3]
 
 
 def table_and_rows(batches):

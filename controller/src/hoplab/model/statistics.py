@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
+from operator import lt
 from typing import TypeVar
 
 from hoplab.model.results.figures import Distribution
@@ -46,8 +47,7 @@ def interarrival_jitter(transit_times: Sequence[float]) -> float | None:
 
 def count_reordered(sequence_numbers: Sequence[int]) -> int:
     """RFC 4737: packets that arrive after one with a higher number."""
-    highest = accumulate(sequence_numbers, max)
-    return sum(number < peak for number, peak in zip(sequence_numbers, highest, strict=True))
+    return sum(map(lt, sequence_numbers, accumulate(sequence_numbers, max)))
 
 
 def fairness(rates: Sequence[float]) -> float | None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from hoplab.experiment.plan import Plan
 from hoplab.kinds.measurements.data import FactsType, StepData
 from hoplab.model.wire.counters import Claim, Counters
 from hoplab.model.wire.failures import Failure
-from hoplab.model.wire.payloads import samples_in
+from hoplab.model.wire.payloads import batch_in, outline_of, samples_in
 from hoplab.model.wire.results import Batch, Sample, StepReport, TrialEnd
 from hoplab.model.wire.sensed import NodeEnvironment
 
@@ -24,6 +24,11 @@ class StoredBatch:
     samples: Callable[[], list[Sample]]
     file_sizes: list[tuple[str, int]]
 
+    @classmethod
+    def of(cls, batch: Batch, steps: frozenset[int], samples: Callable[[], list[Sample]]) -> Self:
+        head = batch.model_copy(update={"samples": [], "files": [], "log": []})
+        return cls(head, steps, samples, [(piece.name, len(piece.data)) for piece in batch.files])
+
 
 class BatchCache:
     """Keeps the first samples of a trial at hand. A large trial is then judged one measurement at a
@@ -34,12 +39,17 @@ class BatchCache:
 
     def add(self, batch: Batch, payload: Callable[[], bytes | str]) -> StoredBatch:
         steps = frozenset({sample.step for sample in batch.samples})
-        head = batch.model_copy(update={"samples": [], "files": [], "log": []})
-        sizes = [(piece.name, len(piece.data)) for piece in batch.files]
         if len(samples := batch.samples) <= self._room:
             self._room -= len(samples)
-            return StoredBatch(head, steps, lambda: samples, sizes)
-        return StoredBatch(head, steps, lambda: samples_in(payload()), sizes)
+            return StoredBatch.of(batch, steps, lambda: samples)
+        self._room = -1
+        return StoredBatch.of(batch, steps, lambda: samples_in(payload()))
+
+    def add_checked(self, text: bytes, payload: Callable[[], bytes | str]) -> StoredBatch:
+        """One that was checked when it was stored. Samples that find no room are not read yet."""
+        if self._room >= 0:
+            return self.add(batch_in(text), payload)
+        return StoredBatch.of(*outline_of(text), lambda: samples_in(payload()))
 
 
 class NodeReport:

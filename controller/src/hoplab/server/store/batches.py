@@ -15,7 +15,6 @@ from hoplab.errors import NotFound, Refusal
 from hoplab.model import limits
 from hoplab.model.wire import results
 from hoplab.model.wire.base import RunAttempt, Signed
-from hoplab.model.wire.payloads import batch_in
 from hoplab.server.store import run_roles, samples
 from hoplab.server.store.database import Database
 from hoplab.server.store.tables import Batch, Digest, Lease, Node, Run, RunNode, SetAside, Trial
@@ -154,6 +153,6 @@ def stored_of(
 
     stored, cache = defaultdict(list), BatchCache()
     for row in _rows(database, run, trial, roles):
-        batch = batch_in(row.payload)
-        stored[row.role].append(cache.add(batch, partial(database.transact, payload, row.id)))
+        again = partial(database.transact, payload, row.id)
+        stored[row.role].append(cache.add_checked(row.payload, again))
     return stored
