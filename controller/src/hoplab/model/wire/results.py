@@ -36,6 +36,11 @@ class Sample(msgspec.Struct, frozen=True, gc=False):
         # Without cast(), which would cost a call for each of millions.
         return self.detail  # type: ignore[return-value]
 
+    def common_time_s(self, delays: Mapping[int, float]) -> float:
+        """Since the start of the measurements that ran together. `delays` are by step."""
+        is_delayed = self.step in delays and OF_THE_PACKET_PATH not in self.detail
+        return self.time_s + delays[self.step] if is_delayed else self.time_s
+
     @classmethod
     def __get_pydantic_core_schema__(cls, _: type, handler: GetCoreSchemaHandler) -> CoreSchema:
         """In a `Batch`, it is checked and described like the dictionary of its fields."""

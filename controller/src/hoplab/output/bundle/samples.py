@@ -8,7 +8,7 @@ from hoplab.engine.plan.layout import FIRST_MEASUREMENT_STEP
 from hoplab.experiment.experiment import Experiment
 from hoplab.model.results.trial import TrialResult
 from hoplab.model.wire.payloads import samples_in
-from hoplab.model.wire.results import OF_THE_PACKET_PATH, Sample
+from hoplab.model.wire.results import Sample
 from hoplab.output.bundle.contents import Contents
 
 
@@ -20,8 +20,7 @@ def samples_by_batch(contents: Contents) -> Iterator[tuple[TrialResult, str, lis
         delays = {n: step.delay_seconds for n, step in steps if step.delay_seconds}
         for role, signed in contents.batches(trial.index):
             samples = samples_in(signed.payload)
-            for place, each in enumerate(samples if delays else []):
-                if each.step in delays and OF_THE_PACKET_PATH not in each.detail:
-                    samples[place] = replace(each, time_s=each.time_s + delays[each.step])
+            if delays:
+                samples = [replace(each, time_s=each.common_time_s(delays)) for each in samples]
             if samples:
                 yield trial, role, samples

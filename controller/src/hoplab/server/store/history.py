@@ -42,7 +42,7 @@ def _bounds(start: str) -> dict[str, UUID]:
 
 
 def ids_from(start: str) -> list[ColumnElement[bool]]:
-    return [Run.id.between(*bounds.values())] if (bounds := _bounds(start)) else []
+    return [Run.id.between(ids["first"], ids["last"])] if (ids := _bounds(start)) else []
 
 
 def find(session: Session, reference: str) -> UUID:

@@ -1,4 +1,4 @@
-"""A batch's samples as one row of arrays. A row for each would take twenty times as long."""
+"""A batch's samples as one row of arrays, which spares a row and its index entries for each."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from hoplab.errors import Refusal
 from hoplab.model.results.run import StoredSample
 from hoplab.model.wire import results
 from hoplab.model.wire.payloads import samples_in
-from hoplab.server.store.tables import Batch, SampleColumns, Trial
+from hoplab.server.store.tables import Batch, SampleColumns
 
 _IDS_PER_BATCH = 2**22
 """More samples than fit in the largest upload, or in a part of a bundle."""
@@ -28,6 +28,9 @@ _INSERT = text("""
         ARRAY(SELECT (CAST(:names AS text[]))[unnest(CAST(:metrics AS integer[]))]),
         CAST(:sequences AS bigint[]), CAST(:times AS float8[]), CAST(:readings AS float8[])
     FROM (VALUES (CAST(:first AS bigint), CAST(:last AS bigint))) AS own(first_id, last_id)""")
+_STEPS = text("""
+    SELECT plans -> CAST(:role AS text) -> 'steps' FROM trials
+    WHERE run_id = :run AND index = :trial""")
 
 
 def _array(numbers: Sequence[float | None]) -> str:
@@ -41,12 +44,7 @@ def add(session: Session, run: UUID, batch_id: int, batch: results.Batch) -> Non
     if any("\0" in name for name in places):
         raise Refusal("a sample's name holds a NUL")
     delays = _delays(session, run, batch)
-    times = [
-        each.time_s + delays[each.step]
-        if each.step in delays and results.OF_THE_PACKET_PATH not in each.detail
-        else each.time_s
-        for each in samples
-    ]
+    times = [each.common_time_s(delays) if delays else each.time_s for each in samples]
     values = {
         "batch": batch_id,
         "first": first,
@@ -65,8 +63,8 @@ def _delays(session: Session, run: UUID, batch: results.Batch) -> dict[int, floa
     """By step, in seconds. Relays need none, which spares reading the plans of a large trial."""
     if all(results.OF_THE_PACKET_PATH in sample.detail for sample in batch.samples):
         return {}
-    planned = select(Trial.plans[batch.role]["steps"]).filter_by(run_id=run, index=batch.trial)
-    steps = enumerate(session.scalar(planned) or [])
+    which = {"run": run, "trial": batch.trial, "role": batch.role}
+    steps = enumerate(session.connection().scalar(_STEPS, which) or [])
     return {number: step["delay_ms"] / 1000 for number, step in steps if step.get("delay_ms")}
 
 

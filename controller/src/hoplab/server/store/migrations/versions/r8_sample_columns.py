@@ -54,7 +54,7 @@ def upgrade() -> None:
             ["batch_id"], ["batches.id"], name="sample_columns_batch_id_fkey", ondelete="CASCADE"
         ),
     )
-    # PostgreSQL's own compression would take longer than all the rest of storing a sample.
+    # LZ4 is quicker than PostgreSQL's own compression, but a server may be built without it.
     if op.get_bind().scalar(sa.text(_HAS_LZ4)):
         op.execute("ALTER TABLE batches ALTER payload SET COMPRESSION lz4")
         for name in _ARRAYS:
