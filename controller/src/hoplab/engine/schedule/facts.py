@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 from uuid import UUID
 
@@ -18,9 +18,10 @@ Priority = Literal["low", "normal", "high"]
 Absence = Literal["offline", "drained", "quarantined"]
 
 
-def natural_order(name: str) -> list[str | int]:
+@lru_cache(maxsize=2**14)
+def natural_order(name: str) -> tuple[str | int, ...]:
     parts = re.split("([0-9]+)", name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+    return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))
 
 
 def folded(labels: Mapping[str, str]) -> frozenset[tuple[str, str]]:

@@ -1,17 +1,19 @@
 """Agents' live samples, as Prometheus metrics. A node that has gone leaves only its absence."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import chain
+from operator import attrgetter
 
 from hoplab.engine.analysis.energy import usual_model
-from hoplab.model.wire.messages import Live, readings
+from hoplab.model.wire.messages import readings
 from hoplab.server.agents.fleet import Agent, Fleet
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-Sample = tuple[str, dict[str, str], float]
+Values = Iterable[tuple[str, float]]
+"""Of one family, each after its labels."""
 _AT_ONCE = 200
 """Nodes between which agents and other requests are served."""
 _ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
@@ -41,7 +43,12 @@ _COUNTERS = {
     "broken_proofs": "Trials whose proof had a fault that names the node.",
     "live_samples": "Live samples that the controller has received from the node.",
 }
-
+_OF_AN_AGENT = {
+    "node_up": "online",
+    "node_silent_seconds": "silent_seconds",
+    "broken_proofs": "broken_proofs",
+    "live_samples": "live_count",
+}
 
 FAMILIES = {name: (f"hoplab_{name}", "gauge", text) for name, text in _GAUGES.items()} | {
     name: (f"hoplab_{name}_total", "counter", text) for name, text in _COUNTERS.items()
@@ -51,20 +58,24 @@ FAMILIES = {name: (f"hoplab_{name}", "gauge", text) for name, text in _GAUGES.it
 
 async def exposition(fleet: Fleet) -> str:
     """In Prometheus' text format. Its client library takes half a second for a thousand nodes."""
-    lines = {
+    parts = {
         name: [f"# HELP {series} {text}\n# TYPE {series} {kind}\n"]
         for name, (series, kind, text) in FAMILIES.items()
     }
-    nodes = [(agent.hello.name, _samples(agent)) for agent in fleet.shown]
-    nodes += [(name, _absence(seen)) for name, seen in fleet.missing.values()]
-    for count, (node, samples) in enumerate(nodes, 1):
-        own = _labels(node)
-        for name, more, value in samples:
-            labels = _labels(node, *more.items()) if more else own
-            lines[name].append(f"{FAMILIES[name][0]}{{{labels}}} {float(value)!r}\n")
-        if not count % _AT_ONCE:
-            await asyncio.sleep(0)
-    return "".join(chain.from_iterable(lines.values()))
+    agents, missing = fleet.shown, list(fleet.missing.values())
+    for start in range(0, len(agents), _AT_ONCE):
+        some = agents[start : start + _AT_ONCE]
+        for name, values in chain(_of_agents(some), _reported(some)):
+            parts[name].append(_lines(name, values))
+        await asyncio.sleep(0)
+    for name, values in _of_the_missing(missing):
+        parts[name].append(_lines(name, values))
+    return "".join(chain.from_iterable(parts.values()))
+
+
+def _lines(name: str, values: Values) -> str:
+    series = FAMILIES[name][0]
+    return "".join([f"{series}{{{labels}}} {float(value)!r}\n" for labels, value in values])
 
 
 @lru_cache(maxsize=2**15)
@@ -73,40 +84,50 @@ def _labels(node: str, *more: tuple[str, str]) -> str:
     return ",".join(f'{key}="{value.translate(_ESCAPES)}"' for key, value in pairs)
 
 
-def _absence(seen: datetime) -> Iterator[Sample]:
-    yield "node_up", {}, 0
-    yield "node_silent_seconds", {}, (datetime.now(UTC) - seen).total_seconds()
+def _of_the_missing(nodes: list[tuple[str, datetime]]) -> Iterator[tuple[str, Values]]:
+    now = datetime.now(UTC)
+    yield "node_up", [(_labels(name), 0) for name, _ in nodes]
+    yield "node_silent_seconds", [(_labels(n), (now - seen).total_seconds()) for n, seen in nodes]
 
 
-def _samples(agent: Agent) -> Iterator[Sample]:
-    yield "node_up", {}, int(agent.online)
-    yield "node_silent_seconds", {}, agent.silent_seconds
-    yield "broken_proofs", {}, agent.broken_proofs
-    yield "live_samples", {}, agent.live_count
-    if part := agent.assignment:
-        yield (
-            "run_info",
-            {"run": str(part.attempt.run), "name": part.run_name, "role": part.role},
-            1,
-        )
-    if agent.live:
-        yield from _reported(agent.live[0], agent.live[-1])
-        model = usual_model(agent.hello.inventory.hardware, virtual=agent.hello.virtual)
-        yield "energy_joules", {"source": "model"}, model.cpu_joules(agent.live[-1].totals)
+def _of_agents(agents: list[Agent]) -> Iterator[tuple[str, Values]]:
+    own = [_labels(agent.hello.name) for agent in agents]
+    for name, attribute in _OF_AN_AGENT.items():
+        yield name, zip(own, map(attrgetter(attribute), agents), strict=True)
+    for agent in agents:
+        if part := agent.assignment:
+            about = ("run", str(part.attempt.run)), ("name", part.run_name), ("role", part.role)
+            yield "run_info", [(_labels(agent.hello.name, *about), 1)]
 
 
-def _reported(previous: Live, latest: Live) -> Iterator[Sample]:
-    before, now = previous.totals, latest.totals
-    yield "cpu_seconds", {}, now.cpu_seconds
-    yield "agent_cpu_seconds", {}, now.agent_cpu_seconds
-    for direction, earlier, total in (
-        ("sent", before.tx_bytes, now.tx_bytes),
-        ("received", before.rx_bytes, now.rx_bytes),
-    ):
-        yield "radio_bytes", {"direction": direction}, total
-        if now.seconds > before.seconds and total >= earlier:
-            rate = (total - earlier) * 8 / (now.seconds - before.seconds)
-            yield "throughput_bits_per_second", {"direction": direction}, rate
-    for name, value in readings(latest.gauges).items():
-        if name in FAMILIES:
-            yield name, {"source": latest.meter or ""} if name == "power_watts" else {}, value
+def _reported(agents: list[Agent]) -> Iterator[tuple[str, Values]]:
+    found: dict[str, list[tuple[str, float]]] = {name: [] for name in FAMILIES}
+    for agent in agents:
+        if not agent.live:
+            continue
+        hello, before, latest = agent.hello, agent.live[0].totals, agent.live[-1]
+        now, (own, sent, received, modelled) = latest.totals, _usual_labels(hello.name)
+        model = usual_model(hello.inventory.hardware, virtual=hello.virtual)
+        found["cpu_seconds"].append((own, now.cpu_seconds))
+        found["agent_cpu_seconds"].append((own, now.agent_cpu_seconds))
+        found["energy_joules"].append((modelled, model.cpu_joules(now)))
+        for labels, earlier, total in (
+            (sent, before.tx_bytes, now.tx_bytes),
+            (received, before.rx_bytes, now.rx_bytes),
+        ):
+            found["radio_bytes"].append((labels, total))
+            if now.seconds > before.seconds and total >= earlier:
+                rate = (total - earlier) * 8 / (now.seconds - before.seconds)
+                found["throughput_bits_per_second"].append((labels, rate))
+        for name, value in readings(latest.gauges).items():
+            if name == "power_watts":
+                found[name].append((_labels(hello.name, ("source", latest.meter or "")), value))
+            elif name in found:
+                found[name].append((own, value))
+    yield from found.items()
+
+
+@lru_cache(maxsize=2**14)
+def _usual_labels(node: str) -> tuple[str, ...]:
+    more = ("direction", "sent"), ("direction", "received"), ("source", "model")
+    return _labels(node), *(_labels(node, each) for each in more)
