@@ -3,6 +3,7 @@
 import base64
 import json
 import statistics
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -132,6 +133,18 @@ def test_tcp_udp_and_http_cross_the_chain(hoplab):
         relay = trial["nodes"]["b"]
         assert relay["packets"]["forwarded"] > delivered / 1448
         assert relay["tx_bytes"] > delivered * 1514 / 1448
+
+
+def test_the_bridge_spares_frames_the_ip_hooks_that_docker_turns_on(hoplab):
+    # Only a kernel that has loaded br_netfilter has these settings.
+    settings = sorted(Path("/proc/sys/net/bridge").glob("bridge-nf-call-*"))
+    process = hoplab.start_run(measure=[rtt(200, "100ms")])
+    hoplab.measuring_on("v4")
+    holders = (child for child in hoplab.lab_process().children() if child.name() == "ip")
+    [hub] = [h.pid for h in holders if inside(h.pid, "ip", "link", "show", "type", "bridge").stdout]
+    assert inside(hub, "cat", "/dev/null", *settings).stdout.split() == ["0"] * len(settings)
+    hoplab("cancel", "latest")
+    hoplab.result_of(process, status=1)
 
 
 def test_a_cannot_reach_c_directly_until_the_filter_is_gone(hoplab):

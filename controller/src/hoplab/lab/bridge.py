@@ -17,6 +17,7 @@ from hoplab.errors import HoplabError
 from hoplab.lab import programs
 
 INTERFACE = "radio0"
+_IP_HOOKS = [f"/proc/sys/net/bridge/bridge-nf-call-{kind}tables" for kind in ("ip", "ip6", "arp")]
 
 _NO_NAMESPACES = (
     "virtual nodes need network namespaces, and this user cannot make them ({}). Run as root, or "
@@ -98,6 +99,10 @@ class Bridge:
         except HoplabError as error:
             await hub.close()
             raise HoplabError(_NO_NAMESPACES.format(error)) from None
+        # Docker loads br_netfilter, and each frame on any bridge then passes the IP hooks. Without
+        # that module the settings are not there, and a container may not change them.
+        with contextlib.suppress(HoplabError):
+            await programs.run(hub.command(programs.find("tee"), *_IP_HOOKS), "0")
         return cls(hub)
 
     async def join(self, numbers: range) -> list[BridgePort]:
