@@ -175,6 +175,8 @@ def test_an_evicted_user_keeps_no_access(server, corner, remote):
 def test_a_long_list_of_nodes_is_whole_in_order_and_follows_each_change(server):
     with contextlib.closing(Corner(server, 230)) as many:
         assert [node["name"] for node in many.listed()] == many.names
+        answer = server.admin.get("/api/v1/nodes")
+        assert answer.headers["Content-Length"] == str(len(answer.content))
         metrics = server.admin.get("/metrics").text
         assert all(f'hoplab_node_up{{node="{name}"}} 1.0\n' in metrics for name in many.names)
         server.post(f"nodes/{many.names[1]}/drain")

@@ -44,7 +44,10 @@ async def list_nodes(parts: Parts) -> Response:
             yield (b"," if start else b"[") + some
         yield b"]" if listed else b"[]"
 
-    return StreamingResponse(pieces(), media_type="application/json")
+    length = len(b"[]") + sum(len(each.json) for each in listed) + max(len(listed) - 1, 0)
+    return StreamingResponse(
+        pieces(), headers={"Content-Length": str(length)}, media_type="application/json"
+    )
 
 
 @router.get("/{name}/inspection")
