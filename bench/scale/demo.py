@@ -9,9 +9,8 @@ import tempfile
 from pathlib import Path
 
 from bench.scale.common import show, timed
+from bench.scale.release import released
 from tests.support.harness import ROOT
-
-RELEASE = "e84a9ae"
 
 
 def demo(commit: str) -> tuple[float, float]:
@@ -30,7 +29,7 @@ def demo(commit: str) -> tuple[float, float]:
 
 
 def main() -> None:
-    own, old = demo("HEAD"), demo(RELEASE)
+    own, old = demo("HEAD"), demo((released() / "commit").read_text().strip())
     for name, (setup, rest) in (("`make demo`", own), ("  the release", old)):
         show(name, [setup + rest], "s")
         show("    of which set-up", [setup], "s")

@@ -11,18 +11,23 @@ from bench.scale.common import show, span, timed
 from tests.support.harness import ROOT, Hoplab, Lab, rtt
 
 ROUNDS, TRIALS = 5, 20
-RELEASED = ROOT / "build/released"
 _IDLE_SECONDS = 8
+
+
+def released() -> Path:
+    """The folder of the last release, built."""
+    subprocess.run([ROOT / "scripts/released"], check=True)
+    return ROOT / "build/released"
 
 
 @contextlib.contextmanager
 def today_and_released() -> Iterator[tuple[Hoplab, Hoplab]]:
-    subprocess.run([ROOT / "scripts/released"], check=True)
+    release = released()
     with contextlib.ExitStack() as stack:
         folders = (Path(stack.enter_context(tempfile.TemporaryDirectory())) for _ in range(2))
         own, old = (stack.enter_context(contextlib.closing(Hoplab(each))) for each in folders)
-        old.env["PYTHONPATH"] = str(RELEASED / "controller/src")
-        old.env["HOPLAB_AGENT"] = str(RELEASED / "hoplab-agent")
+        old.env["PYTHONPATH"] = str(release / "controller/src")
+        old.env["HOPLAB_AGENT"] = str(release / "hoplab-agent")
         del own.env["HOPLAB_LINGER"]
         yield own, old
 
