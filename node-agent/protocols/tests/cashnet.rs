@@ -1,8 +1,8 @@
 mod common;
 
 use common::*;
-use hoplab_protocols::Device;
 use hoplab_protocols::testing::{Chain, Keys, SECOND, udp};
+use hoplab_protocols::{Device, Setup};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -55,6 +55,50 @@ fn packets_queue_until_a_lost_advertisement_has_been_repeated() {
     chain.run();
     let order: Vec<_> = chain.world.delivered.iter().map(|packet| packet[28]).collect();
     assert_eq!((order, sent(&mut chain, "outgoing_cadv")[0]), (vec![0, 1, 2, 3, 4], 2));
+}
+
+/// Node 0 gets a packet from node 3 when the step in which that started has just ended.
+fn after_a_late_packet(step: u16, late_ns: u64) -> Chain<'static> {
+    let patient = |setup: &mut Setup| setup.route_patience = 3 * SECOND;
+    let mut chain = Chain::new(&KEYS, &settings("cashnet", json!({})), patient);
+    chain.enter(step);
+    send(&mut chain, 3, 0, 1);
+    chain.send(3, &udp(3, 0, &[0; 64]));
+    let mut late = Vec::new();
+    chain.run_through(|datagram| {
+        late.extend((datagram.to == 0).then(|| datagram.clone()));
+        datagram.to != 0
+    });
+    chain.clock.0 += late_ns;
+    chain.enter(step + 1);
+    chain.run();
+    chain.world.delivered.clear();
+    chain.hear(&late[0]);
+    chain
+}
+
+#[test]
+fn a_late_packet_of_the_proof_does_not_spare_the_exchange_of_certificates() {
+    let mut chain = after_a_late_packet(0, 0);
+    let before = sent(&mut chain, "outgoing_cadv")[0];
+    chain.run();
+    send(&mut chain, 0, 3, 1);
+    assert_eq!((before, sent(&mut chain, "outgoing_cadv")[0]), (0, 1));
+}
+
+#[test]
+fn a_late_packet_does_not_keep_the_next_step_from_asking_for_a_certificate() {
+    // After the proof, certificates are forgotten. After a measurement, they may have expired.
+    for (step, late_ns) in [(0, 0), (1, 300 * SECOND)] {
+        let mut chain = after_a_late_packet(step, late_ns);
+        chain.world.has_no_routes = true;
+        chain.run();
+        chain.send(0, &udp(0, 3, &[7; 64]));
+        chain.run();
+        chain.restore_routes();
+        chain.run();
+        assert!(chain.world.delivered.iter().any(|packet| packet[28] == 7), "after step {step}");
+    }
 }
 
 #[test]

@@ -40,9 +40,12 @@ impl Certificates {
         };
         let gap = RETRY_NS.max(context.setup.round_trip / 2);
         let due = self.asked_at.get(&member).is_none_or(|&at| context.now >= at + gap);
-        if due && member != context.setup.me {
+        // A late packet of the proof must not spare the measurement its exchange.
+        let may_ask = step >= context.step || context.is_measured(step);
+        if due && may_ask && member != context.setup.me {
             self.asked_at.insert(member, context.now);
-            self.send_own(Kind::Cadv, step, member, context);
+            // It asks for all who wait, and a frame of an ended step would not wait for a route.
+            self.send_own(Kind::Cadv, step.max(context.step), member, context);
         }
         Err(Halt::Wait(reason))
     }
