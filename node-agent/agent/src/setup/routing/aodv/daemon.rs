@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::{IoSlice, IoSliceMut};
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::os::fd::AsRawFd;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -149,15 +150,15 @@ impl Daemon {
         })
     }
 
-    /// A letter in `orders` makes it forget its routes. It removes them when it is stopped.
+    /// A letter in `orders` makes it forget its routes, and is dropped once they have gone.
+    /// It also removes them when it is stopped.
     pub fn run(
         mut self,
         stop: &CancelToken,
-        orders: Option<&Inbox<()>>,
+        orders: Option<&Inbox<mpsc::Sender<()>>>,
         uses: Option<&RouteUses>,
     ) -> Result<()> {
         let uses = uses.map(RouteUses::lock);
-        uses.iter().for_each(|stale| drop(stale.take()));
         loop {
             let due = self.router.due().into_iter().chain(self.traffic.due()).min();
             let mut watched = vec![readable(stop), readable(&self.unrouted)];
@@ -167,7 +168,8 @@ impl Daemon {
             poll_until(&mut watched, due.map(|due| self.zero + Duration::from_millis(due)))?;
             let (stopped, now) =
                 (watched[0].any() == Some(true), self.zero.elapsed().as_millis() as u64);
-            let forgets = stopped || orders.is_some_and(|orders| !orders.take().is_empty());
+            let letters = orders.map(Inbox::take).unwrap_or_default();
+            let forgets = stopped || !letters.is_empty();
 
             self.traffic.report(&mut self.router, now, forgets)?;
             for used in uses.iter().flat_map(|uses| uses.take()) {

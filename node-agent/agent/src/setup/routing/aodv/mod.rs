@@ -4,6 +4,7 @@ mod daemon;
 mod traffic;
 
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::mpsc;
 
 use anyhow::{Context, Result, bail};
 use hoplab_aodv::Settings;
@@ -30,7 +31,7 @@ struct Aodv {
     thread: Option<Service<()>>,
     ended: CancelToken,
     /// `None` if it keeps the proof's routes.
-    forgetting: Option<Mailbox<()>>,
+    forgetting: Option<Mailbox<mpsc::Sender<()>>>,
 }
 
 fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn RoutingDaemon>> {
@@ -57,6 +58,8 @@ fn start(host: &DaemonHost, settings: &DaemonSettings) -> Result<Box<dyn Routing
     let (daemon, ended) = (Daemon::open(settings, site)?, CancelToken::new()?);
     let ((forgetting, orders), uses, theirs) =
         (mailbox()?, host.route_uses.cloned(), ended.clone());
+    // Not in the thread, which may start only after the first packet has asked for a route.
+    uses.iter().for_each(|stale| drop(stale.lock().take()));
     let thread = Service::spawn(NAME, move |stop| {
         let outcome = daemon.run(stop, Some(&orders), uses.as_ref());
         theirs.raise();
@@ -84,6 +87,11 @@ impl RoutingDaemon for Aodv {
     }
 
     fn proof_has_ended(&mut self) {
-        self.forgetting.iter().for_each(|orders| orders.send(()));
+        // If it forgot later, it would also forget the measurement's first search.
+        let (forgotten, wait) = mpsc::channel();
+        if let Some(orders) = &self.forgetting {
+            orders.send(forgotten);
+            let _ = wait.recv();
+        }
     }
 }
