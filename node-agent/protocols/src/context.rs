@@ -90,6 +90,8 @@ pub(crate) struct Context {
     /// Nanoseconds on the machine's clock.
     pub now: u64,
     pub step: u16,
+    /// The latest step that a frame has shown to be over. It can come before the controller's word.
+    pub ended: Option<u16>,
     /// Set by the protocol when buffers that wait may be able to go on.
     pub wake: bool,
     pub visit: Option<Visit>,
@@ -104,6 +106,7 @@ impl Context {
             setup,
             now: 0,
             step: 0,
+            ended: None,
             wake: false,
             visit: None,
             out: Vec::new(),
@@ -126,7 +129,7 @@ impl Context {
 
     /// Says whether `step` is a measurement, and has not ended.
     pub fn is_measuring(&self, step: u16) -> bool {
-        step >= self.step && self.is_measured(step)
+        step >= self.step && Some(step) > self.ended && self.is_measured(step)
     }
 
     /// Sends a message of the protocol's own, ahead of the buffer that is being handled.

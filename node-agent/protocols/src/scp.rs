@@ -213,6 +213,11 @@ impl Protocol for Scp {
                 let verifier = self.signing.directory.verifier(sender, context.seconds())?;
                 buffer.has_source_signature(length);
                 buffer.check_source(verifier.clone(), length);
+                // Within a measurement, only whole multiples are confirmed.
+                let (packets, _) = read(buffer.body()).ok_or(Reject::Malformed)?;
+                if packets.checked_rem(self.confirm_every) != Some(0) {
+                    context.ended = context.ended.max(Some(header.session.step));
+                }
                 Ok(())
             }
             (Kind::Confirmed, Place::Destination, 0) => Ok(()),

@@ -5,6 +5,7 @@ mod common;
 use std::net::Ipv6Addr;
 
 use common::*;
+use hoplab_protocols::Device;
 use hoplab_protocols::fragments::{Reassembler, split};
 use hoplab_protocols::testing::{Chain, Datagram, Keys, checksum, ip, udp};
 use proptest::collection::vec;
@@ -177,6 +178,24 @@ fn a_lost_confirmation_is_sent_again() {
     chain.run();
     assert!(chain.nodes[3].settled());
     assert_eq!(chain.nodes[2].report().claims.len(), 1);
+}
+
+#[test]
+fn a_device_pays_only_for_confirmations_within_the_measurement_whoever_leaves_that_first() {
+    let device = Device { per_frame: 0, per_byte: 0, per_packet: 0, sign: 1000, verify: 1 };
+    for (every, within) in [(0, 0), (2, 1)] {
+        for order in [[3, 2], [2, 3]] {
+            let settings = settings("scp", json!({"confirm_every": every}));
+            let mut chain = Chain::new(&KEYS, &settings, |setup| setup.device = Some(device));
+            send(&mut chain, 0, 3, 3);
+            for node in order {
+                chain.nodes[node].enter(2, 0, chain.clock.0);
+                chain.run();
+            }
+            assert_eq!(chain.each(|counters| counters.signatures_checked)[2], 4 + within);
+            assert_eq!(chain.each(|counters| counters.device_busy)[2], 3 + within, "{order:?}");
+        }
+    }
 }
 
 #[test]
