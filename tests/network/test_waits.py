@@ -77,5 +77,10 @@ def test_a_slow_real_link_that_nobody_described_is_proven_and_waited_for(tmp_pat
             flow("udp", rate="40kbit/s", size=1000, duration="2s"),
         ]
         probes, udp = only(room.hoplab.run(**PAIR, measure=measure))["measurements"]
+        # The proof's retries queue behind its first probe. None may count in the measurement.
+        signed = only(room.hoplab.run(**PAIR, protocol="scp", measure=[rtt(1)]))
+    assert [node["packets"]["signed"] for node in signed["nodes"].values()] == [1, 1]
+    # Its frame takes about 0.2 s each way.
+    assert signed["measurements"][0]["rtt_ms"]["max"] < 1000
     assert probes["loss"] == 0 and probes["rtt_ms"]["max"] > 5000
     assert udp["loss"] == 0 and 8000 < udp["throughput_bps"] < 12_500

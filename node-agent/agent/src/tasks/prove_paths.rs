@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use socket2::SockRef;
 
-use super::echo::{self, EchoSocket, PROBE_LEN};
+use super::echo::{self, EchoSocket, PROBE_LEN, Received};
 use super::{PreparedTask, TaskContext, TaskOutput};
 use crate::host::Family;
 use crate::setup::routing;
@@ -146,6 +146,21 @@ impl PathProof {
         Ok(started)
     }
 
+    /// Retries that are still under way would arrive in the next step, and count as its packets.
+    /// `latest` has the sequence number of the last probe on each way that has not answered it.
+    fn await_retries(
+        &mut self,
+        context: &TaskContext,
+        mut latest: BTreeMap<SocketAddr, u32>,
+        round_trip: Duration,
+    ) -> Result<()> {
+        let until = || Some(context.last_moment().min(Instant::now() + round_trip));
+        while !latest.is_empty() && context.wait(Some(readable(&self.socket)), until())? {
+            self.socket.receive()?.inspect(|reply| note_reply(&mut latest, reply));
+        }
+        Ok(())
+    }
+
     /// Until the node has had a route to every other, or finds no more.
     fn await_routes(
         &self,
@@ -164,6 +179,12 @@ impl PathProof {
             }
             watch_daemon(context, Instant::now() + ROUTES_GAP)?;
         }
+    }
+}
+
+fn note_reply(latest: &mut BTreeMap<SocketAddr, u32>, reply: &Received) {
+    if latest.get(&reply.from) == Some(&reply.probe.sequence) {
+        latest.remove(&reply.from);
     }
 }
 
@@ -198,13 +219,14 @@ impl PreparedTask for PathProof {
             Ok((context.way_to(target, self.task.port)?, pace))
         };
         let mut ways = self.unproven().map(way).collect::<Result<BTreeMap<SocketAddr, _>>>()?;
-        let mut rounds = Vec::new();
+        let (mut rounds, mut latest, mut slowest) = (Vec::new(), BTreeMap::new(), Duration::ZERO);
         while self.unproven().next().is_some() && Instant::now() < give_up {
             let (unproven, began): (Vec<_>, _) = (self.unproven().collect(), Instant::now());
             for (&way, pace) in ways.iter_mut().filter(|(_, pace)| unproven.contains(&pace.target))
             {
                 let is_full = pace.is_due(began);
                 pace.last_full = if is_full { Some(began) } else { pace.last_full };
+                latest.insert(way, rounds.len() as u32);
                 // A missing route is reported like any other broken path.
                 let _ = self.socket.probe(
                     way,
@@ -221,6 +243,8 @@ impl PreparedTask for PathProof {
                 let sent = rounds.get(reply.probe.sequence as usize);
                 let known = reply.probe.reflection.zip(ways.get_mut(&reply.from)).zip(sent);
                 let Some(((reflection, pace), sent)) = known else { continue };
+                note_reply(&mut latest, &reply);
+                slowest = slowest.max(sent.elapsed());
                 if reply.length == length {
                     let hops = [reflection.hops_out, reply.hops];
                     self.reached.entry(pace.target).or_insert((hops, Instant::now())).0 = hops;
@@ -234,7 +258,7 @@ impl PreparedTask for PathProof {
             }
         }
         self.waited = entered.elapsed();
-        Ok(())
+        self.await_retries(context, latest, slowest)
     }
 
     fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
