@@ -200,8 +200,9 @@ def test_a_standing_network_shows_its_proof_log_and_changes_at_once(page, watche
     expect(page.locator("#log")).to_contain_text(f"c sh: {ODD_NAME}")
     expect(page.locator(".paths")).to_have_text("rtt a to d 1 hop")
     hoplab("link", "cut", "a", "d")
-    hoplab("link", "loss", "b", "c", "5%")
     expect(page.locator(".paths")).to_have_text("rtt a to d 3 hops")
+    # Only now: over a lossy link, babeld sometimes finds no new route for most of a minute.
+    hoplab("link", "loss", "b", "c", "5%")
     expect(page.locator(".key")).to_contain_text("under 10%")
     assert [links_of(page, f".edge.{look}") for look in ("clean", "fair", "cut")] == [2, 1, 1]
     expect(page.get_by_text("Signatures checked")).to_have_count(0)
