@@ -80,8 +80,8 @@ fn after_a_late_packet(step: u16, late_ns: u64) -> Chain<'static> {
 #[test]
 fn a_late_packet_of_the_proof_does_not_spare_the_exchange_of_certificates() {
     let mut chain = after_a_late_packet(0, 0);
-    let before = sent(&mut chain, "outgoing_cadv")[0];
     chain.run();
+    let before = sent(&mut chain, "outgoing_cadv")[0];
     send(&mut chain, 0, 3, 1);
     assert_eq!((before, sent(&mut chain, "outgoing_cadv")[0]), (0, 1));
 }
