@@ -201,7 +201,7 @@ def test_a_standing_network_shows_its_proof_log_and_changes_at_once(page, watche
     expect(page.locator(".paths")).to_have_text("rtt a to d 1 hop")
     hoplab("link", "cut", "a", "d")
     expect(page.locator(".paths")).to_have_text("rtt a to d 3 hops")
-    # Only now: over a lossy link, babeld sometimes finds no new route for most of a minute.
+    # Only now: over a lossy link, babeld sometimes finds no new route within the 40 s wait.
     hoplab("link", "loss", "b", "c", "5%")
     expect(page.locator(".key")).to_contain_text("under 10%")
     assert [links_of(page, f".edge.{look}") for look in ("clean", "fair", "cut")] == [2, 1, 1]
