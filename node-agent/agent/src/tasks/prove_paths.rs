@@ -65,6 +65,8 @@ struct Pace {
     target: Ipv4Addr,
     last_full: Option<Instant>,
     short_round_trip: Option<Duration>,
+    /// The sequence number of the last probe, until it is answered.
+    unanswered: Option<u32>,
 }
 
 #[derive(Default, Serialize)]
@@ -82,6 +84,10 @@ struct Facts {
 impl Pace {
     fn is_due(&self, now: Instant) -> bool {
         self.last_full.is_none_or(|at| self.short_round_trip.is_some_and(|gap| now >= at + gap))
+    }
+
+    fn note_reply(&mut self, reply: &Received) {
+        self.unanswered.take_if(|sequence| *sequence == reply.probe.sequence);
     }
 }
 
@@ -147,16 +153,19 @@ impl PathProof {
     }
 
     /// Retries that are still under way would arrive in the next step, and count as its packets.
-    /// `latest` has the sequence number of the last probe on each way that has not answered it.
     fn await_retries(
         &mut self,
         context: &TaskContext,
-        mut latest: BTreeMap<SocketAddr, u32>,
+        mut ways: BTreeMap<SocketAddr, Pace>,
         round_trip: Duration,
     ) -> Result<()> {
         let until = || Some(context.last_moment().min(Instant::now() + round_trip));
-        while !latest.is_empty() && context.wait(Some(readable(&self.socket)), until())? {
-            self.socket.receive()?.inspect(|reply| note_reply(&mut latest, reply));
+        while ways.values().any(|pace| pace.unanswered.is_some())
+            && context.wait(Some(readable(&self.socket)), until())?
+        {
+            if let Some(reply) = self.socket.receive()? {
+                ways.entry(reply.from).and_modify(|pace| pace.note_reply(&reply));
+            }
         }
         Ok(())
     }
@@ -179,12 +188,6 @@ impl PathProof {
             }
             watch_daemon(context, Instant::now() + ROUTES_GAP)?;
         }
-    }
-}
-
-fn note_reply(latest: &mut BTreeMap<SocketAddr, u32>, reply: &Received) {
-    if latest.get(&reply.from) == Some(&reply.probe.sequence) {
-        latest.remove(&reply.from);
     }
 }
 
@@ -215,18 +218,18 @@ impl PreparedTask for PathProof {
         }
         let length = context.largest_datagram().into();
         let way = |target| {
-            let pace = Pace { target, last_full: None, short_round_trip: None };
+            let pace = Pace { target, last_full: None, short_round_trip: None, unanswered: None };
             Ok((context.way_to(target, self.task.port)?, pace))
         };
         let mut ways = self.unproven().map(way).collect::<Result<BTreeMap<SocketAddr, _>>>()?;
-        let (mut rounds, mut latest, mut slowest) = (Vec::new(), BTreeMap::new(), Duration::ZERO);
+        let (mut rounds, mut slowest) = (Vec::new(), Duration::ZERO);
         while self.unproven().next().is_some() && Instant::now() < give_up {
             let (unproven, began): (Vec<_>, _) = (self.unproven().collect(), Instant::now());
             for (&way, pace) in ways.iter_mut().filter(|(_, pace)| unproven.contains(&pace.target))
             {
                 let is_full = pace.is_due(began);
                 pace.last_full = if is_full { Some(began) } else { pace.last_full };
-                latest.insert(way, rounds.len() as u32);
+                pace.unanswered = Some(rounds.len() as u32);
                 // A missing route is reported like any other broken path.
                 let _ = self.socket.probe(
                     way,
@@ -243,7 +246,7 @@ impl PreparedTask for PathProof {
                 let sent = rounds.get(reply.probe.sequence as usize);
                 let known = reply.probe.reflection.zip(ways.get_mut(&reply.from)).zip(sent);
                 let Some(((reflection, pace), sent)) = known else { continue };
-                note_reply(&mut latest, &reply);
+                pace.note_reply(&reply);
                 slowest = slowest.max(sent.elapsed());
                 if reply.length == length {
                     let hops = [reflection.hops_out, reply.hops];
@@ -258,7 +261,7 @@ impl PreparedTask for PathProof {
             }
         }
         self.waited = entered.elapsed();
-        self.await_retries(context, latest, slowest)
+        self.await_retries(context, ways, slowest)
     }
 
     fn finish(self: Box<Self>, context: &TaskContext, output: &mut TaskOutput) -> Result<()> {
