@@ -164,9 +164,7 @@ impl Addressing {
     }
 
     fn send(&self, flags: u16, request: Request) -> nix::Result<()> {
-        let mut bytes = Vec::new();
-        netlink::append(&mut bytes, flags, request);
-        netlink::request(&self.socket, &bytes)
+        netlink::request_one(&self.socket, flags, request)
     }
 
     fn route(&self, interface: u32, to: Ipv4Addr, via: Option<Ipv4Addr>) -> RouteMessage {

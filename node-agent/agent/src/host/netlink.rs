@@ -14,7 +14,7 @@ use nix::sys::socket::{
     AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket,
 };
 
-pub(super) const HEADER_LEN: usize = 16;
+const HEADER_LEN: usize = 16;
 /// The kernel fills no more than this in one datagram of a dump.
 const LARGEST_ANSWER: usize = 32 << 10;
 const ATTEMPTS: usize = 10;
@@ -63,6 +63,12 @@ pub(super) fn request(socket: &OwnedFd, requests: &[u8]) -> nix::Result<()> {
         outcome = outcome.and(Err(Errno::from_raw(-i32::from_ne_bytes([a, b, c, d]))));
     }
     outcome
+}
+
+pub(super) fn request_one(socket: &OwnedFd, flags: u16, one: Request) -> nix::Result<()> {
+    let mut bytes = Vec::new();
+    append(&mut bytes, flags, one);
+    request(socket, &bytes)
 }
 
 pub(super) fn open(protocol: SockProtocol) -> Result<OwnedFd> {

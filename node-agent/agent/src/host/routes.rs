@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use anyhow::{Context, Result};
-use netlink_packet_core::Emitable;
+use netlink_packet_core::{Emitable, NLM_F_REPLACE, NetlinkBuffer};
 use netlink_packet_route::route::{RouteAttribute, RouteHeader, RouteMessage};
 use nix::errno::Errno;
 use nix::libc::{RTM_DELROUTE, RTM_GETROUTE, RTM_NEWROUTE};
@@ -14,7 +14,7 @@ use nix::sys::socket::{MsgFlags, NetlinkAddr, SockProtocol, bind, recv};
 
 use super::addressing::{ip, kernel_family, subject_of};
 use super::family::{Family, node_of};
-use super::netlink::{self, HEADER_LEN, Request};
+use super::netlink::{self, Request};
 use crate::wire::Network;
 
 /// The gateway of a route that leads to an on-demand daemon, and to no node.
@@ -70,26 +70,49 @@ impl KernelRoutes {
 
     /// A route to one host affects only that. Any other notice, or a lost one, may affect all.
     fn affected(&self) -> Result<Vec<Ipv4Addr>> {
-        let (mut nodes, mut is_any, mut notice) = (Vec::new(), false, [0; 2048]);
+        let (mut nodes, mut is_any, mut only_added, mut buffer) =
+            (Vec::new(), false, true, [0; 2048]);
         loop {
-            let host = match recv(self.notices.as_raw_fd(), &mut notice, MsgFlags::MSG_DONTWAIT) {
+            let notice = match recv(self.notices.as_raw_fd(), &mut buffer, MsgFlags::MSG_DONTWAIT) {
                 Err(Errno::EAGAIN) => break,
                 Err(Errno::ENOBUFS) => None,
-                length => self.host_in(&notice[..length?]),
+                length => NetlinkBuffer::new_checked(&buffer[..length?]).ok(),
             };
+            let host = notice.as_ref().and_then(|notice| self.host_in(notice));
             is_any |= host.is_none();
+            only_added &= notice.is_some_and(|notice| {
+                notice.message_type() == RTM_NEWROUTE && notice.flags() & NLM_F_REPLACE == 0
+            });
             nodes.extend(host.map(node_of).filter(|node| self.next_hops.contains_key(node)));
         }
-        Ok(if is_any { self.next_hops.keys().copied().collect() } else { nodes })
+        let nodes = if is_any { self.next_hops.keys().copied().collect() } else { nodes };
+        if self.family == Family::V4 && !only_added && !nodes.is_empty() {
+            self.await_change()?;
+        }
+        Ok(nodes)
+    }
+
+    /// Linux announces that an IPv4 route goes before it removes it, and old kernels replace one in
+    /// that order too. A question could still get the old route, and no further notice would come.
+    /// Changes take turns, so one that changes nothing waits until the announced one is made.
+    fn await_change(&self) -> Result<()> {
+        match netlink::request_one(&self.questions, 0, self.request(RTM_DELROUTE, NO_ROUTE_YET)) {
+            Err(Errno::ESRCH) => Ok(()),
+            outcome => outcome.context("cannot wait for a route's change"),
+        }
+    }
+
+    fn request(&self, kind: u16, node: Ipv4Addr) -> Request {
+        let mut route = RouteMessage::default();
+        route.header.address_family = kernel_family(self.family);
+        route.header.destination_prefix_length = self.family.address_bits();
+        route.attributes.push(RouteAttribute::Destination(self.family.address(node).into()));
+        Request::new(kind, &route)
     }
 
     fn ask(&self, node: Ipv4Addr) -> Result<Option<Ipv4Addr>> {
-        let mut question = RouteMessage::default();
-        question.header.address_family = kernel_family(self.family);
-        question.header.destination_prefix_length = self.family.address_bits();
-        question.attributes.push(RouteAttribute::Destination(self.family.address(node).into()));
         // Without a route, the answer is an error. Which one depends on the table's entry.
-        let route = match netlink::ask(&self.questions, Request::new(RTM_GETROUTE, &question)) {
+        let route = match netlink::ask(&self.questions, self.request(RTM_GETROUTE, node)) {
             Err(error) if NO_ROUTE.contains(&error) => return Ok(None),
             answer => answer.context("cannot read a route")?,
         };
@@ -99,10 +122,10 @@ impl KernelRoutes {
     }
 
     /// If the notice is about a route to one host.
-    fn host_in(&self, notice: &[u8]) -> Option<IpAddr> {
-        let kind = u16::from_ne_bytes(*notice.get(4..)?.first_chunk()?);
-        let body = notice.get(HEADER_LEN..).filter(|_| matches!(kind, RTM_NEWROUTE | RTM_DELROUTE));
-        let (route, to) = subject_of(body?, RouteHeader::parse).ok()?;
+    fn host_in(&self, notice: &NetlinkBuffer<&[u8]>) -> Option<IpAddr> {
+        let is_route = matches!(notice.message_type(), RTM_NEWROUTE | RTM_DELROUTE);
+        let (route, to) =
+            subject_of(is_route.then(|| notice.payload())?, RouteHeader::parse).ok()?;
         to.filter(|_| route.destination_prefix_length == self.family.address_bits())
     }
 }
@@ -111,4 +134,55 @@ fn gateway_in(attributes: &[u8]) -> Option<IpAddr> {
     // An IPv4 route may name its next hop by an IPv6 address, after two bytes for the family.
     let of_other_family = || netlink::nested(attributes, &[RTA_VIA])?.get(2..);
     netlink::nested(attributes, &[RTA_GATEWAY]).or_else(of_other_family).and_then(ip)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+    use std::{env, thread};
+
+    use super::*;
+    use crate::host::{Addressing, process};
+    use crate::sys::cancel::{poll_until, readable};
+
+    const IN_NAMESPACE: &str = "HOPLAB_TEST_IN_NAMESPACE";
+
+    /// A program with threads cannot enter a user namespace, so the test starts itself in one.
+    fn run_in_namespace() {
+        let name = thread::current().name().unwrap().to_owned();
+        let mut command = Command::new("unshare");
+        command.args(["--user", "--map-root-user", "--net"]).arg(env::current_exe().unwrap());
+        let output = command.args(["--exact", &name]).env(IN_NAMESPACE, "1").output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
+    }
+
+    #[test]
+    fn a_route_is_gone_once_its_removal_has_been_announced() {
+        if env::var_os(IN_NAMESPACE).is_none() {
+            return run_in_namespace();
+        }
+        let [own, via, to] = [1, 2, 3].map(|last| Ipv4Addr::new(198, 18, 0, last));
+        let commands = format!("link add air up type veth\naddress add {own} dev air\n");
+        process::run("ip", &["-batch", "-"], &commands).unwrap();
+        let interface = nix::net::if_::if_nametoindex("air").unwrap();
+        let network = serde_json::json!({
+            "address": own, "mac": "02:00:00:00:00:01", "mtu": 1500,
+            "neighbours": [], "routes": [], "blocked": [], "probe_ports": [],
+        });
+        let network = serde_json::from_value(network).unwrap();
+        // The kernel tells these last, and takes long enough over it for a question to come first.
+        let _others: Vec<_> =
+            (0..200).map(|_| KernelRoutes::watch(&network, []).unwrap()).collect();
+        let mut routes = KernelRoutes::watch(&network, [to]).unwrap();
+        let daemon = Addressing::of(&network).unwrap();
+        for _ in 0..200 {
+            daemon.replace_routes(interface, &[(to, Some(via))]).unwrap();
+            assert_eq!(routes.refresh().unwrap(), [(to, Some(via))]);
+            thread::scope(|scope| {
+                scope.spawn(|| daemon.delete_route(to).unwrap());
+                poll_until(&mut [readable(&routes)], None).unwrap();
+                assert_eq!(routes.refresh().unwrap(), [(to, None)]);
+            });
+        }
+    }
 }
