@@ -126,6 +126,11 @@ impl Scp {
         let header = &buffer.header;
         let tail = &buffer.bytes[buffer.bytes.len() - tail_len(header.relays)..];
         let (chain, route) = tail.split_at(LINK_LEN);
+        // No signature covers the route, and the confirmation goes to its last relay.
+        let mut relays = route.chunks(2).map(|relay| Member::from_be_bytes([relay[0], relay[1]]));
+        if relays.any(|relay| usize::from(relay) >= context.setup.addresses.len()) {
+            return Err(Reject::Malformed);
+        }
         let bundles = self.received.entry(header.session).or_default();
         let index = bundles.iter().position(|b| b.route == route).unwrap_or(bundles.len());
         if index == MOST_ROUTES {

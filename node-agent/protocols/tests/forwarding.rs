@@ -181,6 +181,22 @@ fn a_lost_confirmation_is_sent_again() {
 }
 
 #[test]
+fn no_confirmation_goes_to_a_relay_that_is_not_in_the_trial() {
+    let mut chain = chain("scp", json!({"confirm_every": 1}));
+    chain.send(0, &udp(0, 3, &[0; 64]));
+    chain.run_through(|datagram| {
+        if datagram.to == 3 {
+            // The source's signature does not cover the relays' numbers.
+            *datagram.bytes.last_mut().unwrap() = 4;
+        }
+        true
+    });
+    assert_eq!(chain.rejected("malformed"), [0, 0, 0, 1]);
+    chain.enter(2);
+    assert!(chain.nodes[3].settled());
+}
+
+#[test]
 fn a_device_pays_only_for_confirmations_within_the_measurement_whoever_leaves_that_first() {
     let device = Device { per_frame: 0, per_byte: 0, per_packet: 0, sign: 1000, verify: 1 };
     for (every, within) in [(0, 0), (2, 1)] {
