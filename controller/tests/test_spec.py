@@ -68,6 +68,7 @@ def test_a_resolved_experiment_reads_back_as_itself():
         GOOD.encode("cp1252"),
         GOOD.replace("\n", "\r\n"),
         GOOD.replace("\n", "\r"),
+        f"\ufeff{GOOD}# \ud83d\n\x1a",
         GOOD.replace(" ", "\xa0"),
         GOOD.replace("\n", "  \n").rstrip(),
         f"---\n{GOOD}...\n",
@@ -77,7 +78,7 @@ def test_a_resolved_experiment_reads_back_as_itself():
         GOOD.replace("5s", "5 s").replace("200ms", "0.2 S").replace("64kbit/s", "64 Kbps"),
         GOOD.replace("1000", "1 kB").replace("repeat: 3", "repeat: '3'"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_file_as_people_save_it_means_the_same(saved):
     assert load(saved).model_dump() == load(GOOD).model_dump()

@@ -11,7 +11,7 @@ from pydantic import Field
 from hoplab.experiment import tree
 from hoplab.experiment.attachments import shipped_files
 from hoplab.experiment.checker import Checker
-from hoplab.experiment.decode import decode
+from hoplab.experiment.decode import decode, normalise
 from hoplab.experiment.experiment import Experiment, Header, NodeChoice, Point
 from hoplab.experiment.graphs import Graph, read_graph
 from hoplab.experiment.overrides import overridden
@@ -73,8 +73,8 @@ def load(
     settings: Sequence[str] = (),
 ) -> Experiment:
     try:
-        data = source if isinstance(source, bytes) else source.encode(errors="replace")
-        root, problems = tree.parse(decode(data))
+        text = decode(source) if isinstance(source, bytes) else normalise(source)
+        root, problems = tree.parse(text)
         checker = Checker(problems)
         experiment = _experiment(overridden(root, settings), checker, read_file)
         if checker.problems or experiment is None:
