@@ -1,5 +1,6 @@
 """Tables and plots of a stored run."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from hoplab.output import export
 from hoplab.output.bundle.verify import open_verified
 from hoplab.output.cases import RunCases
 from hoplab.output.paper.document import Report
-from hoplab.output.paper.plot import Series
+from hoplab.output.paper.draw import as_figure
+from hoplab.output.paper.plot import Panel, Plot, Series
 from hoplab.output.paper.time_plots import fill_goodput
 from hoplab.output.table import as_frame
 
@@ -59,3 +61,16 @@ def test_a_last_sliver_of_a_flow_joins_the_interval_before(contents):
     samples = {(contents.result.id, 0, case.index, "received_bps"): rows}
     fill_goodput(samples, case, series := Series(""))
     assert (series.x, series.y, series.holds_until) == ([0, 1, 2], pytest.approx([8, 0, 9]), 3.02)
+
+
+@pytest.mark.parametrize("across", [1, 2, 3])
+@pytest.mark.parametrize("ends", [[0.012, 0.9], [0.0012, 0.09], [1.1, 35]])
+def test_the_numbers_of_a_logarithmic_axis_stand_apart(ends, across):
+    panels = [Panel("size", "RTT (ms)", "Share", [Series("plain", ends, [0.5, 1])])] * across
+    for axes in as_figure(Plot("rtt", "RTT", "cdf", panels, "", "measured")).axes:
+        left, right = axes.get_xlim()
+        shown = [each for each in axes.get_xticklabels() if left <= each.get_position()[0] <= right]
+        boxes = [each.get_window_extent() for each in shown]
+        assert len(boxes) >= 2
+        # A narrower gap than half a digit reads as one number.
+        assert all(other.x0 - one.x1 > one.height / 3 for one, other in pairwise(boxes))

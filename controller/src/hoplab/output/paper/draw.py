@@ -175,7 +175,8 @@ def _scale(
         axes.set(**{f"{which}scale": "log"})
         # Labels side by side need more room.
         if max(known) < (1000 if which == "y" else 100) * min(known):
-            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            steps = (1, 2, 5) if which == "y" else (1, 3)
+            axis.set_major_locator(ticker.LogLocator(subs=steps))
         axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:,.10g}"))
         axis.set_minor_formatter(ticker.NullFormatter())
         # An interval that reaches below 0 has no place on it.
