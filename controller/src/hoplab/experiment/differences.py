@@ -47,6 +47,9 @@ def differences(each: Sequence[Settings]) -> list[dict[str, str | None]]:
 def in_words(differs: Mapping[str, str | None], most: int = 4) -> str:
     """Leaves out what a run does not have."""
     given = [(key, value) for key, value in differs.items() if value is not None]
+    if len(given) > most:
+        # The keys within one section must not crowd out another section.
+        given.sort(key=lambda setting: setting[0].count("."))
     words = [
         f"{key}={value if len(value) <= _LONGEST_VALUE else value[: _LONGEST_VALUE - 1] + '…'}"
         for key, value in given[:most]
