@@ -120,7 +120,8 @@ def test_a_newcomer_writes_plans_and_runs_a_first_experiment(hoplab, lab, tmp_pa
     settings = ["--set", "size=128", "--set=repeat=1", "--set=measure.1="]
     plan = hoplab.json("plan", file, *settings)
     assert plan["networks"][0]["a"] == {"hears": ["b"], "routes": {"b": ["c", "d"]}}
-    assert "c, d via b" in hoplab("plan", file).stdout
+    printed = hoplab("plan", file).stdout
+    assert "c, d via b" in printed and "flows (or else filter and iperf3 and tun)" in printed
     run = hoplab.json("run", file, *settings)
     assert [t["index"] for t in sorted(run["trials"], key=lambda t: t["position"])] == plan["order"]
     assert {t["params"]["size"] for t in run["trials"]} == {128}

@@ -1,5 +1,6 @@
 """What `hoplab plan` prints."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from rich.console import RenderableType
@@ -7,6 +8,7 @@ from rich.console import RenderableType
 from hoplab.engine.schedule.preview import PlannedPoint, Preview
 from hoplab.engine.schedule.reasons import listed
 from hoplab.model.problems import describe, describe_params
+from hoplab.model.wire.abilities import Ability
 from hoplab.output.terminal.console import print_parts, section, text
 
 _MOST_ROWS, _MOST_NETWORKS = 30, 3
@@ -24,6 +26,19 @@ def _steps(point: PlannedPoint) -> str:
         ends = ">".join(describe(step[key]) for key in ("role", "from", "to") if step.get(key))
         words += f"{' + ' if step.get('alongside') else ', '}{step['type']} {ends}".rstrip()
     return words[2:] + f" and {len(point.measure) - 8} more" * (len(point.measure) > 8)
+
+
+def _needs(needs: list[str]) -> str:
+    """Those that one ability can stand in for are named together."""
+    alone, replaced = [], defaultdict[str, list[str]](list)
+    for need in needs:
+        first, *others = Ability(need).alternatives
+        if others:
+            replaced[first] += [" or ".join(others)]
+        else:
+            alone.append(first)
+    either = (f"{first} (or else {' and '.join(rest)})" for first, rest in replaced.items())
+    return ", ".join([*alone, *either])
 
 
 def _render(plan: Preview) -> Iterator[RenderableType]:
@@ -44,7 +59,7 @@ def _render(plan: Preview) -> Iterator[RenderableType]:
     titles = ["trials", "sweep", "protocol", "network", "measures"]
     yield from section("Trials, which run shuffled within each repetition", titles, 5, points)
     roles = list(plan.roles.items())[:_MOST_ROWS]
-    nodes = [(role, r.node or "none", r.address, ", ".join(r.needs) or "-") for role, r in roles]
+    nodes = [(role, r.node or "none", r.address, _needs(r.needs) or "-") for role, r in roles]
     yield from section("Nodes", ["role", "node", "address", "needs"], 4, nodes)
     for number, network in enumerate(plan.networks[:_MOST_NETWORKS], 1):
         if all(point.moves for point in plan.points if point.network + 1 == number):
