@@ -128,6 +128,11 @@ trait Protocol: Send {
     /// A neighbour has sent this to the node that `by_route` names.
     fn overheard(&mut self, _buffer: &PacketBuffer, _context: &Context) {}
 
+    /// Says whether a checked frame is one that its source sends only after the frame's step.
+    fn shows_step_ended(&self, _buffer: &PacketBuffer) -> bool {
+        false
+    }
+
     /// A new step has begun.
     fn enter(&mut self, _context: &mut Context) {}
 

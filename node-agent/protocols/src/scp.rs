@@ -218,11 +218,6 @@ impl Protocol for Scp {
                 let verifier = self.signing.directory.verifier(sender, context.seconds())?;
                 buffer.has_source_signature(length);
                 buffer.check_source(verifier.clone(), length);
-                // Within a measurement, only whole multiples are confirmed.
-                let (packets, _) = read(buffer.body()).ok_or(Reject::Malformed)?;
-                if packets.checked_rem(self.confirm_every) != Some(0) {
-                    context.ended = context.ended.max(Some(header.session.step));
-                }
                 Ok(())
             }
             (Kind::Confirmed, Place::Destination, 0) => Ok(()),
@@ -246,6 +241,12 @@ impl Protocol for Scp {
             self.note(buffer, context)?;
         }
         Ok(())
+    }
+
+    fn shows_step_ended(&self, buffer: &PacketBuffer) -> bool {
+        // Within a measurement, only whole multiples are confirmed.
+        let is_rest = |(packets, _): (u64, _)| packets.checked_rem(self.confirm_every) != Some(0);
+        buffer.header.kind == Kind::Confirmation && read(buffer.body()).is_some_and(is_rest)
     }
 
     fn enter(&mut self, _: &mut Context) {

@@ -215,6 +215,26 @@ fn a_device_pays_only_for_confirmations_within_the_measurement_whoever_leaves_th
 }
 
 #[test]
+fn a_damaged_confirmation_does_not_end_what_a_device_pays() {
+    let device = Device { per_frame: 0, per_byte: 0, per_packet: 0, sign: 1000, verify: 1 };
+    let settings = settings("scp", json!({"confirm_every": 2}));
+    let mut chain = Chain::new(&KEYS, &settings, |setup| setup.device = Some(device));
+    send(&mut chain, 0, 3, 1);
+    chain.send(0, &udp(0, 3, &[1; 64]));
+    chain.run_through(|datagram| {
+        if datagram.from == 3 {
+            // An odd count would be that of the confirmation after the measurement.
+            let count = datagram.bytes.windows(8).position(|w| w == 2u64.to_be_bytes()).unwrap();
+            datagram.bytes[count + 7] = 3;
+        }
+        true
+    });
+    send(&mut chain, 0, 3, 1);
+    assert_eq!(chain.each(|counters| counters.rejected_messages.values().sum()), [0, 0, 1, 0]);
+    assert_eq!(chain.each(|counters| counters.device_busy)[2], 3 + 1);
+}
+
+#[test]
 fn ipv6_packets_and_their_fragments_arrive_with_a_lower_hop_limit() {
     let address = |node: u16| Ipv6Addr::new(0x2001, 2, 0, 0, 0, 0, 0xc613, node + 1);
     let packet = |hop_limit: u8, next: u8, content: &[u8]| {

@@ -304,6 +304,10 @@ impl Forwarder {
     fn admit(&mut self, mut buffer: PacketBuffer) {
         let counters = &mut self.counters[usize::from(buffer.header.session.step)];
         counters.signatures_checked += u64::from(buffer.signatures_checked);
+        let is_genuine = buffer.signatures_checked > 0 && buffer.fault.is_none();
+        if is_genuine && self.protocol.shows_step_ended(&buffer) {
+            self.context.ended = self.context.ended.max(Some(buffer.header.session.step));
+        }
         if self.context.is_measuring(buffer.header.session.step) {
             self.pace.iter_mut().for_each(|pace| pace.take_in(&mut buffer, counters));
         }
