@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hoplab.model.results.proof import Proof, SampledProof
+from hoplab.model.results.proof import Proof, ProvenPath, SampledProof, TopologyResult
 from hoplab.model.results.trial import TrialResult
 
 MOST_SHOWN = 4
@@ -49,10 +49,12 @@ def proof_view(trial: TrialResult, which: str, alike: Sequence[TrialResult] = ()
         title = f"Topology broken in {which}, {moment} the measurements"
         proof = topology.after if moment == "after" else topology.before
     assert proof is not None
-    changes = [f"Proven also after each change of the time line ({len(topology.during)})"]
+    topologies = [each.topology for each in alike or [trial]]
+    # Trials with the same links may measure other paths, as in a sweep of `to`.
+    proofs = [each.before for each in topologies if each.before] if topology.verified else [proof]
     how = "each agent filtered by sender's address, with no MAC filter"
     weaker = [f"Weaker enforcement, since a node has no privileges: {how}"]
-    sampled = [own for each in alike or [trial] if (own := each.topology.sampled)]
+    sampled = [each.sampled for each in topologies if each.sampled]
     start = f" at the start of trial {trial.index}" * bool(sampled)
     links = len(topology.links)
     has_grid = len(proof.heard) <= _LARGEST_GRID and not (sampled and topology.verified)
@@ -62,9 +64,8 @@ def proof_view(trial: TrialResult, which: str, alike: Sequence[TrialResult] = ()
         verified=topology.verified,
         grid=_grid(proof, topology.links, topology.one_way) if has_grid else {},
         size=f"{links} link{'s' * (links != 1)} among {len(proof.heard)} nodes{start}",
-        caveats=weaker * (topology.enforcement != "mac-filter"),
-        paths=_sampled(sampled)
-        or _paths(proof) + changes * (topology.verified and bool(topology.during)),
+        caveats=weaker * any(each.enforcement != "mac-filter" for each in topologies),
+        paths=_sampled(sampled) or _paths(_distinct_paths(proofs)) + _changes(topologies),
         faults=list(dict.fromkeys(fault.message for fault in topology.faults))[:_LARGEST_GRID],
     )
 
@@ -97,12 +98,25 @@ def _sampled(proofs: Sequence[SampledProof]) -> list[str]:
     ]
 
 
+def _changes(topologies: Sequence[TopologyResult]) -> list[str]:
+    counts = [len(each.during) for each in topologies if each.verified]
+    if not any(counts):
+        return []
+    span = " to ".join(map(str, sorted({min(counts), max(counts)})))
+    return [f"Proven also after each change of the time line ({span})"]
+
+
+def _distinct_paths(proofs: Sequence[Proof]) -> list[ProvenPath]:
+    paths = (path for proof in proofs for path in proof.paths)
+    return list({(p.source, p.to, *p.route, p.hops, p.hops_back): p for p in paths}.values())
+
+
 def _route(roles: list[str]) -> str:
     return " > ".join([*roles[:3], "…", *roles[-2:]] if len(roles) > _LONGEST_ROUTE else roles)
 
 
-def _paths(proof: Proof) -> list[str]:
-    held = [p for p in proof.paths if (p.hops, p.hops_back) == (len(p.route) - 1,) * 2]
+def _paths(paths: Sequence[ProvenPath]) -> list[str]:
+    held = [p for p in paths if (p.hops, p.hops_back) == (len(p.route) - 1,) * 2]
     direct = []
     if len(neighbours := [path for path in held if path.hops == 1]) > _MOST_DIRECT:
         direct = [f"{len(neighbours)} pairs of neighbours: 1 hop measured each way"]
@@ -110,9 +124,10 @@ def _paths(proof: Proof) -> list[str]:
     detours = [
         f"{path.source} to {path.to}: {path.hops} hops out and {path.hops_back} back, where "
         f"{len(path.route) - 1} would do"
-        for path in proof.paths
+        for path in paths
         if max(path.hops or 0, path.hops_back or 0) >= len(path.route)
     ]
+    unlisted = len(detours[_LARGEST_GRID:]) + len(held[_LARGEST_GRID:])
     return (
         direct
         + detours[:_LARGEST_GRID]
@@ -120,6 +135,7 @@ def _paths(proof: Proof) -> list[str]:
             f"{_route(path.route)}: {path.hops} hop{'s' * (path.hops != 1)} measured each way"
             for path in held[:_LARGEST_GRID]
         ]
+        + [f"And {unlisted} more in the result's JSON"] * (unlisted > 0)
     )
 
 

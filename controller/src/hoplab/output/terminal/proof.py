@@ -37,7 +37,8 @@ def _in_brief(
 ) -> Iterator[RenderableType]:
     proven = f"{sum(trial.topology.verified for trial in trials)} of {len(trials)} trials"
     yield Text(f"Topology proven before and after {proven}", style="bold green")
-    yield from (text(line, "yellow") for line in views[0].caveats)
+    caveats = dict.fromkeys(line for view in views for line in view.caveats)
+    yield from (text(line, "yellow") for line in caveats)
     paths = list(dict.fromkeys(line for view in views for line in view.paths))
     yield from map(
         text, paths if 0 < len(paths) <= _MOST_PATHS else [views[0].size] * (len(views) == 1)
