@@ -85,7 +85,8 @@ def _signatures(question: Question) -> Ranking:
     return Ranking(
         topic="signatures",
         title=f"Signing each packet, over {hops:.3g} hops at {rate:g} packets/s",
-        model="Time for each node is (sign + hops × verify) / (hops + 1), after Westhoff et al. "
+        model="Time for each node is (sign + hops × verify) / (hops + 1), after Westhoff et al., "
+        "as a mean over the route lengths. "
         "Energy is for one packet's signature on the whole route.",
         options=ranked(
             [option(name) for name in question.device.signatures if not name.startswith("slh")],
